@@ -1,0 +1,1 @@
+"""DLS Console: an operations console for a data lake that receives file feeds."""

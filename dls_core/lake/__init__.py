@@ -1,0 +1,1 @@
+"""The object store, the queue, the Delta tables and the catalog."""

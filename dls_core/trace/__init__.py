@@ -1,0 +1,1 @@
+"""Questions about what arrived and how far it got."""
