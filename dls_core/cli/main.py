@@ -1,0 +1,28 @@
+"""The `dls` command: the table of commands, and the one place where an error becomes exit 2."""
+
+import sys
+
+import typer
+
+from dls_core.cli import lake_commands
+from dls_core.errors import DlsError
+
+app = typer.Typer(
+    name="dls",
+    help="Operate a data lake that receives file feeds.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+# Each command imports what it needs when it runs, so that none pays for another's libraries.
+for module in (lake_commands,):
+    app.add_typer(module.commands)
+
+
+def run() -> None:
+    try:
+        app()
+    except DlsError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

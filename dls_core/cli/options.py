@@ -1,0 +1,11 @@
+"""Options that many commands take."""
+
+from typing import Annotated
+
+import typer
+
+LakeOption = Annotated[
+    str | None,
+    typer.Option("--lake", metavar="PATH", help="The lake. Default: DLS_LAKE, or else ./lake."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]

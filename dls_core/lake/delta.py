@@ -1,0 +1,66 @@
+"""Opening and reading one Delta table in the lake."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import pyarrow as pa
+from deltalake import DeltaTable
+from deltalake.exceptions import DeltaError, TableNotFoundError
+
+from dls_core.errors import Unavailable
+from dls_core.lake.store import ObjectStore
+
+
+class DeltaFolder:
+    """Keeps its handle, since catching up costs far less than opening."""
+
+    def __init__(self, store: ObjectStore, key: str) -> None:
+        self.store = store
+        self.key = key
+        self._handle: DeltaTable | None = None
+        self._options: dict[str, str] = {}
+        self._in_use = threading.RLock()
+
+    @property
+    def url(self) -> str:
+        return self.store.url(self.key)
+
+    @contextmanager
+    def latest(self) -> Iterator[DeltaTable | None]:
+        """The newest version, or None before the table exists. No other thread moves it meanwhile."""
+        with self._in_use, self.reaching():
+            yield self._caught_up()
+
+    @contextmanager
+    def reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except (DeltaError, OSError, pa.ArrowException) as error:
+            self._handle = None
+            cause = str(error).partition("\n")[0]
+            raise Unavailable(f"The table {self.url} cannot be used: {cause}") from error
+
+    def _caught_up(self) -> DeltaTable | None:
+        options = self.store.delta_options()
+        if self._handle is not None and options == self._options and self._still_there(self._handle):
+            self._handle.update_incremental()
+            return self._handle
+        try:
+            self._handle, self._options = DeltaTable(self.url, storage_options=options), options
+        except TableNotFoundError:
+            self._handle = None
+        return self._handle
+
+    def _still_there(self, handle: DeltaTable) -> bool:
+        # A handle whose table has vanished reports "no new commits".
+        return self.store.stat(f"{self.key}/_delta_log/{handle.version():020}.json") is not None
+
+
+def stream(
+    table: DeltaTable, columns: Sequence[str] | None = None, predicate: str | None = None
+) -> pa.RecordBatchReader:
+    """The matching rows, in no order. Strings come as plain Arrow strings, which every kernel takes."""
+    reader = pa.RecordBatchReader.from_stream(table.scan(list(columns) if columns else None, predicate))
+    plain = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
+    return reader.cast(pa.schema([f.with_type(plain.get(f.type, f.type)) for f in reader.schema]))

@@ -1,0 +1,47 @@
+"""Each worker's sign of life: one small object that it writes again and again."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from pydantic import BaseModel, ConfigDict
+
+from dls_core.errors import NotFound
+from dls_core.lake.store import ObjectStore
+
+_FOLDER = "meta/_workers"
+OVERDUE_AFTER = timedelta(seconds=60)
+
+
+class Heartbeat(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    worker_id: str
+    host: str
+    started_at: datetime
+    beat_at: datetime
+    files_handled: int = 0
+    last_upkeep_at: datetime | None = None
+    # The passing fault that it is waiting out.
+    fault: str | None = None
+
+    def overdue(self, now: datetime) -> bool:
+        return now - self.beat_at > OVERDUE_AFTER
+
+
+def write_heartbeat(store: ObjectStore, heartbeat: Heartbeat) -> None:
+    store.write(f"{_FOLDER}/{heartbeat.worker_id}.json", heartbeat.model_dump_json().encode())
+
+
+def remove_heartbeat(store: ObjectStore, worker_id: str) -> None:
+    """For a worker that stopped cleanly, or has long been dead."""
+    store.delete(f"{_FOLDER}/{worker_id}.json")
+
+
+def read_heartbeats(store: ObjectStore) -> list[Heartbeat]:
+    """Newest first."""
+    found = []
+    for stored in store.objects(_FOLDER):
+        if stored.key.endswith(".json"):
+            with suppress(NotFound):
+                found.append(Heartbeat.model_validate_json(store.read(stored.key)))
+    return sorted(found, key=lambda heartbeat: heartbeat.beat_at, reverse=True)

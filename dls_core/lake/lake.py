@@ -1,0 +1,107 @@
+"""A lake: its store, queue, tables and catalog. One object serves all the threads of a process."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from dls_core.errors import InvalidInput, NotFound, PermanentError, Unavailable
+from dls_core.lake import rows
+from dls_core.lake.catalog import Catalog, Kind
+from dls_core.lake.clock import Clock, utc_now
+from dls_core.lake.delta import DeltaFolder
+from dls_core.lake.environment import read_environment
+from dls_core.lake.folder_store import FolderStore
+from dls_core.lake.meta_table import MetaTable
+from dls_core.lake.queue import Queue
+from dls_core.lake.settings import Settings
+from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.sqlite_queue import SqliteQueue
+from dls_core.lake.store import ObjectStore
+
+FORMAT_VERSION = 1
+SETTINGS_NAME = "lake"
+_MARKER = "meta/lake.json"
+
+
+class Lake:
+    def __init__(self, store: ObjectStore, queue: Queue, clock: Clock = utc_now) -> None:
+        self.store = store
+        self.queue = queue
+        self.clock = clock
+        self.file_events = MetaTable(store, "file_events", rows.FileEvent, "day")
+        self.publish_events = MetaTable(store, "publish_events", rows.PublishEvent, "day")
+        self.deliveries = MetaTable(store, "deliveries", rows.Delivery, "day")
+        self.claims = MetaTable(store, "claims", rows.Claim)
+        self.action_log = MetaTable(store, "action_log", rows.ActionEvent)
+        self.catalog = Catalog(MetaTable(store, "catalog", rows.CatalogEntry, "kind"), clock)
+        self._published: dict[str, DeltaFolder] = {}
+
+    @property
+    def meta_tables(self) -> list[MetaTable[Any]]:
+        return [self.catalog.table, *(part for part in vars(self).values() if isinstance(part, MetaTable))]
+
+    def published(self, table: str) -> DeltaFolder:
+        return self._published.setdefault(table, DeltaFolder(self.store, f"published/{table}"))
+
+    def stored_settings(self) -> Settings:
+        return self.catalog.document(Kind.SETTINGS, SETTINGS_NAME, Settings) or Settings()
+
+    def settings(self) -> Settings:
+        """The settings in force: the stored ones, under what the environment overrides."""
+        stored, days = self.stored_settings(), read_environment().keep_data_in_trusted_for_days
+        return stored if days is None else stored.model_copy(update={"keep_data_in_trusted_for_days": days})
+
+    def sourcefiles(self) -> list[SourceFile]:
+        return list(self.catalog.documents(Kind.SOURCEFILE, SourceFile).values())
+
+    def check_reachable(self) -> None:
+        if self.store.stat(_MARKER) is None:
+            raise Unavailable(f"The lake at {self.store.url()} is not there. Check its disk or bucket.")
+
+
+def open_lake(location: str | Path | None = None, clock: Clock = utc_now) -> Lake:
+    """Without a location, `DLS_LAKE` names the lake."""
+    lake = _connect(location, clock)
+    if lake.store.stat(_MARKER) is None:
+        raise NotFound(
+            f"There is no lake at {lake.store.url()}. Create one with `dls init`, "
+            "or name another with --lake or DLS_LAKE."
+        )
+    _check_format(lake.store)
+    return lake
+
+
+def create_lake(location: str | Path | None = None, clock: Clock = utc_now) -> Lake:
+    """Adds what is missing and changes nothing that is there."""
+    lake = _connect(location, clock)
+    if lake.store.stat(_MARKER):
+        _check_format(lake.store)
+    for zone in ("landing", "raw", "trusted", "published", "meta"):
+        lake.store.make_folder(zone)
+    for table in lake.meta_tables:
+        table.create()
+    lake.store.write(_MARKER, json.dumps({"format_version": FORMAT_VERSION}).encode())
+    return lake
+
+
+def _connect(location: str | Path | None, clock: Clock) -> Lake:
+    environment = read_environment()
+    location = str(location or environment.lake)
+    if "://" in location:
+        raise InvalidInput(f"{location} is not a folder path.")
+    store = FolderStore(Path(location))
+    if "%" in store.url():
+        raise InvalidInput(f"Delta tables cannot lie under a path with a % in it, as {store.url()} has.")
+    return Lake(store, SqliteQueue(store.root / "meta" / "_queue.sqlite"), clock)
+
+
+def _check_format(store: ObjectStore) -> None:
+    try:
+        version = int(json.loads(store.read(_MARKER))["format_version"])
+    except (ValueError, LookupError, TypeError):
+        raise PermanentError(f"{store.url(_MARKER)} is damaged. Restore it from a backup.") from None
+    if version > FORMAT_VERSION:
+        raise PermanentError(
+            f"The lake at {store.url()} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade dls-console."
+        )

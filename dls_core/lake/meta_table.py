@@ -1,0 +1,97 @@
+"""An append-only Delta table in `meta/`, whose rows are instances of one dataclass."""
+
+import dataclasses
+import types
+import typing
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date, datetime
+from typing import Any, Generic, TypeVar
+
+import pyarrow as pa
+from deltalake import CommitProperties, DeltaTable, write_deltalake
+
+from dls_core.errors import Unavailable
+from dls_core.lake.delta import DeltaFolder, stream
+from dls_core.lake.store import ObjectStore
+
+Row = TypeVar("Row")
+
+_ARROW_TYPES = {
+    str: pa.string(),
+    int: pa.int64(),
+    float: pa.float64(),
+    bool: pa.bool_(),
+    date: pa.date32(),
+    datetime: pa.timestamp("us", "UTC"),
+    list[str]: pa.list_(pa.string()),
+}
+_PROPERTIES = {"delta.checkpointInterval": "20", "delta.logRetentionDuration": "interval 2 days"}
+# Appends never conflict, so losing the race for a version number is only a reason to try the next.
+_PATIENT = CommitProperties(max_commit_retries=200)
+
+
+class MetaTable(Generic[Row]):
+    def __init__(
+        self, store: ObjectStore, name: str, row: type[Row], partition_by: str | None = None
+    ) -> None:
+        self.name = name
+        self.folder = DeltaFolder(store, f"meta/{name}")
+        self.schema = _schema_of(row)
+        self._row = row
+        self._partition_by = partition_by
+
+    def create(self) -> None:
+        """Leaves a table that exists as it is."""
+        with self.folder.reaching():
+            DeltaTable.create(
+                self.folder.url,
+                self.schema,
+                mode="ignore",
+                partition_by=self._partition_by,
+                configuration=_PROPERTIES,
+                storage_options=self.folder.store.delta_options(),
+            )
+
+    @contextmanager
+    def latest(self) -> Iterator[DeltaTable]:
+        with self.folder.latest() as table:
+            if table is None:
+                raise Unavailable(
+                    f"The table {self.folder.url} is not there. Check the lake's disk or bucket; "
+                    "`dls init` creates a table that is missing."
+                )
+            yield table
+
+    def version(self) -> int:
+        with self.latest() as table:
+            return table.version()
+
+    def append(self, rows: Sequence[Row]) -> None:
+        """One commit for all the rows."""
+        if rows:
+            with self.latest() as table:
+                self.append_through(table, rows, _PATIENT)
+
+    def append_through(self, table: DeltaTable, rows: Sequence[Row], commit: CommitProperties) -> None:
+        data = pa.Table.from_pylist([vars(row) for row in rows], self.schema)
+        # "merge" lets the table have nullable columns that another writer added.
+        write_deltalake(table, data, mode="append", schema_mode="merge", commit_properties=commit)
+
+    def read(self, predicate: str | None = None, columns: Sequence[str] | None = None) -> pa.Table:
+        with self.latest() as table:
+            return stream(table, columns or self.schema.names, predicate).read_all()
+
+    def rows(self, predicate: str | None = None) -> list[Row]:
+        """In no order."""
+        return [self._row(**values) for values in self.read(predicate).to_pylist()]
+
+
+def _schema_of(row: Any) -> pa.Schema:
+    hints = typing.get_type_hints(row)
+    return pa.schema([(field.name, _arrow_type(hints[field.name])) for field in dataclasses.fields(row)])
+
+
+def _arrow_type(hint: Any) -> pa.DataType:
+    required = typing.get_args(hint)[0] if isinstance(hint, types.UnionType) else hint
+    return _ARROW_TYPES[required]

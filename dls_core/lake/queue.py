@@ -1,0 +1,50 @@
+"""What the product needs from a queue: each message at least once, in any order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class Received:
+    body: str
+    receipt: str
+    # 1 the first time. More means that a worker took it and never answered.
+    times_received: int
+
+
+@dataclass(frozen=True)
+class QueueDepth:
+    waiting: int
+    in_flight: int
+    delayed: int
+    dead: int
+
+
+class Queue(Protocol):
+    """Every method raises `Unavailable` when the queue does not answer."""
+
+    @property
+    def visibility_seconds(self) -> float:
+        """How long a received message stays hidden unless it is extended."""
+
+    def send(self, bodies: Sequence[str], delay_seconds: float = 0) -> list[bool]:
+        """Whether the queue took each body."""
+
+    def receive(self, limit: int) -> list[Received]: ...
+
+    def extend(self, messages: Sequence[Received]) -> None:
+        """Starts the visibility time anew."""
+
+    def acknowledge(self, messages: Sequence[Received]) -> None: ...
+
+    def bury(self, messages: Sequence[Received]) -> None:
+        """Moves messages to the dead letters."""
+
+    def dead_letters(self, limit: int) -> list[str]:
+        """Their bodies. They stay where they are."""
+
+    def redrive(self) -> int:
+        """Puts every dead letter back on the queue, and returns how many."""
+
+    def depth(self) -> QueueDepth: ...

@@ -1,0 +1,121 @@
+"""The rows of the tables in `meta/`. Each class is its table's schema."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from enum import StrEnum
+
+
+class Step(StrEnum):
+    """In the order that a file passes them."""
+
+    LANDING = "landing"
+    RAW = "raw"
+    TRUSTED = "trusted"
+    PROFILE = "profile"
+    PUBLISHED = "published"
+
+
+class Phase(StrEnum):
+    """Of an action in the log."""
+
+    STARTED = "started"
+    FINISHED = "finished"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class FileEvent:
+    """One try of one step. Public: other pipelines append these too."""
+
+    file_key: str
+    system: str | None
+    sourcefile: str | None
+    file_name: str | None
+    file_type: str | None
+    size_bytes: int | None
+    detected_at: datetime
+    day: date
+    step: str
+    url: str | None
+    error: str | None
+    event_at: datetime
+
+
+@dataclass(frozen=True)
+class PublishEvent:
+    """One change of status of one file into one table. Public: other pipelines append these too."""
+
+    publish_id: str
+    file_key: str
+    system: str | None
+    sourcefile: str | None
+    source_level: str | None
+    target_table: str | None
+    target_method: str | None
+    normalization: str | None
+    status: str | None
+    rows_inserted: int | None
+    error_type: str | None
+    error: str | None
+    started_at: datetime
+    day: date
+    event_at: datetime
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """The worker's own record of an object: written when it is detected, and again when it is archived."""
+
+    file_key: str
+    landing_path: str
+    object_version: str
+    modified_at: datetime
+    size_bytes: int
+    detected_at: datetime
+    day: date
+    raw_key: str | None = None
+    sha256: str | None = None
+    archived_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Written before a file's rows go into a target, so that a table holds no file that is not listed."""
+
+    target: str
+    file_key: str
+    landing_path: str
+    modified_at: datetime
+    sha256: str
+    outcome: str
+    claimed_at: datetime
+
+
+@dataclass(frozen=True)
+class CatalogEntry:
+    """One version of one document."""
+
+    kind: str
+    name: str
+    version: int
+    # JSON, or None for a removal.
+    body: str | None
+    author: str
+    written_at: datetime
+    # Counts the catalog's writes, so that a reader can ask for what is new.
+    revision: int
+
+
+@dataclass(frozen=True)
+class ActionEvent:
+    """Written before an action, and again after it."""
+
+    action_id: str
+    action: str
+    phase: str
+    actor: str
+    subject: str
+    # JSON: the counts, the reason given or the error.
+    detail: str
+    file_keys: list[str]
+    event_at: datetime

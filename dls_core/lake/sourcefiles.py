@@ -1,0 +1,126 @@
+"""A source file: one configured feed of a system."""
+
+import re
+from datetime import date, time
+from enum import StrEnum
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from dls_core.lake.read_options import FileType, ReadOptions
+
+
+def _folder_name(name: str) -> str:
+    if not re.fullmatch(r"\w([\w .-]{0,78}\w)?", name):
+        raise ValueError("use up to 80 letters, digits and _, with spaces, dots or hyphens between them")
+    return name
+
+
+def _table_name(name: str) -> str:
+    # Two underscores join a child table's name to its parent's.
+    if not re.fullmatch(r"[^\W_]+([_-][^\W_]+)*", name) or len(name) > 161:
+        raise ValueError("use letters and digits, joined by single underscores or hyphens")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_folder_name)]
+
+
+class Weekday(StrEnum):
+    """In the order of `date.weekday()`."""
+
+    MON = "mon"
+    TUE = "tue"
+    WED = "wed"
+    THU = "thu"
+    FRI = "fri"
+    SAT = "sat"
+    SUN = "sun"
+
+
+class Method(StrEnum):
+    APPEND = "append"
+    OVERWRITE = "overwrite"
+    MERGE = "merge"
+
+
+class Normalization(StrEnum):
+    LISTS = "lists"
+    NONE = "none"
+
+
+class OnResend(StrEnum):
+    REPLACE = "replace"
+    APPEND = "append"
+
+
+class Target(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+
+    table: Annotated[str, AfterValidator(_table_name)] | None = None
+    method: Method = Method.APPEND
+    keys: tuple[str, ...] = ()
+    normalization: Normalization = Normalization.LISTS
+    on_resend: OnResend | None = None
+    allow_empty: bool = False
+    partition_by: tuple[str, ...] = ()
+
+    @field_validator("keys", "partition_by", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return (value,) if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _keys_go_with_merge(self) -> Self:
+        if self.method is Method.MERGE and not self.keys:
+            raise ValueError("the method merge needs keys")
+        if self.method is not Method.MERGE and self.keys:
+            raise ValueError("keys are only used by the method merge")
+        return self
+
+
+class SourceFile(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+
+    system: Name
+    name: Name
+    pattern: str = Field(min_length=1)
+    file_type: FileType
+    expected_per_day: int = Field(ge=0)
+    weekdays: tuple[Weekday, ...] | None = Field(None, min_length=1)
+    due_by: time | None = None
+    profile: bool = True
+    paused: bool = False
+    ignore_before: date | None = None
+    options: ReadOptions = ReadOptions()
+    target: Target = Target()
+
+    @field_validator("pattern")
+    @classmethod
+    def _relative(cls, pattern: str) -> str:
+        pattern = pattern.replace("\\", "/").removeprefix("./")
+        if pattern.startswith("/") or ".." in pattern.split("/"):
+            raise ValueError("a pattern is relative to the landing folder, such as shop/orders_*.csv")
+        return pattern
+
+    @field_validator("due_by", mode="before")
+    @classmethod
+    def _wall_clock(cls, value: object) -> object:
+        if isinstance(value, str) and (found := re.fullmatch(r"(\d\d?):(\d\d)(:00)?", value.strip())):
+            return time(int(found[1]), int(found[2]))
+        if value is None or isinstance(value, time):
+            return value
+        raise ValueError('write a time of day in quotes, such as "06:00"')
+
+    @property
+    def key(self) -> str:
+        return sourcefile_key(self.system, self.name)
+
+    @property
+    def table(self) -> str:
+        return self.target.table or "_".join(re.findall(r"[^\W_]+", self.key.lower()))
+
+
+def sourcefile_key(system: str, name: str) -> str:
+    """How the catalog names a source file and its contract."""
+    return f"{system}/{name}"

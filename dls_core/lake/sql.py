@@ -1,0 +1,16 @@
+"""Quoting for the places where SQL cannot take a bound value: names, and deltalake's predicates."""
+
+from collections.abc import Iterable
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: object) -> str:
+    return "'" + str(value).replace("'", "''") + "'"
+
+
+def one_of(column: str, values: Iterable[object]) -> str:
+    listed = ", ".join(sorted({literal(value) for value in values}))
+    return f"{quoted(column)} in ({listed})" if listed else "false"

@@ -1,0 +1,68 @@
+"""What the product needs from the place that holds a lake. Keys are relative to the lake, with `/`."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Protocol
+
+from dls_core.errors import RetryableError
+
+
+@dataclass(frozen=True, slots=True)
+class StoredObject:
+    key: str
+    size: int
+    modified_at: datetime
+    # Differs whenever the key is written again.
+    version: str
+    # When it was last touched, where an object is visible while it is still being written.
+    changed_at: datetime | None = None
+
+
+class LockBusy(RetryableError):
+    """Another process holds the lock."""
+
+
+class ObjectStore(Protocol):
+    """Every method raises `Unavailable` when the store does not answer."""
+
+    def url(self, key: str = "") -> str: ...
+
+    def key_of(self, url: str) -> str | None:
+        """The key behind a URL, or None when it lies outside this lake."""
+
+    def make_folder(self, key: str) -> None: ...
+
+    def stat(self, key: str) -> StoredObject | None: ...
+
+    def objects(self, folder: str, changed_since: datetime | None = None) -> Iterator[StoredObject]:
+        """Every object below a folder. With `changed_since`, the store may pass over older ones."""
+
+    def folders(self, folder: str) -> list[str]:
+        """The names of the folders directly inside one."""
+
+    def read(self, key: str) -> bytes:
+        """Raises `NotFound`."""
+
+    def write(self, key: str, data: bytes) -> None:
+        """All or nothing."""
+
+    def download(self, key: str, to: Path) -> StoredObject:
+        """Copies an object out, and returns the version that the bytes belong to. Raises `NotFound`."""
+
+    def upload(self, path: Path, key: str, *, durable: bool = False) -> None:
+        """All or nothing. The local file must not be changed afterwards. `durable` outlasts a power cut."""
+
+    def delete(self, key: str) -> None:
+        """Removes an object, or a folder with all in it. Nothing there is fine."""
+
+    def scratch(self) -> AbstractContextManager[Path]:
+        """A local folder to work in, removed afterwards."""
+
+    def lock(self, name: str, wait_seconds: float = 60) -> AbstractContextManager[None]:
+        """Excludes every other process on this lake, and ends with its holder. Raises `LockBusy`."""
+
+    def delta_options(self) -> dict[str, str]:
+        """Storage options for deltalake, with credentials that are valid now."""

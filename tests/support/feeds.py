@@ -1,0 +1,46 @@
+"""Setting up source files, dropping deliveries and reading what was published."""
+
+import os
+from pathlib import Path
+
+from dls_core.lake.access import Actor, Role
+from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.delta import stream
+from dls_core.lake.lake import SETTINGS_NAME
+from dls_core.lake.settings import Settings
+from dls_core.lake.sourcefiles import SourceFile
+
+ADMIN = Actor("admin", Role.ADMIN)
+STEWARD = Actor("steward", Role.STEWARD)
+OPERATOR = Actor("operator", Role.OPERATOR)
+
+
+def register(lake, system="shop", name="orders", file_type="csv", **more):
+    defaults = {"pattern": f"{system}/{name}_*", "expected_per_day": 0}
+    sourcefile = SourceFile(system=system, name=name, file_type=file_type, **defaults | more)
+    lake.catalog.write([Change(Kind.SOURCEFILE, sourcefile.key, sourcefile)], "test")
+    return sourcefile
+
+
+def configure(lake, **settings):
+    lake.catalog.write([Change(Kind.SETTINGS, SETTINGS_NAME, Settings(**settings))], "test")
+
+
+def drop(lake, path, content, modified_at=None):
+    key = f"landing/{path}"
+    lake.store.write(key, content.encode() if isinstance(content, str) else content)
+    if modified_at:
+        os.utime(lake.store.url(key), (modified_at.timestamp(),) * 2)
+    return Path(lake.store.url(key))
+
+
+def work(lake):
+    """Takes everything as far as it can go, without waiting for files to settle."""
+    from dls_core.pipeline.worker import Worker
+
+    Worker(lake, settle_seconds=0).run_once()
+
+
+def published_rows(lake, table="shop_orders"):
+    with lake.published(table).latest() as found:
+        return stream(found).read_all().to_pylist() if found else []
