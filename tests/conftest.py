@@ -9,6 +9,8 @@ import pytest
 from dls_core.cli import main
 from dls_core.lake.lake import create_lake
 
+pytest_plugins = ["tests.support.browser", "tests.support.pages"]
+
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 

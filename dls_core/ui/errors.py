@@ -1,0 +1,40 @@
+"""The one place where an error becomes a message on the page."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+
+from dls_core.errors import DlsError, Unavailable
+from dls_core.ui.states import could_not_read
+from dls_core.ui.text import as_markdown
+
+_log = logging.getLogger(__name__)
+
+
+@contextmanager
+def errors_shown() -> Iterator[None]:
+    """An error ends the block with a message in its place, and the rest of the page goes on."""
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, DlsError):
+            _log.exception("A page failed")
+        show_error(error)
+
+
+def show_error(error: Exception) -> bool:
+    """Also the app's last resort, which covers dialogs, fragments and callbacks. True means "shown"."""
+    if isinstance(error, Unavailable):
+        could_not_read(str(error))
+    elif isinstance(error, DlsError):
+        st.error(as_markdown(error), icon=":material/error:")
+    else:
+        # Its text may hold a data value or a secret.
+        st.error(
+            "**Something went wrong in the console.** Try again. If it keeps happening, "
+            "the server's log has the details.",
+            icon=":material/bug_report:",
+        )
+    return True

@@ -1,0 +1,59 @@
+"""With no sign-in everyone is an admin, so only this machine may reach the console."""
+
+import ipaddress
+import re
+import sys
+
+import streamlit as st
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+
+from dls_core.errors import NotAllowed
+
+
+def require_loopback(address: str | None) -> None:
+    if not _is_loopback(address or ""):
+        raise NotAllowed(
+            f"The console will not listen on {address or 'every address'}: with no sign-in, whoever reaches "
+            "it is an admin. Use 127.0.0.1, and an SSH tunnel from other machines."
+        )
+
+
+def exit_unless_on_loopback() -> None:
+    """For `streamlit run`, which takes the address from flags, variables and files of its own."""
+    try:
+        require_loopback(st.get_option("server.address"))
+    except NotAllowed as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+class LoopbackOnly:
+    """Holds under any ASGI server, and against a web page that points its own name at 127.0.0.1."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan" or _is_local(scope):
+            await self._app(scope, receive, send)
+        elif scope["type"] == "websocket":
+            await WebSocketClose(code=1008)(scope, receive, send)
+        else:
+            refusal = PlainTextResponse("With no sign-in, the console answers on localhost only.", 403)
+            await refusal(scope, receive, send)
+
+
+def _is_local(scope: Scope) -> bool:
+    name = re.sub(r":\d+$", "", Headers(scope=scope).get("host", "")).strip("[]")
+    ends = [scope.get("server"), scope.get("client")]
+    return _is_loopback(name) and all(end and _is_loopback(end[0]) for end in ends)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

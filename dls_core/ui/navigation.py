@@ -1,0 +1,118 @@
+"""The table of pages, and links between them that carry the time window and the filters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+import streamlit as st
+
+from dls_core.lake.access import Actor, Permission
+from dls_core.ui.text import as_markdown
+
+Parameter = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class ConsolePage:
+    # In the URL, and the name of its script in pages/.
+    path: str
+    title: str
+    icon: str
+    section: str
+    subtitle: str
+    needs: Permission = Permission.SEE_TRACES
+    refreshes: bool = True
+
+
+PAGES = (
+    ConsolePage(
+        "trace", "DLS Trace", "filter_alt", "Operate", "Of the files we expected, how many reached each zone?"
+    ),
+    ConsolePage(
+        "checklist",
+        "DLS Task Checklist",
+        "checklist",
+        "Operate",
+        "Which source files have delivered, and which have not?",
+    ),
+    ConsolePage(
+        "health",
+        "System Health",
+        "monitor_heart",
+        "Operate",
+        "Is everything running, what is stuck, and who did what?",
+    ),
+    ConsolePage(
+        "sources",
+        "Sources",
+        "input",
+        "Configure",
+        "The feeds that the lake expects, how they are read and where they go.",
+        refreshes=False,
+    ),
+    ConsolePage(
+        "settings",
+        "Settings",
+        "settings",
+        "Configure",
+        "Zone names, time zone and retention, for everyone who uses this lake.",
+        needs=Permission.CHANGE_SETTINGS,
+        refreshes=False,
+    ),
+)
+_ROUTES = "navigation_routes"
+
+
+def route(folder: Path) -> tuple[ConsolePage, st.Page]:
+    """The page that the URL asks for, and its script."""
+    routes = {
+        page.path: st.Page(_script(folder, page), title=page.title, url_path=page.path) for page in PAGES
+    }
+    # Streamlit serves its default page at / alone, so the first page is listed twice.
+    first = PAGES[0]
+    home = st.Page(_script(folder, first), title=first.title, url_path="home", default=True)
+    script = st.navigation([home, *routes.values()], position="hidden")
+    page = next((page for page in PAGES if page.path == script.url_path), first)
+    st.session_state[_ROUTES] = routes | {page.path: script}
+    return page, script
+
+
+def draw_menu(actor: Actor) -> None:
+    """Streamlit's own menu would empty the URL at every click."""
+    allowed = [page for page in PAGES if actor.may(page.needs)]
+    with st.container(key="navigation", gap=None):
+        for section in dict.fromkeys(page.section for page in allowed):
+            st.caption(section)
+            for page in allowed:
+                if page.section == section:
+                    st.page_link(
+                        st.session_state[_ROUTES][page.path],
+                        icon=f":material/{page.icon}:",
+                        query_params=_carried({}),
+                        width="stretch",
+                    )
+
+
+def link_to(path: str, label: str, **parameters: Parameter) -> None:
+    """`label` is plain text. A parameter replaces the one in the URL, and None removes it."""
+    st.page_link(
+        st.session_state[_ROUTES][path],
+        label=f":primary[{as_markdown(label)}]",
+        icon=":material/arrow_forward:",
+        icon_position="right",
+        query_params=_carried(parameters),
+    )
+
+
+def go_to(path: str, **parameters: Parameter) -> NoReturn:
+    st.switch_page(st.session_state[_ROUTES][path], query_params=_carried(parameters))
+
+
+def _script(folder: Path, page: ConsolePage) -> Path:
+    return folder / f"{page.path}.py"
+
+
+def _carried(changes: dict[str, Parameter]) -> dict[str, str | Sequence[str]]:
+    current = {name: st.query_params.get_all(name) for name in st.query_params}
+    return {name: value for name, value in (current | changes).items() if value}

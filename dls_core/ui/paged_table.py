@@ -1,0 +1,140 @@
+"""A table that sends the browser one page of rows, tells the true total and exports them all."""
+
+import io
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from typing import Any, Literal
+
+import pyarrow as pa
+import streamlit as st
+
+from dls_core.formats.csv_export import write_csv
+from dls_core.ui.text import counted, wall_clock
+
+_LARGEST_EXACT_IN_A_BROWSER = 2**53
+
+
+@dataclass(frozen=True)
+class Rows:
+    total: int
+    # Takes an offset and a limit. The export calls it from another thread, so it must not use Streamlit.
+    fetch: Callable[[int, int], pa.Table]
+
+    @classmethod
+    def of(cls, table: pa.Table) -> "Rows":
+        return cls(table.num_rows, table.slice)
+
+
+@dataclass
+class _Selection:
+    keys: set[str] = field(default_factory=set)
+    shown: list[str] = field(default_factory=list)
+    # The grid knows only positions, so it is replaced whenever other rows stand in them.
+    grid: int = 0
+
+
+def paged_table(
+    key: str,
+    rows: Rows,
+    columns: Mapping[str, str],
+    *,
+    zone: tzinfo,
+    noun: str = "row",
+    select: Literal["single-row", "multi-row"] | None = None,
+    key_column: str = "file_key",
+    filters: object = None,
+    page_size: int = 50,
+    widths: Mapping[str, int] | None = None,
+) -> frozenset[str]:
+    """Returns the selected values of `key_column`, from any page.
+
+    `columns` gives the heading of each column to show and export. When `filters` changes, the table goes
+    back to its first page and nothing is selected.
+    """
+    pages, page_key = max(1, math.ceil(rows.total / page_size)), f"{key}_page"
+    if st.session_state.get(f"{key}_filters") != filters:
+        st.session_state[f"{key}_filters"], st.session_state[page_key] = filters, 1
+        clear_selection(key)
+    st.session_state[page_key] = min(st.session_state.get(page_key, 1), pages)
+    offset = (st.session_state[page_key] - 1) * page_size
+    page = rows.fetch(offset, page_size)
+    selection = _selection(key)
+
+    with st.container(gap="xsmall", key=f"{key}_table"):
+        st.dataframe(
+            pa.table({name: _displayed(page[name], zone) for name in columns}),
+            hide_index=True,
+            placeholder="",
+            column_config={
+                name: st.column_config.Column(heading, width=(widths or {}).get(name))
+                for name, heading in columns.items()
+            },
+            alt=f"Table of {noun}s",
+            **(_selecting(key, select, page[key_column].to_pylist()) if select else {}),
+        )
+        with st.container(horizontal=True, vertical_alignment="center"):
+            span = f"{offset + 1:,}–{offset + page.num_rows:,} of " if pages > 1 else ""
+            chosen = f" · {len(selection.keys):,} selected" if selection.keys else ""
+            st.caption(f"{span}{counted(rows.total, noun)}{chosen}", width="stretch")
+            if selection.keys:
+                st.button(
+                    "Clear selection", f"{key}_clear", on_click=clear_selection, args=(key,), type="tertiary"
+                )
+            if pages > 1:
+                st.pagination(pages, key=page_key)
+            st.download_button(
+                "Export CSV",
+                lambda: _as_csv(rows, columns, zone),
+                file_name=f"{key}.csv",
+                mime="text/csv",
+                key=f"{key}_export",
+                on_click="ignore",
+                icon=":material/download:",
+                type="tertiary",
+                disabled=not rows.total,
+            )
+    return frozenset(selection.keys)
+
+
+def clear_selection(key: str) -> None:
+    st.session_state[f"{key}_selection"] = _Selection(grid=_selection(key).grid + 1)
+
+
+def _selection(key: str) -> _Selection:
+    return st.session_state.setdefault(f"{key}_selection", _Selection())
+
+
+def _selecting(key: str, mode: str, shown: list[str]) -> dict[str, Any]:
+    selection = _selection(key)
+    if shown != selection.shown:
+        selection.shown, selection.grid = shown, selection.grid + 1
+    grid_key = f"{key}_grid_{selection.grid}"
+
+    def remember() -> None:
+        elsewhere = selection.keys - set(shown) if mode == "multi-row" else set()
+        selection.keys = elsewhere | {shown[row] for row in st.session_state[grid_key]["selection"]["rows"]}
+
+    positions = [position for position, row_key in enumerate(shown) if row_key in selection.keys]
+    return {
+        "key": grid_key,
+        "on_select": remember,
+        "selection_mode": mode,
+        "selection_default": {"selection": {"rows": positions}},
+    }
+
+
+def _displayed(column: pa.ChunkedArray, zone: tzinfo) -> pa.ChunkedArray:
+    if pa.types.is_timestamp(column.type) and column.type.tz:
+        return pa.array([moment and wall_clock(moment, zone) for moment in column.to_pylist()], pa.string())
+    too_big = pa.types.is_integer(column.type) and any(
+        abs(number or 0) > _LARGEST_EXACT_IN_A_BROWSER for number in column.to_pylist()
+    )
+    return column.cast(pa.string()) if too_big or pa.types.is_decimal(column.type) else column
+
+
+def _as_csv(rows: Rows, columns: Mapping[str, str], zone: tzinfo) -> bytes:
+    written = io.BytesIO()
+    write_csv(rows.fetch(0, rows.total), columns, zone, written)
+    return written.getvalue()

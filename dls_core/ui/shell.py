@@ -1,0 +1,44 @@
+"""What surrounds every page: the logo, the menu, the time window, the title and the role check."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from dls_core.errors import DlsError
+from dls_core.ui.errors import errors_shown
+from dls_core.ui.navigation import ConsolePage, draw_menu, route
+from dls_core.ui.time_window import draw_refresh, draw_time_window
+from dls_core.ui.visit import current_actor, current_visit
+
+_HERE = Path(__file__).parent
+
+
+def draw_console(pages_folder: Path) -> None:
+    page, script = route(pages_folder)
+    icon = str(_HERE / "icon.svg")
+    st.set_page_config(f"{page.title} · DLS Console", icon, layout="wide", initial_sidebar_state=270)
+    st.logo(str(_HERE / "logo.svg"), icon_image=icon, size="large")
+    st.html(_HERE / "style.css")
+    actor = current_actor()
+    with st.sidebar:
+        draw_menu(actor)
+        _draw_window(page)
+    with st.container(gap=None):
+        st.title(page.title, anchor=False)
+        st.caption(page.subtitle)
+    with errors_shown():
+        actor.require(page.needs)
+        script.run()
+
+
+def _draw_window(page: ConsolePage) -> None:
+    with st.container(gap="xsmall"):
+        try:
+            visit = current_visit()
+        except DlsError:
+            # The page says why, and System Health must open even now.
+            st.caption(":red[:material/cloud_off: The lake could not be read.]")
+        else:
+            draw_time_window(visit)
+            if page.refreshes:
+                draw_refresh(visit)

@@ -1,0 +1,42 @@
+"""Verdicts, and the three ways of having nothing to show. None of the three looks healthy."""
+
+from enum import Enum
+
+import streamlit as st
+
+from dls_core.ui.text import as_markdown
+
+
+class Tone(Enum):
+    """The theme's name for the colour, an icon, and a colour for charts that suits both themes."""
+
+    GOOD = ("green", "check_circle", "#14A99B")
+    WARNING = ("orange", "warning", "#E39A1C")
+    BAD = ("red", "error", "#D9534F")
+    BUSY = ("blue", "schedule", "#4C86D9")
+    NEUTRAL = ("gray", "remove", "#7C8B96")
+
+    def __init__(self, color: str, icon: str, chart_color: str) -> None:
+        self.color = color
+        self.icon = f":material/{icon}:"
+        self.chart_color = chart_color
+
+
+def verdict_badge(word: str, tone: Tone) -> None:
+    st.badge(as_markdown(word), icon=tone.icon, color=tone.color)
+
+
+def nothing_yet(what: str, next_step: str = "") -> None:
+    """Like the two below, takes plain text."""
+    with st.container(border=True, gap="xsmall"):
+        st.markdown(f":gray[:material/inbox:] **{as_markdown(what)}**", text_alignment="center")
+        if next_step:
+            st.caption(as_markdown(next_step), text_alignment="center")
+
+
+def not_checked(why: str) -> None:
+    st.info(f"**Not checked.** {as_markdown(why)}", icon=":material/help:")
+
+
+def could_not_read(why: str) -> None:
+    st.error(f"**Could not read.** {as_markdown(why)}", icon=":material/cloud_off:")

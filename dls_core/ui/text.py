@@ -1,0 +1,48 @@
+"""Outsiders' text, made safe for each place that would read it as markup; and numbers and times as words."""
+
+import html
+import re
+from datetime import datetime, timedelta, tzinfo
+
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+# Links, emoji, icons and arrows are looked for after escapes are undone, so these must be cut in two.
+_FOUND_AFTER_PARSING = re.compile(
+    r"(?<=:)(?=//|[\w+/-]+:)|(?<=www)(?=\.)|(?<=\S)(?=@)|(?<=[<-])(?=-)|(?<=-)(?=>)|(?<=[<>~])(?==)",
+    re.IGNORECASE,
+)
+# Unlike a zero-width character, an empty span does not come along when the text is copied.
+_EMPTY_SPAN = ":gray[]"
+
+
+def as_markdown(text: object) -> str:
+    """For st.markdown, captions, messages and the label of any widget. Gives one line."""
+    pieces = _FOUND_AFTER_PARSING.split(" ".join(str(text).split()))
+    return _EMPTY_SPAN.join(_PUNCTUATION.sub(r"\\\g<0>", piece) for piece in pieces)
+
+
+def as_html(text: object) -> str:
+    """For st.html, in an element or a quoted attribute."""
+    return html.escape(str(text))
+
+
+def as_chart_label(text: object) -> str:
+    """Plotly reads some HTML, `%{…}` templates and `$…$` formulas in its labels."""
+    return html.escape(str(text), quote=False).replace("%", "&#37;").replace("$", "&#36;")
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 file" and "1,200 files"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def wall_clock(moment: datetime, zone: tzinfo) -> str:
+    return f"{moment.astimezone(zone):%Y-%m-%d %H:%M:%S}"
+
+
+def duration(span: timedelta) -> str:
+    """In its largest whole unit."""
+    seconds = max(0, int(span.total_seconds()))
+    for unit, length in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
+        if seconds >= length:
+            return counted(seconds // length, unit)
+    return counted(seconds, "second")

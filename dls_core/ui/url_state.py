@@ -1,0 +1,44 @@
+"""Widgets whose value is a parameter in the URL: `st.text_input("Search", **text_in_url("search"))`.
+
+Streamlit's own `bind` drops a parameter on the way to another page, and writes an option's label, which
+changes when a zone is renamed. Here the URL alone holds the value, so any link can set it.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import streamlit as st
+
+Value = TypeVar("Value")
+
+
+def text_in_url(name: str) -> dict[str, Any]:
+    return in_url(name, st.query_params.get(name, ""), lambda text: [text] if text else [])
+
+
+def choice_in_url(name: str, options: Iterable[Value], default: Value | None = None) -> dict[str, Any]:
+    """For a selectbox, radio or pills. An option stands in the URL as `str(option)`."""
+    by_text = {str(option): option for option in options}
+    chosen = by_text.get(st.query_params.get(name, ""), default)
+    keywords = in_url(name, chosen, lambda option: [] if option in (None, default) else [str(option)])
+    return {"options": [*by_text.values()], **keywords}
+
+
+def choices_in_url(name: str, options: Iterable[str]) -> dict[str, Any]:
+    """For a multiselect. A value that is not among the options stays, so a link never shows more than it asks."""
+    chosen = [*dict.fromkeys(value for value in st.query_params.get_all(name) if value)]
+    return {"options": [*dict.fromkeys([*options, *chosen])], **in_url(name, chosen, list)}
+
+
+def in_url(name: str, value: Value, spell: Callable[[Value], list[str]]) -> dict[str, Any]:
+    """The keywords for a widget that shows `value`, and writes a new one to the URL as `spell` says."""
+    key = f"url_{name}"
+    st.session_state[key] = value
+    return {"key": key, "on_change": lambda: set_in_url(name, spell(st.session_state[key]))}
+
+
+def set_in_url(name: str, values: list[str]) -> None:
+    if values:
+        st.query_params[name] = values
+    else:
+        st.query_params.pop(name, None)
