@@ -1,0 +1,45 @@
+"""How many files arrived when, and how far they got."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from dls_core.lake.lake import Lake
+from dls_core.lake.rows import Step
+from dls_core.trace.filters import NO_FILTERS, Filters
+from dls_core.trace.folds import STEPS
+from dls_core.trace.mirror import mirror_of
+from dls_core.trace.window import Window
+
+_WIDTHS = [timedelta(minutes=minutes) for minutes in (5, 15, 60, 6 * 60, 24 * 60, 7 * 24 * 60)]
+_MOST_BARS = 64
+
+
+@dataclass(frozen=True)
+class Bar:
+    # On the wall clock of the lake's time zone.
+    start: datetime
+    last_seen_on: Step
+    files: int
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    width: timedelta
+    bars: list[Bar]
+
+
+def arrivals(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Arrivals:
+    width = next((w for w in _WIDTHS if (window.end - window.start) / w <= _MOST_BARS), _WIDTHS[-1])
+    where = filters.within(window)
+    with mirror_of(lake).files(window) as db:
+        # Converting to the wall clock is slow, so it is done for each five minutes and not for each file.
+        rows = db.execute(
+            f"""select time_bucket($width, timezone($zone, to_timestamp(slot * 300))), furthest, sum(files)
+                from (
+                    select epoch_us(detected_at) // 300000000 as slot, furthest, count(*) as files
+                    from files where {where.sql} and reached > 0 group by 1, 2
+                )
+                group by 1, 2 order by 1, 2""",
+            where.values | {"width": width, "zone": lake.settings().timezone},
+        ).fetchall()
+    return Arrivals(width, [Bar(start, STEPS[furthest], files) for start, furthest, files in rows])

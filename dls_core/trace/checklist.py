@@ -1,0 +1,86 @@
+"""Has each source file delivered what was expected of it?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from enum import StrEnum
+
+from dls_core.lake.lake import Lake
+from dls_core.lake.sourcefiles import SourceFile
+from dls_core.trace.expected import expected_counts, is_due_on
+from dls_core.trace.filters import NO_FILTERS, Filters
+from dls_core.trace.mirror import mirror_of
+from dls_core.trace.window import Window, calendar_days, wall_clock
+
+GRID_DAYS = 21
+# Every time zone's midnight falls on a quarter of an hour.
+_QUARTER = timedelta(minutes=15)
+
+
+class Delivered(StrEnum):
+    """In the order of the list."""
+
+    NO = "not_delivered"
+    NOT_DUE = "not_due"
+    YES = "delivered"
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    sourcefile: SourceFile
+    expected: int
+    received: int
+    # The newest of those received.
+    last_arrival: datetime | None
+
+    @property
+    def status(self) -> Delivered:
+        if self.received < self.expected:
+            return Delivered.NO
+        return Delivered.YES if self.received or not self.sourcefile.expected_per_day else Delivered.NOT_DUE
+
+
+def checklist(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> list[Task]:
+    """Every source file that the filters cover, the undelivered first."""
+    tz, now = lake.settings().tz, lake.clock()
+    sources = [source for source in lake.sourcefiles() if filters.covers(source)]
+    expected = expected_counts(sources, window, now, tz)
+    first_day = window.start.astimezone(tz).date()
+    early = {source.key for source in sources if is_due_on(source, first_day, window, now, tz)}
+    since_midnight = Window(wall_clock(first_day, time(), tz), window.end) if early else window
+    where = NO_FILTERS.within(since_midnight)
+    with mirror_of(lake).files(since_midnight) as db:
+        rows = db.execute(
+            f"""select source, count(*), count(*) filter (detected_at >= $opens), max(detected_at)
+                from files where {where.sql} and reached > 0 group by source""",
+            where.values | {"opens": window.start},
+        ).fetchall()
+    arrived = {key: (all_day if key in early else inside, last) for key, all_day, inside, last in rows}
+    tasks = []
+    for source in sources:
+        received, last = arrived.get(source.key, (0, None))
+        tasks.append(Task(source, expected[source.key], received, last if received else None))
+    order = list(Delivered)
+    return sorted(tasks, key=lambda task: order.index(task.status))
+
+
+def day_grid(lake: Lake, sourcefiles: Sequence[SourceFile], last_day: date) -> dict[date, list[Task]]:
+    """The checklist of each of the last days, oldest first, with the source files in the order given."""
+    tz, now = lake.settings().tz, lake.clock()
+    window = calendar_days(last_day - timedelta(days=GRID_DAYS - 1), last_day, tz)
+    quarters = range((window.end - window.start) // _QUARTER)
+    day_of_quarter = [(window.start + number * _QUARTER).astimezone(tz).date() for number in quarters]
+    where = Filters(sourcefiles=tuple(source.key for source in sourcefiles)).within(window)
+    with mirror_of(lake).files(window) as db:
+        rows = db.execute(
+            f"""select source, $days[(epoch_us(detected_at) - epoch_us($start::timestamptz)) // 900000000 + 1],
+                    count(*), max(detected_at)
+                from files where {where.sql} and reached > 0 group by 1, 2""",
+            where.values | {"days": day_of_quarter},
+        ).fetchall()
+    arrived = {(key, day): (count, last) for key, day, count, last in rows}
+    grid = {}
+    for day in window.days(tz):
+        expected = expected_counts(sourcefiles, calendar_days(day, day, tz), now, tz)
+        grid[day] = [Task(s, expected[s.key], *arrived.get((s.key, day), (0, None))) for s in sourcefiles]
+    return grid

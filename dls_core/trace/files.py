@@ -1,0 +1,120 @@
+"""The files of a window, newest first, and how far each got."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime
+
+import pyarrow as pa
+
+from dls_core.lake.lake import Lake
+from dls_core.lake.rows import Step
+from dls_core.trace.filters import NO_FILTERS, Filters
+from dls_core.trace.folds import STEPS
+from dls_core.trace.mirror import mirror_of
+from dls_core.trace.window import Window
+
+
+@dataclass(frozen=True, slots=True)
+class TracedFile:
+    file_key: str
+    system: str | None
+    sourcefile: str | None
+    file_name: str | None
+    file_type: str | None
+    size_bytes: int | None
+    detected_at: datetime
+    moved_at: datetime
+    # The furthest step that it reached.
+    last_seen_on: Step | None
+    error: str | None
+    landing_url: str | None
+    landing_at: datetime | None
+    raw_url: str | None
+    raw_at: datetime | None
+    trusted_url: str | None
+    trusted_at: datetime | None
+    profile_url: str | None
+    profile_at: datetime | None
+    published_url: str | None
+    published_at: datetime | None
+
+
+@dataclass(frozen=True)
+class FilePage:
+    files: list[TracedFile]
+    # Of all the pages.
+    total: int
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What there is to filter on: what is configured, and what the window holds."""
+
+    # Pairs of system and source file.
+    sourcefiles: list[tuple[str, str]]
+    file_types: list[str]
+
+
+COLUMNS = tuple(field.name for field in fields(TracedFile))
+NEWEST_FIRST = "order by detected_at desc, file_key"
+
+
+def file_page(
+    lake: Lake, window: Window, filters: Filters = NO_FILTERS, limit: int = 50, offset: int = 0
+) -> FilePage:
+    where = filters.within(window)
+    with mirror_of(lake).files(window) as db:
+        [(total,)] = db.execute(f"select count(*) from files where {where.sql}", where.values).fetchall()
+        if not limit or offset >= total:
+            return FilePage([], total)
+        # Sorting narrow rows first and then fetching the page's own keeps a late page as quick as the first.
+        ids = db.execute(
+            f"select rowid from files where {where.sql} {NEWEST_FIRST} limit $limit offset $offset",
+            where.values | {"limit": limit, "offset": offset},
+        ).fetchall()
+        listed = ", ".join(str(row_id) for (row_id,) in ids)
+        rows = db.sql(f"select {selected()} from files where rowid in ({listed}) {NEWEST_FIRST}")
+        return FilePage(traced_files(rows.to_arrow_table()), total)
+
+
+def all_files(
+    lake: Lake, window: Window, filters: Filters = NO_FILTERS, columns: Sequence[str] = COLUMNS
+) -> pa.Table:
+    """Some of the fields of `TracedFile`, for every file that passes the filters."""
+    where = filters.within(window)
+    with mirror_of(lake).files(window) as db:
+        query = f"select {selected(columns)} from files where {where.sql} {NEWEST_FIRST}"
+        return db.sql(query, params=where.values).to_arrow_table()
+
+
+def filter_choices(lake: Lake, window: Window) -> Choices:
+    where = NO_FILTERS.within(window)
+    with mirror_of(lake).files(window) as db:
+        query = f"select distinct system, sourcefile, file_type from files where {where.sql}"
+        seen = db.execute(query, where.values).fetchall()
+    seen += [(source.system, source.name, source.file_type.value) for source in lake.sourcefiles()]
+    return Choices(
+        sourcefiles=sorted({(system, name) for system, name, _ in seen if system and name}),
+        file_types=sorted({file_type for _, _, file_type in seen if file_type}),
+    )
+
+
+def count_published(lake: Lake, window: Window, file_keys: Sequence[str], since: datetime) -> int:
+    """How many of these files, all detected in the window, have been published at or after a time."""
+    with mirror_of(lake).files(window) as db:
+        db.register("asked", pa.table({"file_key": pa.array(file_keys, pa.string())}))
+        query = "select count(*) from files semi join asked using (file_key) where published_at >= ?"
+        return db.execute(query, [since]).fetchall()[0][0]
+
+
+def selected(columns: Sequence[str] = COLUMNS) -> str:
+    """The select list for fields of `TracedFile`."""
+    last_seen_on = f"{[step.value for step in STEPS]}[furthest + 1] as last_seen_on"
+    return ", ".join(last_seen_on if column == "last_seen_on" else column for column in columns)
+
+
+def traced_files(rows: pa.Table) -> list[TracedFile]:
+    return [
+        TracedFile(**row | {"last_seen_on": row["last_seen_on"] and Step(row["last_seen_on"])})
+        for row in rows.to_pylist()
+    ]

@@ -1,0 +1,68 @@
+"""Which of a window's files a question is about."""
+
+from dataclasses import dataclass
+
+from dls_core.lake.rows import Step
+from dls_core.lake.sourcefiles import SourceFile
+from dls_core.trace.folds import STEPS
+from dls_core.trace.window import Window
+
+
+@dataclass(frozen=True)
+class Condition:
+    """For a query on `files`."""
+
+    sql: str
+    values: dict[str, object]
+
+
+@dataclass(frozen=True)
+class Filters:
+    """A file must pass them all, and an empty one passes every file."""
+
+    systems: tuple[str, ...] = ()
+    # Each is `system/name`, or a name in any system.
+    sourcefiles: tuple[str, ...] = ()
+    # The same, for narrowing what `sourcefiles` has let through.
+    only_sourcefiles: tuple[str, ...] = ()
+    file_types: tuple[str, ...] = ()
+    last_seen_on: tuple[Step, ...] = ()
+    file_keys: tuple[str, ...] = ()
+    search: str = ""
+
+    def covers(self, sourcefile: SourceFile) -> bool:
+        return (not self.systems or sourcefile.system in self.systems) and all(
+            not names or sourcefile.key in names or sourcefile.name in names
+            for names in (self.sourcefiles, self.only_sourcefiles)
+        )
+
+    def within(self, window: Window) -> Condition:
+        tests: dict[str, tuple[str, object]] = {
+            "start": ("detected_at >= $start", window.start),
+            "end": ("detected_at < $end", window.end),
+            "systems": (_among("system", "systems"), self.systems),
+            "sources": (_of_sourcefiles("sources", self.sourcefiles), self.sourcefiles),
+            "only": (_of_sourcefiles("only", self.only_sourcefiles), self.only_sourcefiles),
+            "types": (_among("file_type", "types"), self.file_types),
+            "steps": ("list_contains($steps, furthest)", [STEPS.index(step) for step in self.last_seen_on]),
+            "keys": (_among("file_key", "keys"), self.file_keys),
+            "search": ("contains(searchable, lower($search))", self.search.strip()),
+        }
+        used = {name: test for name, test in tests.items() if test[1]}
+        return Condition(
+            " and ".join(sql for sql, _ in used.values()), {name: value for name, (_, value) in used.items()}
+        )
+
+
+NO_FILTERS = Filters()
+
+
+def _among(column: str, parameter: str) -> str:
+    return f"{column} in (select unnest(${parameter}))"
+
+
+def _of_sourcefiles(parameter: str, names: tuple[str, ...]) -> str:
+    by_key = _among("source", parameter)
+    return (
+        by_key if all("/" in name for name in names) else f"({by_key} or {_among('sourcefile', parameter)})"
+    )

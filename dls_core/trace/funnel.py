@@ -1,0 +1,110 @@
+"""Of the files we expected, how many reached each zone?"""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import StrEnum
+
+from dls_core.lake.lake import Lake
+from dls_core.lake.rows import Step
+from dls_core.trace.checklist import Delivered, Task, checklist
+from dls_core.trace.filters import NO_FILTERS, Filters
+from dls_core.trace.folds import STEPS
+from dls_core.trace.mirror import mirror_of
+from dls_core.trace.statuses import Status
+from dls_core.trace.window import Window
+
+ZONES = (Step.LANDING, Step.RAW, Step.TRUSTED, Step.PUBLISHED)
+STILL_MOVING = timedelta(minutes=2)
+ON_ITS_WAY = "published_at is null and error is null and moved_at >= $moving_since"
+
+
+class Verdict(StrEnum):
+    NEUTRAL = "neutral"
+    HEALTHY = "healthy"
+    LOSS = "loss"
+    EMPTY = "empty"
+
+
+@dataclass(frozen=True)
+class Box:
+    # None for Expected.
+    step: Step | None
+    label: str
+    count: int
+    verdict: Verdict
+    # How many fewer than the box before, apart from those on their way here.
+    missing: int = 0
+    # Where the files that left the zone before and did not get here were last seen.
+    stopped_on: tuple[Step, ...] = ()
+
+
+@dataclass(frozen=True)
+class Funnel:
+    boxes: list[Box]
+    files: int
+    on_their_way: int
+    # The source files that delivered fewer than expected.
+    short: list[Task]
+
+    @property
+    def idle(self) -> bool:
+        """Nothing was due and nothing arrived."""
+        return not self.files and not self.boxes[0].count
+
+    @property
+    def nothing_published(self) -> bool:
+        return self.boxes[-1].verdict is Verdict.EMPTY
+
+
+def funnel(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Funnel:
+    """Expected follows the filters on system and source file; the zones follow them all."""
+    tasks = checklist(lake, window, filters)
+    where = filters.within(window)
+    with mirror_of(lake).files(window) as db:
+        groups = db.execute(
+            f"select reached, {ON_ITS_WAY}, count(*) from files where {where.sql} group by 1, 2",
+            where.values | {"moving_since": lake.clock() - STILL_MOVING},
+        ).fetchall()
+    files = sum(count for _, _, count in groups)
+    on_their_way = sum(count for _, moving, count in groups if moving)
+    boxes = [Box(None, "Expected", sum(task.expected for task in tasks), Verdict.NEUTRAL)]
+    # An empty zone is no fault while all the files are on their way, or when none was due or came.
+    calm = on_their_way == files if files else not boxes[0].count
+    names = lake.settings().zone_names
+    for zone in ZONES:
+        before = boxes[-1]
+        count = sum(files for reached, _, files in groups if reached & _bit(zone))
+        coming = sum(
+            files
+            for reached, moving, files in groups
+            if moving and reached & _bit(before.step) and not reached & _bit(zone)
+        )
+        missing = max(before.count - count - coming, 0)
+        stopped_on = tuple(STEPS[STEPS.index(before.step) : STEPS.index(zone)]) if before.step else ()
+        boxes.append(Box(zone, names.of(zone), count, _verdict(count, missing, calm), missing, stopped_on))
+    return Funnel(boxes, files, on_their_way, [task for task in tasks if task.status is Delivered.NO])
+
+
+def count_skipped(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> int:
+    """The unpublished files that have an operation whose newest status is skipped."""
+    mirror, where = mirror_of(lake), filters.within(window)
+    with mirror.files(window) as db:
+        query = f"select file_key, day from files where {where.sql} and published_at is null order by day"
+        unpublished = db.sql(query, params=where.values).to_arrow_table()
+    if not unpublished.num_rows:
+        return 0
+    with mirror.operations(since=unpublished["day"][0].as_py()) as db:
+        db.register("unpublished", unpublished)
+        query = """select count(distinct file_key) from operations semi join unpublished using (file_key)
+                   where outcome = ?"""
+        return db.execute(query, [Status.SKIPPED.value]).fetchall()[0][0]
+
+
+def _bit(step: Step | None) -> int:
+    return 1 << STEPS.index(step) if step else 0
+
+
+def _verdict(count: int, missing: int, calm: bool) -> Verdict:
+    if not count:
+        return Verdict.NEUTRAL if calm and not missing else Verdict.EMPTY
+    return Verdict.LOSS if missing else Verdict.HEALTHY

@@ -1,0 +1,85 @@
+"""The in-memory DuckDB that every visitor of a lake shares.
+
+Its tables are `files` (one row per file) and `operations` (one per publish operation), with the columns that
+`folds` gives them. They hold the days that were asked for lately, so a query must name its own.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import date, datetime, timedelta
+from weakref import WeakKeyDictionary
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from dls_core.lake.lake import Lake
+from dls_core.lake.meta_table import MetaTable
+from dls_core.lake.rows import FileEvent, PublishEvent
+from dls_core.trace.event_days import EventDays
+from dls_core.trace.folded_table import FoldedTable
+from dls_core.trace.folds import FILES, OPERATIONS
+from dls_core.trace.leftovers import Leftovers
+from dls_core.trace.window import Window
+
+KEEP_UNUSED_DAYS_FOR = timedelta(minutes=30)
+
+_mirrors: "WeakKeyDictionary[Lake, Mirror]" = WeakKeyDictionary()
+_creating = threading.Lock()
+
+
+def mirror_of(lake: Lake) -> "Mirror":
+    with _creating:
+        if lake not in _mirrors:
+            _mirrors[lake] = Mirror(lake)
+        return _mirrors[lake]
+
+
+class Mirror:
+    """Each method catches up with the lake, or raises `Unavailable`, and lends a cursor on that one state."""
+
+    def __init__(self, lake: Lake) -> None:
+        self._clock = lake.clock
+        self._updating = threading.Lock()
+        self._db = duckdb.connect(config={"temp_directory": "", "autoinstall_known_extensions": False})
+        self._db.execute(
+            """set global timezone = 'UTC';
+               set enable_external_access = false; set lock_configuration = true"""
+        )
+        # Handles of its own, so that a long read never holds up a writer in this process.
+        file_events = MetaTable(lake.store, lake.file_events.name, FileEvent)
+        publish_events = MetaTable(lake.store, lake.publish_events.name, PublishEvent)
+        self._files = FoldedTable(self._db, EventDays(file_events), FILES)
+        self._operations = FoldedTable(self._db, EventDays(publish_events), OPERATIONS)
+        self._leftovers = Leftovers(self._db, self._files, self._operations)
+
+    def files(self, window: Window) -> AbstractContextManager[DuckDBPyConnection]:
+        """`files` holds at least those that were detected in the window."""
+        days = window.days()
+        return self._reading(lambda now: _catch_up(self._files, days[0], days[-1], now))
+
+    def operations(self, since: date) -> AbstractContextManager[DuckDBPyConnection]:
+        """`operations` is right from a UTC day on. It takes all later days, since a restart moves a row."""
+        return self._reading(lambda now: _catch_up(self._operations, since, date.max, now))
+
+    def leftovers(self) -> AbstractContextManager[DuckDBPyConnection]:
+        """`leftover_files` and `leftover_operations` are right for all time."""
+        return self._reading(self._leftovers.catch_up)
+
+    @contextmanager
+    def _reading(self, catch_up: Callable[[datetime], None]) -> Iterator[DuckDBPyConnection]:
+        with self._updating:
+            now = self._clock()
+            catch_up(now)
+            for table in (self._files, self._operations):
+                table.evict(now - KEEP_UNUSED_DAYS_FOR)
+            cursor = self._db.cursor()
+            # A transaction sees the state as of its first read.
+            cursor.execute("begin; select day from files limit 0").fetchall()
+        with cursor:
+            yield cursor
+
+
+def _catch_up(table: FoldedTable, first: date, last: date, now: datetime) -> None:
+    with table.events.latest() as snapshot:
+        table.catch_up(snapshot, first, last, now)

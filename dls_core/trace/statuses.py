@@ -1,0 +1,33 @@
+"""What the free text in a publish operation's `status` means."""
+
+from enum import StrEnum
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+class Status(StrEnum):
+    PUBLISHED = "published"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    IN_PROGRESS = "in_progress"
+
+
+_SPELLINGS = {
+    Status.PUBLISHED: ("complete", "completed", "published", "success", "succeeded"),
+    Status.FAILED: ("fail", "failed", "failure", "error"),
+    Status.SKIPPED: ("skip", "skipped"),
+}
+
+
+def status_of(text: str | None) -> Status:
+    """Letter case and blanks do not count, and any word that is not known is in progress."""
+    word = "".join((text or "").split()).lower()
+    return next((status for status, words in _SPELLINGS.items() if word in words), Status.IN_PROGRESS)
+
+
+def statuses_of(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """`status_of` for a column, with one look at each spelling."""
+    spellings = texts.unique()
+    meanings = pa.array([status_of(text).value for text in spellings.to_pylist()], pa.string())
+    return pc.take(meanings, pc.index_in(texts, spellings))

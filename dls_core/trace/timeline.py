@@ -1,0 +1,73 @@
+"""All that happened to one file: every attempt, its publishes and the actions taken on it."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+
+from dls_core.lake.lake import Lake
+from dls_core.lake.rows import FileEvent, PublishEvent, Step
+from dls_core.lake.settings import ZoneNames
+from dls_core.lake.sql import literal
+from dls_core.trace.files import TracedFile
+from dls_core.trace.folds import STEPS
+from dls_core.trace.statuses import Status, status_of
+
+
+class Outcome(StrEnum):
+    DONE = "done"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    STARTED = "started"
+    ACTION = "action"
+
+
+@dataclass(frozen=True)
+class Moment:
+    at: datetime
+    outcome: Outcome
+    # A step, a publish, or for an action its name in the log.
+    what: str
+    detail: str
+
+
+_OF_STATUS = {
+    Status.PUBLISHED: Outcome.DONE,
+    Status.FAILED: Outcome.FAILED,
+    Status.SKIPPED: Outcome.SKIPPED,
+    Status.IN_PROGRESS: Outcome.STARTED,
+}
+
+
+def timeline(lake: Lake, file: TracedFile) -> list[Moment]:
+    """Oldest first, and repeated rows once. The mirror keeps no attempts, so this reads the tables."""
+    key, day = literal(file.file_key), file.detected_at.astimezone(UTC).date()
+    names = lake.settings().zone_names
+    attempts = lake.file_events.rows(f"day = '{day}' and file_key = {key}")
+    publishes = lake.publish_events.rows(f"day >= '{day}' and file_key = {key}")
+    actions = lake.action_log.read(f"array_has(file_keys, {key})", ["event_at", "action", "actor"])
+    # The rank orders what has the same time: a publish comes just before the file counts as published.
+    ranked = [
+        (-1.0, Moment(row["event_at"], Outcome.ACTION, row["action"], f"By {row['actor']}"))
+        for row in actions.to_pylist()
+    ]
+    ranked += [_attempt(event, names) for event in attempts]
+    ranked += [_publish(event) for event in publishes]
+    return [moment for _, moment in sorted(set(ranked), key=lambda item: (item[1].at, item[0], item[1].what))]
+
+
+def _attempt(event: FileEvent, names: ZoneNames) -> tuple[float, Moment]:
+    word = (event.step or "").strip().lower()
+    rank, what = (STEPS.index(Step(word)), names.of(Step(word))) if word in STEPS else (len(STEPS), word)
+    outcome = Outcome.FAILED if event.error else Outcome.DONE if event.url else Outcome.STARTED
+    return rank, Moment(event.event_at or event.detected_at, outcome, what, event.error or event.url or "")
+
+
+def _publish(event: PublishEvent) -> tuple[float, Moment]:
+    outcome = _OF_STATUS[status_of(event.status)]
+    if outcome is Outcome.DONE and event.rows_inserted is not None:
+        detail = f"Rows inserted: {event.rows_inserted:,}"
+    else:
+        detail = ": ".join(filter(None, (event.error_type, event.error))) or event.status or ""
+    rank = STEPS.index(Step.PUBLISHED) - (0.6 if outcome is Outcome.STARTED else 0.3)
+    what = f"Publish to {event.target_table or 'a table'}"
+    return rank, Moment(event.event_at or event.started_at, outcome, what, detail)
