@@ -1,9 +1,11 @@
 """How a source file's deliveries are read, where the file itself does not say."""
 
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 
 
 class FileType(StrEnum):
@@ -22,3 +24,38 @@ class ReadOptions(BaseModel):
     date_format: str | None = None
     decimal: Literal[".", ","] | None = None
     null_values: tuple[str, ...] = ()
+    # CSV: the quote character, or "none" where quotes are ordinary text.
+    quote: Literal['"', "'", "none"] = '"'
+    # CSV and Excel: the number of rows above the header, blank ones included.
+    skip_rows: int | None = Field(None, ge=0, le=10_000)
+    header: bool = True
+    sheet: str | None = None
+    # XML: the element that is one record, and the text elements that are levels of their own.
+    record_element: str | None = None
+    list_elements: tuple[str, ...] = ()
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        if encoding is not None:
+            try:
+                "a".encode(encoding)
+            except (LookupError, ValueError):
+                raise ValueError("is not a known encoding; try utf-8, utf-16 or windows-1252") from None
+        return encoding
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, delimiter: str | None) -> str | None:
+        if delimiter is None:
+            return None
+        delimiter = _DELIMITER_NAMES.get(delimiter.lower(), delimiter)
+        if len(delimiter) != 1 or delimiter in "\r\n\0":
+            raise ValueError("must be one character, or one of tab, comma, semicolon, pipe and space")
+        return delimiter
+
+    @model_validator(mode="after")
+    def _quote_is_no_delimiter(self) -> Self:
+        if self.delimiter == self.quote:
+            raise ValueError("delimiter and quote must differ")
+        return self

@@ -1,0 +1,87 @@
+"""A parsed file as a folder of Parquet files, one per level."""
+
+import json
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dls_core.errors import NotFound, UnreadableFile
+from dls_core.formats.levels import BATCH_ROWS, Field, Level, Origin, ParsedFile
+from dls_core.formats.spilling import level_writer
+from dls_core.lake.read_options import FileType
+
+# Written last, so a folder that has it is whole. It is also the first level's file, unless that was spilled.
+MANIFEST_FILE = "levels.parquet"
+
+_MANIFEST_KEY = b"dls.levels"
+
+
+def write_levels(parsed: ParsedFile, folder: Path) -> list[Path]:
+    """Writes the levels and returns the files, the manifest last."""
+    folder.mkdir(parents=True, exist_ok=True)
+    names = [f"level-{number}.parquet" for number in range(len(parsed.levels))]
+    carrier = pa.table({"empty": pa.nulls(0)})
+    if not isinstance(parsed.levels[0].data, Path):
+        names[0], carrier = MANIFEST_FILE, parsed.levels[0].data
+    files = []
+    for level, name in zip(parsed.levels, names, strict=True):
+        if name != MANIFEST_FILE:
+            files.append(_write(level.data, folder / name))
+    return [*files, _write(carrier, folder / MANIFEST_FILE, _manifest(parsed, names))]
+
+
+def open_levels(folder: Path) -> ParsedFile:
+    """What `write_levels` wrote. The rows stay in the folder's files."""
+    try:
+        manifest = json.loads(pq.read_metadata(folder / MANIFEST_FILE).metadata[_MANIFEST_KEY])
+    except FileNotFoundError:
+        raise NotFound(f"{folder} holds no parsed file. Load the file again.") from None
+    except (pa.ArrowInvalid, KeyError, TypeError):
+        raise UnreadableFile(f"{folder / MANIFEST_FILE} is damaged. Load the file again.") from None
+    return ParsedFile(
+        FileType(manifest["file_type"]),
+        tuple(_level(entry, folder) for entry in manifest["levels"]),
+        manifest["decisions"],
+        tuple(manifest["notes"]),
+    )
+
+
+def _write(data: pa.Table | Path, target: Path, manifest: str | None = None) -> Path:
+    if isinstance(data, Path):
+        _link(data, target)
+        return target
+    # An earlier file here may be a hard link, whose other name must keep its content.
+    target.unlink(missing_ok=True)
+    with level_writer(target, data.schema) as writer:
+        writer.write_table(data, row_group_size=BATCH_ROWS)
+        if manifest:
+            writer.add_key_value_metadata({_MANIFEST_KEY: manifest})
+    return target
+
+
+def _link(source: Path, target: Path) -> None:
+    if source.resolve() == target.resolve():
+        return
+    target.unlink(missing_ok=True)
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
+def _manifest(parsed: ParsedFile, names: list[str]) -> str:
+    levels = [replace(level, data=name) for level, name in zip(parsed.levels, names, strict=True)]
+    return json.dumps({**vars(parsed), "levels": levels, "decisions": dict(parsed.decisions)}, default=vars)
+
+
+def _level(entry: dict[str, Any], folder: Path) -> Level:
+    fields = {
+        key: tuple(Field(**{**field, "origin": Origin(field["origin"])}) for field in entry[key])
+        for key in ("fields", "nested_json")
+    }
+    return Level(**{**entry, **fields, "data": folder / entry["data"]})

@@ -1,0 +1,24 @@
+"""Keeps apart names that would otherwise be taken for one."""
+
+from collections.abc import Callable, Sequence
+
+
+def distinct_names(names: Sequence[str], key: Callable[[str], str] = str) -> list[str]:
+    """`a, a, a_2` becomes `a, a_3, a_2`: a name that the file has is never given to a repeat."""
+    taken = {key(name) for name in names}
+    if len(taken) == len(names):
+        return list(names)
+    last_number: dict[str, int] = {}
+    distinct = []
+    for name in names:
+        if key(name) not in last_number:
+            last_number[key(name)] = 1
+            distinct.append(name)
+            continue
+        number = last_number[key(name)] + 1
+        while key(f"{name}_{number}") in taken:
+            number += 1
+        last_number[key(name)] = number
+        taken.add(key(f"{name}_{number}"))
+        distinct.append(f"{name}_{number}")
+    return distinct

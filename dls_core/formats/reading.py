@@ -1,0 +1,49 @@
+"""From a delivery to its levels, whatever its format."""
+
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+from dls_core.formats.file_types import check_file_type, guess_file_type
+from dls_core.formats.levels import ParsedFile
+from dls_core.formats.limits import read_limits
+from dls_core.formats.request import ReadRequest, empty_file
+from dls_core.formats.unpacking import unpack
+from dls_core.lake.read_options import FileType, ReadOptions
+
+# Each module has `read(request: ReadRequest) -> ParsedFile`.
+READERS = {
+    FileType.CSV: "dls_core.formats.csv_reader",
+    FileType.JSON: "dls_core.formats.json_reader",
+    FileType.XML: "dls_core.formats.xml_reader",
+    FileType.PARQUET: "dls_core.formats.parquet_reader",
+    FileType.EXCEL: "dls_core.formats.excel_reader",
+}
+
+_NO_OPTIONS = ReadOptions()
+
+
+def read_file(
+    path: Path,
+    scratch: Path,
+    *,
+    file_type: FileType | None = None,
+    options: ReadOptions = _NO_OPTIONS,
+    nested_as_json: bool = False,
+) -> ParsedFile:
+    """Parses a delivery, or raises UnreadableFile.
+
+    Large levels are files in `scratch`, so the result is usable until the caller cleans that folder.
+    """
+    limits = read_limits()
+    limits.check("max_file_bytes", path.stat().st_size, "The file's size in bytes")
+    content = unpack(path, scratch, limits)
+    if not content.head:
+        raise empty_file()
+    file_type = file_type or guess_file_type(content)
+    check_file_type(content, file_type)
+    request = ReadRequest(content.path, scratch, options, limits, nested_as_json)
+    parsed: ParsedFile = import_module(READERS[file_type]).read(request)
+    if content.compression:
+        return replace(parsed, decisions={"compression": content.compression, **parsed.decisions})
+    return parsed
