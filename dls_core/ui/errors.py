@@ -1,11 +1,12 @@
 """The one place where an error becomes a message on the page."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import streamlit as st
 
+from dls_core.actions.mistakes import Mistakes
 from dls_core.errors import DlsError, Unavailable
 from dls_core.ui.states import could_not_read
 from dls_core.ui.text import as_markdown
@@ -38,3 +39,12 @@ def show_error(error: Exception) -> bool:
             icon=":material/bug_report:",
         )
     return True
+
+
+def show_mistakes(wrong: Mistakes, labels: Mapping[str, str]) -> None:
+    """Names each field as its form does."""
+    lines = []
+    for mistake in wrong.found:
+        label = next((labels[str(step)] for step in reversed(mistake.place) if step in labels), "The form")
+        lines.append(f"- {as_markdown(label)}: {as_markdown(mistake.problem)}")
+    st.error("\n".join(["**Not saved.**", *lines]), icon=":material/error:")

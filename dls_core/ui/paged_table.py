@@ -14,6 +14,7 @@ from dls_core.formats.csv_export import write_csv
 from dls_core.ui.text import counted, wall_clock
 
 _LARGEST_EXACT_IN_A_BROWSER = 2**53
+_PAGER_BUTTON_WIDTH = 40
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,15 @@ def paged_table(
     `columns` gives the heading of each column to show and export. When `filters` changes, the table goes
     back to its first page and nothing is selected.
     """
-    pages, page_key = max(1, math.ceil(rows.total / page_size)), f"{key}_page"
     if st.session_state.get(f"{key}_filters") != filters:
-        st.session_state[f"{key}_filters"], st.session_state[page_key] = filters, 1
+        st.session_state[f"{key}_filters"] = filters
+        st.session_state[f"{key}_listing"] = st.session_state.get(f"{key}_listing", 0) + 1
         clear_selection(key)
-    st.session_state[page_key] = min(st.session_state.get(page_key, 1), pages)
-    offset = (st.session_state[page_key] - 1) * page_size
+    pages = max(1, math.ceil(rows.total / page_size))
+    page_key = f"{key}_page_{st.session_state.get(f'{key}_listing', 0)}"
+    number = st.session_state.get(page_key, 1)
+    # Past the last page, the pager itself goes back to the first.
+    offset = (number - 1) * page_size if number <= pages else 0
     page = rows.fetch(offset, page_size)
     selection = _selection(key)
 
@@ -83,7 +87,7 @@ def paged_table(
                     "Clear selection", f"{key}_clear", on_click=clear_selection, args=(key,), type="tertiary"
                 )
             if pages > 1:
-                st.pagination(pages, key=page_key)
+                st.pagination(pages, key=page_key, width=_PAGER_BUTTON_WIDTH * (min(pages, 7) + 2))
             st.download_button(
                 "Export CSV",
                 lambda: _as_csv(rows, columns, zone),

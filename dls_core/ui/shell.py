@@ -7,6 +7,7 @@ import streamlit as st
 from dls_core.errors import DlsError
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.navigation import ConsolePage, draw_menu, route
+from dls_core.ui.notices import draw_notice
 from dls_core.ui.time_window import draw_refresh, draw_time_window
 from dls_core.ui.visit import current_actor, current_visit
 
@@ -19,6 +20,7 @@ def draw_console(pages_folder: Path) -> None:
     st.set_page_config(f"{page.title} · DLS Console", icon, layout="wide", initial_sidebar_state=270)
     st.logo(str(_HERE / "logo.svg"), icon_image=icon, size="large")
     st.html(_HERE / "style.css")
+    draw_notice()
     actor = current_actor()
     with st.sidebar:
         draw_menu(actor)

@@ -25,7 +25,7 @@ def choice_in_url(name: str, options: Iterable[Value], default: Value | None = N
 
 
 def choices_in_url(name: str, options: Iterable[str]) -> dict[str, Any]:
-    """For a multiselect. A value that is not among the options stays, so a link never shows more than it asks."""
+    """For a multiselect. An unknown value stays, so that a link never shows more than it asks for."""
     chosen = [*dict.fromkeys(value for value in st.query_params.get_all(name) if value)]
     return {"options": [*dict.fromkeys([*options, *chosen])], **in_url(name, chosen, list)}
 

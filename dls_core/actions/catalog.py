@@ -1,0 +1,87 @@
+"""Changing source files and settings. The pages and `dls apply` all write through `write_changes`."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+
+from dls_core.actions.log import logged_action
+from dls_core.actions.mistakes import Mistake, Mistakes
+from dls_core.actions.sourcefile_checks import check_sourcefiles
+from dls_core.errors import NotFound
+from dls_core.lake.access import Actor, Permission
+from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.lake import SETTINGS_NAME, Lake
+from dls_core.lake.rows import CatalogEntry, Step
+from dls_core.lake.settings import Settings
+from dls_core.lake.sourcefiles import SourceFile
+
+
+def save_sourcefile(lake: Lake, actor: Actor, sourcefile: SourceFile, based_on: int) -> None:
+    """`based_on` is the version that was edited, or 0 for a new source file."""
+    actor.require(Permission.EDIT_CATALOG)
+    with editing(lake):
+        if not based_on and stored_version(lake, Kind.SOURCEFILE, sourcefile.key):
+            raise Mistakes(
+                [Mistake(("name",), f"{sourcefile.key} exists already; edit it, or use another name")]
+            )
+        if found := check_sourcefiles({0: sourcefile}, lake.sourcefiles()):
+            raise Mistakes([Mistake(mistake.place[1:], mistake.problem) for mistake in found])
+        change = Change(Kind.SOURCEFILE, sourcefile.key, sourcefile, based_on)
+        write_changes(
+            lake, actor, "edit_sourcefile" if based_on else "add_sourcefile", sourcefile.key, [change]
+        )
+
+
+def set_paused(lake: Lake, actor: Actor, key: str, paused: bool) -> None:
+    with editing(lake):
+        change = Change(Kind.SOURCEFILE, key, _stored(lake, key).model_copy(update={"paused": paused}))
+        write_changes(lake, actor, "pause_sourcefile" if paused else "resume_sourcefile", key, [change])
+
+
+def remove_sourcefile(lake: Lake, actor: Actor, key: str) -> None:
+    """Its files, trace and tables stay."""
+    with editing(lake):
+        change = Change(Kind.SOURCEFILE, _stored(lake, key).key, None)
+        write_changes(lake, actor, "remove_sourcefile", key, [change])
+
+
+def save_settings(lake: Lake, actor: Actor, settings: Settings, based_on: int) -> None:
+    actor.require(Permission.CHANGE_SETTINGS)
+    with editing(lake):
+        change = settings_change(settings, based_on)
+        write_changes(lake, actor, "change_settings", "The lake's settings", [change])
+
+
+def settings_change(settings: Settings, based_on: int | None = None) -> Change:
+    names = [settings.zone_names.of(step).casefold() for step in Step]
+    if len(set(names)) < len(names):
+        raise Mistakes([Mistake(("zone_names",), "each zone needs a name of its own, other than Profile")])
+    return Change(Kind.SETTINGS, SETTINGS_NAME, settings, based_on)
+
+
+def stored_version(lake: Lake, kind: Kind, name: str) -> int:
+    """0 when there is none."""
+    entry = lake.catalog.entries(kind).get(name)
+    return entry.version if entry else 0
+
+
+def editing(lake: Lake) -> AbstractContextManager[None]:
+    """Keeps other editors out between a check and the write that relies on it."""
+    return lake.store.lock("catalog-editing")
+
+
+def write_changes(
+    lake: Lake, actor: Actor, action: str, subject: str, changes: Sequence[Change]
+) -> list[CatalogEntry]:
+    has_settings = any(change.kind is Kind.SETTINGS for change in changes)
+    permission = Permission.CHANGE_SETTINGS if has_settings else Permission.EDIT_CATALOG
+    with logged_action(lake, actor, permission, action, subject) as logged:
+        written = lake.catalog.write(changes, actor.name)
+        logged.result["changed"] = len(written)
+    return written
+
+
+def _stored(lake: Lake, key: str) -> SourceFile:
+    sourcefile = lake.catalog.document(Kind.SOURCEFILE, key, SourceFile)
+    if sourcefile is None:
+        raise NotFound(f"There is no source file {key}. Someone may have removed it.")
+    return sourcefile

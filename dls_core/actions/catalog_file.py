@@ -1,0 +1,121 @@
+"""The catalog as a YAML file: `dls apply` and `dls export`. Each part of the file is one row of SECTIONS."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dls_core.actions.catalog import editing, settings_change, write_changes
+from dls_core.actions.mistakes import Mistake, Mistakes, unknown_key, validated
+from dls_core.actions.sourcefile_checks import check_sourcefiles
+from dls_core.actions.yaml_document import YamlDocument, read_yaml
+from dls_core.errors import InvalidInput
+from dls_core.lake.access import Actor
+from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.lake import Lake
+from dls_core.lake.rows import CatalogEntry
+from dls_core.lake.settings import Settings
+from dls_core.lake.sourcefiles import SourceFile
+
+_MOST_MISTAKES_SHOWN = 30
+# Their values are words of ours, taken in any letter case.
+_KEYWORD_FIELDS = {"file_type", "weekdays", "method", "normalization", "on_resend"}
+
+
+@dataclass(frozen=True)
+class Section:
+    # Raises `Mistakes`, with places inside the section.
+    changes: Callable[[Lake, Any], list[Change]]
+    export: Callable[[Lake], object]
+
+
+@dataclass(frozen=True)
+class Applied:
+    written: list[CatalogEntry]
+    unchanged: int
+
+
+def apply_file(lake: Lake, actor: Actor, path: Path) -> Applied:
+    """All or nothing. What the file does not mention stays."""
+    document = read_yaml(path)
+    if not isinstance(document.values, dict):
+        raise InvalidInput(f"{path} declares nothing. It should have the keys {' or '.join(SECTIONS)}.")
+    changes, mistakes = [], [*document.mistakes]
+    with editing(lake):
+        for name, values in document.values.items():
+            try:
+                changes += _section(name).changes(lake, values)
+            except Mistakes as wrong:
+                mistakes += [mistake.below(name) for mistake in wrong.found]
+        if mistakes:
+            raise InvalidInput(_report(document, mistakes))
+        written = write_changes(lake, actor, "apply", path.name, changes)
+    return Applied(written, len(changes) - len(written))
+
+
+def export_catalog(lake: Lake) -> dict[str, object]:
+    return {name: section.export(lake) for name, section in SECTIONS.items()}
+
+
+def _section(name: str) -> Section:
+    if name not in SECTIONS:
+        raise Mistakes([Mistake((), unknown_key(name, SECTIONS))])
+    return SECTIONS[name]
+
+
+def _report(document: YamlDocument, mistakes: Sequence[Mistake]) -> str:
+    in_order = sorted(mistakes, key=lambda mistake: document.line_of(mistake.place))
+    lines = [f"  line {document.line_of(mistake.place)}, {mistake}" for mistake in in_order]
+    if len(lines) > _MOST_MISTAKES_SHOWN:
+        lines[_MOST_MISTAKES_SHOWN:] = [f"  and {len(lines) - _MOST_MISTAKES_SHOWN:,} more"]
+    return "\n".join([f"{document.path} was not applied, and nothing changed.", *lines])
+
+
+def _settings_changes(lake: Lake, values: object) -> list[Change]:
+    return [settings_change(validated(Settings, _laid_over(lake.stored_settings().model_dump(), values)))]
+
+
+def _laid_over(stored: object, given: object) -> object:
+    if isinstance(stored, dict) and isinstance(given, dict):
+        return stored | {key: _laid_over(stored.get(key), value) for key, value in given.items()}
+    return given
+
+
+def _export_settings(lake: Lake) -> object:
+    return lake.stored_settings().model_dump(mode="json")
+
+
+def _sourcefile_changes(lake: Lake, values: object) -> list[Change]:
+    if not isinstance(values, list):
+        raise Mistakes([Mistake((), "write a list here, with a - before each source file")])
+    declared, mistakes = {}, []
+    for number, item in enumerate(values):
+        try:
+            declared[number] = validated(SourceFile, _keywords_lowered(item))
+        except Mistakes as wrong:
+            mistakes += [mistake.below(number) for mistake in wrong.found]
+    if mistakes := mistakes + check_sourcefiles(declared, lake.sourcefiles()):
+        raise Mistakes(mistakes)
+    return [Change(Kind.SOURCEFILE, sourcefile.key, sourcefile) for sourcefile in declared.values()]
+
+
+def _keywords_lowered(value: object, key: str = "") -> object:
+    if isinstance(value, dict):
+        return {name: _keywords_lowered(inner, name) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_keywords_lowered(item, key) for item in value]
+    return value.lower() if isinstance(value, str) and key in _KEYWORD_FIELDS else value
+
+
+def _export_sourcefiles(lake: Lake) -> object:
+    return [
+        sourcefile.model_dump(mode="json", exclude_defaults=True)
+        | ({"due_by": f"{sourcefile.due_by:%H:%M}"} if sourcefile.due_by else {})
+        for sourcefile in lake.sourcefiles()
+    ]
+
+
+SECTIONS = {
+    "settings": Section(_settings_changes, _export_settings),
+    "sourcefiles": Section(_sourcefile_changes, _export_sourcefiles),
+}

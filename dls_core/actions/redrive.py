@@ -1,0 +1,12 @@
+"""Putting dead letters back on the queue."""
+
+from dls_core.actions.log import logged_action
+from dls_core.lake.access import Actor, Permission
+from dls_core.lake.lake import Lake
+
+
+def redrive(lake: Lake, actor: Actor) -> int:
+    """Returns how many went back."""
+    with logged_action(lake, actor, Permission.MOVE_FILES, "redrive", "Dead letters") as logged:
+        logged.result["applied"] = revived = lake.queue.redrive()
+    return revived

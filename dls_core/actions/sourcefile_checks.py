@@ -1,0 +1,69 @@
+"""What a source file's own model cannot know: whether it fits in among the others."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from dls_core.actions.mistakes import Mistake
+from dls_core.lake.sourcefiles import SourceFile
+
+_SHARED_BY_A_TABLE = ("method", "keys", "normalization", "partition_by")
+
+
+def check_sourcefiles(declared: Mapping[int, SourceFile], stored: Sequence[SourceFile]) -> list[Mistake]:
+    """Each mistake's place starts with the number of its source file in `declared`."""
+    replaced = {sourcefile.key for sourcefile in declared.values()}
+    by_name: dict[str, SourceFile] = {}
+    by_table: dict[str, list[SourceFile]] = defaultdict(list)
+    mistakes = []
+    kept = [(None, sourcefile) for sourcefile in stored if sourcefile.key not in replaced]
+    for number, sourcefile in [*kept, *declared.items()]:
+        namesake = by_name.setdefault(sourcefile.key.casefold(), sourcefile)
+        sharing = by_table[sourcefile.table.casefold()]
+        if number is not None:
+            found = [*_name_clash(sourcefile, namesake)] or [*_table_clash(sourcefile, sharing)]
+            mistakes += [mistake.below(number) for mistake in [*found, *_unusable_options(sourcefile)]]
+        sharing.append(sourcefile)
+    return mistakes
+
+
+def _name_clash(sourcefile: SourceFile, namesake: SourceFile) -> Iterator[Mistake]:
+    if namesake.key != sourcefile.key:
+        yield Mistake(("name",), f"{sourcefile.key} differs from {namesake.key} only in letter case")
+    elif namesake is not sourcefile:
+        yield Mistake(("name",), f"{sourcefile.key} is declared twice")
+
+
+def _table_clash(sourcefile: SourceFile, sharing: Sequence[SourceFile]) -> Iterator[Mistake]:
+    table, place = sourcefile.table, ("target", "table")
+    if not table:
+        yield Mistake(place, "no table name can be made from this system and name; name a table")
+    if not sharing:
+        return
+    by_default = None if sourcefile.target.table else next((s for s in sharing if not s.target.table), None)
+    if by_default:
+        yield Mistake(
+            place,
+            f"{sourcefile.key} and {by_default.key} would both be published to {table} by default; "
+            "name another table, or this one if they should share it",
+        )
+        return
+    other = sharing[0]
+    if other.table != table:
+        yield Mistake(
+            place, f"{table} differs only in letter case from {other.table}, which {other.key} uses"
+        )
+    for setting in _SHARED_BY_A_TABLE:
+        if getattr(sourcefile.target, setting) != getattr(other.target, setting):
+            yield Mistake(
+                ("target", setting),
+                f"{sourcefile.key} shares the table {table} with {other.key}, so their {setting} must be "
+                "the same; change it, or name another table",
+            )
+            return
+
+
+def _unusable_options(sourcefile: SourceFile) -> Iterator[Mistake]:
+    try:
+        "".encode(sourcefile.options.encoding or "utf-8")
+    except (LookupError, ValueError):
+        yield Mistake(("options", "encoding"), "no such encoding; use a name such as utf-8 or cp1252")

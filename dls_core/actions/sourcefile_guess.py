@@ -1,0 +1,38 @@
+"""A first draft of the source file that an unmatched file in Landing belongs to."""
+
+import re
+from pathlib import PurePosixPath
+
+from dls_core.lake.read_options import FileType
+from dls_core.lake.sourcefiles import SourceFile
+
+_TYPES = {
+    **dict.fromkeys(("json", "jsonl", "ndjson", "geojson"), FileType.JSON),
+    **dict.fromkeys(("parquet", "pq"), FileType.PARQUET),
+    **dict.fromkeys(("xlsx", "xlsm", "xlsb", "xls", "ods"), FileType.EXCEL),
+    "xml": FileType.XML,
+}
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+# A date, time or serial number. One or two digits that end a word, as in s3 or v2, are part of the name.
+_NUMBER = r"(?:\d{3,}|(?<![^\W_])\d+)(?:[-_.:T ]?\d+)*(?:Z(?![a-z]))?"
+_CHANGING = re.compile(f"{_UUID}|{_NUMBER}", re.IGNORECASE)
+
+
+def guess_sourcefile(landing_path: str) -> SourceFile:
+    """The pattern takes this file, and those that differ from it only in dates and numbers."""
+    path = PurePosixPath(landing_path)
+    # A glob has no way to spell its own signs, but ? stands for any one.
+    literal = re.sub(r"[*\[\]\\]", "?", str(path.with_suffix("")))
+    pattern = re.sub(r"\*+", "*", _CHANGING.sub("*", literal))
+    *folders, stem = [
+        "_".join(re.findall(r"[^\W_]+", part)[:8])[:60].strip("_") for part in pattern.split("/")
+    ]
+    folders = [folder for folder in folders if folder]
+    system = folders[0] if folders else stem.partition("_")[0]
+    return SourceFile(
+        system=system.lower() or "source",
+        name=(stem or (folders[-1] if folders else "files")).lower(),
+        pattern=pattern + re.sub(r"[*\[\]\\]", "?", path.suffix),
+        file_type=_TYPES.get(path.suffix[1:].lower(), FileType.CSV),
+        expected_per_day=1,
+    )

@@ -1,0 +1,48 @@
+"""The catalog as a YAML file."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dls_core.cli.options import JsonOption, LakeOption
+from dls_core.cli.output import print_json, print_table, say
+from dls_core.cli.user import command_line_user
+
+commands = typer.Typer()
+
+
+@commands.command()
+def apply(
+    file: Annotated[Path, typer.Argument(help="A YAML file, such as `dls export` prints.")],
+    lake: LakeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Add or update the settings and source files that a YAML file declares: all of them, or none."""
+    from dls_core.actions.catalog_file import apply_file
+    from dls_core.lake.lake import open_lake
+
+    applied = apply_file(open_lake(lake), command_line_user(), file)
+    written = [
+        {"kind": entry.kind, "name": entry.name, "version": entry.version} for entry in applied.written
+    ]
+    if as_json:
+        print_json({"written": written, "unchanged": applied.unchanged})
+    elif written:
+        print_table(["Kind", "Name", "Version"], [[*row.values()] for row in written])
+    say(f"{len(written):,} added or updated, {applied.unchanged:,} unchanged.")
+
+
+@commands.command()
+def export(lake: LakeOption = None, as_json: JsonOption = False) -> None:
+    """Print the settings and source files in the form that `dls apply` takes."""
+    import yaml
+
+    from dls_core.actions.catalog_file import export_catalog
+    from dls_core.lake.lake import open_lake
+
+    document = export_catalog(open_lake(lake))
+    if as_json:
+        print_json(document)
+    else:
+        print(yaml.safe_dump(document, sort_keys=False, allow_unicode=True), end="")

@@ -1,0 +1,58 @@
+"""A worker in a child process, which is started again when it dies and never outlives its parent."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_IS_CHILD = "DLS_CHILD_WORKER"
+_SECONDS_TO_STOP = 20
+_LONGEST_PAUSE = 30
+
+
+@contextmanager
+def child_worker(location: str) -> Iterator[None]:
+    stop = threading.Event()
+    keeper = threading.Thread(target=_keep_running, args=(location, stop), daemon=True)
+    keeper.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        keeper.join()
+
+
+def end_with_parent() -> None:
+    """In the child. Its input is a pipe that the system closes however the parent ends, even by kill -9."""
+    if os.environ.pop(_IS_CHILD, None):
+        threading.Thread(target=_stop_at_end_of_input, daemon=True).start()
+
+
+def _keep_running(location: str, stop: threading.Event) -> None:
+    command = [sys.executable, "-P", "-m", "dls_core", "worker", "--lake", location]
+    pause = 1
+    while True:
+        started = time.monotonic()
+        # In a session of its own, so that Ctrl-C reaches the parent alone and does not look like a crash.
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, env=os.environ | {_IS_CHILD: "1"}, start_new_session=True
+        ) as child:
+            while child.poll() is None:
+                if stop.wait(0.2):
+                    return
+        pause = 1 if time.monotonic() - started > _LONGEST_PAUSE else min(pause * 2, _LONGEST_PAUSE)
+        print(f"The worker ended with code {child.returncode}. It restarts in {pause} s.", file=sys.stderr)
+        if stop.wait(pause):
+            return
+
+
+def _stop_at_end_of_input() -> None:
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(_SECONDS_TO_STOP)
+    # What it had in hand comes back on the queue.
+    os._exit(1)

@@ -1,0 +1,159 @@
+"""Is the machinery running? Each part is asked on its own, and one that does not answer is down."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from dls_core.errors import DlsError, InvalidInput
+from dls_core.lake.heartbeats import OVERDUE_AFTER, read_heartbeats
+from dls_core.lake.lake import Lake
+from dls_core.lake.messages import decode_messages
+
+# Opening thousands of tables takes too long to do at every refresh.
+TARGETS_CHECKED_UNASKED = 100
+_START_A_WORKER = "Start one with `dls worker`, or run `dls serve` without --no-worker."
+
+
+class State(StrEnum):
+    UP = "up"
+    DEGRADED = "degraded"
+    DOWN = "down"
+    NOT_CHECKED = "not_checked"
+
+
+@dataclass(frozen=True)
+class Finding:
+    state: State
+    summary: str
+    fault: str = ""
+    remedy: str = ""
+
+
+@dataclass(frozen=True)
+class Health:
+    workers: Finding
+    queue: Finding
+    dead_letters: Finding
+    store: Finding
+    targets: Finding
+
+
+def check_health(lake: Lake, *, every_target: bool = False) -> Health:
+    store = _asked(
+        lambda: _store(lake), "Check the lake's disk or bucket, its free space and its permissions."
+    )
+    if store.state is State.DOWN and not _is_there(lake):
+        # A folder that is gone lists as empty, which would pass for no dead letters and no faulty targets.
+        unknown = Finding(State.NOT_CHECKED, "The store is down")
+        return Health(unknown, unknown, unknown, store, unknown)
+    queue_remedy = "Check the queue and the permissions on it. Until it answers, no file moves."
+    return Health(
+        workers=_asked(lambda: _workers(lake), "Check the permissions on meta/_workers in the lake."),
+        queue=_asked(lambda: _queue(lake), queue_remedy),
+        dead_letters=_asked(lambda: _dead_letters(lake), queue_remedy),
+        store=store,
+        targets=_asked(
+            lambda: _targets(lake, every_target), "Check the permissions on published/ in the lake."
+        ),
+    )
+
+
+def dead_letter_subjects(lake: Lake, limit: int) -> list[str]:
+    """For each dead letter, the objects that it announces."""
+    return [_subject(body) for body in lake.queue.dead_letters(limit)]
+
+
+def _asked(question: Callable[[], Finding], remedy: str) -> Finding:
+    try:
+        return question()
+    except DlsError as error:
+        return Finding(State.DOWN, "Does not answer", str(error), remedy)
+
+
+def _is_there(lake: Lake) -> bool:
+    try:
+        lake.check_reachable()
+    except DlsError:
+        return False
+    return True
+
+
+def _store(lake: Lake) -> Finding:
+    lake.check_reachable()
+    for table in lake.meta_tables:
+        table.version()
+    return Finding(State.UP, "Answers")
+
+
+def _workers(lake: Lake) -> Finding:
+    heartbeats, now = read_heartbeats(lake.store), lake.clock()
+    alive = [heartbeat for heartbeat in heartbeats if not heartbeat.overdue(now)]
+    silent = f"has been silent for more than {OVERDUE_AFTER.seconds} seconds"
+    if not alive:
+        fault = f"Every worker {silent}" if heartbeats else "No worker is running"
+        return Finding(State.DOWN, "None running", f"{fault}, so no file moves.", _START_A_WORKER)
+    running = f"{len(alive)} running"
+    if faults := [heartbeat.fault for heartbeat in alive if heartbeat.fault]:
+        fault = f"A worker is waiting out a fault: {faults[0]}"
+        return Finding(State.DEGRADED, running, fault, "It goes on by itself once the cause is gone.")
+    if overdue := len(heartbeats) - len(alive):
+        remedy = (
+            "The others take over its files. Look in its log for the cause, and start it again if needed."
+        )
+        return Finding(State.DEGRADED, f"{running}, {overdue} silent", f"A worker {silent}.", remedy)
+    return Finding(State.UP, running)
+
+
+def _queue(lake: Lake) -> Finding:
+    depth = lake.queue.depth()
+    parts = {"in hand": depth.in_flight, "to retry": depth.delayed}
+    others = [f"{count:,} {word}" for word, count in parts.items() if count]
+    return Finding(State.UP, ", ".join([f"{depth.waiting:,} waiting", *others]))
+
+
+def _dead_letters(lake: Lake) -> Finding:
+    if dead := lake.queue.depth().dead:
+        return Finding(
+            State.DEGRADED,
+            f"{dead:,} set aside",
+            "Messages that a worker could not get through were set aside.",
+            "Look in the worker's log for the cause, such as too little memory. Then choose Redrive.",
+        )
+    return Finding(State.UP, "None")
+
+
+def _targets(lake: Lake, every_target: bool) -> Finding:
+    tables = lake.store.folders("published")
+    if not tables:
+        return Finding(State.NOT_CHECKED, "No table yet")
+    checked = tables if every_target else tables[:TARGETS_CHECKED_UNASKED]
+    if broken := [table for table in checked if not _opens(lake, table)]:
+        return Finding(
+            State.DOWN,
+            f"{len(broken):,} of {len(checked):,} down",
+            f"These tables cannot be opened: {_first_few(broken)}.",
+            f"Check their permissions and their _delta_log in {lake.store.url('published')}, "
+            "or restore them from a backup.",
+        )
+    if len(checked) < len(tables):
+        return Finding(State.NOT_CHECKED, f"{len(checked):,} of {len(tables):,} checked")
+    return Finding(State.UP, f"{len(tables):,} of {len(tables):,} answer")
+
+
+def _opens(lake: Lake, table: str) -> bool:
+    try:
+        with lake.published(table).latest() as found:
+            return found is not None
+    except DlsError:
+        return False
+
+
+def _first_few(names: Sequence[str]) -> str:
+    return ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")
+
+
+def _subject(body: str) -> str:
+    try:
+        return ", ".join(message.url for message in decode_messages(body))
+    except InvalidInput as error:
+        return str(error)

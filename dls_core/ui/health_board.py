@@ -1,0 +1,113 @@
+"""The state of each part of the machinery, each fault with its remedy, the workers and the dead letters."""
+
+from dataclasses import fields
+
+import pyarrow as pa
+import streamlit as st
+
+from dls_core.actions.redrive import redrive
+from dls_core.lake.access import Actor, Permission
+from dls_core.lake.heartbeats import read_heartbeats
+from dls_core.lake.lake import Lake
+from dls_core.trace.health import Finding, Health, State, dead_letter_subjects
+from dls_core.ui.errors import errors_shown
+from dls_core.ui.notices import rerun_with_notice
+from dls_core.ui.paged_table import Rows, paged_table
+from dls_core.ui.states import Tone, nothing_yet, verdict_badge
+from dls_core.ui.text import as_markdown, counted, duration
+from dls_core.ui.visit import Visit
+
+_VERDICTS = {
+    State.UP: ("OK", Tone.GOOD),
+    State.DEGRADED: ("Needs a look", Tone.WARNING),
+    State.DOWN: ("Down", Tone.BAD),
+    State.NOT_CHECKED: ("Not checked", Tone.NEUTRAL),
+}
+_WORKER_COLUMNS = {
+    "state": "State",
+    "worker_id": "Worker",
+    "host": "Host",
+    "silent_for": "Last heartbeat",
+    "started_at": "Started",
+    "files_handled": "Files handled",
+    "last_upkeep_at": "Last upkeep",
+    "fault": "Fault",
+}
+
+
+def draw_health_board(health: Health) -> None:
+    parts: dict[str, Finding] = {
+        part.name.replace("_", " ").capitalize(): getattr(health, part.name) for part in fields(health)
+    }
+    for column, (name, finding) in zip(st.columns(len(parts), border=True), parts.items(), strict=True):
+        with column, st.container(gap="xsmall", key=f"health_{name}"):
+            st.caption(name)
+            st.markdown(f"**{as_markdown(finding.summary)}**")
+            verdict_badge(*_VERDICTS[finding.state])
+    faults = {finding.fault: finding for finding in parts.values() if finding.fault}
+    for finding in faults.values():
+        show = st.error if finding.state is State.DOWN else st.warning
+        message = f"**{as_markdown(finding.fault)}**  \n{as_markdown(finding.remedy)}"
+        show(message, icon=_VERDICTS[finding.state][1].icon)
+
+
+def draw_workers(visit: Visit) -> None:
+    heartbeats, now = read_heartbeats(visit.lake.store), visit.lake.clock()
+    if not heartbeats:
+        nothing_yet("No worker has a heartbeat", "Start one with `dls worker`.")
+        return
+    rows = [
+        heartbeat.model_dump()
+        | {
+            "state": "🔴 Silent"
+            if heartbeat.overdue(now)
+            else "🟠 Waiting"
+            if heartbeat.fault
+            else "✅ Running",
+            "silent_for": f"{duration(now - heartbeat.beat_at)} ago",
+        }
+        for heartbeat in heartbeats
+    ]
+    paged_table("workers", Rows.of(pa.Table.from_pylist(rows)), _WORKER_COLUMNS, zone=visit.tz, noun="worker")
+
+
+def draw_dead_letters(visit: Visit) -> None:
+    lake = visit.lake
+    dead = lake.queue.depth().dead
+    if not dead:
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.header("Dead letters", anchor=False)
+        if visit.actor.may(Permission.MOVE_FILES) and st.button("Redrive", icon=":material/replay:"):
+            st.session_state["redriving"] = True
+    paged_table(
+        "dead_letters", _dead_letters(lake, dead), {"object": "Object"}, zone=visit.tz, noun="message"
+    )
+    if st.session_state.get("redriving"):
+        _confirm_redrive(lake, visit.actor, dead)
+
+
+def _dead_letters(lake: Lake, total: int) -> Rows:
+    def fetch(offset: int, limit: int) -> pa.Table:
+        return pa.table(
+            {"object": pa.array(dead_letter_subjects(lake, offset + limit)[offset:], pa.string())}
+        )
+
+    return Rows(total, fetch)
+
+
+def _close() -> None:
+    st.session_state.pop("redriving", None)
+
+
+@st.dialog("Redrive dead letters", on_dismiss=_close)
+def _confirm_redrive(lake: Lake, actor: Actor, dead: int) -> None:
+    st.write(
+        f"This puts **{counted(dead, 'message')}** back on the queue. "
+        "One that still stops the worker is set aside again."
+    )
+    if st.button(f"Redrive {counted(dead, 'message')}", type="primary", key="confirm_redrive"):
+        with errors_shown():
+            revived = redrive(lake, actor)
+            _close()
+            rerun_with_notice(f"{counted(revived, 'message')} queued.")
