@@ -39,7 +39,7 @@ def parse_regular(block: bytes, end: int, layout: Layout) -> Rows | None:
             pa.BufferReader(pa.py_buffer(block).slice(0, end)),
             arrow_csv.ReadOptions(column_names=numbers, use_threads=end > MIB, block_size=2 * MIB),
             arrow_csv.ParseOptions(
-                dialect.delimiter, quote_char=dialect.quote or False, newlines_in_values=is_quoted
+                delimiter=dialect.delimiter, quote_char=dialect.quote or False, newlines_in_values=is_quoted
             ),
             arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(numbers, pa.string()), null_values=[""], strings_can_be_null=True

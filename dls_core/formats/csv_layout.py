@@ -83,6 +83,8 @@ def find_layout(head: str, options: ReadOptions) -> Layout:
     """`head` is the start of the file, in whole lines."""
     if not head.strip("\x1a \t\r\n"):
         raise empty_file()
+    if head.startswith("\0"):
+        raise UnreadableFile("The file starts with zero bytes, not text. Ask the source to send it again.")
     lines = io.StringIO(head, newline="").readlines()
     declared = _SEP_LINE.fullmatch(lines[0])
     first = max(options.skip_rows or 0, 1 if declared else 0)

@@ -68,7 +68,7 @@ def parse_lines(block: bytes, shape: LineShape) -> pa.StructArray | None:
         table = arrow_json.read_json(
             pa.BufferReader(marked.buffers()[2].slice(0, size)),
             arrow_json.ReadOptions(use_threads=False, block_size=size + 1),
-            arrow_json.ParseOptions(shape.schema, unexpected_field_behavior="error"),
+            arrow_json.ParseOptions(explicit_schema=shape.schema, unexpected_field_behavior="error"),
         )
         table.validate(full=True)
     except pa.ArrowInvalid:

@@ -20,7 +20,7 @@ class Limits(BaseSettings):
     max_unpack_ratio: int = Field(500, gt=0)
     max_document_bytes: int = Field(256 * MIB, gt=0)
     max_record_bytes: int = Field(64 * MIB, gt=0, le=GIB)
-    max_sheet_cells: int = Field(50_000_000, gt=0)
+    max_sheet_cells: int = Field(20_000_000, gt=0)
     # The readers recurse once or twice per level, and libxml2 has a ceiling of its own.
     max_depth: int = Field(64, gt=0, le=200)
     max_fields: int = Field(10_000, gt=0)

@@ -12,7 +12,7 @@ from dls_core.formats.limits import MIB
 from dls_core.formats.request import ReadRequest
 
 # Among all encodings, a few accented letters pass for many a code page other than Windows-1252.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _SAMPLE_BYTES = 64 * 1024
 
 
@@ -72,16 +72,10 @@ class TextFile:
 def open_text(request: ReadRequest) -> TextFile:
     encoding = (
         request.options.encoding
-        or chardet.detect(_telling_part(request.path), include_encodings=_ENCODINGS, no_match_encoding=None)[
-            "encoding"
-        ]
+        or (chardet.detect(_telling_part(request.path), include_encodings=_ENCODINGS)["encoding"])
     )
-    if encoding is None:
-        raise UnreadableFile(
-            "The file is not text in a known encoding. Check its file type, or set the option encoding."
-        )
-    name = codecs.lookup(encoding).name
-    return TextFile(request.path, "utf-8" if name == "utf-8-sig" else name)
+    name = codecs.lookup(encoding or "utf-8").name
+    return TextFile(request.path, "utf-8" if name in ("ascii", "utf-8-sig") else name)
 
 
 def _telling_part(path: Path) -> bytes:

@@ -64,7 +64,7 @@ def _unzip(path: Path, target: Path, limits: Limits) -> str | None:
             if _WORKBOOK_PARTS & set(archive.namelist()):
                 return None
             member = _only_member(archive)
-            _check_size(member.file_size, member.compress_size, limits)
+            check_unpacked_size(member.file_size, member.compress_size, limits)
             with archive.open(member) as unpacked:
                 _copy(unpacked.read, target, lambda: member.compress_size, limits)
             return member.filename
@@ -90,11 +90,11 @@ def _only_member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
 def _copy(read: Callable[[int], bytes], target: Path, packed_size: Callable[[], int], limits: Limits) -> None:
     with target.open("wb") as output:
         while block := read(MIB):
-            _check_size(output.tell() + len(block), packed_size(), limits)
+            check_unpacked_size(output.tell() + len(block), packed_size(), limits)
             output.write(block)
 
 
-def _check_size(unpacked: int, packed: int, limits: Limits) -> None:
+def check_unpacked_size(unpacked: int, packed: int, limits: Limits) -> None:
     limits.check("max_unpacked_bytes", unpacked, "The unpacked size in bytes")
     if unpacked > _RATIO_COUNTS_FROM:
         limits.check("max_unpack_ratio", unpacked / max(packed, 1), "The ratio of unpacked to packed size")
