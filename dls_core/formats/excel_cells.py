@@ -1,0 +1,123 @@
+"""A sheet's cells as canonical text: `12`, `1.5`, `true`, `2026-03-14`, `10:00:00`."""
+
+import re
+from datetime import timedelta
+from decimal import Decimal
+from functools import cached_property
+from typing import Literal
+
+import fastexcel
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_ERROR_KIND = re.compile(r"got 'Error\((\w+)\)'")
+_ERRORS = {
+    "Div0": "#DIV/0!",
+    "NA": "#N/A",
+    "Name": "#NAME?",
+    "Null": "#NULL!",
+    "Num": "#NUM!",
+    "Ref": "#REF!",
+    "Value": "#VALUE!",
+}
+_MOMENT = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"
+_MIDNIGHT = " 00:00:00"
+_NUMBER = r"^-?[0-9]+(\.[0-9]+)?$"
+
+
+class SheetCells:
+    """The library gives one type per column, so each cell's own type is found by asking for several."""
+
+    def __init__(self, workbook: fastexcel.ExcelReader, name: str) -> None:
+        self._workbook = workbook
+        self._name = name
+        batch, errors = self._load("string").to_arrow_with_errors()
+        self.texts: list[pa.Array] = [
+            pc.if_else(pc.equal(column, ""), None, column) for column in batch.columns
+        ]
+        self._restore_errors(errors.errors if errors else [])
+
+    def rows(self, first_row: int, count: int) -> list[tuple[str, ...]]:
+        columns = (self._canonical(index, slice(first_row, first_row + count)) for index in self._indexes)
+        texts = ([(cell or "").removesuffix(_MIDNIGHT) for cell in column.to_pylist()] for column in columns)
+        return list(zip(*texts, strict=True))
+
+    def columns(self, first_row: int) -> list[pa.Array]:
+        return [self._canonical(index, slice(first_row, None)) for index in self._indexes]
+
+    @property
+    def _indexes(self) -> range:
+        return range(len(self.texts))
+
+    @cached_property
+    def _numbers(self) -> pa.RecordBatch:
+        """Also holds the texts that spell a number."""
+        return self._load("float").to_arrow()
+
+    @cached_property
+    def _truths(self) -> pa.RecordBatch:
+        """Null for every text cell."""
+        return self._load("boolean").to_arrow()
+
+    @cached_property
+    def _durations(self) -> pa.RecordBatch:
+        """Null except for dates and times."""
+        return self._load("duration").to_arrow()
+
+    def _load(self, kind: Literal["string", "float", "boolean", "duration"]) -> fastexcel.ExcelSheet:
+        return self._workbook.load_sheet(self._name, header_row=None, skip_rows=0, dtypes=kind)
+
+    def _restore_errors(self, errors: list[fastexcel.CellError]) -> None:
+        """A formula's error is kept as Excel shows it, and not taken for an empty cell."""
+        repaired: dict[int, list[str | None]] = {}
+        for error in errors:
+            if kind := _ERROR_KIND.search(error.detail):
+                row, column = error.offset_position
+                if column not in repaired:
+                    repaired[column] = self.texts[column].to_pylist()
+                repaired[column][row] = _ERRORS.get(kind[1], "#ERROR!")
+        for column, cells in repaired.items():
+            self.texts[column] = pa.array(cells, pa.string())
+
+    def _canonical(self, index: int, rows: slice) -> pa.Array:
+        texts = self.texts[index][rows]
+        if pc.match_substring_regex(texts, _NUMBER).true_count:
+            texts = self._exact_numbers(texts, index, rows)
+        if pc.match_substring_regex(texts, _MOMENT).true_count:
+            texts = _moments(texts, self._durations[index][rows])
+        return texts
+
+    def _exact_numbers(self, texts: pa.Array, index: int, rows: slice) -> pa.Array:
+        """The library's text has nine decimals at most, and the binary digits of a large number."""
+        numbers = self._numbers[index][rows]
+        digits = pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, None)
+        is_wrong = pc.not_equal(digits.cast(pa.float64()), numbers)
+        is_long = pc.greater(pc.binary_length(digits), 15)
+        if is_long.true_count:
+            is_wrong = pc.or_(is_wrong, pc.and_(is_long, self._truths[index][rows].is_valid()))
+        is_wrong = is_wrong.fill_null(False)
+        exact = [f"{Decimal(repr(number)).normalize():f}" for number in numbers.filter(is_wrong).to_pylist()]
+        return pc.replace_with_mask(texts, is_wrong, pa.array(exact, pa.string()))
+
+
+def _moments(texts: pa.Array, durations: pa.Array) -> pa.Array:
+    """Excel counts days from 1900 for dates, times and durations alike; the column tells which it holds."""
+    is_moment = pc.and_(durations.is_valid(), texts.is_valid())
+    spans = durations.filter(is_moment).to_pylist()
+    moments = texts.filter(is_moment).to_pylist()
+    is_clock = [span < timedelta(days=1) for span in spans]
+    if any(is_clock) and max(spans) < timedelta(days=366):
+        is_clock = [True] * len(spans)
+    is_dates = all(clock or text.endswith(_MIDNIGHT) for clock, text in zip(is_clock, moments, strict=True))
+    canonical = [
+        _clock(span) if clock else text.removesuffix(_MIDNIGHT if is_dates else "")
+        for clock, span, text in zip(is_clock, spans, moments, strict=True)
+    ]
+    return pc.replace_with_mask(texts, is_moment, pa.array(canonical, pa.string()))
+
+
+def _clock(span: timedelta) -> str:
+    seconds, milliseconds = divmod(abs(span) // timedelta(milliseconds=1), 1000)
+    sign = "-" if span < timedelta(0) else ""
+    fraction = f".{milliseconds:03}" if milliseconds else ""
+    return f"{sign}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{fraction}"
