@@ -88,6 +88,11 @@ class Result:
     # Why the queue stopped taking messages.
     error: str | None = None
 
+    @property
+    def summary(self) -> str:
+        batches = "1 batch" if self.batches == 1 else f"{self.batches:,} batches"
+        return f"{self.applied:,} queued and {self.failed:,} failed, in {batches}."
+
 
 def plan_filtered(lake: Lake, kind: Kind, window: Window, filters: Filters) -> Plan:
     """For all the files that pass the filters now."""

@@ -43,7 +43,7 @@ class Task:
 def checklist(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> list[Task]:
     """Every source file that the filters cover, the undelivered first."""
     tz, now = lake.settings().tz, lake.clock()
-    sources = [source for source in lake.sourcefiles() if filters.covers(source)]
+    sources = [source for source in lake.sourcefiles() if filters.covers(source.system, source.name)]
     expected = expected_counts(sources, window, now, tz)
     first_day = window.start.astimezone(tz).date()
     early = {source.key for source in sources if is_due_on(source, first_day, window, now, tz)}

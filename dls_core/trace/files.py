@@ -57,24 +57,37 @@ class Choices:
 
 COLUMNS = tuple(field.name for field in fields(TracedFile))
 NEWEST_FIRST = "order by detected_at desc, file_key"
+_LARGEST_PAGE = 500
 
 
 def file_page(
     lake: Lake, window: Window, filters: Filters = NO_FILTERS, limit: int = 50, offset: int = 0
 ) -> FilePage:
+    rows = file_rows(lake, window, filters, limit, offset)
+    return FilePage(traced_files(rows), count_files(lake, window, filters))
+
+
+def count_files(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> int:
     where = filters.within(window)
     with mirror_of(lake).files(window) as db:
-        [(total,)] = db.execute(f"select count(*) from files where {where.sql}", where.values).fetchall()
-        if not limit or offset >= total:
-            return FilePage([], total)
-        # Sorting narrow rows first and then fetching the page's own keeps a late page as quick as the first.
+        return db.execute(f"select count(*) from files where {where.sql}", where.values).fetchall()[0][0]
+
+
+def file_rows(lake: Lake, window: Window, filters: Filters, limit: int, offset: int = 0) -> pa.Table:
+    """With the fields of `TracedFile`."""
+    if limit > _LARGEST_PAGE:
+        return all_files(lake, window, filters).slice(offset, limit)
+    where = filters.within(window)
+    with mirror_of(lake).files(window) as db:
+        # Only the sort keys are sorted; the wide rows are fetched for the page alone.
         ids = db.execute(
             f"select rowid from files where {where.sql} {NEWEST_FIRST} limit $limit offset $offset",
             where.values | {"limit": limit, "offset": offset},
         ).fetchall()
-        listed = ", ".join(str(row_id) for (row_id,) in ids)
-        rows = db.sql(f"select {selected()} from files where rowid in ({listed}) {NEWEST_FIRST}")
-        return FilePage(traced_files(rows.to_arrow_table()), total)
+        listed = ", ".join(str(row_id) for (row_id,) in ids) or "null"
+        return db.sql(
+            f"select {selected()} from files where rowid in ({listed}) {NEWEST_FIRST}"
+        ).to_arrow_table()
 
 
 def all_files(

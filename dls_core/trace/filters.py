@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dls_core.lake.rows import Step
-from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.sourcefiles import sourcefile_key
 from dls_core.trace.folds import STEPS
 from dls_core.trace.window import Window
 
@@ -30,9 +30,9 @@ class Filters:
     file_keys: tuple[str, ...] = ()
     search: str = ""
 
-    def covers(self, sourcefile: SourceFile) -> bool:
-        return (not self.systems or sourcefile.system in self.systems) and all(
-            not names or sourcefile.key in names or sourcefile.name in names
+    def covers(self, system: str, name: str) -> bool:
+        return (not self.systems or system in self.systems) and all(
+            not names or sourcefile_key(system, name) in names or name in names
             for names in (self.sourcefiles, self.only_sourcefiles)
         )
 

@@ -1,0 +1,138 @@
+"""Asking what arrived and how far it got."""
+
+import typer
+
+from dls_core.cli.options import JsonOption, LakeOption
+from dls_core.cli.output import print_json, print_table, progress_bar, say
+from dls_core.cli.trace_options import (
+    FileKeyOption,
+    FromOption,
+    LastOption,
+    LastSeenOption,
+    SearchOption,
+    SourcefileOption,
+    SystemOption,
+    ToOption,
+    chosen_filters,
+    lake_and_window,
+)
+from dls_core.lake.rows import Step
+
+commands = typer.Typer()
+
+_READING = "Reading the trace"
+_FILE_KEYS = ("file_key", "system", "sourcefile", "file_name", "last_seen_on", "error")
+_TASK_KEYS = ("system", "sourcefile", "expected_per_day", "expected", "received", "status")
+
+
+@commands.command("funnel")
+def show_funnel(
+    start: FromOption = None,
+    end: ToOption = None,
+    last: LastOption = None,
+    system: SystemOption = None,
+    sourcefile: SourcefileOption = None,
+    search: SearchOption = "",
+    file_key: FileKeyOption = None,
+    last_seen_on: LastSeenOption = None,
+    location: LakeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Count the files that were expected, and those that reached each zone."""
+    from dls_core.trace.funnel import funnel
+
+    lake, window = lake_and_window(location, start, end, last)
+    with progress_bar(_READING):
+        found = funnel(lake, window, chosen_filters(system, sourcefile, search, file_key, last_seen_on))
+    if as_json:
+        print_json(
+            [
+                {
+                    "step": box.step or "expected",
+                    "label": box.label,
+                    "count": box.count,
+                    "verdict": box.verdict,
+                }
+                for box in found.boxes
+            ]
+        )
+        return
+    say(f"{window.describe(lake.settings().tz)}, {lake.settings().timezone}")
+    print_table(
+        ("Step", "Files", "Verdict"), [(box.label, f"{box.count:,}", box.verdict) for box in found.boxes]
+    )
+    if found.idle:
+        say("Nothing was due and nothing arrived.")
+    if found.on_their_way:
+        say(f"Still on their way: {found.on_their_way:,}.")
+    if found.short:
+        say(f"Source files that are short: {len(found.short):,}. `dls checklist` lists them.")
+
+
+@commands.command("files")
+def show_files(
+    start: FromOption = None,
+    end: ToOption = None,
+    last: LastOption = None,
+    system: SystemOption = None,
+    sourcefile: SourcefileOption = None,
+    search: SearchOption = "",
+    file_key: FileKeyOption = None,
+    last_seen_on: LastSeenOption = None,
+    location: LakeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the files of a window, newest first."""
+    from dls_core.trace.files import all_files
+
+    lake, window = lake_and_window(location, start, end, last)
+    filters = chosen_filters(system, sourcefile, search, file_key, last_seen_on)
+    with progress_bar(_READING):
+        files = all_files(lake, window, filters, _FILE_KEYS).to_pylist()
+    if as_json:
+        print_json(files)
+    elif files:
+        names = lake.settings().zone_names
+        labels = {step.value: names.of(step) for step in Step}
+        print_table(
+            ("File key", "System", "Source file", "File name", "Last seen on", "Error"),
+            ([*(file | {"last_seen_on": labels.get(file["last_seen_on"])}).values()] for file in files),
+        )
+    else:
+        say(f"No files match from {window.describe(lake.settings().tz)}.")
+
+
+@commands.command("checklist")
+def show_checklist(
+    start: FromOption = None,
+    end: ToOption = None,
+    last: LastOption = None,
+    location: LakeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say of each source file whether it has delivered, the undelivered first."""
+    from dls_core.trace.checklist import checklist
+
+    lake, window = lake_and_window(location, start, end, last)
+    with progress_bar(_READING):
+        tasks = checklist(lake, window)
+    rows = [
+        (
+            t.sourcefile.system,
+            t.sourcefile.name,
+            t.sourcefile.expected_per_day,
+            t.expected,
+            t.received,
+            t.status,
+        )
+        for t in tasks
+    ]
+    if as_json:
+        print_json([dict(zip(_TASK_KEYS, row, strict=True)) for row in rows])
+    elif rows:
+        print_table(
+            ("System", "Source file", "Per day", "Expected", "Received", "Status"),
+            [(*row[:-1], row[-1].replace("_", " ")) for row in rows],
+        )
+    else:
+        say("The lake has no source files yet. Add some with `dls apply`.")

@@ -1,0 +1,84 @@
+"""The filters on files. In the URL: system, sourcefile, search, only, type, last_seen_on and file_key."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import streamlit as st
+
+from dls_core.lake.rows import Step
+from dls_core.lake.settings import ZoneNames
+from dls_core.lake.sourcefiles import sourcefile_key
+from dls_core.trace.files import Choices
+from dls_core.trace.filters import Filters
+from dls_core.ui.text import as_markdown, counted
+from dls_core.ui.url_state import choices_in_url, set_in_url, text_in_url
+
+QUICK_FILTERS = ("search", "only", "type", "last_seen_on", "file_key")
+
+
+def source_filter(sourcefiles: Sequence[tuple[str, str]]) -> Filters:
+    """By system and then by source file, out of pairs of the two."""
+    active = "system" in st.query_params or "sourcefile" in st.query_params
+    with st.expander("Source filter", expanded=active, icon=":material/filter_list:"):
+        left, right = st.columns(2)
+        systems = left.multiselect(
+            "System", placeholder="All systems", **choices_in_url("system", [s for s, _ in sourcefiles])
+        )
+        within = [sourcefile_key(*pair) for pair in sourcefiles if not systems or pair[0] in systems]
+        chosen = right.multiselect(
+            "Source file",
+            placeholder="All source files",
+            select_all=False,
+            **choices_in_url("sourcefile", within),
+        )
+    return Filters(systems=tuple(systems), sourcefiles=tuple(chosen))
+
+
+def quick_filters(scope: Filters, choices: Choices, zones: ZoneNames) -> Filters:
+    """Narrows what the source filter lets through."""
+    within = [sourcefile_key(*pair) for pair in choices.sourcefiles if scope.covers(*pair)]
+    labels = {step.value: zones.of(step) for step in Step}
+    if unknown := set(st.query_params.get_all("last_seen_on")) - set(labels):
+        set_in_url("last_seen_on", [s for s in st.query_params.get_all("last_seen_on") if s not in unknown])
+    first, second, third, fourth = st.columns([3, 3, 2, 3])
+    search = first.text_input(
+        "Search",
+        placeholder="Source file, file key or file name",
+        icon=":material/search:",
+        **text_in_url("search"),
+    )
+    only = second.multiselect(
+        "Sourcefile", placeholder="All", select_all=False, **choices_in_url("only", within)
+    )
+    types = third.multiselect("File type", placeholder="All", **choices_in_url("type", choices.file_types))
+    steps = fourth.multiselect(
+        "Last seen on",
+        placeholder="Any step",
+        format_func=labels.__getitem__,
+        select_all=False,
+        **choices_in_url("last_seen_on", labels),
+    )
+    return replace(
+        scope,
+        search=search,
+        only_sourcefiles=tuple(only),
+        file_types=tuple(types),
+        last_seen_on=tuple(map(Step, steps)),
+        file_keys=_linked_keys(),
+    )
+
+
+def show_only(last_seen_on: Sequence[Step] = ()) -> None:
+    """A callback that replaces all the quick filters."""
+    for name in QUICK_FILTERS:
+        set_in_url(name, [step.value for step in last_seen_on] if name == "last_seen_on" else [])
+
+
+def _linked_keys() -> tuple[str, ...]:
+    keys = tuple(filter(None, st.query_params.get_all("file_key")))
+    if keys:
+        which = f"the file {as_markdown(keys[0])}" if len(keys) == 1 else counted(len(keys), "linked file")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(f":blue[:material/key:] Showing only {which}.", width="content")
+            st.button("Show all files", on_click=set_in_url, args=("file_key", []), type="tertiary")
+    return keys

@@ -1,0 +1,89 @@
+"""The table of files, and the timeline of the one that is selected."""
+
+import pyarrow as pa
+import streamlit as st
+
+from dls_core.actions.retrigger import KINDS
+from dls_core.lake.rows import Step
+from dls_core.lake.settings import ZoneNames
+from dls_core.trace.files import TracedFile, file_page, file_rows
+from dls_core.trace.filters import Filters
+from dls_core.trace.timeline import Moment, Outcome, timeline
+from dls_core.trace.window import Window
+from dls_core.ui.paged_table import Rows, paged_table
+from dls_core.ui.states import Tone
+from dls_core.ui.text import as_markdown, wall_clock
+from dls_core.ui.visit import Visit
+
+_BADGES = {
+    Outcome.DONE: ("Done", Tone.GOOD),
+    Outcome.FAILED: ("Failed", Tone.BAD),
+    Outcome.SKIPPED: ("Skipped", Tone.NEUTRAL),
+    Outcome.STARTED: ("Started", Tone.NEUTRAL),
+    Outcome.ACTION: ("Action", Tone.BUSY),
+}
+_MOMENTS_SHOWN = 100
+
+
+def draw_file_table(visit: Visit, window: Window, filters: Filters, total: int) -> None:
+    labels = {step.value: visit.zones.of(step) for step in Step}
+
+    def fetch(offset: int, limit: int) -> pa.Table:
+        rows = file_rows(visit.lake, window, filters, limit, offset)
+        named = pa.array(map(labels.get, rows["last_seen_on"].to_pylist()), pa.string())
+        return rows.append_column("zone", named)
+
+    selected = paged_table(
+        "files",
+        Rows(total, fetch),
+        _headings(visit.zones),
+        zone=visit.tz,
+        noun="file",
+        select="single-row",
+        # A rolling window moves at every rerun, so it is known by its address.
+        filters=(filters, [st.query_params.get(name) for name in ("window", "from", "to")]),
+        widths={"error": 280},
+    )
+    keys = tuple(selected) or (filters.file_keys if total == 1 else ())
+    if keys and (found := file_page(visit.lake, window, Filters(file_keys=keys), limit=1).files):
+        _draw_timeline(visit, found[0])
+    else:
+        st.caption("Select a file to see its timeline.")
+
+
+def _headings(zones: ZoneNames) -> dict[str, str]:
+    headings = {
+        "detected_at": "Detected",
+        "system": "System",
+        "sourcefile": "Source file",
+        "file_name": "File name",
+        "zone": "Last seen on",
+        "error": "Error",
+        "file_type": "File type",
+        "size_bytes": "Bytes",
+        "file_key": "File key",
+    }
+    for step in Step:
+        headings |= {f"{step}_at": f"{zones.of(step)} time", f"{step}_url": f"{zones.of(step)} URL"}
+    return headings
+
+
+def _draw_timeline(visit: Visit, file: TracedFile) -> None:
+    moments = timeline(visit.lake, file)
+    with st.container(border=True, key="timeline", gap="xsmall"):
+        st.subheader(f"Timeline of {as_markdown(file.file_name or file.file_key)}", anchor=False)
+        st.code(file.file_key, language=None, width="content")
+        if len(moments) > _MOMENTS_SHOWN:
+            st.caption(f"The latest {_MOMENTS_SHOWN} of {len(moments):,} entries.")
+        for moment in moments[-_MOMENTS_SHOWN:]:
+            word, tone = _BADGES[moment.outcome]
+            with st.container(horizontal=True):
+                st.markdown(f":gray[{wall_clock(moment.at, visit.tz)}]", width=150)
+                st.markdown(f":{tone.color}-badge[{tone.icon} {word}]", width=85)
+                st.markdown(f"**{as_markdown(_what(moment, visit.zones))}**", width=210)
+                st.text(moment.detail, width="stretch")
+
+
+def _what(moment: Moment, zones: ZoneNames) -> str:
+    kind = KINDS.get(moment.what) if moment.outcome is Outcome.ACTION else None
+    return kind.label(zones) if kind else moment.what

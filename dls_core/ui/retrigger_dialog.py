@@ -1,0 +1,126 @@
+"""The confirmation that every re-trigger goes through, its progress, and its receipt."""
+
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+
+import pyarrow as pa
+import streamlit as st
+
+from dls_core.actions.retrigger import BATCH_SIZE, Plan, Result, apply_plan, published_since
+from dls_core.ui.errors import errors_shown
+from dls_core.ui.paged_table import Rows, paged_table
+from dls_core.ui.text import as_markdown, counted
+from dls_core.ui.visit import Visit
+
+_LAST_RUN = "retrigger_run"
+_PAGE_SIZE = 6
+
+
+class _Run:
+    """In a thread of its own, since any click interrupts the page's script and would cut the action short."""
+
+    def __init__(self, visit: Visit, plan: Plan) -> None:
+        self.plan = plan
+        self.batches_done = 0
+        thread = ThreadPoolExecutor(1)
+        self.result: Future[Result] = thread.submit(apply_plan, visit.lake, visit.actor, plan, self._advance)
+        thread.shutdown(wait=False)
+
+    def _advance(self, done: int, _total: int) -> None:
+        self.batches_done = done
+
+
+def confirm_retrigger(visit: Visit, plan: Plan) -> None:
+    """Opens the dialog. Call it once, when a button is clicked; the dialog keeps the plan."""
+    title = as_markdown(plan.kind.label(visit.zones))
+    st.dialog(title, width="medium", on_dismiss="rerun")(_draw_dialog)(visit, plan)
+
+
+def draw_receipt(visit: Visit) -> None:
+    """Of this visitor's latest re-trigger, if there is one."""
+    run: _Run | None = st.session_state.get(_LAST_RUN)
+    if run is None:
+        return
+    label = as_markdown(run.plan.kind.label(visit.zones))
+    if not run.result.done():
+        st.info(f"**{label}:** batch {run.batches_done:,} of {run.plan.batches:,}.", icon=":material/send:")
+        return
+    with errors_shown():
+        result = run.result.result()
+        published = published_since(visit.lake, run.plan.action_id)
+        show = st.success if published == len(run.plan.triggers) else st.info
+        show(
+            f"**{label}:** {result.summary} {published:,} of {len(run.plan.triggers):,} "
+            f"have reached {as_markdown(visit.zones.published)} since.",
+            icon=":material/receipt_long:",
+        )
+
+
+def _draw_dialog(visit: Visit, plan: Plan) -> None:
+    with st.empty().container():
+        if run := _run_of(plan):
+            _draw_progress(run)
+        else:
+            _draw_plan(visit, plan)
+
+
+def _draw_plan(visit: Visit, plan: Plan) -> None:
+    files = counted(len(plan.triggers), "file")
+    if plan.triggers:
+        route = as_markdown(plan.kind.route(visit.zones))
+        st.markdown(f"**{files}** will be sent through again, in batches of {BATCH_SIZE}: {route}.")
+        _draw_list(visit, plan, "retrigger_files", plan.triggers, {"file_key": "File key"})
+    else:
+        st.warning("None of these files can be sent this way.", icon=":material/block:")
+    if plan.left_out:
+        with st.expander(f"{counted(len(plan.left_out), 'file')} left out", expanded=not plan.triggers):
+            _draw_list(visit, plan, "left_out", plan.left_out, {"reason": "Reason", "file_key": "File key"})
+    with st.container(horizontal=True, horizontal_alignment="right"):
+        if st.button("Cancel", key="retrigger_cancel"):
+            st.rerun()
+        if plan.triggers:
+            st.button(
+                f"Send {files}", "retrigger_confirm", on_click=_start, args=(visit, plan), type="primary"
+            )
+
+
+def _draw_list(visit: Visit, plan: Plan, key: str, files: tuple[object, ...], more: dict[str, str]) -> None:
+    columns = {"file_name": "File name", **more}
+
+    def fetch(offset: int, limit: int) -> pa.Table:
+        page = files[offset : offset + limit]
+        return pa.table({name: pa.array([getattr(f, name) for f in page], pa.string()) for name in columns})
+
+    rows = Rows(len(files), fetch)
+    paged_table(key, rows, columns, zone=visit.tz, noun="file", filters=plan.action_id, page_size=_PAGE_SIZE)
+
+
+def _draw_progress(run: _Run) -> None:
+    bar, finished = st.progress(0.0), False
+    while not finished:
+        finished = bool(wait([run.result], timeout=0.1).done)
+        bar.progress(
+            run.batches_done / run.plan.batches, f"Batch {run.batches_done:,} of {run.plan.batches:,}"
+        )
+    with errors_shown():
+        result = run.result.result()
+        if result.failed:
+            cause = as_markdown(result.error or "The queue refused some of the messages.")
+            st.error(
+                f"**{result.summary}** {cause} Send the files again; no row is published twice.",
+                icon=":material/error:",
+            )
+        else:
+            st.success(f"**{result.summary}** The worker takes it from here.", icon=":material/check_circle:")
+    with st.container(horizontal=True, horizontal_alignment="right"):
+        if st.button("Done", key="retrigger_done", type="primary"):
+            st.rerun()
+
+
+def _start(visit: Visit, plan: Plan) -> None:
+    if not _run_of(plan):
+        st.session_state[_LAST_RUN] = _Run(visit, plan)
+
+
+def _run_of(plan: Plan) -> _Run | None:
+    run: _Run | None = st.session_state.get(_LAST_RUN)
+    return run if run and run.plan.action_id == plan.action_id else None

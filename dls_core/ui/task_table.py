@@ -1,0 +1,77 @@
+"""The checklist as totals and a table."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import pyarrow as pa
+import streamlit as st
+
+from dls_core.trace.checklist import Delivered, Task
+from dls_core.ui.file_filters import QUICK_FILTERS
+from dls_core.ui.navigation import link_to
+from dls_core.ui.paged_table import Rows, paged_table
+from dls_core.ui.visit import Visit
+
+STATUS_LABELS = {
+    Delivered.NO: "🔴 Not delivered",
+    Delivered.NOT_DUE: "⏳ Not due",
+    Delivered.YES: "✅ Delivered",
+}
+_HEADINGS = {
+    "system": "System",
+    "name": "Source file",
+    "pattern": "File pattern",
+    "file_type": "File type",
+    "per_day": "Per day",
+    "expected": "Expected",
+    "status": "Delivery",
+    "profile": "Profiler",
+    "received": "Received",
+    "last_arrival": "Last arrival",
+}
+
+
+def draw_totals(tasks: Sequence[Task]) -> None:
+    counts = Counter(task.status for task in tasks)
+    for column, (status, label) in zip(st.columns(len(STATUS_LABELS)), STATUS_LABELS.items(), strict=True):
+        column.metric(label, f"{counts[status]:,}", border=True)
+
+
+def draw_tasks(visit: Visit, tasks: Sequence[Task], filters: object) -> None:
+    def fetch(offset: int, limit: int) -> pa.Table:
+        return pa.Table.from_pylist([_row(task) for task in tasks[offset : offset + limit]])
+
+    selected = paged_table(
+        "checklist",
+        Rows(len(tasks), fetch),
+        _HEADINGS,
+        zone=visit.tz,
+        noun="source file",
+        select="single-row",
+        key_column="key",
+        filters=filters,
+    )
+    for key in selected:
+        link_to("trace", f"Show the files of {key}", **only_files_of(key))
+
+
+def only_files_of(sourcefile_key: str) -> dict[str, str | None]:
+    """The parameters of a link to DLS Trace, without the filters that were left there earlier."""
+    return dict.fromkeys(("system", *QUICK_FILTERS)) | {"sourcefile": sourcefile_key}
+
+
+def _row(task: Task) -> dict[str, object]:
+    source = task.sourcefile
+    return {
+        "key": source.key,
+        "system": source.system,
+        "name": source.name,
+        "pattern": source.pattern,
+        "file_type": source.file_type.value,
+        "per_day": source.expected_per_day,
+        "expected": task.expected,
+        "status": STATUS_LABELS[task.status] + (" (paused)" if source.paused else ""),
+        "profile": source.profile,
+        "received": f"{task.received:,} of {task.expected:,}",
+        "last_arrival": task.last_arrival,
+    }

@@ -1,0 +1,33 @@
+"""DLS Task Checklist: which source files have delivered?"""
+
+import streamlit as st
+
+from dls_core.trace.checklist import checklist
+from dls_core.ui.day_grid import draw_day_grid
+from dls_core.ui.file_filters import source_filter
+from dls_core.ui.navigation import link_to
+from dls_core.ui.states import nothing_yet
+from dls_core.ui.task_table import draw_tasks, draw_totals
+from dls_core.ui.time_window import current_window
+from dls_core.ui.visit import current_visit
+
+visit = current_visit()
+lake, window = visit.lake, current_window(visit)
+
+configured = lake.sourcefiles()
+scope = source_filter([(source.system, source.name) for source in configured])
+with st.spinner("Reading the trace"):
+    tasks = checklist(lake, window, scope)
+
+if tasks:
+    draw_totals(tasks)
+    with st.container():
+        draw_tasks(visit, tasks, scope)
+    st.header("The last three weeks", anchor=False)
+    last_day = min(window.days(visit.tz)[-1], lake.clock().astimezone(visit.tz).date())
+    draw_day_grid(visit, [task.sourcefile for task in tasks], last_day)
+elif configured:
+    nothing_yet("No configured source file passes the filter.", "Clear the source filter above.")
+else:
+    nothing_yet("No source files yet.", "Add one, and say how many files it delivers a day.")
+    link_to("sources", "Open Sources")

@@ -1,0 +1,52 @@
+"""DLS Trace: of the files we expected, how many reached each zone?"""
+
+import streamlit as st
+
+from dls_core.lake.access import Permission
+from dls_core.trace.arrivals import arrivals
+from dls_core.trace.files import count_files, filter_choices
+from dls_core.trace.funnel import count_skipped, funnel
+from dls_core.ui.admin_console import draw_admin_console
+from dls_core.ui.arrivals_chart import draw_arrivals
+from dls_core.ui.file_filters import quick_filters, show_only, source_filter
+from dls_core.ui.file_table import draw_file_table
+from dls_core.ui.funnel_boxes import draw_funnel
+from dls_core.ui.navigation import link_to
+from dls_core.ui.states import nothing_yet
+from dls_core.ui.time_window import current_window
+from dls_core.ui.visit import current_visit
+
+visit = current_visit()
+lake, window = visit.lake, current_window(visit)
+
+with st.spinner("Reading the trace"):
+    choices = filter_choices(lake, window)
+scope = source_filter(choices.sourcefiles)
+
+# Each part has a container of its own, so that one that grows does not redraw the widgets below it.
+with st.container():
+    found = funnel(lake, window, scope)
+    draw_funnel(found, count_skipped(lake, window, scope))
+    if (arrived := arrivals(lake, window, scope)).bars:
+        draw_arrivals(visit, window, arrived)
+
+st.header("Files", anchor=False)
+with st.container():
+    filters = quick_filters(scope, choices, visit.zones)
+total = count_files(lake, window, filters)
+
+with st.container():
+    if total:
+        draw_file_table(visit, window, filters, total)
+    elif filters != scope:
+        nothing_yet("No file in this window passes the filters.", "Clear them, or choose a longer window.")
+        st.button("Clear the filters", on_click=show_only)
+    elif choices.sourcefiles:
+        where = lake.store.url("landing")
+        nothing_yet("No files in this window.", f"Choose a longer window, or drop a file in {where}.")
+    else:
+        nothing_yet("Nothing yet.", f"Add a source file, and drop its files in {lake.store.url('landing')}.")
+        link_to("sources", "Open Sources")
+
+if visit.actor.may(Permission.MOVE_FILES):
+    draw_admin_console(visit, window, filters, total)
