@@ -1,1 +1,81 @@
-"""The settings page."""
+"""Settings: zone names, time zone and retention."""
+
+from zoneinfo import available_timezones
+
+import streamlit as st
+
+from dls_core.actions.catalog import save_settings, stored_version
+from dls_core.actions.mistakes import Mistakes, validated
+from dls_core.lake.catalog import Kind
+from dls_core.lake.environment import read_environment
+from dls_core.lake.lake import SETTINGS_NAME
+from dls_core.lake.settings import Settings, ZoneNames
+from dls_core.ui.errors import show_mistakes
+from dls_core.ui.notices import rerun_with_notice
+from dls_core.ui.text import as_markdown
+from dls_core.ui.visit import current_visit
+
+visit = current_visit()
+version = stored_version(visit.lake, Kind.SETTINGS, SETTINGS_NAME)
+stored = visit.lake.stored_settings()
+# The version that the form was showing when Save was pressed.
+based_on = st.session_state.get("settings_version", version)
+st.session_state["settings_version"] = version
+overriding_days = read_environment().keep_data_in_trusted_for_days
+zone_labels = {zone: f"Name for {default}" for zone, default in ZoneNames()}
+
+with st.form("settings", border=False, width=900):
+    with st.container(border=True):
+        st.subheader("Zone names", anchor=False)
+        st.caption("Shown in every label, button, message and export. Paths and stored values do not change.")
+        zone_names = {
+            zone: column.text_input(zone_labels[zone], name, key=f"zone_{zone}_{version}")
+            for column, (zone, name) in zip(st.columns(4), stored.zone_names, strict=True)
+        }
+    with st.container(border=True):
+        st.subheader("Time zone", anchor=False)
+        st.caption("Time windows, days and due times are read on this zone's wall clock.")
+        zones = sorted(available_timezones() - {"localtime", "Factory"} | {stored.timezone})
+        timezone = st.selectbox(
+            "Time zone",
+            zones,
+            zones.index(stored.timezone),
+            key=f"timezone_{version}",
+            label_visibility="collapsed",
+            width=320,
+        )
+    with st.container(border=True):
+        st.subheader("Retention", anchor=False)
+        trusted, raw = as_markdown(visit.zones.trusted), as_markdown(visit.zones.raw)
+        st.caption(
+            f"Older files are removed from {trusted}. They can be loaded again from {raw}, which never expires."
+        )
+        days = st.number_input(
+            f"Days to keep files in {trusted}",
+            value=float(stored.keep_data_in_trusted_for_days),
+            step=1.0,
+            format="%g",
+            key=f"retention_{version}",
+            width=320,
+        )
+        if overriding_days is not None:
+            st.warning(
+                f"The variable `KEEPDATAINTRUSTEDFORDAYS` is set to {overriding_days:g} and overrides this. "
+                "The number here counts once the variable is unset.",
+                icon=":material/warning:",
+            )
+    saving = st.form_submit_button("Save settings", type="primary", key="save_settings")
+
+if saving:
+    values = {"zone_names": zone_names, "timezone": timezone, "keep_data_in_trusted_for_days": days}
+    try:
+        save_settings(visit.lake, visit.actor, validated(Settings, values), based_on)
+    except Mistakes as wrong:
+        labels = {
+            "zone_names": "Zone names",
+            "timezone": "Time zone",
+            "keep_data_in_trusted_for_days": "Retention",
+        }
+        show_mistakes(wrong, labels | zone_labels)
+    else:
+        rerun_with_notice("The settings are saved.")

@@ -21,7 +21,7 @@ def check_sourcefiles(declared: Mapping[int, SourceFile], stored: Sequence[Sourc
         sharing = by_table[sourcefile.table.casefold()]
         if number is not None:
             found = [*_name_clash(sourcefile, namesake)] or [*_table_clash(sourcefile, sharing)]
-            mistakes += [mistake.below(number) for mistake in [*found, *_unusable_options(sourcefile)]]
+            mistakes += [mistake.below(number) for mistake in found]
         sharing.append(sourcefile)
     return mistakes
 
@@ -60,10 +60,3 @@ def _table_clash(sourcefile: SourceFile, sharing: Sequence[SourceFile]) -> Itera
                 "the same; change it, or name another table",
             )
             return
-
-
-def _unusable_options(sourcefile: SourceFile) -> Iterator[Mistake]:
-    try:
-        "".encode(sourcefile.options.encoding or "utf-8")
-    except (LookupError, ValueError):
-        yield Mistake(("options", "encoding"), "no such encoding; use a name such as utf-8 or cp1252")

@@ -105,6 +105,11 @@ def link_to(path: str, label: str, **parameters: Parameter) -> None:
     )
 
 
+def without_filters() -> dict[str, Parameter]:
+    """For a link to particular files, which a filter from another page must not hide."""
+    return {name: None for name in st.query_params if name not in ("window", "from", "to", "refresh")}
+
+
 def go_to(path: str, **parameters: Parameter) -> NoReturn:
     st.switch_page(st.session_state[_ROUTES][path], query_params=_carried(parameters))
 

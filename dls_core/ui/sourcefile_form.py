@@ -108,8 +108,8 @@ def _identity(old: SourceFile, landing: str, fixed: bool) -> Values:
             **_field("pattern"),
             value=old.pattern,
             placeholder="shop/orders_*.csv",
-            help=f"The path inside {as_markdown(landing)}, in any letter case. `*` is any text within a name, "
-            "`?` one character, and `**` any folders.",
+            help=f"The path inside {as_markdown(landing)}, in any letter case. "
+            "`*` is any text within a name, `?` one character, and `**` any folders.",
         ),
     }
 

@@ -10,7 +10,7 @@ from dls_core.lake.access import Permission
 from dls_core.lake.catalog import Kind
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.ui.errors import errors_shown
-from dls_core.ui.navigation import link_to
+from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.paged_table import Rows, clear_selection, paged_table
 from dls_core.ui.sourcefile_form import open_form
@@ -79,7 +79,7 @@ def _draw_table(visit: Visit, found: list[SourceFile], search: str | None, may_e
     if sourcefile := next((sourcefile for sourcefile in found if sourcefile.key in selected), None):
         with st.container(horizontal=True, vertical_alignment="center", border=True):
             st.markdown(f"**{as_markdown(sourcefile.key)}**", width="stretch")
-            link_to("trace", "Its files", **_only(sourcefile))
+            link_to("trace", "Its files", **without_filters() | {"sourcefile": sourcefile.key})
             if may_edit:
                 _draw_buttons(visit, sourcefile)
     elif may_edit:
@@ -100,11 +100,6 @@ def _row(sourcefile: SourceFile) -> dict[str, str]:
         "table": sourcefile.table,
         "method": sourcefile.target.method,
     }
-
-
-def _only(sourcefile: SourceFile) -> dict[str, str | None]:
-    others = {name: None for name in st.query_params if name not in ("window", "from", "to", "refresh")}
-    return {**others, "system": sourcefile.system, "sourcefile": sourcefile.key}
 
 
 def _draw_buttons(visit: Visit, sourcefile: SourceFile) -> None:

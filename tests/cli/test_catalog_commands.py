@@ -22,7 +22,7 @@ sourcefiles:
     profile: false
     paused: true
     ignore_before: 2026-01-01
-    options: {encoding: cp1252, delimiter: "\\t", date_format: "%d/%m/%Y", decimal: ",", null_values: ["", "null"]}
+    options: {encoding: cp1252, delimiter: "\\t", date_format: "%d/%m/%Y", null_values: ["", "null"]}
     target: {table: orders, method: merge, keys: [order_id], normalization: none, partition_by: [år]}
 """
 
@@ -122,7 +122,10 @@ def test_every_mistake_is_named_with_its_line_and_nothing_changes(apply, lake):
         ("sourcefiles:\n" + feed() + feed(), "line 3, sourcefiles[1].name: shop/orders is declared twice"),
         ("sourcefiles:\n" + feed() + feed("Orders"), "only in letter case"),
         ("sourcefiles:\n" + feed("b_c", "a") + feed("c", "a_b"), "both be published to a_b_c by default"),
-        ("sourcefiles:\n" + feed(more="options: {encoding: ansi-ish}"), "no such encoding"),
+        (
+            "sourcefiles:\n" + feed(more="options: {encoding: ansi-ish}"),
+            "sourcefiles[0].options.encoding: is not a known",
+        ),
         (
             "sourcefiles:\n" + feed() + feed("b", more="target: {table: shop_orders, method: overwrite}"),
             "sourcefiles[1].target.method: shop/b shares the table shop_orders with shop/orders",
