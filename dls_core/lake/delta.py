@@ -26,6 +26,12 @@ class DeltaFolder:
     def url(self) -> str:
         return self.store.url(self.key)
 
+    @property
+    def known_version(self) -> int | None:
+        """The newest version that this process has seen, without asking the store."""
+        with self._in_use:
+            return self._handle.version() if self._handle else None
+
     @contextmanager
     def latest(self) -> Iterator[DeltaTable | None]:
         """The newest version, or None before the table exists. No other thread moves it meanwhile."""

@@ -43,6 +43,9 @@ class Lake:
     def published(self, table: str) -> DeltaFolder:
         return self._published.setdefault(table, DeltaFolder(self.store, f"published/{table}"))
 
+    def published_in_use(self) -> dict[str, DeltaFolder]:
+        return dict(self._published)
+
     def stored_settings(self) -> Settings:
         return self.catalog.document(Kind.SETTINGS, SETTINGS_NAME, Settings) or Settings()
 

@@ -87,7 +87,8 @@ class Claim:
     landing_path: str
     modified_at: datetime
     sha256: str
-    outcome: str
+    records: int
+    effect: str
     claimed_at: datetime
 
 

@@ -1,0 +1,167 @@
+"""A target in the lake's own Published zone."""
+
+import json
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+from deltalake import CommitProperties, DeltaTable, write_deltalake
+
+from dls_core.errors import Unavailable
+from dls_core.lake.delta import stream
+from dls_core.lake.lake import Lake
+from dls_core.lake.sql import one_of
+from dls_core.publishing.failures import ErrorType, PublishError
+from dls_core.publishing.outcome import surviving_rows
+from dls_core.publishing.shapes import FILE_KEY, ROW_ID, Column, FieldId, TableShape
+from dls_core.publishing.spool import Spool
+from dls_core.publishing.target import TableChange
+
+# The schema itself says what each column holds, so names and rows change in one commit.
+_FIELD, _LEVEL = b"dls.field", b"dls.level"
+_PROPERTIES = {"delta.checkpointInterval": "20"}
+_CHUNK_ROWS = 65_536
+_FILE_BYTES = 64 * 2**20
+
+
+class DeltaTarget:
+    name_bytes = 200
+
+    def __init__(self, lake: Lake, name: str, scratch: Path, partition_by: Sequence[str] = ()) -> None:
+        self.name = name
+        self._lake = lake
+        self._scratch = scratch
+        self._partition_by = partition_by
+        self._versions: dict[str, int] = {}
+
+    def url(self, table: str) -> str:
+        return self._lake.published(table).url
+
+    def shapes(self) -> dict[str, TableShape]:
+        shapes = {}
+        for name in self._lake.store.folders("published"):
+            if name == self.name or name.startswith(f"{self.name}__"):
+                with self._lake.published(name).latest() as table:
+                    if table is not None:
+                        shape = _shape_of(name, pa.schema(table.schema().to_arrow()))
+                        shapes[shape.level], self._versions[name] = shape, table.version()
+        return shapes
+
+    def read(
+        self,
+        shape: TableShape,
+        columns: Sequence[str] | None = None,
+        file_keys: Collection[str] | None = None,
+    ) -> Iterator[pa.Table]:
+        folder = self._lake.published(shape.name)
+        with folder.latest() as table:
+            if table is None:
+                raise Unavailable(f"The table {folder.url} is no longer there.")
+            reader = stream(table, columns, None if file_keys is None else one_of(FILE_KEY, file_keys))
+        with folder.reaching():
+            yield from _gathered(pa.Table.from_batches([batch]) for batch in reader)
+
+    def prepare(self, changes: Sequence[TableChange]) -> Callable[[], None]:
+        prepared = [(change, self._partitions(change), self._rows_to_write(change)) for change in changes]
+
+        def write() -> None:
+            for change, partitions, rows in prepared:
+                self._write(change, partitions, rows)
+
+        return write
+
+    def _rows_to_write(self, change: TableChange) -> Spool:
+        """Delta replaces whole files' rows, so the rows that stay in those files are written again."""
+        kept = surviving_rows(self, change, None if change.converts else change.thinned_files)
+        rows = Spool(self._scratch)
+        for chunk in _gathered(chain(kept, change.rows())):
+            rows.add(chunk)
+        return rows
+
+    def _partitions(self, change: TableChange) -> list[str] | None:
+        """Only a new top table is partitioned: one that exists keeps what it has."""
+        if change.before or change.after.parent_level or not self._partition_by:
+            return None
+        columns = {name: change.after.column_called(name) for name in self._partition_by}
+        if missing := [name for name, column in columns.items() if column is None]:
+            raise PublishError(
+                ErrorType.MISSING_COLUMN,
+                f'The file has no field "{missing[0]}", which partition_by names. '
+                "Correct the source file's target.",
+            )
+        return [column.name for column in columns.values() if column]
+
+    def _write(self, change: TableChange, partitions: list[str] | None, rows: Spool) -> None:
+        folder, schema = self._lake.published(change.after.name), _schema_of(change.after)
+        batches = (batch for chunk in rows for batch in chunk.to_batches())
+        data = pa.RecordBatchReader.from_batches(schema, batches)
+        with folder.latest() as table:
+            if (table.version() if table else None) != self._versions.get(change.after.name):
+                raise Unavailable(f"Another writer changed the table {folder.url} during the publish.")
+            if table is None:
+                write_deltalake(
+                    folder.url,
+                    data,
+                    partition_by=partitions,
+                    configuration=_PROPERTIES,
+                    storage_options=self._lake.store.delta_options(),
+                    target_file_size=_FILE_BYTES,
+                    commit_properties=CommitProperties(max_commit_retries=0),
+                )
+            else:
+                _change(table, change, data)
+
+
+def _change(table: DeltaTable, change: TableChange, data: pa.RecordBatchReader) -> None:
+    whole = change.removes_all or change.converts
+    replaced = frozenset() if whole else change.removed_files | change.thinned_files
+    write_deltalake(  # type: ignore[call-overload]
+        table,
+        data,
+        mode="overwrite" if whole or replaced else "append",
+        predicate=one_of(FILE_KEY, replaced | change.added_files) if replaced else None,
+        schema_mode="overwrite" if whole else "merge" if change.before != change.after else None,
+        partition_by=table.metadata().partition_columns or None,
+        target_file_size=_FILE_BYTES,
+        # The plan was made for this version of the table and no other.
+        commit_properties=CommitProperties(max_commit_retries=0),
+    )
+
+
+def _gathered(chunks: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Many small chunks as a few of a good size."""
+    held: list[pa.Table] = []
+    count = 0
+    for chunk in chunks:
+        held.append(chunk)
+        count += chunk.num_rows
+        if count >= _CHUNK_ROWS:
+            yield pa.concat_tables(held).combine_chunks()
+            held, count = [], 0
+    if count:
+        yield pa.concat_tables(held).combine_chunks()
+
+
+def _schema_of(shape: TableShape) -> pa.Schema:
+    notes = {column.name: {_FIELD: json.dumps(column.field)} for column in shape.columns}
+    notes[ROW_ID] = {_LEVEL: json.dumps([shape.level, shape.parent_level])}
+    return pa.schema([field.with_metadata(notes.get(field.name, {})) for field in shape.schema])
+
+
+def _shape_of(name: str, schema: pa.Schema) -> TableShape:
+    notes = {field.name: field.metadata or {} for field in schema}
+    if _LEVEL not in notes.get(ROW_ID, {}):
+        raise PublishError(
+            ErrorType.FOREIGN_TABLE,
+            f"The table {name} was written by something else. Give the source file another target table.",
+        )
+    level, parent_level = json.loads(notes[ROW_ID][_LEVEL])
+    system = TableShape(name, level, parent_level, ()).system_columns
+    columns = [
+        # A column that someone added by hand is kept, as the field of that name.
+        Column(f.name, FieldId(*json.loads(notes[f.name].get(_FIELD, json.dumps([level, f.name])))), f.type)
+        for f in schema
+        if f.name not in system
+    ]
+    return TableShape(name, level, parent_level, tuple(columns))

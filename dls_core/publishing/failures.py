@@ -1,0 +1,23 @@
+"""Why a publish operation failed, as stored in `publish_events.error_type`."""
+
+from enum import StrEnum
+
+from dls_core.errors import PermanentError
+
+
+class ErrorType(StrEnum):
+    VALUE_DOES_NOT_FIT = "ValueDoesNotFit"
+    TYPE_CONFLICT = "TypeConflict"
+    MISSING_COLUMN = "MissingColumn"
+    NULL_MERGE_KEY = "NullMergeKey"
+    REPEATED_MERGE_KEY = "RepeatedMergeKey"
+    RESENT_WITH_OTHER_CONTENT = "ResentWithOtherContent"
+    FOREIGN_TABLE = "ForeignTable"
+    TARGET_UNAVAILABLE = "TargetUnavailable"
+    UNEXPECTED = "Unexpected"
+
+
+class PublishError(PermanentError):
+    def __init__(self, error_type: ErrorType, message: str) -> None:
+        super().__init__(message)
+        self.error_type = error_type

@@ -1,0 +1,136 @@
+"""Under `merge`, the newest delivery wins each key, and child rows follow their parent."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dls_core.lake.lake import Lake
+from dls_core.lake.sql import one_of
+from dls_core.publishing.claims import order_of, read_claims
+from dls_core.publishing.failures import ErrorType, PublishError
+from dls_core.publishing.layout import Placement, conformed
+from dls_core.publishing.shapes import FILE_KEY, PARENT_ID, ROW_ID, TableShape
+from dls_core.publishing.staging import FileToPublish
+from dls_core.publishing.target import TargetTables
+
+_IDS = pa.schema([(FILE_KEY, pa.string()), (ROW_ID, pa.string())])
+
+
+@dataclass(frozen=True)
+class Losers:
+    """The `_file_key` and `_row_id` of one table's rows that lose their key to a newer delivery."""
+
+    published: pa.Table
+    incoming: pa.Table
+    # The incoming rows that lose to what is published, and not just to a later file of the same commit.
+    late: pa.Table
+
+
+@dataclass(frozen=True)
+class Merge:
+    lake: Lake
+    target: TargetTables
+    before: Mapping[str, TableShape]
+    # Parents first.
+    after: Mapping[str, TableShape]
+    files: Sequence[FileToPublish]
+    placements: Sequence[Placement]
+
+    def losers(self) -> dict[str, Losers]:
+        found: dict[str, Losers] = {}
+        for level, shape in self.after.items():
+            parent = found[shape.parent_level] if shape.parent_level else None
+            found[level] = self._following(shape, parent) if parent else self._by_key(shape)
+        return found
+
+    def _by_key(self, shape: TableShape) -> Losers:
+        placed = [placement for placement in self.placements if placement.level == shape.level]
+        if not any(placement.staged.rows.rows for placement in placed):
+            return Losers(*[_IDS.empty_table()] * 3)
+        names = self.files[0].sourcefile.target.keys
+        schema = pa.schema([*(shape.schema.field(_key_column(shape, name)) for name in names), *_IDS])
+        keys = [f"key{number}" for number in range(len(names))]
+        incoming = pl.concat(_checked(_frame(one.rows(shape), schema, keys), keys, names) for one in placed)
+        published = pl.concat([incoming.clear(), *self._published_with(incoming, shape, schema, keys)])
+
+        orders = {file.delivery.file_key: order_of(file.delivery) for file in self.files}
+        owners = one_of("file_key", published[FILE_KEY].unique())
+        orders |= {
+            key: order_of(claim) for key, claim in read_claims(self.lake, self.target.name, owners).items()
+        }
+        ranks = {key: rank for rank, key in enumerate(sorted(orders, key=lambda key: orders[key]))}
+        rank = pl.col(FILE_KEY).replace_strict(ranks, default=-1, return_dtype=pl.Int64)
+        rows = pl.concat([incoming.with_columns(new=True), published.with_columns(new=False)]).with_columns(
+            rank=rank
+        )
+        beaten, new = pl.col("rank") < pl.col("rank").max().over(keys), pl.col("new")
+        late = pl.col("rank") < pl.when(~new).then("rank").max().over(keys)
+        chosen = (rows.filter(condition) for condition in (beaten & ~new, beaten & new, late & new))
+        return Losers(*(frame.select(_IDS.names).to_arrow().cast(_IDS) for frame in chosen))
+
+    def _published_with(
+        self, incoming: pl.DataFrame, shape: TableShape, schema: pa.Schema, keys: list[str]
+    ) -> Iterator[pl.DataFrame]:
+        """The other files' rows that share a key with an incoming one."""
+        before = self.before.get(shape.level)
+        if before is None:
+            return
+        own = [file.delivery.file_key for file in self.files]
+        for chunk in self.target.read(before, [name for name in schema.names if name in before.schema.names]):
+            others = _frame([chunk], schema, keys).filter(~pl.col(FILE_KEY).is_in(own))
+            yield others.join(incoming, on=keys, how="semi")
+
+    def _following(self, shape: TableShape, parent: Losers) -> Losers:
+        def incoming(parents: pa.Table) -> pa.Table:
+            placed = (one for one in self.placements if one.level == shape.level and parents.num_rows)
+            return _children((chunk for one in placed for chunk in one.staged.rows), parents)
+
+        before, files = self.before.get(shape.level), parent.published[FILE_KEY].unique().to_pylist()
+        published = self.target.read(before, before.system_columns, files) if before and files else ()
+        return Losers(
+            _children(published, parent.published), incoming(parent.incoming), incoming(parent.late)
+        )
+
+
+def _children(chunks: Iterable[pa.Table], parents: pa.Table) -> pa.Table:
+    found = (chunk.filter(pc.is_in(chunk[PARENT_ID], parents[ROW_ID])) for chunk in chunks)
+    return pa.concat_tables([_IDS.empty_table(), *(conformed(chunk, _IDS) for chunk in found)])
+
+
+def _key_column(shape: TableShape, name: str) -> str:
+    column = shape.column_called(name)
+    if column is None:
+        raise PublishError(
+            ErrorType.MISSING_COLUMN,
+            f'The file has no field "{name}" in {shape.level}, and that is a merge key. '
+            "Correct the file or the target's keys.",
+        )
+    return column.name
+
+
+def _frame(chunks: Iterable[pa.Table], schema: pa.Schema, keys: list[str]) -> pl.DataFrame:
+    rows = pa.concat_tables([schema.empty_table(), *(conformed(chunk, schema) for chunk in chunks)])
+    return pl.DataFrame(rows.rename_columns([*keys, *_IDS.names]))
+
+
+def _checked(rows: pl.DataFrame, keys: list[str], names: Sequence[str]) -> pl.DataFrame:
+    for key, name in zip(keys, names, strict=True):
+        if rows[key].null_count():
+            raise PublishError(
+                ErrorType.NULL_MERGE_KEY,
+                f'The merge key "{name}" is empty in row {rows[key].is_null().arg_true()[0] + 1}. '
+                "Have the source send a corrected file, or change the target's keys.",
+            )
+    numbered = rows.select(keys).with_row_index("row", offset=1)
+    repeats = numbered.filter(~pl.struct(keys).is_first_distinct())
+    if repeats.height:
+        first = numbered.join(repeats.head(1), on=keys, how="semi")["row"].sort()[0]
+        raise PublishError(
+            ErrorType.REPEATED_MERGE_KEY,
+            f"Row {repeats['row'][0]} has the same merge key ({', '.join(names)}) as row {first}. "
+            "Have the source send a corrected file, or change the target's keys.",
+        )
+    return rows

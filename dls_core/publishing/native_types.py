@@ -1,0 +1,67 @@
+"""The types that a target stores, for values that no contract types."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+DECIMAL_DIGITS = 38
+_SIGNED = {8: pa.int16(), 16: pa.int32(), 32: pa.int64(), 64: pa.decimal128(20, 0)}
+
+
+def storable(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The same values in a type that Delta has. Where it has none that is exact, as text."""
+    if pa.types.is_dictionary(values.type):
+        values = values.cast(values.type.value_type)
+    stored = _stored_type(values.type)
+    if stored == values.type:
+        return values
+    try:
+        return values.cast(stored)
+    except pa.ArrowInvalid:  # nanoseconds
+        return values.cast(pa.string())
+
+
+def wider(first: pa.DataType, second: pa.DataType) -> pa.DataType | None:
+    """A type that holds both exactly, or None when they are of different kinds."""
+    if first == second or pa.types.is_null(second):
+        return first
+    if pa.types.is_null(first):
+        return second
+    both = (first, second)
+    if all(map(pa.types.is_integer, both)) or all(map(pa.types.is_floating, both)):
+        return max(both, key=lambda kind: kind.bit_width)
+    if all(pa.types.is_integer(kind) or pa.types.is_decimal(kind) for kind in both):
+        return pa.decimal128(DECIMAL_DIGITS, max(getattr(kind, "scale", 0) for kind in both))
+    return None
+
+
+def widened(values: pa.ChunkedArray, to: pa.DataType) -> pa.ChunkedArray:
+    """Raises `pa.ArrowInvalid` rather than round or cut."""
+    if values.type == to:
+        return values
+    if pa.types.is_integer(values.type) and pa.types.is_decimal(to):
+        # Arrow refuses by the integer type's range otherwise, whatever the values are.
+        values = values.cast(pa.decimal128(19, 0))
+    return pc.cast(values, to)
+
+
+def _stored_type(kind: pa.DataType) -> pa.DataType:
+    types = pa.types
+    if types.is_unsigned_integer(kind):
+        return _SIGNED[kind.bit_width]
+    if types.is_float16(kind):
+        return pa.float32()
+    if types.is_decimal(kind):
+        fits = kind.precision <= DECIMAL_DIGITS
+        return pa.decimal128(kind.precision, kind.scale) if fits else pa.string()
+    if types.is_timestamp(kind):
+        return pa.timestamp("us", "UTC" if kind.tz else None)
+    if types.is_date(kind):
+        return pa.date32()
+    if types.is_duration(kind):
+        return pa.int64()
+    binaries = (types.is_binary, types.is_large_binary, types.is_binary_view, types.is_fixed_size_binary)
+    if any(is_binary(kind) for is_binary in binaries):
+        return pa.binary()
+    if types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind) or types.is_null(kind):
+        return kind
+    return pa.string()

@@ -1,0 +1,28 @@
+"""A table as a change would leave it."""
+
+from collections.abc import Collection, Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dls_core.publishing.layout import conformed
+from dls_core.publishing.shapes import FILE_KEY, ROW_ID
+from dls_core.publishing.target import TableChange, TargetTables
+
+
+def surviving_rows(
+    target: TargetTables, change: TableChange, file_keys: Collection[str] | None = None
+) -> Iterator[pa.Table]:
+    """The rows that the table has and keeps, in its new schema; with `file_keys`, those files' only."""
+    if change.before is None or change.removes_all or (file_keys is not None and not file_keys):
+        return
+    removed_files = pa.array(change.removed_files, pa.string())
+    for chunk in target.read(change.before, file_keys=file_keys):
+        chunk = without(chunk, FILE_KEY, removed_files)
+        if change.removed_rows:
+            chunk = without(chunk, ROW_ID, change.removed_rows[ROW_ID])
+        yield conformed(chunk, change.after.schema)
+
+
+def without(rows: pa.Table, column: str, values: pa.Array | pa.ChunkedArray) -> pa.Table:
+    return rows.filter(pc.invert(pc.is_in(rows[column], values))) if len(values) else rows

@@ -1,0 +1,108 @@
+"""Working out every change that some files make to a target, before any is written."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import pyarrow as pa
+
+from dls_core.lake.lake import Lake
+from dls_core.lake.sourcefiles import Method
+from dls_core.publishing.claims import Effect
+from dls_core.publishing.layout import Layout, Placement
+from dls_core.publishing.merging import Losers, Merge
+from dls_core.publishing.methods import Decision, decide
+from dls_core.publishing.outcome import without
+from dls_core.publishing.shapes import FILE_KEY, ROW_ID, TableShape
+from dls_core.publishing.staging import StagedFile
+from dls_core.publishing.target import TableChange, TargetTables
+
+
+@dataclass(frozen=True)
+class TableResult:
+    level: str
+    table: str
+    rows: int
+
+
+@dataclass(frozen=True)
+class PublishPlan:
+    effects: Mapping[str, Effect]
+    # Children first: after a crash, the parents still say which child rows have to go.
+    changes: Sequence[TableChange]
+    # By file key, as if the files had been published one after another.
+    results: Mapping[str, Sequence[TableResult]]
+
+
+def plan_publish(lake: Lake, target: TargetTables, staged: Sequence[StagedFile]) -> PublishPlan:
+    files, before = [one.file for one in staged], target.shapes()
+    decision = decide(lake, target, before, files)
+    layout = _layout(target, before, staged, decision)
+    after = layout.finished_shapes()
+    written = [one for one in layout.placements if _is_written(one.file_key, decision)]
+    merges = files[0].sourcefile.target.method is Method.MERGE
+    losers = Merge(lake, target, before, after, files, written).losers() if merges else {}
+    changes = [
+        _change(before.get(level), after[level], written, decision, losers.get(level)) for level in after
+    ]
+
+    late = {level: Counter(lost.late[FILE_KEY].to_pylist()) for level, lost in losers.items()}
+    results: dict[str, list[TableResult]] = {one.key: [] for one in staged}
+    for one in layout.placements:
+        rows = one.staged.rows.rows - late.get(one.level, Counter())[one.file_key]
+        rows = rows if decision.effects[one.file_key].writes else 0
+        results[one.file_key].append(TableResult(one.staged.flat.level.path, after[one.level].name, rows))
+    return PublishPlan(
+        decision.effects, [change for change in reversed(changes) if _matters(change)], results
+    )
+
+
+def _is_written(file_key: str, decision: Decision) -> bool:
+    return decision.effects[file_key].writes and decision.only_file in (None, file_key)
+
+
+def _layout(
+    target: TargetTables, before: Mapping[str, TableShape], staged: Sequence[StagedFile], decision: Decision
+) -> Layout:
+    layout = Layout(target.name, before, target.name_bytes)
+    for file in staged:
+        if not _is_written(file.key, decision):
+            layout.place_without_columns(file)
+        elif decision.only_file:
+            layout.place_alone(file)
+        else:
+            layout.place(file)
+    return layout
+
+
+def _change(
+    before: TableShape | None,
+    after: TableShape,
+    written: Sequence[Placement],
+    decision: Decision,
+    losers: Losers | None,
+) -> TableChange:
+    placed = [one for one in written if one.level == after.level and one.staged.rows.rows]
+    return TableChange(
+        before,
+        after,
+        rows=partial(_new_rows, placed, after, losers),
+        added_files=frozenset(one.file_key for one in placed),
+        removes_all=decision.only_file is not None,
+        removed_files=frozenset(decision.removed_files),
+        removed_rows=losers.published if losers else None,
+    )
+
+
+def _new_rows(placed: Sequence[Placement], shape: TableShape, losers: Losers | None) -> Iterator[pa.Table]:
+    for one in placed:
+        for chunk in one.rows(shape):
+            yield without(chunk, ROW_ID, losers.incoming[ROW_ID]) if losers else chunk
+
+
+def _matters(change: TableChange) -> bool:
+    if change.before is None:
+        return bool(change.added_files or change.after.columns)
+    removes = change.removes_all or change.removed_files or change.removed_rows
+    return bool(change.added_files or removes or change.before != change.after)

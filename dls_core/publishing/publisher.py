@@ -1,0 +1,95 @@
+"""Publishing files to their target: many in one commit, and a bad one holds up no other."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dls_core.lake.lake import Lake
+from dls_core.lake.rows import Claim
+from dls_core.publishing.claims import Effect, order_of
+from dls_core.publishing.delta_target import DeltaTarget
+from dls_core.publishing.failures import PublishError
+from dls_core.publishing.planning import TableResult, plan_publish
+from dls_core.publishing.staging import FileToPublish, StagedFile, stage
+from dls_core.publishing.target import TargetTables
+
+_LOCK_WAIT_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Published:
+    effect: Effect
+    url: str
+    tables: Sequence[TableResult]
+
+
+Outcomes = Iterator[tuple[str, Published | PublishError]]
+
+
+def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcomes:
+    """Each file's key and outcome, as soon as it is certain. The files share one source file.
+
+    A passing fault raises `RetryableError`; publishing the same files again is always safe.
+    """
+    staged = []
+    for file in sorted(files, key=lambda file: order_of(file.delivery)):
+        try:
+            staged.append(stage(file, scratch))
+        except PublishError as error:
+            yield file.delivery.file_key, error
+    sourcefile = files[0].sourcefile
+    target = DeltaTarget(lake, sourcefile.table, scratch, sourcefile.target.partition_by)
+    with lake.store.lock(target_lock(target.name), _LOCK_WAIT_SECONDS):
+        for together in _without_repeated_paths(staged):
+            yield from _publish_or_split(lake, target, together)
+
+
+def target_lock(target: str) -> str:
+    return f"target-{target.lower()}"
+
+
+def _without_repeated_paths(staged: Sequence[StagedFile]) -> Iterator[list[StagedFile]]:
+    """What a re-sent file does depends on the earlier one being in the table."""
+    together: dict[str, StagedFile] = {}
+    for file in staged:
+        if file.file.delivery.landing_path in together:
+            yield list(together.values())
+            together = {}
+        together[file.file.delivery.landing_path] = file
+    if together:
+        yield list(together.values())
+
+
+def _publish_or_split(lake: Lake, target: TargetTables, staged: Sequence[StagedFile]) -> Outcomes:
+    try:
+        yield from _publish_together(lake, target, staged)
+    except PublishError as error:
+        if len(staged) == 1:
+            yield staged[0].key, error
+        else:
+            yield from _publish_or_split(lake, target, staged[: len(staged) // 2])
+            yield from _publish_or_split(lake, target, staged[len(staged) // 2 :])
+
+
+def _publish_together(lake: Lake, target: TargetTables, staged: Sequence[StagedFile]) -> Outcomes:
+    plan = plan_publish(lake, target, staged)
+    write = target.prepare(plan.changes)
+    lake.claims.append([_claim(lake, target, file.file, plan.effects[file.key]) for file in staged])
+    write()
+    for file in staged:
+        tables = plan.results[file.key]
+        yield file.key, Published(plan.effects[file.key], target.url(tables[0].table), tables)
+
+
+def _claim(lake: Lake, target: TargetTables, file: FileToPublish, effect: Effect) -> Claim:
+    delivery = file.delivery
+    return Claim(
+        target=target.name,
+        file_key=delivery.file_key,
+        landing_path=delivery.landing_path,
+        modified_at=delivery.modified_at,
+        sha256=delivery.sha256 or "",
+        records=file.parsed.records,
+        effect=effect,
+        claimed_at=lake.clock(),
+    )

@@ -1,0 +1,61 @@
+"""What the publisher needs from the place that holds a target's tables."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import pyarrow as pa
+
+from dls_core.publishing.shapes import TableShape
+
+
+@dataclass(frozen=True)
+class TableChange:
+    # None for a new table.
+    before: TableShape | None
+    after: TableShape
+    # The new rows, in the schema of `after`. Can be called again.
+    rows: Callable[[], Iterator[pa.Table]]
+    # The files that those rows come from.
+    added_files: frozenset[str]
+    removes_all: bool = False
+    removed_files: frozenset[str] = frozenset()
+    # `_file_key` and `_row_id` of single rows that give way to newer ones.
+    removed_rows: pa.Table | None = None
+
+    @property
+    def converts(self) -> bool:
+        """Whether a column that the table has changes its type."""
+        types = {column.name: column.type for column in self.after.columns}
+        return any(
+            types.get(column.name) != column.type for column in (self.before.columns if self.before else ())
+        )
+
+    @property
+    def thinned_files(self) -> frozenset[str]:
+        """The files that lose single rows."""
+        return frozenset(self.removed_rows[0].unique().to_pylist() if self.removed_rows else ())
+
+
+class TargetTables(Protocol):
+    """One target: its table and that table's child tables. Faults of the store raise `Unavailable`."""
+
+    name: str
+    # The longest name of a table or column.
+    name_bytes: int
+
+    def url(self, table: str) -> str: ...
+
+    def shapes(self) -> dict[str, TableShape]:
+        """The tables that exist, by level."""
+
+    def read(
+        self,
+        shape: TableShape,
+        columns: Sequence[str] | None = None,
+        file_keys: Collection[str] | None = None,
+    ) -> Iterator[pa.Table]:
+        """A bounded number of rows at a time, in no order."""
+
+    def prepare(self, changes: Sequence[TableChange]) -> Callable[[], None]:
+        """Checks every change and writes nothing. The function that it returns writes them, in order."""
