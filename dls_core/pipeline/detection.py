@@ -1,0 +1,88 @@
+"""Turning objects in Landing into deliveries, each with one key and one detection time."""
+
+import re
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+from dls_core.lake.lake import Lake
+from dls_core.lake.patterns import Matcher
+from dls_core.lake.rows import Delivery
+from dls_core.lake.settings import Settings
+from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.sql import literal, one_of
+from dls_core.lake.store import StoredObject
+
+LANDING = "landing/"
+# Held from looking a delivery up until it is recorded, so that two workers agree on when it was detected.
+DETECTION_LOCK = "detection"
+
+_KEY_NAMESPACE = uuid.UUID("6f1d2c0e-5b0a-4c56-9a57-0d15c0de0001")
+_UNFINISHED = re.compile(r"(^|/)(\.|~\$)|\.(part|tmp|filepart)$|/$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Match:
+    sourcefile: SourceFile | None
+    problem: str | None = None
+
+
+class Feeds:
+    """The source files and settings, as of one moment."""
+
+    def __init__(self, sourcefiles: Sequence[SourceFile], settings: Settings) -> None:
+        self.settings = settings
+        self.by_name = {(sourcefile.system, sourcefile.name): sourcefile for sourcefile in sourcefiles}
+        self._matcher = Matcher(sourcefiles)
+
+    def match(self, landing_path: str) -> Match:
+        found = self._matcher.matches(landing_path)
+        if len(found) == 1:
+            return Match(found[0])
+        if not found:
+            return Match(None, "No source file's pattern matches this path. Add one on the Sources page.")
+        names = " and ".join(sourcefile.key for sourcefile in found)
+        return Match(None, f"The patterns of {names} all match this path. Narrow them on the Sources page.")
+
+    def leaves_alone(self, stored: StoredObject) -> bool:
+        day = stored.modified_at.astimezone(self.settings.tz).date()
+        found = self._matcher.matches(landing_path_of(stored))
+        return bool(found) and all(one.ignore_before and day < one.ignore_before for one in found)
+
+
+def is_delivery(key: str) -> bool:
+    return key.startswith(LANDING) and not _UNFINISHED.search(key)
+
+
+def landing_path_of(stored: StoredObject) -> str:
+    return stored.key.removeprefix(LANDING)
+
+
+def file_key_of(stored: StoredObject) -> str:
+    return str(uuid.uuid5(_KEY_NAMESPACE, f"{landing_path_of(stored)}\n{stored.version}"))
+
+
+def new_delivery(stored: StoredObject, detected_at: datetime) -> Delivery:
+    return Delivery(
+        file_key=file_key_of(stored),
+        landing_path=landing_path_of(stored),
+        object_version=stored.version,
+        modified_at=stored.modified_at,
+        size_bytes=stored.size,
+        detected_at=detected_at,
+        day=detected_at.astimezone(UTC).date(),
+    )
+
+
+def vanished_delivery(key: str, file_key: str, detected_at: datetime) -> Delivery:
+    """For an object that was announced, and was gone or replaced before anything was recorded of it."""
+    return replace(new_delivery(StoredObject(key, 0, detected_at, ""), detected_at), file_key=file_key)
+
+
+def find_deliveries(lake: Lake, file_keys: Sequence[str], detected_since: datetime) -> dict[str, Delivery]:
+    """The fullest record of each. `detected_since` spares reading older days, and may be a day off."""
+    since = (detected_since - timedelta(days=1)).date()
+    found = lake.deliveries.rows(f"day >= {literal(since)} and {one_of('file_key', file_keys)}")
+    found.sort(key=lambda delivery: (delivery.archived_at is not None, delivery.archived_at))
+    return {delivery.file_key: delivery for delivery in found}

@@ -1,0 +1,82 @@
+"""One delivery on its way through the worker, and what it has to tell the trace."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from dls_core.lake.messages import Message
+from dls_core.lake.rows import Delivery, FileEvent, Step
+from dls_core.lake.sourcefiles import SourceFile
+
+# Given when a file's message was sent, the time of a step. Replaying history needs more than "now".
+StepClock = Callable[[datetime], datetime]
+
+_KEEPS_TRYING = "The worker keeps trying."
+
+
+@dataclass
+class Job:
+    delivery: Delivery
+    message: Message
+    clock: StepClock
+    sourcefile: SourceFile | None = None
+    # What the trace held before this job, oldest first.
+    history: list[FileEvent] = field(default_factory=list)
+    # Not yet written.
+    events: list[FileEvent] = field(default_factory=list)
+    # A passing fault that sends the message round again.
+    fault: str | None = None
+    _latest: datetime | None = None
+
+    def now(self) -> datetime:
+        """Later than all that the file did before, even when that was on a worker whose clock is ahead."""
+        latest = self._latest or (self.history[-1].event_at if self.history else self.delivery.detected_at)
+        self._latest = max(self.clock(self.message.sent_at), latest + timedelta(microseconds=1))
+        return self._latest
+
+    def reached(self, step: Step) -> bool:
+        return any(event.step == step and event.url for event in self.history)
+
+    def succeeded_last(self, step: Step) -> bool:
+        tries = [event for event in self.history if event.step == step]
+        return bool(tries and tries[-1].url)
+
+    def record(self, step: Step, url: str | None = None, error: str | None = None) -> None:
+        self.events.append(file_event(self.delivery, self.sourcefile, step, url, error, self.now()))
+
+    def postpone(self, step: Step, fault: str) -> None:
+        self.fault = fault
+        if not self.message.request.retries:
+            self.record(step, error=f"{fault} {_KEEPS_TRYING}")
+
+
+def is_passing(event: FileEvent) -> bool:
+    return (event.error or "").endswith(_KEEPS_TRYING)
+
+
+def file_event(
+    delivery: Delivery,
+    sourcefile: SourceFile | None,
+    step: Step,
+    url: str | None,
+    error: str | None,
+    at: datetime,
+) -> FileEvent:
+    return FileEvent(
+        file_key=delivery.file_key,
+        system=sourcefile.system if sourcefile else None,
+        sourcefile=sourcefile.name if sourcefile else None,
+        file_name=delivery.landing_path.rpartition("/")[2],
+        file_type=sourcefile.file_type if sourcefile else None,
+        size_bytes=delivery.size_bytes,
+        detected_at=delivery.detected_at,
+        day=delivery.day,
+        step=step,
+        url=url,
+        error=error,
+        event_at=at,
+    )
+
+
+def zone_folder(zone: Step, sourcefile: SourceFile, delivery: Delivery) -> str:
+    return f"{zone}/{sourcefile.system}/{sourcefile.name}/{delivery.day}/{delivery.file_key}"

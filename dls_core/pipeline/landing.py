@@ -1,0 +1,133 @@
+"""Listing Landing, and announcing the objects that are new."""
+
+import logging
+import time
+from datetime import datetime, timedelta
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dls_core.errors import Unavailable
+from dls_core.lake.clock import utc_now
+from dls_core.lake.lake import Lake
+from dls_core.lake.messages import Message, Request
+from dls_core.lake.rows import Delivery, FileEvent, Step
+from dls_core.lake.store import StoredObject
+from dls_core.pipeline import detection
+from dls_core.pipeline.detection import DETECTION_LOCK, LANDING, Feeds
+from dls_core.pipeline.job import file_event
+
+_log = logging.getLogger(__name__)
+
+_ANNOUNCED_AT_ONCE = 1000
+# The share of the worker's time that listing may take: a small Landing is listed whole every time.
+_FULL_LISTING_SHARE, _QUICK_LISTING_SHARE = 0.01, 0.1
+
+
+class LandingWatch:
+    def __init__(self, lake: Lake, settle_seconds: float, interval_seconds: float) -> None:
+        self._lake = lake
+        self._settle = timedelta(seconds=settle_seconds)
+        self._interval = interval_seconds
+        # Hashes of key and version, which keep a million objects in a few dozen megabytes.
+        self._seen: set[int] = set()
+        self._left_alone: set[int] = set()
+        self._feeds: Feeds | None = None
+        self._unsettled: list[str] = []
+        self._listed_at: datetime | None = None
+        self._next_listing = self._next_full_listing = 0.0
+
+    def look_if_due(self, feeds: Feeds) -> None:
+        started = time.monotonic()
+        if started < self._next_listing:
+            return
+        full = started >= self._next_full_listing
+        found, seconds = self._list(feeds, None if full else self._listed_at)
+        self._announce_all(found, feeds)
+        self._next_listing = time.monotonic() + max(self._interval, seconds / _QUICK_LISTING_SHARE)
+        if full:
+            self._next_full_listing = started + seconds / _FULL_LISTING_SHARE
+
+    def take_all(self, feeds: Feeds) -> None:
+        """One full listing, and a wait for those of its objects that are still being written."""
+        self._announce_all(self._list(feeds, None)[0], feeds)
+        while self._unsettled:
+            time.sleep(min(0.25, self._settle.total_seconds()))
+            self._announce_all(self._settled_of(self._look_again(), feeds), feeds)
+
+    def _list(self, feeds: Feeds, changed_since: datetime | None) -> tuple[list[StoredObject], float]:
+        if feeds is not self._feeds:
+            self._feeds, self._left_alone, changed_since = feeds, set(), None
+        # The file system keeps real time, whatever the lake's clock says; and it keeps it coarsely.
+        started, listed_at = time.monotonic(), utc_now() - timedelta(seconds=2)
+        objects = {stored.key: stored for stored in self._look_again()} if changed_since else {}
+        for stored in self._lake.store.objects(LANDING.rstrip("/"), changed_since):
+            if _mark(stored) not in self._seen and _mark(stored) not in self._left_alone:
+                objects[stored.key] = stored
+        self._listed_at = listed_at
+        return self._settled_of(list(objects.values()), feeds), time.monotonic() - started
+
+    def _look_again(self) -> list[StoredObject]:
+        return [stored for key in self._unsettled if (stored := self._lake.store.stat(key))]
+
+    def _settled_of(self, objects: list[StoredObject], feeds: Feeds) -> list[StoredObject]:
+        settled, self._unsettled, now = [], [], utc_now()
+        for stored in objects:
+            if not detection.is_delivery(stored.key) or feeds.leaves_alone(stored):
+                self._left_alone.add(_mark(stored))
+            elif stored.changed_at and abs(now - stored.changed_at) < self._settle:
+                self._unsettled.append(stored.key)
+            elif not _is_unicode(stored.key):
+                _log.warning("%a is passed over, since its name is not UTF-8. Rename it.", stored.key)
+                self._left_alone.add(_mark(stored))
+            else:
+                settled.append(stored)
+        return sorted(settled, key=lambda stored: (stored.modified_at, stored.key))
+
+    def _announce_all(self, objects: list[StoredObject], feeds: Feeds) -> None:
+        try:
+            new = objects if self._seen else self._never_recorded(objects)
+            for start in range(0, len(new), _ANNOUNCED_AT_ONCE):
+                self._announce(new[start : start + _ANNOUNCED_AT_ONCE], feeds)
+        except Exception:
+            self._listed_at = None  # so that the next listing finds them again
+            raise
+        self._seen.update(map(_mark, objects))
+
+    def _never_recorded(self, objects: list[StoredObject]) -> list[StoredObject]:
+        """The first listing holds all history, and one read of the keys clears it."""
+        if not objects:
+            return []
+        recorded = self._lake.deliveries.read(columns=["file_key"])["file_key"]
+        known = pc.is_in(pa.array(map(detection.file_key_of, objects)), recorded).to_pylist()
+        return [stored for stored, is_known in zip(objects, known, strict=True) if not is_known]
+
+    def _announce(self, objects: list[StoredObject], feeds: Feeds) -> None:
+        lake = self._lake
+        with lake.store.lock(DETECTION_LOCK):
+            now = lake.clock()
+            found = [detection.new_delivery(stored, now) for stored in objects]
+            since = min(now, objects[0].modified_at)
+            known = detection.find_deliveries(lake, [one.file_key for one in found], since)
+            new = [one for one in found if one.file_key not in known]
+            # Messages first: the worker that takes one records whatever a crash here leaves out.
+            if not all(lake.queue.send([self._message(one).encode() for one in new])):
+                raise Unavailable("The queue did not take every message.")
+            lake.deliveries.append(new)
+            lake.file_events.append([self._landing_event(one, feeds) for one in new])
+
+    def _message(self, delivery: Delivery) -> Message:
+        request = Request(file_key=delivery.file_key, detected_at=delivery.detected_at)
+        return Message(self._lake.store.url(LANDING + delivery.landing_path), delivery.detected_at, request)
+
+    def _landing_event(self, delivery: Delivery, feeds: Feeds) -> FileEvent:
+        match, url = feeds.match(delivery.landing_path), self._lake.store.url(LANDING + delivery.landing_path)
+        return file_event(delivery, match.sourcefile, Step.LANDING, url, match.problem, delivery.detected_at)
+
+
+def _mark(stored: StoredObject) -> int:
+    return hash((stored.key, stored.version))
+
+
+def _is_unicode(key: str) -> bool:
+    return key == key.encode(errors="replace").decode()

@@ -1,0 +1,73 @@
+"""Keeping the Delta tables quick, so that the millionth file costs what the first did."""
+
+from collections import Counter
+from contextlib import suppress
+
+import pyarrow as pa
+from deltalake import DeltaTable
+
+from dls_core.lake.delta import DeltaFolder
+from dls_core.lake.lake import Lake
+from dls_core.lake.store import LockBusy
+from dls_core.publishing.publisher import target_lock
+
+# Only files below this size are ever rewritten, which bounds the cost of each compaction.
+_COMPACT_BYTES = 16 * 2**20
+_SMALL_FILES_ALLOWED = 24
+# Far longer than any read or write of a table in `meta/` takes.
+_META_RETENTION_HOURS = 1
+
+
+class Upkeep:
+    def __init__(self, lake: Lake) -> None:
+        self._lake = lake
+        self._tended_versions: dict[str, int] = {}
+
+    def compact(self) -> None:
+        """Looks only at tables that have changed. Another worker at the same job is left to it."""
+        with suppress(LockBusy), self._lake.store.lock("upkeep", wait_seconds=0):
+            for meta in self._lake.meta_tables:
+                self._compact(meta.folder)
+        for name, folder in self._lake.published_in_use().items():
+            with (
+                suppress(LockBusy),
+                self._lake.store.lock(target_lock(name.partition("__")[0]), wait_seconds=0),
+            ):
+                self._compact(folder)
+
+    def vacuum(self) -> None:
+        with suppress(LockBusy), self._lake.store.lock("upkeep", wait_seconds=0):
+            for meta in self._lake.meta_tables:
+                with meta.latest() as table:
+                    table.vacuum(
+                        _META_RETENTION_HOURS, dry_run=False, enforce_retention_duration=False, full=True
+                    )
+
+    def _compact(self, folder: DeltaFolder) -> None:
+        if folder.known_version == self._tended_versions.get(folder.key):
+            return
+        with folder.latest() as table:
+            if table is None:
+                return
+            for partition in _crowded_partitions(table):
+                table.optimize.compact(partition or None, target_size=_COMPACT_BYTES)
+            self._tended_versions[folder.key] = table.version()
+
+
+def _crowded_partitions(table: DeltaTable) -> list[list[tuple[str, str, str]]]:
+    columns = table.metadata().partition_columns
+    files = pa.table(table.get_add_actions(flatten=True))
+    if files.num_rows <= _SMALL_FILES_ALLOWED:
+        return []
+    described = files.select(["size_bytes", *(f"partition.{column}" for column in columns)]).to_pydict()
+    small = Counter(
+        tuple(values) for size, *values in zip(*described.values(), strict=True) if size < _COMPACT_BYTES / 2
+    )
+    return [
+        [
+            (column, "=", "" if value is None else str(value))
+            for column, value in zip(columns, values, strict=True)
+        ]
+        for values, count in small.items()
+        if count > _SMALL_FILES_ALLOWED
+    ]

@@ -1,0 +1,157 @@
+"""The worker: lists Landing, takes messages, keeps the lake in shape, and says that it is alive."""
+
+import logging
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from dls_core.errors import DlsError, RetryableError, Unavailable
+from dls_core.lake.heartbeats import Heartbeat, remove_heartbeat, write_heartbeat
+from dls_core.lake.lake import Lake
+from dls_core.pipeline.consumer import Consumer
+from dls_core.pipeline.detection import Feeds
+from dls_core.pipeline.job import StepClock
+from dls_core.pipeline.landing import LandingWatch
+from dls_core.pipeline.upkeep import Upkeep
+
+_log = logging.getLogger(__name__)
+
+SETTLE_SECONDS = 2.0
+_LISTING_SECONDS = 1.0
+_IDLE_SECONDS = 0.25
+# How long `run_once` waits for files that keep meeting a passing fault.
+_PATIENCE_SECONDS = 20
+
+
+@dataclass
+class _Chore:
+    run: Callable[[], None]
+    every_seconds: float
+    due: float = 0
+
+
+class Worker:
+    def __init__(
+        self, lake: Lake, settle_seconds: float = SETTLE_SECONDS, step_clock: StepClock | None = None
+    ) -> None:
+        self._lake = lake
+        self._id = uuid.uuid4().hex[:12]
+        self._started_at = lake.clock()
+        self._landing = LandingWatch(lake, settle_seconds, _LISTING_SECONDS)
+        self._consumer = Consumer(lake, step_clock or (lambda _sent_at: lake.clock()))
+        upkeep = Upkeep(lake)
+        self._chores = [_Chore(upkeep.compact, 10), _Chore(upkeep.vacuum, 3600)]
+        self._chores_done_at: datetime | None = None
+        self._known_feeds: tuple[int, Feeds] | None = None
+        self._fault: str | None = None
+
+    @property
+    def files_handled(self) -> int:
+        return self._consumer.files_handled
+
+    def run_forever(self, stop: threading.Event) -> None:
+        """Finishes the batch in hand when `stop` is set."""
+        pause = _IDLE_SECONDS
+        with self._alive():
+            while not stop.is_set():
+                try:
+                    self._lake.check_reachable()
+                    self._landing.look_if_due(self._feeds())
+                    busy = self._consumer.consume(self._feeds())
+                    self._do_chores()
+                    self._fault, pause = None, _IDLE_SECONDS
+                except RetryableError as fault:
+                    self._fault, busy, pause = str(fault), False, min(pause * 2, 10)
+                    _log.warning("Waiting: %s", fault)
+                if not busy:
+                    stop.wait(pause)
+
+    def run_once(
+        self,
+        progress: Callable[[int, int], None] = lambda _done, _total: None,
+        stop: threading.Event | None = None,
+    ) -> None:
+        """Takes all that is in Landing and on the queue as far as it can go."""
+        with self._alive():
+            self._landing.take_all(self._feeds())
+            self._drain(progress, stop or threading.Event())
+            self._do_chores(all_of_them=True)
+
+    def drain(self, progress: Callable[[int, int], None] = lambda _done, _total: None) -> None:
+        """Handles the queue's messages and nothing else."""
+        with self._alive():
+            self._drain(progress, threading.Event())
+
+    def _drain(self, progress: Callable[[int, int], None], stop: threading.Event) -> None:
+        handled, moved_at = self.files_handled, time.monotonic()
+        while not stop.is_set():
+            depth = self._lake.queue.depth()
+            left = depth.waiting + depth.in_flight + depth.delayed
+            progress(self.files_handled, self.files_handled + left)
+            if self._consumer.consume(self._feeds()):
+                self._do_chores()
+            elif not left:
+                return
+            else:
+                stop.wait(_IDLE_SECONDS / 5)
+            if self.files_handled != handled or depth.in_flight:
+                handled, moved_at = self.files_handled, time.monotonic()
+            elif time.monotonic() - moved_at > _PATIENCE_SECONDS:
+                _log.warning("%d messages stay on the queue, to be tried again later.", left)
+                return
+
+    def _feeds(self) -> Feeds:
+        version = self._lake.catalog.table.version()
+        if self._known_feeds is None or self._known_feeds[0] != version:
+            self._known_feeds = version, Feeds(self._lake.sourcefiles(), self._lake.settings())
+        return self._known_feeds[1]
+
+    def _do_chores(self, *, all_of_them: bool = False) -> None:
+        for chore in self._chores:
+            if all_of_them or time.monotonic() >= chore.due:
+                chore.due = time.monotonic() + chore.every_seconds
+                try:
+                    chore.run()
+                except DlsError as error:  # the files matter more, and its turn comes again
+                    _log.warning("Upkeep failed: %s", error)
+                else:
+                    self._chores_done_at = self._lake.clock()
+
+    @contextmanager
+    def _alive(self) -> Iterator[None]:
+        stopped = threading.Event()
+
+        def keep_beating() -> None:
+            while not stopped.wait(min(5, self._lake.queue.visibility_seconds / 4)):
+                for sign_of_life in (self._consumer.keep_hidden, self._beat):
+                    with suppress(RetryableError):
+                        sign_of_life()
+
+        with suppress(RetryableError):
+            self._beat()
+        beating = threading.Thread(target=keep_beating, daemon=True)
+        beating.start()
+        try:
+            yield
+        finally:
+            stopped.set()
+            beating.join()
+        with suppress(Unavailable):
+            remove_heartbeat(self._lake.store, self._id)
+
+    def _beat(self) -> None:
+        heartbeat = Heartbeat(
+            worker_id=self._id,
+            host=socket.gethostname(),
+            started_at=self._started_at,
+            beat_at=self._lake.clock(),
+            files_handled=self.files_handled,
+            last_upkeep_at=self._chores_done_at,
+            fault=self._fault or self._consumer.fault,
+        )
+        write_heartbeat(self._lake.store, heartbeat)
