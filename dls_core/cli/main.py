@@ -4,7 +4,14 @@ import sys
 
 import typer
 
-from dls_core.cli import catalog_commands, lake_commands, retrigger_commands, serve_commands, trace_commands
+from dls_core.cli import (
+    catalog_commands,
+    demo_commands,
+    lake_commands,
+    retrigger_commands,
+    serve_commands,
+    trace_commands,
+)
 from dls_core.errors import DlsError
 
 app = typer.Typer(
@@ -16,7 +23,14 @@ app = typer.Typer(
 )
 
 # Each command imports what it needs when it runs, so that none pays for another's libraries.
-for module in (lake_commands, catalog_commands, serve_commands, trace_commands, retrigger_commands):
+for module in (
+    demo_commands,
+    lake_commands,
+    catalog_commands,
+    serve_commands,
+    trace_commands,
+    retrigger_commands,
+):
     app.add_typer(module.commands)
 
 

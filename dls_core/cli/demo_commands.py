@@ -1,0 +1,48 @@
+"""Building and serving the sample lake."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from dls_core.cli.output import progress_bar, say
+from dls_core.errors import RetryableError
+
+commands = typer.Typer()
+
+
+@commands.command()
+def demo(
+    lake: Annotated[
+        str | None, typer.Option(metavar="PATH", help="The lake. Default: DLS_LAKE, or else ./demo-lake.")
+    ] = None,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The console's port.")] = 8501,
+    no_serve: Annotated[bool, typer.Option("--no-serve", help="Build the lake, then exit.")] = False,
+) -> None:
+    """Build a sample lake, or top it up, and serve it."""
+    from dls_core.demo.history import drop_due_files, fill
+    from dls_core.lake.lake import create_lake
+
+    opened = create_lake(lake or os.environ.get("DLS_LAKE") or "./demo-lake")
+    say(f"Sending the sample business's files through the lake at {opened.store.url()}.")
+    with progress_bar("Files") as progress:
+        fill(opened, progress)
+    say(f"Ready. To try a file of your own, drop it in {opened.store.url('landing')} and open Sources.")
+    if not no_serve:
+        from dls_core.ui.server import serve
+
+        threading.Thread(
+            target=_every_few_seconds, args=(lambda: drop_due_files(opened),), daemon=True
+        ).start()
+        serve(opened.store.url(), port=port, open_browser=True)
+
+
+def _every_few_seconds(job: Callable[[], None]) -> None:
+    while True:
+        with suppress(RetryableError):
+            job()
+        time.sleep(5)

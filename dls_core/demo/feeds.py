@@ -1,0 +1,100 @@
+"""The sample business: six systems, fifteen source files, and when each of them delivers."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
+from random import Random
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from dls_core.demo import content, writers
+from dls_core.demo.content import Records
+from dls_core.lake.sourcefiles import SourceFile, Weekday
+
+TIME_ZONE = ZoneInfo("Europe/Stockholm")
+_WORKDAYS = ("mon", "tue", "wed", "thu", "fri")
+_FORMATS: dict[Callable[[Records], bytes], tuple[str, str]] = {
+    writers.as_csv: ("csv", "csv"),
+    writers.as_swedish_csv: ("csv", "csv"),
+    writers.as_gzipped_csv: ("csv", "csv.gz"),
+    writers.as_json: ("json", "json"),
+    writers.as_json_lines: ("json", "jsonl"),
+    writers.as_parquet: ("parquet", "parquet"),
+}
+
+
+@dataclass(frozen=True)
+class Feed:
+    sourcefile: SourceFile
+    make: Callable[[datetime, Random], Records]
+    write: Callable[[Records], bytes]
+
+    def records(self, at: datetime) -> Records:
+        return self.make(at.astimezone(TIME_ZONE), Random(f"{self.sourcefile.key} {at.timestamp()}"))
+
+    def path(self, at: datetime) -> str:
+        return self.sourcefile.pattern.replace("*", f"{at.astimezone(UTC):%Y%m%dT%H%M}")
+
+    def times(self, after: datetime, until: datetime) -> Iterator[datetime]:
+        day = after.astimezone(TIME_ZONE).date()
+        while (midnight := datetime.combine(day, time(), TIME_ZONE)) <= until:
+            weekdays = self.sourcefile.weekdays
+            if weekdays is None or list(Weekday)[day.weekday()] in weekdays:
+                times = {at.astimezone(UTC) for at in self._times_from(midnight)}
+                yield from sorted(at for at in times if after < at <= until)
+            day += timedelta(days=1)
+
+    def _times_from(self, midnight: datetime) -> list[datetime]:
+        if due_by := self.sourcefile.due_by:
+            early = Random(f"{self.sourcefile.key} {midnight}").randint(20, 70)
+            return [midnight.replace(hour=due_by.hour) - timedelta(minutes=early)]
+        count = self.sourcefile.expected_per_day
+        return [midnight + timedelta(days=number / count) for number in range(count)]
+
+
+def feed(
+    key: str,
+    make: Callable[[datetime, Random], Records],
+    write: Callable[[Records], bytes],
+    per_day: int = 1,
+    **more: Any,
+) -> Feed:
+    (system, name), (file_type, ending) = key.split("/"), _FORMATS[write]
+    described = {"pattern": f"{key}_*.{ending}", "file_type": file_type, "expected_per_day": per_day}
+    return Feed(SourceFile.model_validate({"system": system, "name": name} | described | more), make, write)
+
+
+def _merged_on(key: str) -> dict[str, object]:
+    return {"method": "merge", "keys": [key]}
+
+
+_SNAPSHOT = {"method": "overwrite"}
+
+FEEDS = {
+    one.sourcefile.key: one
+    for one in (
+        feed("shop/orders", content.orders, writers.as_json, 24),
+        feed("shop/returns", content.returns, writers.as_csv, due_by="07:00"),
+        feed("shop/products", content.products, writers.as_json, due_by="05:00", target=_SNAPSHOT),
+        feed("erp/invoices", content.invoices, writers.as_swedish_csv, due_by="06:00", weekdays=_WORKDAYS),
+        feed("erp/suppliers", content.suppliers, writers.as_csv, due_by="06:00", target=_SNAPSHOT),
+        feed(
+            "erp/exchange_rates", content.exchange_rates, writers.as_csv, due_by="17:00", weekdays=_WORKDAYS
+        ),
+        feed(
+            "crm/customers",
+            content.customers,
+            writers.as_csv,
+            due_by="04:00",
+            target=_merged_on("customer_id"),
+        ),
+        feed("crm/tickets", content.tickets, writers.as_json_lines, 2),
+        feed("warehouse/stock", content.stock, writers.as_parquet, due_by="03:00", target=_SNAPSHOT),
+        feed("warehouse/scans", content.scans, writers.as_csv, 12),
+        feed("warehouse/shipments", content.shipments, writers.as_gzipped_csv, due_by="08:00"),
+        feed("payments/transactions", content.transactions, writers.as_json_lines, 4),
+        feed("payments/settlements", content.settlements, writers.as_csv, due_by="10:00", profile=False),
+        feed("stores/sales", content.store_sales, writers.as_swedish_csv, due_by="02:00"),
+        feed("stores/footfall", content.footfall, writers.as_csv, 6),
+    )
+}

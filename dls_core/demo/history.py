@@ -1,0 +1,115 @@
+"""Filling the sample lake: generated files go through the real worker, on the clock of their day."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta
+
+from pydantic import BaseModel
+
+from dls_core.demo.feeds import FEEDS, TIME_ZONE
+from dls_core.demo.incidents import SILENT_FOR, Arrival, arrivals
+from dls_core.errors import Conflict, NotFound
+from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.folder_store import FolderStore
+from dls_core.lake.lake import SETTINGS_NAME, Lake
+from dls_core.lake.messages import Message, Request
+from dls_core.lake.settings import Settings
+from dls_core.lake.sourcefiles import SourceFile
+from dls_core.pipeline.worker import Worker
+
+HISTORY = timedelta(days=30)
+AUTHOR = "demo"
+_STATE = "meta/_demo.json"
+
+Progress = Callable[[int, int], None]
+
+
+class _State(BaseModel):
+    filled_until: datetime
+    # The incidents lie in the day before this.
+    anchor: datetime
+    silent_since: datetime
+
+
+def fill(lake: Lake, progress: Progress = lambda _done, _total: None, history: timedelta = HISTORY) -> None:
+    """Brings the lake up to now. After a day away, it gets a fresh set of incidents."""
+    now = lake.clock()
+    state = _read_state(lake) or _start(lake, now, history)
+    if now - max(state.filled_until, state.anchor) > timedelta(days=1):
+        state.anchor, state.filled_until = now, max(state.filled_until, now - history)
+    # Saved first, so that an interrupted build makes the same files again.
+    lake.store.write(_STATE, state.model_dump_json().encode())
+    _replay(lake, list(arrivals(state.filled_until, now, state.anchor, state.silent_since)), progress)
+    state.filled_until = now
+    lake.store.write(_STATE, state.model_dump_json().encode())
+
+
+def drop_due_files(lake: Lake) -> None:
+    """While the demo runs, its sources go on delivering, and its worker finds their files by itself."""
+    if state := _read_state(lake):
+        now = lake.clock()
+        for arrival in arrivals(state.filled_until, now, state.anchor, state.silent_since):
+            _drop(lake, arrival)
+        state.filled_until = now
+        lake.store.write(_STATE, state.model_dump_json().encode())
+
+
+def _read_state(lake: Lake) -> _State | None:
+    try:
+        return _State.model_validate_json(lake.store.read(_STATE))
+    except NotFound:
+        return None
+
+
+def _start(lake: Lake, now: datetime, history: timedelta) -> _State:
+    own_sources = any(entry.author != AUTHOR for entry in lake.catalog.entries(Kind.SOURCEFILE).values())
+    if own_sources or lake.file_events.version() or next(lake.store.objects("landing"), None):
+        raise Conflict(f"The lake at {lake.store.url()} is in use. Give the demo an empty one with --lake.")
+    lake.catalog.write([Change(Kind.SETTINGS, SETTINGS_NAME, Settings(timezone=TIME_ZONE.key))], AUTHOR)
+    _set_up(lake, (feed.sourcefile for feed in FEEDS.values()))
+    return _State(filled_until=now - history, anchor=now, silent_since=now - SILENT_FOR)
+
+
+def _replay(lake: Lake, due: Sequence[Arrival], progress: Progress) -> None:
+    worker = Worker(lake, settle_seconds=0, step_clock=_ReplayClock(lake))
+
+    def deliver(some: Sequence[Arrival]) -> None:
+        # As a bucket would announce them, each with the time that it arrived.
+        lake.queue.send([Message(_drop(lake, one), one.at, Request()).encode() for one in some])
+        worker.drain(lambda done, _total: progress(done, len(due)))
+
+    if under_mistakes := [one for one in due if one.set_up_as]:
+        mistakes = {one.set_up_as.key: one.set_up_as for one in under_mistakes if one.set_up_as}
+        current = [sourcefile for sourcefile in lake.sourcefiles() if sourcefile.key in mistakes]
+        _set_up(lake, (mistakes[sourcefile.key] for sourcefile in current))
+        try:
+            deliver(under_mistakes)
+        finally:
+            _set_up(lake, current)
+    deliver([one for one in due if not one.set_up_as])
+    worker.run_once()
+
+
+def _set_up(lake: Lake, sourcefiles: Iterable[SourceFile]) -> None:
+    lake.catalog.write([Change(Kind.SOURCEFILE, one.key, one) for one in sourcefiles], AUTHOR)
+
+
+def _drop(lake: Lake, arrival: Arrival) -> str:
+    key = f"landing/{arrival.path}"
+    lake.store.write(key, arrival.data)
+    if isinstance(lake.store, FolderStore):
+        os.utime(lake.store.url(key), (arrival.at.timestamp(),) * 2)
+    return lake.store.url(key)
+
+
+class _ReplayClock:
+    """Each step of a file comes a moment after the one before."""
+
+    def __init__(self, lake: Lake) -> None:
+        self._now = lake.clock
+        self._ticks: Counter[datetime] = Counter()
+
+    def __call__(self, arrived_at: datetime) -> datetime:
+        self._ticks[arrived_at] += 1
+        return min(self._now(), arrived_at + timedelta(seconds=0.4) * self._ticks[arrived_at])

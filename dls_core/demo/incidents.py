@@ -1,0 +1,77 @@
+"""What goes wrong in the sample business, counted in hours before the demo was started."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from dls_core.demo import content, writers
+from dls_core.demo.feeds import FEEDS, Feed, feed
+from dls_core.lake.sourcefiles import SourceFile
+
+SILENT_FEED = "crm/tickets"
+SILENT_FOR = timedelta(hours=60)
+_UNREGISTERED = feed("marketing/campaign_spend", content.campaign_spend, writers.as_csv)
+
+
+@dataclass(frozen=True)
+class Arrival:
+    feed: Feed
+    at: datetime
+    # The source file as it was set up then, where that was a mistake which has since been corrected.
+    set_up_as: SourceFile | None = None
+
+    @property
+    def path(self) -> str:
+        return self.feed.path(self.at)
+
+    @property
+    def data(self) -> bytes:
+        return self.feed.write(self.feed.records(self.at))
+
+
+@dataclass(frozen=True)
+class Incident:
+    feed: str
+    from_hours_ago: float
+    to_hours_ago: float
+    change: Callable[[Arrival], Arrival]
+
+    def covers(self, arrival: Arrival, anchor: datetime) -> bool:
+        hours_ago = (anchor - arrival.at) / timedelta(hours=1)
+        return (
+            arrival.feed.sourcefile.key == self.feed and self.to_hours_ago <= hours_ago < self.from_hours_ago
+        )
+
+
+def arrivals(after: datetime, until: datetime, anchor: datetime, silent_since: datetime) -> Iterator[Arrival]:
+    """One feed after another, so that each target gets few commits."""
+    for key, one in FEEDS.items():
+        for at in one.times(after, min(until, silent_since) if key == SILENT_FEED else until):
+            arrival = Arrival(one, at)
+            for incident in _INCIDENTS:
+                arrival = incident.change(arrival) if incident.covers(arrival, anchor) else arrival
+            yield arrival
+    if after < (at := anchor - timedelta(hours=3)) <= until:
+        yield Arrival(_UNREGISTERED, at)
+
+
+def _cut_off(arrival: Arrival) -> Arrival:
+    data = arrival.data
+    return replace(arrival, feed=replace(arrival.feed, write=lambda _records: data[: len(data) * 2 // 3]))
+
+
+def _set_up_with(mistake: Mapping[str, object]) -> Callable[[Arrival], Arrival]:
+    def change(arrival: Arrival) -> Arrival:
+        return replace(
+            arrival, set_up_as=SourceFile.model_validate(arrival.feed.sourcefile.model_dump() | {**mistake})
+        )
+
+    return change
+
+
+_INCIDENTS = (
+    Incident("shop/orders", 6, 5, _cut_off),
+    # Load Raw cures these, and Load Trusted the next.
+    Incident("warehouse/scans", 17, 9, _set_up_with({"pattern": "warehouse/scan_*.csv"})),
+    Incident("stores/footfall", 20, 12, _set_up_with({"file_type": "parquet"})),
+)

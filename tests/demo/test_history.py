@@ -1,0 +1,40 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from dls_core.demo.history import fill
+from dls_core.errors import Conflict
+from dls_core.lake.lake import create_lake
+from dls_core.lake.messages import Command
+from tests.support.feeds import register, work
+from tests.support.worker import errors, events, reached, send
+
+JUST_AFTER_MIDNIGHT = datetime(2026, 3, 28, 23, 0, 20, tzinfo=UTC)
+
+
+def test_the_demo_has_files_for_today_things_to_cure_and_tops_itself_up(tmp_path):
+    now = [JUST_AFTER_MIDNIGHT]
+    lake = create_lake(tmp_path / "lake", clock=lambda: now[0])
+    fill(lake, history=timedelta(days=3))
+
+    assert "orders_20260328T2300.json" in reached(lake, "published")
+    assert max(e.detected_at for e in events(lake) if e.sourcefile == "tickets") < now[0] - timedelta(days=2)
+    for name in errors(lake):
+        send(lake, Command.LOAD_RAW, name)
+    before = len(errors(lake))
+    work(lake)
+    assert before - len(errors(lake)) == 6
+    assert {"orders_20260328T1800.json", "campaign_spend_20260328T2000.csv"} <= errors(lake).keys()
+
+    now[0] += timedelta(days=2)
+    fill(lake)
+    assert "orders_20260330T2300.json" in reached(lake, "published")
+    landed = {(event.file_name, event.file_key) for event in events(lake)}
+    assert len(landed) == len(dict(landed))
+
+
+def test_the_demo_leaves_a_lake_in_use_alone(lake):
+    register(lake)
+    with pytest.raises(Conflict, match="in use"):
+        fill(lake)
+    assert not list(lake.store.objects("landing"))
