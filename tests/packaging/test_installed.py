@@ -1,0 +1,40 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from dls_core.ui.navigation import PAGES
+from tests.support.browser import free_port, is_listening, wait_for, wait_until_idle
+
+ROOT = Path(__file__).parents[2]
+
+
+def built_wheel(folder):
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "--outdir", folder, ROOT], check=True)
+    return next(folder.glob("*.whl"))
+
+
+def git_url(_folder):
+    return f"git+{ROOT.as_uri()}"
+
+
+@pytest.mark.install
+@pytest.mark.parametrize("source", [built_wheel, git_url])
+def test_an_installed_demo_serves_every_page(source, page, tmp_path, monkeypatch):
+    programs, port = tmp_path / "env" / "bin", free_port()
+    subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
+    pins = ["--constraint", ROOT / "constraints.txt"]
+    subprocess.run([programs / "pip", "install", "--quiet", *pins, source(tmp_path / "dist")], check=True)
+
+    monkeypatch.setenv("BROWSER", "true")
+    with subprocess.Popen([programs / "dls", "demo", "--port", str(port)], cwd=tmp_path) as demo:
+        try:
+            wait_for(lambda: demo.poll() is not None or is_listening(port), seconds=300)
+            for expected in PAGES:
+                page.goto(f"http://127.0.0.1:{port}/{expected.path}")
+                wait_until_idle(page)
+                assert expected.title in page.title()
+                assert "Could not" not in page.get_by_test_id("stMain").inner_text()
+        finally:
+            demo.terminate()
