@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -46,11 +47,14 @@ def _append_lists(
     level: LevelBuilder, lists: pa.Array, first_parent: int, read_scalars: ScalarReader
 ) -> None:
     items = elements(lists)
-    parents = pc.add(pc.list_parent_indices(lists), first_parent)
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    parents = pa.array(np.arange(first_parent, first_parent + len(lists), dtype=np.int64).repeat(lengths))
     if pa.types.is_struct(items.type):
         append_structs(level, items, parents, read_scalars)
     elif pa.types.is_nested(items.type):
         _append_lists(level.child(None, is_array=True), items, level.records, read_scalars)
+        level.append(len(items), {}, parents)
+    elif pa.types.is_null(lists.type.value_type):
         level.append(len(items), {}, parents)
     else:
         level.append(len(items), {VALUE: read_scalars(items)}, parents)

@@ -97,7 +97,9 @@ def find_layout(head: str, options: ReadOptions) -> Layout:
     body = reading.body if options.header else [list(reading.header)]
     return Layout(
         reading.dialect,
-        read_header(reading.header) if options.header else numbered_header(len(reading.header)),
+        read_header(reading.header, reading.rows[: reading.header_at])
+        if options.header
+        else numbered_header(len(reading.header)),
         rows_skipped=header_start,
         start=len("".join(lines[: header_end if options.header else header_start]).encode()),
         row_width=len(body[0] if body else reading.header),

@@ -78,8 +78,8 @@ def _find_header(sheet: str, cells: SheetCells, options: ReadOptions) -> tuple[H
     if not options.header:
         return numbered_header(len(cells.texts)), first
     rows = cells.rows(first, _SAMPLE_ROWS)
-    below_titles = find_header(rows) or 0 if options.skip_rows is None else 0
-    return read_header(rows[below_titles]), first + below_titles
+    below_titles = (find_header(rows) or 0) if options.skip_rows is None else 0
+    return read_header(rows[below_titles], rows[:below_titles]), first + below_titles
 
 
 def _first_filled_row(cells: SheetCells, start: int) -> int | None:

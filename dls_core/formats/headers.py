@@ -45,7 +45,7 @@ def find_header(rows: Sequence[Row]) -> int | None:
     return header
 
 
-def read_header(row: Row) -> Header:
+def read_header(row: Row, above: Sequence[Row]) -> Header:
     cells = [cell.strip() for cell in row]
     # Named columns go first, so that a made-up name never displaces one from the file.
     order = sorted(range(len(cells)), key=lambda index: not cells[index])
@@ -57,6 +57,10 @@ def read_header(row: Row) -> Header:
         for index, cell in enumerate(cells)
         if cell and cell != names[index]
     ]
+    if titles := sum(1 for title in above if _filled(title)):
+        notes.append(
+            f"Rows above the header taken for titles: {titles}. The option skip_rows overrides this."
+        )
     if any(cells) and all(is_value(cell) for cell in cells if cell):
         notes.append("The header holds only numbers or dates. If it is data, set the option header to false.")
     unnamed = frozenset(name for name, cell in zip(names, cells, strict=True) if not cell)

@@ -4,8 +4,6 @@ Arrow's parser rounds numbers, so every number and Boolean is first rewritten as
 a mark. Whatever does not fit (a new key, a repeated one, broken JSON) is left to the exact reader.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,58 +20,54 @@ _OPEN_AND_CLOSE = pa.array([f'"{_MARK}'.encode(), b'"'])
 _LITERAL = r"^(-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?|true|false)$"
 
 
-@dataclass(frozen=True)
-class LineShape:
-    schema: pa.Schema
-
-    @classmethod
-    def of(cls, level: LevelBuilder) -> "LineShape | None":
-        if level.tree.request.nested_as_json and level.children:
-            return None
-        fields = _struct(level)
-        return cls(pa.schema(fields)) if fields.num_fields else None
+def record_schema(level: LevelBuilder) -> pa.Schema | None:
+    """The shape of the records read so far; None if they must all be read value by value."""
+    if level.tree.request.nested_as_json and level.children:
+        return None
+    fields = _struct(level)
+    return pa.schema(fields) if fields.num_fields else None
 
 
-def append_lines(block: bytes, shape: LineShape, level: LevelBuilder) -> bool:
-    """Appends the block's records, or nothing if it needs the exact reader."""
-    if block.count(b"{") * level.tree.width > 4 * BATCH_CELLS:
-        return False
-    records = parse_lines(block, shape)
-    if records is None:
-        return False
+def append_records(level: LevelBuilder, records: pa.StructArray) -> None:
     append_structs(level, records, None, _unmark)
-    return True
 
 
-def parse_lines(block: bytes, shape: LineShape) -> pa.StructArray | None:
+def parse_lines(block: bytes, schema: pa.Schema | None, width: int) -> pa.StructArray | None:
+    """The block's records, or None if it needs the exact reader. `width` counts the schema's fields."""
+    if schema is None or b"\0" in block:
+        return None
+    if len(block) * width > 32 * BATCH_CELLS and block.count(b"{") * width > 4 * BATCH_CELLS:
+        return None
     has_escapes = b"\\" in block
     if _MARK.encode() in block or (has_escapes and (b"\\u007f" in block or b"\\u007F" in block)):
         return None
     # Same length, and no quote left that is not the edge of a string.
     plain = block.replace(b"\\\\", b"__").replace(b'\\"', b"__") if has_escapes else block
     edges = _literal_edges(np.frombuffer(plain, np.uint8))
-    if edges is None:
+    marked = None if edges is None else _mark_literals(block, edges)
+    if marked is None:
         return None
-    offsets = np.concatenate(([0], edges, [len(block)]), dtype=np.int32)
-    pieces = pa.Array.from_buffers(
-        pa.binary(), len(edges) + 1, [None, pa.py_buffer(offsets), pa.py_buffer(block)]
-    )
-    literals = pieces.take(np.arange(1, len(edges), 2)).unique()
-    if not pc.all(pc.match_substring_regex(literals, _LITERAL), min_count=0).as_py():
-        return None
-    quotes = pa.concat_arrays([_OPEN_AND_CLOSE.take(np.arange(len(edges)) & 1), pa.array([b""])])
-    marked = pc.binary_join_element_wise(pieces, quotes, b"")
-    size = len(block) + 3 * len(edges) // 2
     try:
         table = arrow_json.read_json(
-            pa.BufferReader(marked.buffers()[2].slice(0, size)),
-            arrow_json.ReadOptions(use_threads=False, block_size=size + 1),
-            arrow_json.ParseOptions(explicit_schema=shape.schema, unexpected_field_behavior="error"),
+            pa.BufferReader(marked),
+            arrow_json.ReadOptions(use_threads=False, block_size=marked.size + 1),
+            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
         )
         table.validate(full=True)
     except pa.ArrowInvalid:
         return None
     return table.to_struct_array().combine_chunks()
+
+
+def _mark_literals(block: bytes, edges: NDArray[np.intp]) -> pa.Buffer | None:
+    offsets = pa.py_buffer(np.concatenate(([0], edges, [len(block)]), dtype=np.int32))
+    pieces = pa.Array.from_buffers(pa.binary(), len(edges) + 1, [None, offsets, pa.py_buffer(block)])
+    literals = pieces.take(np.arange(1, len(edges), 2)).unique()
+    if pc.match_substring_regex(literals, _LITERAL).false_count:
+        return None
+    quotes = pa.concat_arrays([_OPEN_AND_CLOSE.take(np.arange(len(edges)) & 1), pa.array([b""])])
+    joined = pc.binary_join_element_wise(pieces, quotes, b"")
+    return joined.buffers()[2].slice(0, joined.total_values_length)
 
 
 def _literal_edges(data: NDArray[np.uint8]) -> NDArray[np.intp] | None:

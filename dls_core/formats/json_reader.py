@@ -2,11 +2,15 @@
 
 import json
 import re
+from collections import deque
 from collections.abc import Iterator
-from itertools import chain
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+
+import pyarrow as pa
 
 from dls_core.errors import UnreadableFile
-from dls_core.formats.json_lines import LineShape, append_lines
+from dls_core.formats.json_lines import append_records, parse_lines, record_schema
 from dls_core.formats.level_builder import LevelBuilder, LevelTree
 from dls_core.formats.levels import Origin, ParsedFile
 from dls_core.formats.limits import MIB, Limits
@@ -17,8 +21,9 @@ from dls_core.lake.read_options import FileType
 
 BLOCK_BYTES = MIB
 # These are always read value by value, and teach the vectorised reader the shape of a record.
-FIRST_BYTES = 128 * 1024
+FIRST_BYTES = 256 * 1024
 
+_THREADS = min(pa.cpu_count(), 4)
 _DECODER = json.JSONDecoder(
     object_pairs_hook=tuple, parse_int=str.encode, parse_float=str.encode, parse_constant=str.encode
 )
@@ -66,18 +71,33 @@ def _is_lines(text: TextFile, limits: Limits) -> bool:
 
 
 def _read_lines(text: TextFile, level: LevelBuilder, splitter: RecordSplitter, request: ReadRequest) -> None:
-    shape = None
-    for offset, block in _whole_lines(text, request.limits):
-        if shape and append_lines(block, shape, level):
-            continue
-        for number, line in enumerate(text.decode(block, offset).split("\n")):
-            try:
-                for record in _values(line):
-                    splitter.add_record(record)
-            except json.JSONDecodeError as error:
-                raise _invalid(error, text.line_at(offset) + number) from None
-        splitter.flush()
-        shape = LineShape.of(level)
+    schema = None
+    blocks = _whole_lines(text, request.limits)
+    ahead: deque[tuple[int, bytes, Future[pa.StructArray | None] | None]] = deque()
+    with ThreadPoolExecutor(_THREADS) as pool:
+        while True:
+            for offset, block in islice(blocks, max((2 * _THREADS if schema else 1) - len(ahead), 0)):
+                parsing = pool.submit(parse_lines, block, schema, level.tree.width) if schema else None
+                ahead.append((offset, block, parsing))
+            if not ahead:
+                return
+            offset, block, parsing = ahead.popleft()
+            records = parsing.result() if parsing else None
+            if records is None:
+                _split_lines(text, block, offset, splitter)
+                schema = record_schema(level)
+            else:
+                append_records(level, records)
+
+
+def _split_lines(text: TextFile, block: bytes, offset: int, splitter: RecordSplitter) -> None:
+    for number, line in enumerate(text.decode(block, offset).split("\n")):
+        try:
+            for record in _values(line):
+                splitter.add_record(record)
+        except json.JSONDecodeError as error:
+            raise _invalid(error, text.line_at(offset) + number) from None
+    splitter.flush()
 
 
 def _whole_lines(text: TextFile, limits: Limits) -> Iterator[tuple[int, bytes]]:

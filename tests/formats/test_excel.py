@@ -1,0 +1,66 @@
+import gzip
+import io
+from datetime import date, datetime, time, timedelta
+
+import pytest
+import xlsxwriter
+
+from dls_core.errors import UnreadableFile
+from tests.support.levels import values
+
+FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm", time: "hh:mm", timedelta: "[h]:mm"}
+
+
+def workbook(corner=(0, 0), **sheets):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for row, cells in enumerate(rows, corner[0]):
+                for column, cell in enumerate(cells, corner[1]):
+                    style = FORMATS.get(type(cell))
+                    sheet.write(row, column, cell, style and book.add_format({"num_format": style}))
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ([12, 1.5, 0.1234567891234, 1e-12], ["12", "1.5", "0.1234567891234", "0.000000000001"]),
+        ([1e23, "18446744073709551616"], ["1" + "0" * 23, "18446744073709551616"]),
+        (["007", "1.50", "NA", "NULL", True], ["007", "1.50", "NA", "NULL", "true"]),
+        ([date(2026, 3, 14), "2026-03-14 00:00:00"], ["2026-03-14", "2026-03-14 00:00:00"]),
+        ([datetime(2026, 3, 14), datetime(2026, 3, 14, 10)], ["2026-03-14 00:00:00", "2026-03-14 10:00:00"]),
+        ([time(10), time(0), timedelta(hours=36)], ["10:00:00", "00:00:00", "36:00:00"]),
+        ([1] * 1500 + ["n/a"], ["1"] * 1500 + ["n/a"]),
+    ],
+)
+def test_cells_become_canonical_text(read, cells, expected):
+    assert values(read(workbook(Data=[["a"], *([cell] for cell in cells)]))) == {"$": {"a": expected}}
+
+
+def test_titles_margins_blank_rows_and_empty_sheets_change_nothing(read):
+    rows = [["Sales"], ["Exported", date(2026, 3, 14)], [], [" id ", "city", "n"], [1, "Åre", 2], [], [2]]
+    parsed = read(gzip.compress(workbook((2, 1), Sales=rows, Sheet2=[])))
+    assert values(parsed) == {"$": {"id": ["1", "2"], "city": ["Åre", None], "n": ["2", None]}}
+    assert parsed.decisions == {"compression": "gzip", "sheet": "Sales", "rows_skipped": "5"}
+
+
+def test_each_sheet_is_a_level(read):
+    content = workbook(Orders=[["id"], [1]], Returns=[["why"]])
+    assert values(read(content)) == {"$.Orders[]": {"id": ["1"]}, "$.Returns[]": {"why": []}}
+    assert values(read(content, sheet="orders")) == {"$": {"id": ["1"]}}
+    assert values(read(content, sheet="Orders", header=False, skip_rows=1)) == {"$": {"column_1": ["1"]}}
+    with pytest.raises(UnreadableFile, match="one of: Orders, Returns"):
+        read(content, sheet="Sales")
+
+
+@pytest.mark.parametrize("content", [workbook(Data=[["a"]])[:-100], b"a,b\n1,2\n"], ids=["cut", "text"])
+def test_a_broken_workbook_is_refused(read, content):
+    with pytest.raises(UnreadableFile, match="cut off"):
+        read(content, "x.xlsx")
+
+
+def test_a_far_cell_is_refused_before_the_sheet_is_loaded(read):
+    with pytest.raises(UnreadableFile, match="DLS_MAX_SHEET_CELLS"):
+        read(workbook((1_000_000, 16_000), Data=[["a"]]))
