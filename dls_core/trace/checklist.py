@@ -73,7 +73,8 @@ def day_grid(lake: Lake, sourcefiles: Sequence[SourceFile], last_day: date) -> d
     where = Filters(sourcefiles=tuple(source.key for source in sourcefiles)).within(window)
     with mirror_of(lake).files(window) as db:
         rows = db.execute(
-            f"""select source, $days[(epoch_us(detected_at) - epoch_us($start::timestamptz)) // 900000000 + 1],
+            f"""select source,
+                    $days[(epoch_us(detected_at) - epoch_us($start::timestamptz)) // 900000000 + 1],
                     count(*), max(detected_at)
                 from files where {where.sql} and reached > 0 group by 1, 2""",
             where.values | {"days": day_of_quarter},

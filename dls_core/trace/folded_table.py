@@ -1,11 +1,11 @@
 """One DuckDB table that follows some days of one event table."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date, datetime
 
 import pyarrow as pa
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, TransactionException
 
 from dls_core.trace.event_days import EventDays, Mark, Snapshot
 from dls_core.trace.folds import Fold
@@ -23,7 +23,7 @@ class FoldedTable:
         self._marks: dict[date, Mark] = {}
         self._used_at: dict[date, datetime] = {}
         self._dead_rows = 0
-        self.run(f"create table {fold.table} as {fold.fold}", date.min, events.schema.empty_table())
+        self.run(f"create table {fold.table} as {fold.rows}", date.min, events.schema.empty_table())
 
     @property
     def days(self) -> Collection[date]:
@@ -40,18 +40,19 @@ class FoldedTable:
         for day in [day for day, used_at in self._used_at.items() if used_at < unused_since]:
             self._delete("day = $day", day=day)
             del self._marks[day], self._used_at[day]
-        if self._dead_rows > _TOLERATED_DEAD_ROWS and self._dead_rows > self._count(self.fold.table) / 2:
-            # DuckDB keeps the memory of deleted rows until their table is written anew.
-            self._db.execute(f"create or replace table {self.fold.table} as from {self.fold.table}")
-            self._dead_rows = 0
+        if self._dead_rows > _TOLERATED_DEAD_ROWS:
+            # Only a checkpoint frees deleted rows. While a reader prevents one, the next call tries again.
+            with suppress(TransactionException):
+                self._db.execute("checkpoint")
+                self._dead_rows = 0
 
     def run(self, statement: str, day: date, events: pa.Table) -> None:
-        """Runs a statement that has the fold in it."""
-        self._db.register("events", self.fold.prepare(events))
+        """Runs a statement that has the fold's `rows` in it."""
+        self._db.register("folded", self.fold.fold(events))
         try:
             self._db.execute(statement, {"day": day})
         finally:
-            self._db.unregister("events")
+            self._db.unregister("folded")
 
     def _apply(self, snapshot: Snapshot, day: date) -> None:
         added = snapshot.added_since(day, self._marks.get(day))
@@ -60,25 +61,25 @@ class FoldedTable:
             if added is None and day in self._marks:
                 self._delete("day = $day", day=day)
             if added is None and not self.fold.spans_days:
-                self.run(f"insert into {self.fold.table} {self.fold.fold}", day, events)
+                self.run(f"insert into {self.fold.table} {self.fold.rows}", day, events)
             else:
                 self._merge(day, events)
 
     def _merge(self, day: date, events: pa.Table) -> None:
+        """Adds the new rows, and then replaces those of each key that now has two."""
         table, key = self.fold.table, self.fold.key
-        self.run(f"create temp table parts as {self.fold.fold}", day, events)
         same_day = "true" if self.fold.spans_days else f"day = '{day}'"
-        self._db.execute(
-            f"""create temp table known as
-                select rowid as id from {table} where {same_day} and {key} in (select {key} from parts)"""
-        )
+        self._db.register("touched", events.select([key]))
+        known = f"select {key} from {table} semi join touched using ({key}) where {same_day}"
+        self._db.execute(f"create temp table known as {known}")
+        self._db.unregister("touched")
+        self.run(f"insert into {table} {self.fold.rows}", day, events)
         if self._count("known"):
-            self._db.execute(f"insert into parts from {table} where rowid in (from known)")
-            self._delete("rowid in (from known)")
-            self._db.execute(f"insert into {table} {self.fold.merge}")
-        else:
-            self._db.execute(f"insert into {table} from parts")
-        self._db.execute("drop table parts; drop table known")
+            doubled = f"{same_day} and {key} in (from known)"
+            self._db.execute(f"create temp table parts as from {table} where {doubled}")
+            self._delete(doubled)
+            self._db.execute(f"insert into {table} {self.fold.merge}; drop table parts")
+        self._db.execute("drop table known")
 
     def _delete(self, where: str, **values: object) -> None:
         self._dead_rows += self._db.execute(

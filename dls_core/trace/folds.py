@@ -11,47 +11,86 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dls_core.lake.rows import Step
+from dls_core.trace.newest import Newest
 from dls_core.trace.statuses import Status, statuses_of
 
 STEPS = list(Step)
+_DESCRIPTIONS = ("system", "sourcefile", "file_name", "file_type", "size_bytes")
 
 
 @dataclass(frozen=True)
 class Fold:
     table: str
     key: str
-    # Adds the columns that are quicker to work out in Arrow.
-    prepare: Callable[[pa.Table], pa.Table]
-    # From the relation `events`, which all belong to `$day`.
-    fold: str
-    # From the relation `parts`, which has the table's own columns.
+    # From some events of one day to one row for each key.
+    fold: Callable[[pa.Table], pa.Table]
+    # The table's rows, from the relation `folded`, which belongs to `$day`.
+    rows: str
+    # One row for each key, from the relation `parts`, which has the table's own columns.
     merge: str
     # Whether a key can have rows on several days.
     spans_days: bool
 
 
-def _with_step_number(events: pa.Table) -> pa.Table:
+def _fold_files(events: pa.Table) -> pa.Table:
+    if events["file_key"].null_count:
+        events = events.filter(events["file_key"].is_valid())
+    at = pc.coalesce(events["event_at"], events["detected_at"])
+    newest = Newest(events["file_key"], pa.table({"at": at}))
+    earliest = Newest(events["file_key"], pa.table({"at": pc.negate(events["detected_at"].cast(pa.int64()))}))
+    folded = {
+        "file_key": newest.keys,
+        "detected_at": events["detected_at"].take(earliest.rows()),
+        "moved_at": at.take(newest.rows()),
+    }
+    for name in _DESCRIPTIONS:
+        rows = newest.rows(events[name].is_valid())
+        folded |= {name: events[name].take(rows), f"{name}_at": at.take(rows)}
+    has_url, failed = (pc.not_equal(events[name], "").fill_null(False) for name in ("url", "error"))
     spellings = events["step"].unique()
-    numbers = {step.value: number for number, step in enumerate(STEPS)}
-    known = pa.array([numbers.get((s or "").strip().lower()) for s in spellings.to_pylist()], pa.int8())
-    return events.append_column("step_number", pc.take(known, pc.index_in(events["step"], spellings)))
+    for step in STEPS:
+        meant = [text for text in spellings.to_pylist() if text and text.strip().lower() == step]
+        tried = pc.is_in(events["step"], pa.array(meant, pa.string()))
+        reached = pc.and_(tried, has_url)
+        arrival, failure = newest.rows(reached), newest.rows(pc.and_(tried, failed))
+        folded |= {
+            f"{step}_url": events["url"].take(arrival),
+            f"{step}_at": at.take(arrival),
+            f"{step}_error": events["error"].take(failure),
+            f"{step}_failed_at": at.take(failure),
+            f"{step}_ok_at": at.take(newest.rows(pc.and_not(reached, failed))),
+        }
+    return pa.table(folded)
 
 
-def _with_outcome(events: pa.Table) -> pa.Table:
-    return events.append_column("outcome", statuses_of(events["status"]))
+def _merged_files() -> str:
+    """The columns of `_fold_files`, in its order."""
+
+    def newest(value: str, at: str) -> str:
+        return f"arg_max({value}, {at}) as {value}, max({at}) as {at}"
+
+    columns = [newest(name, f"{name}_at") for name in _DESCRIPTIONS]
+    for step in STEPS:
+        columns += [newest(f"{step}_url", f"{step}_at"), newest(f"{step}_error", f"{step}_failed_at")]
+        columns += [f"max({step}_ok_at) as {step}_ok_at"]
+    return f"""
+        select day, file_key, min(detected_at) as detected_at, max(moved_at) as moved_at, {", ".join(columns)}
+        from parts group by day, file_key"""
 
 
-# A column, the column with the time of its value, and the value and the condition on an event.
-_NEWEST = [
-    ("system", "system_at", "system", "system is not null"),
-    ("sourcefile", "sourcefile_at", "sourcefile", "sourcefile is not null"),
-    ("file_type", "file_type_at", "file_type", "file_type is not null"),
-    *((f"{s}_url", f"{s}_at", "url", f"step_number = {n} and has_url") for n, s in enumerate(STEPS)),
-    *(
-        (f"{s}_error", f"{s}_failed_at", "error", f"step_number = {n} and failed")
-        for n, s in enumerate(STEPS)
-    ),
-]
+def _finished_files(folded: str) -> str:
+    """Adds what the questions filter on. `reached` has one bit for each step."""
+    bits = " + ".join(f"if({step}_at is null, 0, {1 << number})" for number, step in enumerate(STEPS))
+    furthest = " ".join(f"when {step}_at is not null then {STEPS.index(step)}" for step in reversed(STEPS))
+    failures = {step: _current_failure(step) for step in reversed(STEPS)}
+    errors = " ".join(f"when {failed_at} then {step}_error" for step, failed_at in failures.items())
+    return f"""
+        select *, system || '/' || sourcefile as source,
+            ({bits})::tinyint as reached, (case {furthest} end)::tinyint as furthest,
+            case greatest({", ".join(failures.values())}) {errors} end as error,
+            lower(concat_ws(chr(10), coalesce(system || '/' || sourcefile, sourcefile), file_key,
+                if(ends_with(landing_url, file_name), null, file_name), landing_url)) as searchable
+        from ({folded})"""
 
 
 def _current_failure(step: Step) -> str:
@@ -60,65 +99,32 @@ def _current_failure(step: Step) -> str:
     return f"if({step}_failed_at > greatest({cures}, '-infinity'::timestamptz), {step}_failed_at, null)"
 
 
-def _finished_files(folded: str) -> str:
-    """Adds what the questions filter on. `reached` has one bit for each step."""
-    failures = {step: _current_failure(step) for step in reversed(STEPS)}
-    return f"""
-        select *,
-            system || '/' || sourcefile as source,
-            ({" + ".join(f"if({s}_at is null, 0, {1 << n})" for n, s in enumerate(STEPS))})::tinyint as reached,
-            (case {" ".join(f"when {s}_at is not null then {STEPS.index(s)}" for s in reversed(STEPS))} end
-            )::tinyint as furthest,
-            case greatest({", ".join(failures.values())})
-                {" ".join(f"when {when} then {step}_error" for step, when in failures.items())} end as error,
-            lower(concat_ws(chr(10), system || '/' || sourcefile, if(system is null, sourcefile, null),
-                file_key, if(ends_with(landing_url, file_name), null, file_name), landing_url)) as searchable
-        from ({folded})"""
+def _fold_operations(events: pa.Table) -> pa.Table:
+    if events["publish_id"].null_count:
+        events = events.filter(events["publish_id"].is_valid())
+    events = events.append_column("outcome", statuses_of(events["status"]))
+    events = events.append_column("is_final", pc.not_equal(events["outcome"], Status.IN_PROGRESS.value))
+    return events.take(Newest(events["publish_id"], events.select(_OPERATION_ORDER)).rows())
 
-
-_NEWEST_VALUES = ", ".join(
-    f"arg_max({value}, at_) filter ({when}) as {name}, max(at_) filter ({when}) as {at}"
-    for name, at, value, when in _NEWEST
-)
-_NEWEST_SUCCESSES = ", ".join(
-    f"max(at_) filter (step_number = {number} and has_url and not failed) as {step}_ok_at"
-    for number, step in enumerate(STEPS)
-)
-_FOLD_FILES = f"""
-    select $day::date as day, file_key, min(detected_at) as detected_at, max(at_) as moved_at,
-        max(file_name) as file_name, max(size_bytes) as size_bytes, {_NEWEST_VALUES}, {_NEWEST_SUCCESSES}
-    from (
-        select *, coalesce(event_at, detected_at) as at_,
-            coalesce(url <> '', false) as has_url, coalesce(error <> '', false) as failed
-        from events
-    )
-    group by file_key having file_key is not null"""
-
-_MERGE_FILES = f"""
-    select day, file_key, min(detected_at) as detected_at, max(moved_at) as moved_at,
-        max(file_name) as file_name, max(size_bytes) as size_bytes,
-        {", ".join(f"arg_max({name}, {at}) as {name}, max({at}) as {at}" for name, at, _, _ in _NEWEST)},
-        {", ".join(f"max({step}_ok_at) as {step}_ok_at" for step in STEPS)}
-    from parts group by day, file_key"""
 
 # A final status wins a tie; the rest of the order only makes the choice repeatable.
-_NEWEST_OF_OPERATION = f"""
-    qualify row_number() over (partition by publish_id order by event_at desc nulls last,
-        outcome = '{Status.IN_PROGRESS}', outcome desc, started_at desc) = 1"""
+_OPERATION_ORDER = ["event_at", "is_final", "outcome", "started_at"]
+_NEWEST_FIRST = ", ".join(f"{name} desc nulls last" for name in _OPERATION_ORDER)
+_WITH_DAY = "select $day::date as day, * from folded"
 
 FILES = Fold(
     table="files",
     key="file_key",
-    prepare=_with_step_number,
-    fold=_finished_files(_FOLD_FILES),
-    merge=_finished_files(_MERGE_FILES),
+    fold=_fold_files,
+    rows=_finished_files(_WITH_DAY),
+    merge=_finished_files(_merged_files()),
     spans_days=False,
 )
 OPERATIONS = Fold(
     table="operations",
     key="publish_id",
-    prepare=_with_outcome,
-    fold=f"select $day::date as day, * from events {_NEWEST_OF_OPERATION}",
-    merge=f"select * from parts {_NEWEST_OF_OPERATION}",
+    fold=_fold_operations,
+    rows=_WITH_DAY,
+    merge=f"from parts qualify 1 = row_number() over (partition by publish_id order by {_NEWEST_FIRST})",
     spans_days=True,
 )

@@ -9,6 +9,7 @@ from dls_core.lake.rows import Step
 from dls_core.trace.checklist import Delivered, Task, checklist
 from dls_core.trace.filters import NO_FILTERS, Filters
 from dls_core.trace.folds import STEPS
+from dls_core.trace.leftovers import SKIPPED_LEFTOVERS
 from dls_core.trace.mirror import mirror_of
 from dls_core.trace.statuses import Status
 from dls_core.trace.window import Window
@@ -16,6 +17,7 @@ from dls_core.trace.window import Window
 ZONES = (Step.LANDING, Step.RAW, Step.TRUSTED, Step.PUBLISHED)
 STILL_MOVING = timedelta(minutes=2)
 ON_ITS_WAY = "published_at is null and error is null and moved_at >= $moving_since"
+_RECENT = timedelta(days=31)
 
 
 class Verdict(StrEnum):
@@ -93,11 +95,15 @@ def count_skipped(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> 
         unpublished = db.sql(query, params=where.values).to_arrow_table()
     if not unpublished.num_rows:
         return 0
-    with mirror.operations(since=unpublished["day"][0].as_py()) as db:
+    first_day = unpublished["day"][0].as_py()
+    if lake.clock().date() - first_day <= _RECENT:
+        reading = mirror.operations(since=first_day)
+        skipped = f"select file_key from operations where outcome = '{Status.SKIPPED}'"
+    else:  # all the operations since an old window would not fit in memory
+        reading, skipped = mirror.leftovers(), SKIPPED_LEFTOVERS
+    with reading as db:
         db.register("unpublished", unpublished)
-        query = """select count(distinct file_key) from operations semi join unpublished using (file_key)
-                   where outcome = ?"""
-        return db.execute(query, [Status.SKIPPED.value]).fetchall()[0][0]
+        return db.execute(f"select count(*) from unpublished where file_key in ({skipped})").fetchall()[0][0]
 
 
 def _bit(step: Step | None) -> int:

@@ -6,7 +6,13 @@ from duckdb import DuckDBPyConnection
 
 from dls_core.trace.event_days import Mark
 from dls_core.trace.folded_table import FoldedTable, transaction
+from dls_core.trace.folds import OPERATIONS
 from dls_core.trace.statuses import Status
+
+# The keys of the unpublished files that were skipped, whenever that was.
+SKIPPED_LEFTOVERS = f"""
+    with parts as (from leftover_operations)
+    select file_key from ({OPERATIONS.merge}) where outcome = '{Status.SKIPPED}' and file_key is not null"""
 
 
 class Leftovers:
@@ -43,6 +49,6 @@ class Leftovers:
                         copy = f"insert into leftover_{name} from {name} where day = ? and ({kept})"
                         self._db.execute(copy, [day])
                     else:
-                        sift = f"insert into leftover_{name} from ({table.fold.fold}) where {kept}"
+                        sift = f"insert into leftover_{name} from ({table.fold.rows}) where {kept}"
                         table.run(sift, day, snapshot.whole_day(day))
                 marks[day] = mark

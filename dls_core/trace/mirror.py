@@ -23,6 +23,13 @@ from dls_core.trace.leftovers import Leftovers
 from dls_core.trace.window import Window
 
 KEEP_UNUSED_DAYS_FOR = timedelta(minutes=30)
+_CONFIG: dict[str, str | bool | int | float | list[str]] = {
+    "temp_directory": "",
+    "autoinstall_known_extensions": False,
+    # Compressing at a checkpoint would stall the visitors for seconds.
+    "force_compression": "uncompressed",
+    "checkpoint_threshold": "1TB",
+}
 
 _mirrors: "WeakKeyDictionary[Lake, Mirror]" = WeakKeyDictionary()
 _creating = threading.Lock()
@@ -41,7 +48,7 @@ class Mirror:
     def __init__(self, lake: Lake) -> None:
         self._clock = lake.clock
         self._updating = threading.Lock()
-        self._db = duckdb.connect(config={"temp_directory": "", "autoinstall_known_extensions": False})
+        self._db = duckdb.connect(config=_CONFIG)
         self._db.execute(
             """set global timezone = 'UTC';
                set enable_external_access = false; set lock_configuration = true"""

@@ -2,18 +2,14 @@
 
 from dls_core.lake.lake import Lake
 from dls_core.trace.files import NEWEST_FIRST, FilePage, selected, traced_files
-from dls_core.trace.folds import OPERATIONS
 from dls_core.trace.funnel import ON_ITS_WAY, STILL_MOVING
+from dls_core.trace.leftovers import SKIPPED_LEFTOVERS
 from dls_core.trace.mirror import mirror_of
-from dls_core.trace.statuses import Status
 
 
 def unresolved_files(lake: Lake, limit: int | None = 50, offset: int = 0) -> FilePage:
     """Not published, not on their way and not skipped; newest first. Unmatched files are among them."""
-    where = f"""not ({ON_ITS_WAY}) and not exists (
-        with parts as (from leftover_operations)
-        from ({OPERATIONS.merge}) newest
-        where newest.outcome = '{Status.SKIPPED}' and newest.file_key = leftover_files.file_key)"""
+    where = f"not ({ON_ITS_WAY}) and file_key not in ({SKIPPED_LEFTOVERS})"
     return _page(lake, where, {"moving_since": lake.clock() - STILL_MOVING}, limit, offset)
 
 
@@ -26,7 +22,8 @@ def _page(lake: Lake, where: str, values: dict[str, object], limit: int | None, 
     with mirror_of(lake).leftovers() as db:
         [(total,)] = db.execute(f"select count(*) from leftover_files where {where}", values).fetchall()
         rows = db.sql(
-            f"select {selected()} from leftover_files where {where} {NEWEST_FIRST} limit $limit offset $offset",
+            f"""select {selected()} from leftover_files where {where}
+                {NEWEST_FIRST} limit $limit offset $offset""",
             params=values | {"limit": total if limit is None else limit, "offset": offset},
         )
         return FilePage(traced_files(rows.to_arrow_table()), total)

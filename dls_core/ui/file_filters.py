@@ -13,7 +13,7 @@ from dls_core.trace.filters import Filters
 from dls_core.ui.text import as_markdown, counted
 from dls_core.ui.url_state import choices_in_url, set_in_url, text_in_url
 
-QUICK_FILTERS = ("search", "only", "type", "last_seen_on", "file_key")
+_QUICK_FILTERS = ("search", "only", "type", "last_seen_on", "file_key")
 
 
 def source_filter(sourcefiles: Sequence[tuple[str, str]]) -> Filters:
@@ -70,7 +70,7 @@ def quick_filters(scope: Filters, choices: Choices, zones: ZoneNames) -> Filters
 
 def show_only(last_seen_on: Sequence[Step] = ()) -> None:
     """A callback that replaces all the quick filters."""
-    for name in QUICK_FILTERS:
+    for name in _QUICK_FILTERS:
         set_in_url(name, [step.value for step in last_seen_on] if name == "last_seen_on" else [])
 
 

@@ -7,8 +7,7 @@ import pyarrow as pa
 import streamlit as st
 
 from dls_core.trace.checklist import Delivered, Task
-from dls_core.ui.file_filters import QUICK_FILTERS
-from dls_core.ui.navigation import link_to
+from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.visit import Visit
 
@@ -52,12 +51,7 @@ def draw_tasks(visit: Visit, tasks: Sequence[Task], filters: object) -> None:
         filters=filters,
     )
     for key in selected:
-        link_to("trace", f"Show the files of {key}", **only_files_of(key))
-
-
-def only_files_of(sourcefile_key: str) -> dict[str, str | None]:
-    """The parameters of a link to DLS Trace, without the filters that were left there earlier."""
-    return dict.fromkeys(("system", *QUICK_FILTERS)) | {"sourcefile": sourcefile_key}
+        link_to("trace", f"Show the files of {key}", **without_filters() | {"sourcefile": key})
 
 
 def _row(task: Task) -> dict[str, object]:

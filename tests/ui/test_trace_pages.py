@@ -1,0 +1,39 @@
+import shutil
+
+import pytest
+
+from tests.support import feeds
+from tests.support.events import journey
+from tests.support.pages import shown_text
+
+WINDOW = {"from": "2026-03-10", "to": "2026-03-11"}
+
+
+@pytest.mark.parametrize(
+    ("actor", "buttons"),
+    [(feeds.ADMIN, ["Load Bronze", "Load Silver"]), (feeds.STEWARD, []), (feeds.OPERATOR, [])],
+)
+def test_only_admins_see_the_admin_console(lake, open_page, monkeypatch, actor, buttons):
+    monkeypatch.setattr("dls_core.ui.visit.current_actor", lambda: actor)
+    feeds.configure(lake, zone_names={"raw": "Bronze", "trusted": "Silver"})
+    lake.file_events.append(journey("a", "trusted"))
+    app = open_page(lake, "trace", **WINDOW)
+    assert [button.label for button in app.button if button.label.startswith("Load")] == buttons
+    assert app.dataframe[0].value["zone"].tolist() == ["Silver"]
+    assert "No file has reached Published" in shown_text(app)
+
+
+def test_a_link_to_one_file_opens_its_timeline(lake, open_page):
+    lake.file_events.append(journey("a") + journey("b"))
+    app = open_page(lake, "trace", file_key="b", last_seen_on="nowhere", **WINDOW)
+    assert app.dataframe[0].value["file_key"].tolist() == ["b"]
+    assert "Timeline of b.csv" in shown_text(app)
+
+
+@pytest.mark.parametrize("path", ["trace", "checklist"])
+def test_empty_and_unreadable_look_different(lake, open_page, path):
+    empty = open_page(lake, path)
+    assert "yet" in shown_text(empty)
+    assert not empty.error
+    shutil.rmtree(lake.file_events.folder.url)
+    assert "Could not read" in shown_text(open_page(lake, path))
