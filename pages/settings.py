@@ -47,9 +47,7 @@ with st.form("settings", border=False, width=900):
     with st.container(border=True):
         st.subheader("Retention", anchor=False)
         trusted, raw = as_markdown(visit.zones.trusted), as_markdown(visit.zones.raw)
-        st.caption(
-            f"Older files are removed from {trusted}. They can be loaded again from {raw}, which never expires."
-        )
+        st.caption(f"Older files leave {trusted}. They can be loaded again from {raw}, which never expires.")
         days = st.number_input(
             f"Days to keep files in {trusted}",
             value=float(stored.keep_data_in_trusted_for_days),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from dls_core.errors import DlsError, InvalidInput
-from dls_core.lake.heartbeats import OVERDUE_AFTER, read_heartbeats
+from dls_core.lake.heartbeats import OVERDUE_AFTER, Heartbeat, read_heartbeats
 from dls_core.lake.lake import Lake
 from dls_core.lake.messages import decode_messages
 
@@ -58,6 +58,17 @@ def check_health(lake: Lake, *, every_target: bool = False) -> Health:
     )
 
 
+def current_workers(lake: Lake) -> list[Heartbeat]:
+    """Without those that died and were started again on the same host, which is no longer a fault."""
+    heartbeats, now = read_heartbeats(lake.store), lake.clock()
+    return [
+        old
+        for old in heartbeats
+        if not old.overdue(now)
+        or not any(new.host == old.host and new.started_at > old.beat_at for new in heartbeats)
+    ]
+
+
 def dead_letter_subjects(lake: Lake, limit: int) -> list[str]:
     """For each dead letter, the objects that it announces."""
     return [_subject(body) for body in lake.queue.dead_letters(limit)]
@@ -86,7 +97,7 @@ def _store(lake: Lake) -> Finding:
 
 
 def _workers(lake: Lake) -> Finding:
-    heartbeats, now = read_heartbeats(lake.store), lake.clock()
+    heartbeats, now = current_workers(lake), lake.clock()
     alive = [heartbeat for heartbeat in heartbeats if not heartbeat.overdue(now)]
     silent = f"has been silent for more than {OVERDUE_AFTER.seconds} seconds"
     if not alive:

@@ -7,9 +7,8 @@ import streamlit as st
 
 from dls_core.actions.redrive import redrive
 from dls_core.lake.access import Actor, Permission
-from dls_core.lake.heartbeats import read_heartbeats
 from dls_core.lake.lake import Lake
-from dls_core.trace.health import Finding, Health, State, dead_letter_subjects
+from dls_core.trace.health import Finding, Health, State, current_workers, dead_letter_subjects
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.paged_table import Rows, paged_table
@@ -52,7 +51,7 @@ def draw_health_board(health: Health) -> None:
 
 
 def draw_workers(visit: Visit) -> None:
-    heartbeats, now = read_heartbeats(visit.lake.store), visit.lake.clock()
+    heartbeats, now = current_workers(visit.lake), visit.lake.clock()
     if not heartbeats:
         nothing_yet("No worker has a heartbeat", "Start one with `dls worker`.")
         return

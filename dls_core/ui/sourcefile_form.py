@@ -1,56 +1,22 @@
 """The dialog that adds or edits a source file."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
-from typing import Any
 
 import streamlit as st
 
 from dls_core.actions.catalog import save_sourcefile
 from dls_core.actions.mistakes import Mistakes, validated
-from dls_core.lake.read_options import FileType, ReadOptions
-from dls_core.lake.sourcefiles import Method, Normalization, OnResend, SourceFile, Target, Weekday
+from dls_core.lake.read_options import FileType
+from dls_core.lake.sourcefiles import SourceFile
 from dls_core.ui.errors import errors_shown, show_mistakes
 from dls_core.ui.notices import rerun_with_notice
-from dls_core.ui.text import as_markdown
+from dls_core.ui.sourcefile_fields import LABELS, draw_fields
 from dls_core.ui.visit import Visit
-
-Values = dict[str, object]
 
 _OPEN = "sourcefile_draft"
 _BLANK = SourceFile.model_construct(
     system="", name="", pattern="", file_type=FileType.CSV, expected_per_day=1
 )
-_LABELS = {
-    "system": "System",
-    "name": "Source file",
-    "pattern": "File pattern",
-    "file_type": "File type",
-    "expected_per_day": "Files expected per day",
-    "weekdays": "Weekdays",
-    "due_by": "Due by",
-    "ignore_before": "Ignore files older than",
-    "profile": "Profile each file",
-    "paused": "Paused",
-    "encoding": "Encoding",
-    "delimiter": "Delimiter",
-    "date_format": "Date format",
-    "decimal": "Decimal mark",
-    "null_values": "Texts that mean no value",
-    "target": "Target",
-    "table": "Target table",
-    "method": "Method",
-    "keys": "Merge keys",
-    "normalization": "Normalisation",
-    "on_resend": "When a file comes again, changed",
-    "partition_by": "Partition by",
-    "allow_empty": "A file with no rows may empty the table",
-}
-_METHODS = (
-    "append adds the rows, overwrite keeps the newest file alone, and merge updates rows by their keys."
-)
-_NORMALIZATIONS = "lists makes a child table of each array. none makes one table, with nested parts as JSON."
 
 
 @dataclass(frozen=True)
@@ -75,16 +41,8 @@ def _close() -> None:
 
 
 def _form(visit: Visit, draft: _Draft) -> None:
-    old = draft.sourcefile
     with st.form("sourcefile", border=False, enter_to_submit=False):
-        values = _identity(old, visit.zones.landing, fixed=bool(draft.based_on))
-        schedule, reading, target = st.tabs(["Schedule", "Reading", "Target"])
-        with schedule:
-            values |= _schedule(old)
-        with reading:
-            values["options"] = _reading(old.options)
-        with target:
-            values["target"] = _target(old.target)
+        values = draw_fields(draft.sourcefile, visit.zones.landing, name_is_fixed=bool(draft.based_on))
         saving = st.form_submit_button("Save", type="primary", key="save_sourcefile")
     if saving:
         with errors_shown():
@@ -92,104 +50,7 @@ def _form(visit: Visit, draft: _Draft) -> None:
                 sourcefile = validated(SourceFile, values)
                 save_sourcefile(visit.lake, visit.actor, sourcefile, draft.based_on)
             except Mistakes as wrong:
-                show_mistakes(wrong, _LABELS)
+                show_mistakes(wrong, LABELS)
             else:
                 _close()
                 rerun_with_notice(f"{sourcefile.key} is saved.")
-
-
-def _identity(old: SourceFile, landing: str, fixed: bool) -> Values:
-    first, second, third = st.columns(3)
-    return {
-        "system": first.text_input(**_field("system"), value=old.system, placeholder="shop", disabled=fixed),
-        "name": second.text_input(**_field("name"), value=old.name, placeholder="orders", disabled=fixed),
-        "file_type": third.selectbox(**_choice("file_type", [*FileType], old.file_type)),
-        "pattern": st.text_input(
-            **_field("pattern"),
-            value=old.pattern,
-            placeholder="shop/orders_*.csv",
-            help=f"The path inside {as_markdown(landing)}, in any letter case. "
-            "`*` is any text within a name, `?` one character, and `**` any folders.",
-        ),
-    }
-
-
-def _schedule(old: SourceFile) -> Values:
-    first, second, third = st.columns(3)
-    days = {"options": [*Weekday], "default": old.weekdays, "format_func": str.capitalize}
-    values = {
-        "expected_per_day": first.number_input(
-            **_field("expected_per_day"), value=old.expected_per_day, min_value=0
-        ),
-        "due_by": second.text_input(
-            **_field("due_by"),
-            value=f"{old.due_by:%H:%M}" if old.due_by else "",
-            placeholder="Spread over the day, or 06:00",
-        ).strip()
-        or None,
-        "ignore_before": third.date_input(
-            **_field("ignore_before"),
-            value=old.ignore_before,
-            min_value=date.min,
-            max_value=date.max,
-            format="YYYY-MM-DD",
-        ),
-        "weekdays": st.multiselect(**_field("weekdays"), **days, placeholder="Every day") or None,
-    }
-    with st.container(horizontal=True, gap="large"):
-        return values | {
-            name: st.checkbox(**_field(name), value=getattr(old, name)) for name in ("profile", "paused")
-        }
-
-
-def _reading(old: ReadOptions) -> Values:
-    first, second, third, fourth = st.columns(4)
-    delimiter = (old.delimiter or "").replace("\t", r"\t")
-    typed = {
-        "encoding": first.text_input(
-            **_field("encoding"), value=old.encoding or "", placeholder="Detected"
-        ).strip(),
-        "delimiter": second.text_input(
-            **_field("delimiter"), value=delimiter, placeholder="Detected", help=r"Write a tab as `\t`."
-        ).replace(r"\t", "\t"),
-        "date_format": third.text_input(
-            **_field("date_format"), value=old.date_format or "", placeholder="%d/%m/%Y"
-        ),
-        "decimal": fourth.selectbox(
-            **_choice("decimal", [None, ".", ","], old.decimal),
-            format_func={None: "Not set", ".": "Point (1.5)", ",": "Comma (1,5)"}.get,
-        ),
-        "null_values": st.multiselect(**_words("null_values", old.null_values)),
-    }
-    return {name: value for name, value in typed.items() if value}
-
-
-def _target(old: Target) -> Values:
-    first, second, third = st.columns(3)
-    return {
-        "table": first.text_input(**_field("table"), value=old.table or "", placeholder="system_name").strip()
-        or None,
-        "method": second.selectbox(**_choice("method", [*Method], old.method), help=_METHODS),
-        "keys": third.multiselect(**_words("keys", old.keys)),
-        "normalization": first.selectbox(
-            **_choice("normalization", [*Normalization], old.normalization), help=_NORMALIZATIONS
-        ),
-        "on_resend": second.selectbox(
-            **_choice("on_resend", [None, *OnResend], old.on_resend), format_func=lambda how: how or "Not set"
-        ),
-        "partition_by": third.multiselect(**_words("partition_by", old.partition_by)),
-        "allow_empty": st.checkbox(**_field("allow_empty"), value=old.allow_empty),
-    }
-
-
-def _field(name: str) -> dict[str, Any]:
-    return {"label": _LABELS[name], "key": f"sourcefile_{name}"}
-
-
-def _choice(name: str, options: Sequence[object], chosen: object) -> dict[str, Any]:
-    return _field(name) | {"options": options, "index": options.index(chosen), "placeholder": "Not set"}
-
-
-def _words(name: str, words: Sequence[str]) -> dict[str, Any]:
-    typing = {"accept_new_options": True, "placeholder": "Type one, then Enter"}
-    return _field(name) | typing | {"options": words, "default": words}

@@ -23,7 +23,7 @@ class Tone(Enum):
 
 
 def verdict_badge(word: str, tone: Tone) -> None:
-    st.badge(as_markdown(word), icon=tone.icon, color=tone.color)
+    st.markdown(f":{tone.color}-badge[{tone.icon} {as_markdown(word)}]", width="content")
 
 
 def nothing_yet(what: str, next_step: str = "") -> None:

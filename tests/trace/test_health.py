@@ -10,9 +10,11 @@ from dls_core.trace import health
 from dls_core.trace.health import State, check_health
 
 
-def beat(lake, name, seconds_ago=0, **more):
+def beat(lake, name, seconds_ago=0, host=None, **more):
     at = lake.clock() - timedelta(seconds=seconds_ago)
-    write_heartbeat(lake.store, Heartbeat(worker_id=name, host="h", started_at=at, beat_at=at, **more))
+    write_heartbeat(
+        lake.store, Heartbeat(worker_id=name, host=host or name, started_at=at, beat_at=at, **more)
+    )
 
 
 def test_workers_are_judged_by_their_heartbeats(lake):
@@ -25,6 +27,12 @@ def test_workers_are_judged_by_their_heartbeats(lake):
     assert check_health(lake).workers.state is State.UP
     beat(lake, "a", fault="The disk is full.")
     assert "The disk is full." in check_health(lake).workers.fault
+
+
+def test_a_worker_that_was_started_again_is_no_fault(lake):
+    beat(lake, "a", seconds_ago=300)
+    beat(lake, "b", host="a")
+    assert check_health(lake).workers.state is State.UP
 
 
 def test_a_damaged_queue_is_down_and_not_empty(lake):

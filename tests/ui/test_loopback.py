@@ -1,6 +1,8 @@
 """No test here listens on, or connects to, any address but 127.0.0.1."""
 
 import asyncio
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,6 +11,7 @@ from streamlit import config
 
 from dls_core.errors import NotAllowed
 from dls_core.ui.loopback import LoopbackOnly, exit_unless_on_loopback, require_loopback
+from tests.support.browser import APP, free_port
 
 ELSEWHERE = "192.0.2.1"
 
@@ -56,3 +59,13 @@ def test_the_console_does_not_start_on_another_address(address, capsys):
     finally:
         config.set_option("server.address", before)
     assert "will not listen" in capsys.readouterr().err
+
+
+def test_streamlit_run_is_held_to_the_same_rule_from_any_folder(tmp_path):
+    # The system reads 127.1 as 127.0.0.1, but the guard does not know that spelling and so refuses it.
+    flags = ["--server.address=127.1", f"--server.port={free_port()}"]
+    command = [sys.executable, "-m", "streamlit", "run", APP, *flags]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=90)
+    assert ended.returncode == 2
+    assert "will not listen on 127.1" in ended.stderr
+    assert "Traceback" not in ended.stderr

@@ -12,7 +12,7 @@ from tests.support.browser import APP, running_console, select_row, wait_until_i
 
 pytestmark = pytest.mark.browser
 
-MARKUP = "www.a.example http://b.example a@b.example :tada: :material/home: :red[x] $x$ a -> b **b** <b>x</b> ![i](j)"
+MARKUP = "www.a.test http://b.test a@b.test :tada: :material/home: :red[x] $x$ -> **b** <b>x</b> ![i](j)"
 SCRIPT = f"""
 import pyarrow as pa
 import streamlit as st

@@ -1,0 +1,173 @@
+"""A widget for every field of a source file."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+import streamlit as st
+
+from dls_core.lake.read_options import FileType, ReadOptions
+from dls_core.lake.sourcefiles import Method, Normalization, OnResend, SourceFile, Target, Weekday
+from dls_core.ui.text import as_markdown
+
+Values = dict[str, object]
+
+LABELS = {
+    "system": "System",
+    "name": "Source file",
+    "pattern": "File pattern",
+    "file_type": "File type",
+    "expected_per_day": "Files expected per day",
+    "weekdays": "Weekdays",
+    "due_by": "Due by",
+    "ignore_before": "Ignore files older than",
+    "profile": "Profile each file",
+    "paused": "Paused",
+    "encoding": "Encoding",
+    "delimiter": "Delimiter",
+    "date_format": "Date format",
+    "decimal": "Decimal mark",
+    "null_values": "Texts that mean no value",
+    "options": "Reading",
+    "quote": "Quote character (CSV)",
+    "skip_rows": "Rows above the header",
+    "header": "The file has a header row",
+    "sheet": "Sheet (Excel)",
+    "record_element": "Record element (XML)",
+    "list_elements": "Elements that are lists (XML)",
+    "target": "Target",
+    "table": "Target table",
+    "method": "Method",
+    "keys": "Merge keys",
+    "normalization": "Normalisation",
+    "on_resend": "When a file comes again, changed",
+    "partition_by": "Partition by",
+    "allow_empty": "A file with no rows may empty the table",
+}
+_METHODS = (
+    "append adds the rows, overwrite keeps the newest file alone, and merge updates rows by their keys."
+)
+_NORMALIZATIONS = "lists makes a child table of each array. none makes one table, with nested parts as JSON."
+
+
+def draw_fields(old: SourceFile, landing: str, *, name_is_fixed: bool) -> Values:
+    """Returns what stands in them, unchecked."""
+    values = _identity(old, landing, name_is_fixed)
+    schedule, reading, target = st.tabs(["Schedule", "Reading", "Target"])
+    with schedule:
+        values |= _schedule(old)
+    with reading:
+        values["options"] = _reading(old.options)
+    with target:
+        values["target"] = _target(old.target)
+    return values
+
+
+def _identity(old: SourceFile, landing: str, fixed: bool) -> Values:
+    first, second, third = st.columns(3)
+    return {
+        "system": first.text_input(**_field("system"), value=old.system, placeholder="shop", disabled=fixed),
+        "name": second.text_input(**_field("name"), value=old.name, placeholder="orders", disabled=fixed),
+        "file_type": third.selectbox(**_choice("file_type", [*FileType], old.file_type)),
+        "pattern": st.text_input(
+            **_field("pattern"),
+            value=old.pattern,
+            placeholder="shop/orders_*.csv",
+            help=f"The path inside {as_markdown(landing)}, in any letter case. "
+            "`*` is any text within a name, `?` one character, and `**` any folders.",
+        ),
+    }
+
+
+def _schedule(old: SourceFile) -> Values:
+    first, second, third = st.columns(3)
+    days: dict[str, Any] = {"options": [*Weekday], "default": old.weekdays, "format_func": str.capitalize}
+    values = {
+        "expected_per_day": first.number_input(
+            **_field("expected_per_day"), value=old.expected_per_day, min_value=0
+        ),
+        "due_by": second.text_input(
+            **_field("due_by"),
+            value=f"{old.due_by:%H:%M}" if old.due_by else "",
+            placeholder="Spread over the day, or 06:00",
+        ).strip()
+        or None,
+        "ignore_before": third.date_input(
+            **_field("ignore_before"),
+            value=old.ignore_before,
+            min_value=date.min,
+            max_value=date.max,
+            format="YYYY-MM-DD",
+        ),
+        "weekdays": st.multiselect(**_field("weekdays"), **days, placeholder="Every day") or None,
+    }
+    with st.container(horizontal=True, gap="large"):
+        return values | {
+            name: st.checkbox(**_field(name), value=getattr(old, name)) for name in ("profile", "paused")
+        }
+
+
+def _reading(old: ReadOptions) -> Values:
+    first, second, third, fourth = st.columns(4)
+    delimiter = (old.delimiter or "").replace("\t", r"\t")
+    typed: Values = {
+        "encoding": first.text_input(
+            **_field("encoding"), value=old.encoding or "", placeholder="Detected"
+        ).strip(),
+        "delimiter": second.text_input(
+            **_field("delimiter"), value=delimiter, placeholder="Detected", help=r"Write a tab as `\t`."
+        ),
+        "date_format": third.text_input(
+            **_field("date_format"), value=old.date_format or "", placeholder="%d/%m/%Y"
+        ),
+        "decimal": fourth.selectbox(
+            **_choice("decimal", [None, ".", ","], old.decimal),
+            format_func={None: "Not set", ".": "Point (1.5)", ",": "Comma (1,5)"}.__getitem__,
+        ),
+        "quote": first.selectbox(**_choice("quote", ['"', "'", "none"], old.quote)),
+        "skip_rows": second.number_input(
+            **_field("skip_rows"), value=old.skip_rows, min_value=0, step=1, placeholder="Detected"
+        ),
+        "sheet": third.text_input(**_field("sheet"), value=old.sheet or ""),
+        "record_element": fourth.text_input(
+            **_field("record_element"), value=old.record_element or "", placeholder="Detected"
+        ).strip(),
+    }
+    left, right = st.columns(2)
+    typed |= {
+        "null_values": left.multiselect(**_words("null_values", old.null_values)),
+        "list_elements": right.multiselect(**_words("list_elements", old.list_elements)),
+        "header": st.checkbox(**_field("header"), value=old.header),
+    }
+    return {name: value for name, value in typed.items() if value not in (None, "")}
+
+
+def _target(old: Target) -> Values:
+    first, second, third = st.columns(3)
+    return {
+        "table": first.text_input(**_field("table"), value=old.table or "", placeholder="system_name").strip()
+        or None,
+        "method": second.selectbox(**_choice("method", [*Method], old.method), help=_METHODS),
+        "keys": third.multiselect(**_words("keys", old.keys)),
+        "normalization": first.selectbox(
+            **_choice("normalization", [*Normalization], old.normalization), help=_NORMALIZATIONS
+        ),
+        "on_resend": second.selectbox(
+            **_choice("on_resend", [None, *OnResend], old.on_resend), format_func=lambda how: how or "Not set"
+        ),
+        "partition_by": third.multiselect(**_words("partition_by", old.partition_by)),
+        "allow_empty": st.checkbox(**_field("allow_empty"), value=old.allow_empty),
+    }
+
+
+def _field(name: str) -> dict[str, Any]:
+    return {"label": LABELS[name], "key": f"sourcefile_{name}"}
+
+
+def _choice(name: str, options: Sequence[object], chosen: object) -> dict[str, Any]:
+    return _field(name) | {"options": options, "index": options.index(chosen), "placeholder": "Not set"}
+
+
+def _words(name: str, words: Sequence[str]) -> dict[str, Any]:
+    typing = {"accept_new_options": True, "placeholder": "Type one, then Enter"}
+    return _field(name) | typing | {"options": words, "default": words}
