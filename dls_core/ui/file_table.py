@@ -77,11 +77,11 @@ def _draw_timeline(visit: Visit, file: TracedFile) -> None:
             st.caption(f"The latest {_MOMENTS_SHOWN} of {len(moments):,} entries.")
         for moment in moments[-_MOMENTS_SHOWN:]:
             word, tone = _BADGES[moment.outcome]
-            with st.container(horizontal=True):
-                st.markdown(f":gray[{wall_clock(moment.at, visit.tz)}]", width=150)
-                st.markdown(f":{tone.color}-badge[{tone.icon} {word}]", width=85)
-                st.markdown(f"**{as_markdown(_what(moment, visit.zones))}**", width=210)
-                st.text(moment.detail, width="stretch")
+            when, outcome, what, detail = st.columns([3, 2, 3, 11], gap="xsmall")
+            when.markdown(f":gray[{wall_clock(moment.at, visit.tz)}]")
+            outcome.badge(word, icon=tone.icon, color=tone.color)
+            what.markdown(f"**{as_markdown(_what(moment, visit.zones))}**")
+            detail.text(moment.detail)
 
 
 def _what(moment: Moment, zones: ZoneNames) -> str:

@@ -50,7 +50,7 @@ def _word(box: Box, funnel: Funnel) -> str:
 
 def _draw_way_on(box: Box, funnel: Funnel) -> None:
     if box.missing and box.step is Step.LANDING:
-        if st.button(f"{box.missing:,} not delivered", key="drop_landing", type="tertiary"):
+        if st.button(f"{box.missing:,} fewer than due", key="drop_landing", type="tertiary"):
             go_to("checklist")
     elif box.missing:
         label = f"Show {box.missing:,} missing"
