@@ -9,7 +9,7 @@ import streamlit as st
 from dls_core.actions.mistakes import Mistakes
 from dls_core.errors import DlsError, Unavailable
 from dls_core.ui.states import could_not_read
-from dls_core.ui.text import as_markdown
+from dls_core.ui.text import as_markdown, as_message
 
 _log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ def show_error(error: Exception) -> bool:
     if isinstance(error, Unavailable):
         could_not_read(str(error))
     elif isinstance(error, DlsError):
-        st.error(as_markdown(error), icon=":material/error:")
+        st.error(as_message(error), icon=":material/error:")
     else:
         # Its text may hold a data value or a secret.
         st.error(

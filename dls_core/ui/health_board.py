@@ -13,7 +13,7 @@ from dls_core.ui.errors import errors_shown
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.states import Tone, nothing_yet, verdict_badge
-from dls_core.ui.text import as_markdown, counted, duration
+from dls_core.ui.text import as_markdown, as_message, counted, duration
 from dls_core.ui.visit import Visit
 
 _VERDICTS = {
@@ -46,7 +46,7 @@ def draw_health_board(health: Health) -> None:
     faults = {finding.fault: finding for finding in parts.values() if finding.fault}
     for finding in faults.values():
         show = st.error if finding.state is State.DOWN else st.warning
-        message = f"**{as_markdown(finding.fault)}**  \n{as_markdown(finding.remedy)}"
+        message = f"**{as_markdown(finding.fault)}**  \n{as_message(finding.remedy)}"
         show(message, icon=_VERDICTS[finding.state][1].icon)
 
 

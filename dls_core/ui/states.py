@@ -4,7 +4,7 @@ from enum import Enum
 
 import streamlit as st
 
-from dls_core.ui.text import as_markdown
+from dls_core.ui.text import as_markdown, as_message
 
 
 class Tone(Enum):
@@ -31,12 +31,12 @@ def nothing_yet(what: str, next_step: str = "") -> None:
     with st.container(border=True, gap="xsmall"):
         st.markdown(f":gray[:material/inbox:] **{as_markdown(what)}**", text_alignment="center")
         if next_step:
-            st.caption(as_markdown(next_step), text_alignment="center")
+            st.caption(as_message(next_step), text_alignment="center")
 
 
 def not_checked(why: str) -> None:
-    st.info(f"**Not checked.** {as_markdown(why)}", icon=":material/help:")
+    st.info(f"**Not checked.** {as_message(why)}", icon=":material/help:")
 
 
 def could_not_read(why: str) -> None:
-    st.error(f"**Could not read.** {as_markdown(why)}", icon=":material/cloud_off:")
+    st.error(f"**Could not read.** {as_message(why)}", icon=":material/cloud_off:")

@@ -4,6 +4,7 @@ import html
 import re
 from datetime import datetime, timedelta, tzinfo
 
+_COMMAND = re.compile(r"(`dls [a-z -]+`)")
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # Links, emoji, icons and arrows are looked for after escapes are undone, so these must be cut in two.
 _FOUND_AFTER_PARSING = re.compile(
@@ -18,6 +19,14 @@ def as_markdown(text: object) -> str:
     """For st.markdown, captions, messages and the label of any widget. Gives one line."""
     pieces = _FOUND_AFTER_PARSING.split(" ".join(str(text).split()))
     return _EMPTY_SPAN.join(_PUNCTUATION.sub(r"\\\g<0>", piece) for piece in pieces)
+
+
+def as_message(text: object) -> str:
+    """Like `as_markdown`, but a `dls` command in backticks is shown as code."""
+    parts = _COMMAND.split(str(text))
+    spaced = [f"{' ' * part[:1].isspace()}{as_markdown(part)}{' ' * part[-1:].isspace()}" for part in parts]
+    spaced[1::2] = parts[1::2]
+    return "".join(spaced)
 
 
 def as_html(text: object) -> str:

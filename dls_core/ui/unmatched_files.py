@@ -39,7 +39,7 @@ def draw_unmatched_files(visit: Visit) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         if visit.actor.may(Permission.EDIT_CATALOG):
             files = unmatched_files(lake, None).files if selected and newest.total > _NEWEST else newest.files
-            _offer_form(lake, matcher, [file for file in files if not selected or file.file_key in selected])
+            _offer_form(lake, matcher, sorted(files, key=lambda file: file.file_key not in selected))
         if visit.actor.may(Permission.MOVE_FILES):
             ready = bool(_matching_now(lake, matcher, newest.files))
             _offer_load_raw(visit, matcher, possible=ready or newest.total > _NEWEST)

@@ -57,6 +57,9 @@ def _draw_cures(visit: Visit, selected: frozenset[str], total: int) -> None:
         files = unresolved_files(visit.lake, None).files
         return [file for file in files if not selected or file.file_key in selected]
 
+    file = next(iter(chosen()), None) if len(selected) == 1 else None
+    if file and file.error:
+        st.container(border=True).text(file.error)
     with st.container(horizontal=True, vertical_alignment="center"):
         if visit.actor.may(Permission.MOVE_FILES):
             for kind in (LOAD_RAW, LOAD_TRUSTED):
@@ -66,10 +69,10 @@ def _draw_cures(visit: Visit, selected: frozenset[str], total: int) -> None:
             st.caption(
                 "For the selected files" if selected else f"For {counted(total, 'file')}", width="stretch"
             )
-        if len(selected) == 1 and (files := chosen()):
-            day = files[0].detected_at.astimezone(visit.tz).date()
+        if file:
+            day = file.detected_at.astimezone(visit.tz).date()
             window = window_parameters(calendar_days(day, day, visit.tz), visit.tz)
-            link_to("trace", "Its timeline", **{**without_filters(), **window, "file_key": files[0].file_key})
+            link_to("trace", "Its timeline", **{**without_filters(), **window, "file_key": file.file_key})
         link_to("sources", "Sources")
 
 
