@@ -11,7 +11,7 @@ from dls_core.trace.filters import Filters
 from dls_core.trace.timeline import Moment, Outcome, timeline
 from dls_core.trace.window import Window
 from dls_core.ui.paged_table import Rows, paged_table
-from dls_core.ui.states import Tone
+from dls_core.ui.states import Tone, verdict_badge
 from dls_core.ui.text import as_markdown, wall_clock
 from dls_core.ui.visit import Visit
 
@@ -79,7 +79,8 @@ def _draw_timeline(visit: Visit, file: TracedFile) -> None:
             word, tone = _BADGES[moment.outcome]
             when, outcome, what, detail = st.columns([3, 2, 3, 11], gap="xsmall")
             when.markdown(f":gray[{wall_clock(moment.at, visit.tz)}]")
-            outcome.badge(word, icon=tone.icon, color=tone.color)
+            with outcome:
+                verdict_badge(word, tone)
             what.markdown(f"**{as_markdown(_what(moment, visit.zones))}**")
             detail.text(moment.detail)
 
