@@ -31,6 +31,7 @@ LABELS = {
     "options": "Reading",
     "quote": "Quote character (CSV)",
     "skip_rows": "Rows above the header",
+    "skip_last_rows": "Rows below the data",
     "header": "The file has a header row",
     "sheet": "Sheet (Excel)",
     "record_element": "Record element (XML)",
@@ -133,9 +134,12 @@ def _reading(old: ReadOptions) -> Values:
             **_field("record_element"), value=old.record_element or "", placeholder="Detected"
         ).strip(),
     }
-    left, right = st.columns(2)
+    left, middle, right = st.columns([1, 1, 2])
     typed |= {
-        "null_values": left.multiselect(**_words("null_values", old.null_values)),
+        "skip_last_rows": left.number_input(
+            **_field("skip_last_rows"), value=old.skip_last_rows, min_value=0, step=1
+        ),
+        "null_values": middle.multiselect(**_words("null_values", old.null_values)),
         "list_elements": right.multiselect(**_words("list_elements", old.list_elements)),
         "header": st.checkbox(**_field("header"), value=old.header),
     }
