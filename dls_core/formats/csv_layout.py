@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from dls_core.errors import UnreadableFile
 from dls_core.formats.headers import Header, Row, find_header, is_value, numbered_header, read_header
 from dls_core.formats.limits import GIB
-from dls_core.formats.request import empty_file
+from dls_core.formats.request import ReadRequest, empty_file
 from dls_core.lake.read_options import ReadOptions
 
 if TYPE_CHECKING:
@@ -79,8 +79,9 @@ class _Reading:
         return 1 + sum(len(row) >= least and not any(row[most:]) for row in self.body)
 
 
-def find_layout(head: str, options: ReadOptions) -> Layout:
+def find_layout(head: str, request: ReadRequest) -> Layout:
     """`head` is the start of the file, in whole lines."""
+    options = request.options
     if not head.strip("\x1a \t\r\n"):
         raise empty_file()
     if head.startswith("\0"):
@@ -91,13 +92,14 @@ def find_layout(head: str, options: ReadOptions) -> Layout:
     reading = _choose(lines, first, options.delimiter or (declared[1] if declared else None), options)
     if _is_spaced(reading):
         reading = _read(lines, first, replace(reading.dialect, spaced=True), options) or reading
+    request.limits.check("max_fields", len(reading.header), "The number of fields")
     header_start, header_end = reading.line_starts[reading.header_at : reading.header_at + 2]
     if options.header:
         _check_quotes(lines[header_start:header_end], header_start, reading.dialect)
     body = reading.body if options.header else [list(reading.header)]
     return Layout(
         reading.dialect,
-        read_header(reading.header, reading.rows[: reading.header_at])
+        read_header(reading.rows, reading.header_at)
         if options.header
         else numbered_header(len(reading.header)),
         rows_skipped=header_start,
@@ -156,7 +158,7 @@ def _is_prose(reading: _Reading) -> bool:
     if reading.header_at == 0 or len(reading.rows[reading.header_at - 1]) != 1:
         return False
     body = reading.body
-    is_ragged = not body or 2 * reading.fit() <= len(body) + 1
+    is_ragged = bool(body) and 2 * reading.fit() <= len(body) + 1
     return is_ragged or (_is_sentence(reading.header) and not any(is_value(c) for row in body for c in row))
 
 
@@ -165,14 +167,15 @@ def _is_sentence(row: Row) -> bool:
 
 
 def _is_spaced(reading: _Reading) -> bool:
-    rows = [reading.header, *reading.body]
-    if len(reading.header) < 2 or not all(len(row) < 2 or row[1][:1] in ("", " ") for row in rows):
+    header = reading.header[: _extent(reading.header)]
+    if len(header) < 2 or not _is_sentence(header):
         return False
     # A separator inside quotes that follow a space splits the cell until that space is skipped.
-    quote = f" {reading.dialect.quote}"
-    return _is_sentence(reading.header[: _extent(reading.header)]) and all(
-        all(cell[:1] in ("", " ") for cell in row[1:]) or any(cell.startswith(quote) for cell in row)
-        for row in rows
+    delimiter, quote = reading.dialect.delimiter, f" {reading.dialect.quote}"
+    return all(
+        all(cell[:1] in ("", " ") or delimiter in cell for cell in row[1:])
+        or any(cell.startswith(quote) for cell in row)
+        for row in reading.body
     )
 
 

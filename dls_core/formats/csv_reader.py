@@ -1,20 +1,22 @@
 """Reads CSV and other delimited text."""
 
+from collections.abc import Iterator
+
 import pyarrow as pa
 
 from dls_core.formats.csv_blocks import parse_irregular, parse_regular
 from dls_core.formats.csv_layout import Layout, find_layout
-from dls_core.formats.flat_table import append_rows
-from dls_core.formats.level_builder import LevelBuilder, LevelTree
+from dls_core.formats.flat_table import FlatTable
+from dls_core.formats.level_builder import LevelTree
 from dls_core.formats.levels import ParsedFile
-from dls_core.formats.limits import MIB, Limits
+from dls_core.formats.limits import MIB
 from dls_core.formats.request import ReadRequest
 from dls_core.formats.text import TextFile, open_text
 from dls_core.lake.read_options import FileType
 
 BLOCK_BYTES = 8 * MIB
 
-_HEAD_BYTES = 256 * 1024
+_HEAD_BYTES = 64 * 1024
 _HEAD_LINES = 100
 # DOS programs end a text file with this.
 _END_MARK = b"\x1a"
@@ -22,21 +24,21 @@ _END_MARK = b"\x1a"
 
 def read(request: ReadRequest) -> ParsedFile:
     text = open_text(request)
-    layout = find_layout(_head(text, request), request.options)
-    request.limits.check("max_fields", len(layout.header.names), "The number of fields")
+    layout = find_layout(_head(text, request), request)
     tree = LevelTree(request)
     level = tree.root()
-    blank_rows = _read_rows(text, layout, level, request.limits)
+    table = FlatTable(level, layout.header)
+    _read_rows(text, layout, table, request)
     if not level.fields:
-        append_rows(level, layout.header, [pa.array([], pa.string())] * len(layout.header.names))
+        table.append([pa.array([], pa.string())] * len(layout.header.names))
     decisions = {
         "encoding": text.encoding,
         "delimiter": layout.dialect.delimiter + " " * layout.dialect.spaced,
         "rows_skipped": str(layout.rows_skipped),
     }
-    if blank_rows:
-        decisions["rows_of_empty_cells"] = str(blank_rows)
-    return ParsedFile(FileType.CSV, tree.finish(), decisions, layout.header.notes)
+    if table.blank_rows:
+        decisions["rows_of_empty_cells"] = str(table.blank_rows)
+    return ParsedFile(FileType.CSV, tree.finish(), decisions, table.notes())
 
 
 def _head(text: TextFile, request: ReadRequest) -> str:
@@ -46,20 +48,21 @@ def _head(text: TextFile, request: ReadRequest) -> str:
     for block in text.blocks(_HEAD_BYTES):
         head += block
         lines += block.count(b"\n") or block.count(b"\r")
-        end = _end_of_lines(head)
-        if len(block) >= _HEAD_BYTES // 8 and lines >= wanted and not head.isspace():
-            return text.decode(bytes(head[:end]), 0)
-        if len(head) > request.limits.max_record_bytes:
-            request.limits.check("max_record_bytes", len(head) - end, "The size in bytes of a line")
-            if end and len(head) > 16 * MIB:
-                return text.decode(bytes(head[:end]), 0)
+        is_enough = lines >= wanted and not head.isspace()
+        if is_enough or len(head) > max(request.limits.max_record_bytes, _HEAD_BYTES):
+            del head[_end_of_lines(head) :]
+            if not head:
+                raise request.limits.refusal("max_record_bytes", "The size in bytes of line 1")
+            break
     return text.decode(bytes(head), 0)
 
 
-def _read_rows(text: TextFile, layout: Layout, level: LevelBuilder, limits: Limits) -> int:
-    """Appends every row, and returns the number of rows that held only empty cells."""
-    blank_rows, offset, pending = 0, layout.start, b""
+def _read_rows(text: TextFile, layout: Layout, table: FlatTable, request: ReadRequest) -> None:
+    limits = request.limits
+    offset, pending, in_quotes = layout.start, b"", False
     blocks = text.blocks(BLOCK_BYTES, layout.start)
+    if request.options.skip_last_rows:
+        blocks = _without_last_rows(blocks, layout, request)
     block = next(blocks, None)
     while block is not None:
         following = next(blocks, None)
@@ -67,17 +70,32 @@ def _read_rows(text: TextFile, layout: Layout, level: LevelBuilder, limits: Limi
         is_last = following is None
         if is_last:
             pending = pending.removesuffix(_END_MARK)
-        end = len(pending) if is_last else _end_of_lines(pending)
-        rows = parse_regular(pending, end, layout)
-        if rows is None or (is_last and rows.size < end):
-            rows = parse_irregular(pending[:end], offset, layout, text, is_last=is_last)
-        blank_rows += append_rows(level, layout.header, rows.columns)
-        offset, pending = offset + rows.size, pending[rows.size :]
+        # Inside an open quote, a block without one cannot end the row.
+        if is_last or not in_quotes or request.options.quote.encode() in block:
+            end = len(pending) if is_last else _end_of_lines(pending)
+            rows = parse_regular(pending, end, layout)
+            if rows is None or (is_last and rows.size < end):
+                rows = parse_irregular(pending[:end], offset, layout, text, is_last=is_last)
+            table.append(rows.columns)
+            in_quotes = rows.size < end and request.options.quote.encode() not in pending[end:]
+            offset, pending = offset + rows.size, pending[rows.size :]
         if len(pending) > limits.max_record_bytes:
             row = f"the row at line {text.line_at(offset):,}, which may hold an open quote,"
             raise limits.refusal("max_record_bytes", f"The size in bytes of {row}")
         block = following
-    return blank_rows
+
+
+def _without_last_rows(blocks: Iterator[bytes], layout: Layout, request: ReadRequest) -> Iterator[bytes]:
+    blank = b" \t\r\n" + _END_MARK + layout.dialect.delimiter.encode()
+    held = b""
+    for block in blocks:
+        held += block
+        end = len(held)
+        for _ in range(request.options.skip_last_rows):
+            end = _end_of_lines(held[:end].rstrip(blank))
+        yield held[:end]
+        held = held[end:]
+        request.limits.check("max_record_bytes", len(held), "The size in bytes of the last rows")
 
 
 def _end_of_lines(block: bytes | bytearray) -> int:

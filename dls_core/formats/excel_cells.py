@@ -42,8 +42,8 @@ class SheetCells:
         texts = ([(cell or "").removesuffix(_MIDNIGHT) for cell in column.to_pylist()] for column in columns)
         return list(zip(*texts, strict=True))
 
-    def columns(self, first_row: int) -> list[pa.Array]:
-        return [self._canonical(index, slice(first_row, None)) for index in self._indexes]
+    def columns(self, rows: slice) -> list[pa.Array]:
+        return [self._canonical(index, rows) for index in self._indexes]
 
     @property
     def _indexes(self) -> range:

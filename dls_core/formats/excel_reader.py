@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dls_core.errors import UnreadableFile
 from dls_core.formats.excel_cells import SheetCells
-from dls_core.formats.flat_table import append_rows
+from dls_core.formats.flat_table import FlatTable, filled_rows
 from dls_core.formats.headers import Header, find_header, numbered_header, read_header
 from dls_core.formats.level_builder import LevelTree
 from dls_core.formats.levels import ParsedFile
@@ -30,12 +30,12 @@ def read(request: ReadRequest) -> ParsedFile:
     for name, cells in sheets.items():
         is_alone = len(sheets) == 1
         header, rows_skipped = _find_header(name, cells, request.options)
-        columns = cells.columns(first_row=rows_skipped + request.options.header)
-        append_rows(tree.root(None if is_alone else name), header, columns)
+        table = FlatTable(tree.root(None if is_alone else name), header)
+        table.append(cells.columns(_data_rows(cells, rows_skipped, request.options)))
         if is_alone:
             decisions["sheet"] = name
         decisions["rows_skipped" if is_alone else f"rows_skipped in {name}"] = str(rows_skipped)
-        notes.extend(note if is_alone else f"Sheet {name}: {note}" for note in header.notes)
+        notes.extend(note if is_alone else f"Sheet {name}: {note}" for note in table.notes())
     return ParsedFile(FileType.EXCEL, tree.finish(), decisions, tuple(notes))
 
 
@@ -79,7 +79,15 @@ def _find_header(sheet: str, cells: SheetCells, options: ReadOptions) -> tuple[H
         return numbered_header(len(cells.texts)), first
     rows = cells.rows(first, _SAMPLE_ROWS)
     below_titles = (find_header(rows) or 0) if options.skip_rows is None else 0
-    return read_header(rows[below_titles], rows[:below_titles]), first + below_titles
+    return read_header(rows, below_titles), first + below_titles
+
+
+def _data_rows(cells: SheetCells, rows_skipped: int, options: ReadOptions) -> slice:
+    start = rows_skipped + options.header
+    if not options.skip_last_rows:
+        return slice(start, None)
+    last_rows = pc.indices_nonzero(filled_rows(cells.texts))[-options.skip_last_rows :]
+    return slice(start, max(start, last_rows[0].as_py()))
 
 
 def _first_filled_row(cells: SheetCells, start: int) -> int | None:

@@ -1,7 +1,7 @@
 """Finds and names the header of a table in a CSV file or a sheet."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dls_core.formats.names import distinct_names
@@ -45,8 +45,8 @@ def find_header(rows: Sequence[Row]) -> int | None:
     return header
 
 
-def read_header(row: Row, above: Sequence[Row]) -> Header:
-    cells = [cell.strip() for cell in row]
+def read_header(rows: Sequence[Row], at: int) -> Header:
+    cells = [cell.strip() for cell in rows[at]]
     # Named columns go first, so that a made-up name never displaces one from the file.
     order = sorted(range(len(cells)), key=lambda index: not cells[index])
     wanted = [cells[index] or _numbered(index) for index in order]
@@ -57,14 +57,8 @@ def read_header(row: Row, above: Sequence[Row]) -> Header:
         for index, cell in enumerate(cells)
         if cell and cell != names[index]
     ]
-    if titles := sum(1 for title in above if _filled(title)):
-        notes.append(
-            f"Rows above the header taken for titles: {titles}. The option skip_rows overrides this."
-        )
-    if any(cells) and all(is_value(cell) for cell in cells if cell):
-        notes.append("The header holds only numbers or dates. If it is data, set the option header to false.")
     unnamed = frozenset(name for name, cell in zip(names, cells, strict=True) if not cell)
-    return Header(names, unnamed, tuple(notes))
+    return Header(names, unnamed, (*notes, *_doubts(rows, at)))
 
 
 def numbered_header(width: int) -> Header:
@@ -76,20 +70,44 @@ def is_value(cell: str) -> bool:
     return bool(_VALUE.fullmatch(cell.strip()))
 
 
+def _doubts(rows: Sequence[Row], at: int) -> Iterator[str]:
+    if titles := sum(1 for row in rows[:at] if _filled(row)):
+        yield f"Rows above the header taken for titles: {titles}. The option skip_rows overrides this."
+    if all(is_value(cell) for cell in rows[at] if cell.strip()):
+        yield "The header holds only numbers or dates. If it is data, set the option header to false."
+    below = [row for row in rows[at + 1 : at + 6] if _filled(row)]
+    if len(below) > 2 and not _has_value(below[0]):
+        columns = zip(*below, strict=False)
+        if any(first.strip() and all(map(is_value, rest)) for first, *rest in columns):
+            yield (
+                "The first row has words above numbers, and was read as data. If it is the real header, "
+                "set the option skip_rows; if it holds units, ask the source to leave it out."
+            )
+
+
 def _is_title(row: Row, header: Row, stands_out: bool, after_gap: bool) -> bool:
+    """`stands_out`: the header is words above numbers. `after_gap`: a blank row precedes the header."""
     filled, header_filled = _filled(row), _filled(header)
-    if stands_out and after_gap:
-        return True
     if filled == 1 and header_filled > 1:
         # A data frame of one column is saved with an unnamed index before it.
         return after_gap or len(row) != 2 or bool(row[0].strip())
-    if len(row) != len(header) and row[0].startswith("#") and not header[0].startswith("#"):
-        return header_filled > 1
-    if len(row) > len(header) and stands_out and header_filled > 1:
-        return any(cell.startswith(" ") for cell in row)
-    is_label = row[0].rstrip().endswith(":") or not _could_be_names(row)
-    is_narrow = len(row) < len(header) or 2 * filled <= header_filled or is_label
-    return filled < header_filled and is_narrow and (stands_out or after_gap)
+    if row[0].startswith("#") and not header[0].startswith("#"):
+        is_comment = len(row) != len(header) or (row[0].startswith("# ") and ":" in "".join(row))
+        if is_comment and (header_filled > 1 or len(row) == 1):
+            return True
+    is_label = row[0].rstrip().endswith(":") or (_has_value(row) and not is_value(row[0]))
+    if filled < header_filled:
+        is_narrow = len(row) < len(header) or 2 * filled <= header_filled
+        return (is_narrow or is_label) and (stands_out or after_gap)
+    # A row as full as the header is taken for the header itself, unless it reads as a sentence.
+    is_phrase = " " in row[0].strip() if len(row) == 1 else _is_spaced(row) and not _is_spaced(header)
+    if len(row) > len(header) > 1:
+        return is_phrase and stands_out
+    return (is_phrase or is_label) and stands_out and after_gap
+
+
+def _is_spaced(row: Row) -> bool:
+    return any(cell.startswith(" ") for cell in row)
 
 
 def _could_be_names(row: Row) -> bool:

@@ -15,7 +15,7 @@ from dls_core.formats.levels import BATCH_ROWS, Field, Level, Origin, ParsedFile
 from dls_core.formats.spilling import level_writer
 from dls_core.lake.read_options import FileType
 
-# Written last, so a folder that has it is whole. It is also the first level's file, unless that was spilled.
+# Written last, so a folder that has it is whole. It holds the first level too, unless that was spilled.
 MANIFEST_FILE = "levels.parquet"
 
 _MANIFEST_KEY = b"dls.levels"

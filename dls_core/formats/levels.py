@@ -60,7 +60,8 @@ class Level:
     def batches(self) -> Iterator[pa.Table]:
         """The rows in order, a bounded number at a time."""
         if isinstance(self.data, Path):
-            with pq.ParquetFile(self.data) as parquet:
+            # Buffering ahead would hold the whole file in memory.
+            with pq.ParquetFile(self.data, pre_buffer=False) as parquet:
                 for batch in parquet.iter_batches(BATCH_ROWS):
                     yield pa.Table.from_batches([batch])
         else:

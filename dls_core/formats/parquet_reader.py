@@ -84,7 +84,7 @@ def _int96_unit(request: ReadRequest, metadata: pq.FileMetaData) -> str:
     columns = [metadata.schema.column(index) for index in range(metadata.num_columns)]
     paths = [column.path for column in columns if column.physical_type == "INT96"]
     if paths:
-        with pq.ParquetFile(request.path, coerce_int96_timestamp_unit="ms") as parquet:
+        with pq.ParquetFile(request.path, pre_buffer=False, coerce_int96_timestamp_unit="ms") as parquet:
             for batch in parquet.iter_batches(columns=paths):
                 for leaf in _leaves(batch.to_struct_array()):
                     if pa.types.is_timestamp(leaf.type):

@@ -26,6 +26,7 @@ _CAUSES = {
     "ERR_UNDECLARED_ENTITY": "an entity is not defined in the file, and outside entities are never loaded",
     "WAR_UNDECLARED_ENTITY": "an entity is not defined in the file, and outside entities are never loaded",
     "ERR_INVALID_ENCODING": "the bytes are not in the declared encoding (the option encoding overrides it)",
+    "ERR_SPACE_REQUIRED": "a space is missing, or the declared encoding is wrong (see the option encoding)",
     "ERR_RESOURCE_LIMIT": "entities or a text expand past the parser's limit",
 }
 

@@ -65,6 +65,12 @@ def test_a_variation_gives_the_clean_levels(read, variation):
         ('a, b\n1, "x, y"\n', {"a": ["1"], "b": ["x, y"]}),
         ("a,b\n1, x \n", {"a": ["1"], "b": [" x "]}),
         ("a,b", {"a": [], "b": []}),
+        ("Report\na;b\n", {"a": [], "b": []}),
+        ("a,b\n\nx,n/a\ny,1\n", {"a": ["x", "y"], "b": ["n/a", "1"]}),
+        ("a,b\n1,2\n\nx,y\nz,3\n", {"a": ["1", "x", "z"], "b": ["2", "y", "3"]}),
+        ("Sales, March\n\na,b\n1,2\n", {"a": ["1"], "b": ["2"]}),
+        ("# Exported: 2026-03-14\ncode\n01\n  \n02\n", {"code": ["01", "02"]}),
+        ("Postal codes\n\ncode\n01\n", {"code": ["01"]}),
     ],
 )
 def test_awkward_files(read, text, expected):
@@ -107,6 +113,11 @@ def test_decisions_are_recorded(read):
         ("a b\n1 2\n", {"delimiter": "space"}, {"a": ["1"], "b": ["2"]}),
         ("a§b\n1§2\n", {"delimiter": "§"}, {"a": ["1"], "b": ["2"]}),
         ("x,y\na,b\nc,d\n", {"skip_rows": 1}, {"a": ["c"], "b": ["d"]}),
+        (
+            "a,b\n1,2\n3,4\nTotal,6\n\nEnd of this report\n,\n",
+            {"skip_last_rows": 2},
+            {"a": ["1", "3"], "b": ["2", "4"]},
+        ),
         ("1,2\n3,4\n", {"header": False}, {"column_1": ["1", "3"], "column_2": ["2", "4"]}),
         ('a,b\n"x,y"\n', {"quote": "none"}, {"a": ['"x'], "b": ['y"']}),
         ("a,b\n'x,y',z\n", {"quote": "'"}, {"a": ["x,y"], "b": ["z"]}),
@@ -116,6 +127,18 @@ def test_decisions_are_recorded(read):
 )
 def test_options_override(read, content, options, expected):
     assert values(read(content, **options)) == {"$": expected}
+
+
+def test_a_total_row_is_kept_and_pointed_out(read):
+    parsed = read("a,b\nx,1\nTotal,1\n")
+    assert parsed.records == 2
+    assert "skip_last_rows" in parsed.notes[0]
+
+
+def test_a_second_header_row_is_kept_and_pointed_out(read):
+    parsed = read("Details,Values\nname,price\nx,1\ny,2\n")
+    assert parsed.records == 3
+    assert "skip_rows" in parsed.notes[0]
 
 
 def test_a_wrong_encoding_names_the_line(read):

@@ -46,6 +46,11 @@ def test_titles_margins_blank_rows_and_empty_sheets_change_nothing(read):
     assert parsed.decisions == {"compression": "gzip", "sheet": "Sales", "rows_skipped": "5"}
 
 
+def test_last_rows_can_be_left_out(read):
+    content = workbook(Data=[["day"], [date(2026, 3, 14)], [], ["Total"]])
+    assert values(read(content, skip_last_rows=1)) == {"$": {"day": ["2026-03-14"]}}
+
+
 def test_each_sheet_is_a_level(read):
     content = workbook(Orders=[["id"], [1]], Returns=[["why"]])
     assert values(read(content)) == {"$.Orders[]": {"id": ["1"]}, "$.Returns[]": {"why": []}}
