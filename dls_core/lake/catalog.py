@@ -24,6 +24,8 @@ _WRITER = "dls-catalog"
 class Kind(StrEnum):
     SETTINGS = "settings"
     SOURCEFILE = "sourcefile"
+    CONTRACT = "contract"
+    TOKEN = "token"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Generating contracts, keeping them, and comparing deliveries with them."""

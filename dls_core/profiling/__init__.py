@@ -1,0 +1,1 @@
+"""The types and statistics of a parsed file."""
