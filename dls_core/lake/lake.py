@@ -30,6 +30,7 @@ class Lake:
         self.clock = clock
         self.file_events = MetaTable(store, "file_events", rows.FileEvent, "day")
         self.publish_events = MetaTable(store, "publish_events", rows.PublishEvent, "day")
+        self.profiles = MetaTable(store, "profiles", rows.ProfileRow, "day")
         self.deliveries = MetaTable(store, "deliveries", rows.Delivery, "day")
         self.claims = MetaTable(store, "claims", rows.Claim)
         self.action_log = MetaTable(store, "action_log", rows.ActionEvent)

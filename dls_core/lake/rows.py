@@ -63,6 +63,47 @@ class PublishEvent:
 
 
 @dataclass(frozen=True)
+class ProfileRow:
+    """One field of one profile, or a level without fields. Public: other pipelines append these too."""
+
+    file_key: str
+    system: str | None
+    sourcefile: str | None
+    file_name: str | None
+    file_type: str | None
+    detected_at: datetime
+    day: date
+    profiled_at: datetime
+    level: str
+    field: str | None
+    # Ours, or an SQL type name.
+    data_type: str | None
+    level_records: int | None = None
+    count: int | None = None
+    nulls: int | None = None
+    distinct_count: int | None = None
+    distinct_is_estimate: bool | None = None
+    min_value: str | None = None
+    max_value: str | None = None
+    min_length: int | None = None
+    max_length: int | None = None
+    # JSON lists.
+    top_values: str | None = None
+    kinds: str | None = None
+    format: str | None = None
+    undecided_type: str | None = None
+    integer_digits: int | None = None
+    fraction_digits: int | None = None
+    is_float: bool | None = None
+    # Orders the rows of a profile as the file has its levels and fields.
+    position: int | None = None
+    # Of the whole file, on each of its rows. Notes are a JSON list, decisions a JSON object.
+    file_records: int | None = None
+    notes: str | None = None
+    decisions: str | None = None
+
+
+@dataclass(frozen=True)
 class Delivery:
     """The worker's own record of an object: written when it is detected, and again when it is archived."""
 

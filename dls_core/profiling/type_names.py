@@ -1,0 +1,29 @@
+"""Other systems' names for our types."""
+
+import re
+from functools import lru_cache
+
+from dls_core.profiling.profile import DataType
+
+_NAMES = {
+    DataType.VARCHAR: "varchar, string, text, char, nvarchar, nchar, varchar2, nvarchar2, character, "
+    "character varying, uuid",
+    DataType.INTEGER: "integer, int, bigint, smallint, tinyint, long, short, hugeint, int2, int4, int8, "
+    "int16, int32, int64",
+    DataType.DECIMAL: "decimal, numeric, number, float, double, real, double precision, float4, float8, "
+    "float32, float64",
+    DataType.TIMESTAMP: "timestamp, datetime, datetime2, datetimeoffset, timestamptz, timestampntz, "
+    "timestampltz, timestamp tz, timestamp ntz, timestamp ltz, datetimetz",
+    DataType.DATE: "date",
+    DataType.TIME: "time, timetz",
+    DataType.BOOLEAN: "boolean, bool",
+    DataType.UNKNOWN: "unknown, null",
+}
+_TYPES = {name: data_type for data_type, names in _NAMES.items() for name in names.split(", ")}
+_LENGTH_OR_ZONE = re.compile(r"\([^()]*\)|\bwith(out)?\s+(local\s+)?time\s*zone\s*$")
+
+
+@lru_cache(maxsize=1024)
+def type_named(name: str) -> DataType | None:
+    """Ignores letter case, length and time zone. None for a name we do not know."""
+    return _TYPES.get(" ".join(_LENGTH_OR_ZONE.sub(" ", name.lower().replace("_", " ")).split()))
