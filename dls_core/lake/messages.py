@@ -1,7 +1,7 @@
 """Queue messages: the shape of an S3 event notification, with our own fields beside it under `dls`."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -30,6 +30,8 @@ class Request(BaseModel):
     requested_by: str | None = None
     # How many passing faults it has met.
     retries: int = 0
+    # How often a worker took it and never answered, before it was last put back.
+    unanswered: int = 0
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,9 @@ class Message:
     url: str
     sent_at: datetime
     request: Request
+
+    def asking(self, **changes: object) -> "Message":
+        return replace(self, request=self.request.model_copy(update=changes))
 
     def encode(self) -> str:
         bucket, key = self.url[5:].partition("/")[::2] if self.url.startswith("s3://") else ("", self.url)

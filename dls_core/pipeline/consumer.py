@@ -2,8 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from dls_core.errors import InvalidInput, RetryableError, Unavailable
 from dls_core.lake.lake import Lake
@@ -18,9 +18,24 @@ _log = logging.getLogger(__name__)
 
 BATCH_MESSAGES = 200
 # A message that came back unanswered may be what killed a worker, so it travels in ever smaller company.
-_COMPANY = {1: BATCH_MESSAGES, 2: 25, 3: 5}
-MOST_RECEIVES = 8
+_COMPANY = {1: 50, 2: 12, 3: 3}
+MOST_UNANSWERED = 8
 _LONGEST_DELAY_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class _Taken:
+    received: Received
+    messages: list[Message]
+
+    @property
+    def unanswered(self) -> int:
+        earlier = max((message.request.unanswered for message in self.messages), default=0)
+        return earlier + self.received.times_received - 1
+
+    @property
+    def company(self) -> int:
+        return _COMPANY.get(self.unanswered, 1) if self.unanswered else BATCH_MESSAGES
 
 
 class Consumer:
@@ -31,51 +46,53 @@ class Consumer:
         self._lake = lake
         self._clock = clock
         self._held: list[Received] = []
+        self._limit = BATCH_MESSAGES
 
     def keep_hidden(self) -> None:
         """Called from another thread, while a long file is under way."""
-        if held := list(self._held):
+        if held := self._held:
             self._lake.queue.extend(held)
 
     def consume(self, feeds: Feeds) -> bool:
-        """Handles what one call to the queue gives. False when that was nothing."""
-        received = self._held = self._lake.queue.receive(BATCH_MESSAGES)
+        """Handles one batch. False when the queue had nothing."""
+        received = self._held = self._lake.queue.receive(self._limit)
         try:
-            readable = self._readable(received)
-            for together in self._companies(list(readable)):
-                self._handle([message for one in together for message in readable[one]], feeds)
-                self._lake.queue.acknowledge(together)
-                self._held = list(set(self._held) - set(together))
+            batch = self._batch_from(self._readable(received))
+            self._held = [one.received for one in batch]
+            if batch:
+                self._handle([message for one in batch for message in one.messages], feeds)
+                self._lake.queue.acknowledge(self._held)
         finally:
             self._held = []
         return bool(received)
 
-    def _readable(self, received: Sequence[Received]) -> dict[Received, list[Message]]:
-        readable, dead = {}, [one for one in received if one.times_received > MOST_RECEIVES]
+    def _readable(self, received: Sequence[Received]) -> list[_Taken]:
+        readable, dead = [], []
         for one in received:
-            if one.times_received <= MOST_RECEIVES:
-                try:
-                    readable[one] = decode_messages(one.body)
-                except InvalidInput:
-                    dead.append(one)
-        if dead:
+            try:
+                readable.append(_Taken(one, decode_messages(one.body)))
+            except InvalidInput:
+                dead.append(one)
+        if dead := dead + [one.received for one in readable if one.unanswered >= MOST_UNANSWERED]:
             _log.warning("%d messages went to the dead letters.", len(dead))
             self._lake.queue.bury(dead)
-        return readable
+        return [one for one in readable if one.unanswered < MOST_UNANSWERED]
 
-    def _companies(self, received: Sequence[Received]) -> Iterator[list[Received]]:
-        by_size = defaultdict(list)
-        for one in received:
-            by_size[_COMPANY.get(one.times_received, 1)].append(one)
-        for size in sorted(by_size, reverse=True):
-            for start in range(0, len(by_size[size]), size):
-                yield by_size[size][start : start + size]
+    def _batch_from(self, taken: list[_Taken]) -> list[_Taken]:
+        """The least suspect messages. The others go back, so that a death now is not held against them."""
+        self._limit = max((one.company for one in taken), default=BATCH_MESSAGES)
+        batch = [one for one in taken if one.company == self._limit][: self._limit]
+        chosen = {one.received for one in batch}
+        if others := [one for one in taken if one.received not in chosen]:
+            self._send([m.asking(unanswered=one.unanswered) for one in others for m in one.messages])
+            self._lake.queue.acknowledge([one.received for one in others])
+        return batch
 
     def _handle(self, messages: list[Message], feeds: Feeds) -> None:
         try:
             jobs = take_in(self._lake, messages, feeds, self._clock) if messages else []
             run_jobs(self._lake, jobs)
-        except RetryableError as fault:
+        except (RetryableError, OSError) as fault:
             self._send_round_again(messages, str(fault))
             return
         self.fault = None
@@ -90,8 +107,11 @@ class Consumer:
         by_delay = defaultdict(list)
         for message in messages:
             retries = message.request.retries
-            again = replace(message, request=message.request.model_copy(update={"retries": retries + 1}))
-            by_delay[min(2 ** min(retries, 10), _LONGEST_DELAY_SECONDS)].append(again.encode())
-        for delay, bodies in by_delay.items():
-            if not all(self._lake.queue.send(bodies, delay)):
-                raise Unavailable("The queue did not take every message.")
+            delay = min(2 ** min(retries, 10), _LONGEST_DELAY_SECONDS)
+            by_delay[delay].append(message.asking(retries=retries + 1, unanswered=0))
+        for delay, later in by_delay.items():
+            self._send(later, delay)
+
+    def _send(self, messages: Sequence[Message], delay_seconds: float = 0) -> None:
+        if not all(self._lake.queue.send([message.encode() for message in messages], delay_seconds)):
+            raise Unavailable("The queue did not take every message.")
