@@ -1,34 +1,106 @@
 """A data contract. `model_dump(mode="json", by_alias=True)` gives its JSON."""
 
-from pydantic import BaseModel, ConfigDict
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 from pydantic.alias_generators import to_camel
 
+from dls_core.contracts.spellings import format_problem
+from dls_core.contracts.type_names import type_named
+from dls_core.errors import InvalidInput
+from dls_core.formats.paths import build_path, parse_path
 from dls_core.profiling.profile import DataType
+
+# A level's path and a field's name.
+FieldKey = tuple[str, str]
+
+_MAX_PATH_LENGTH = 10_000
+
+
+def _known_type(name: object) -> object:
+    try:
+        return type_named(name) if isinstance(name, str) else name
+    except InvalidInput as error:
+        raise ValueError(str(error)) from None
+
+
+_AnyTypeName = Annotated[DataType, BeforeValidator(_known_type)]
 
 
 class _Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", alias_generator=to_camel, populate_by_name=True)
 
+    @field_validator("description", mode="before", check_fields=False)
+    @classmethod
+    def _null_is_empty(cls, description: object) -> object:
+        return "" if description is None else description
+
 
 class ContractField(_Part):
     name: str
-    data_type: DataType
+    data_type: _AnyTypeName
     required: bool = True
-    accepts: tuple[DataType, ...] = ()
+    accepts: tuple[_AnyTypeName, ...] = ()
     format: str | None = None
     exclude_from_profiling: bool = False
     description: str = ""
 
+    @field_validator("accepts")
+    @classmethod
+    def _each_once(cls, accepts: tuple[DataType, ...], info: ValidationInfo) -> tuple[DataType, ...]:
+        if not accepts:
+            return accepts
+        own = info.data.get("data_type")
+        return tuple(data_type for data_type in DataType if data_type in accepts and data_type is not own)
+
+    @field_validator("format")
+    @classmethod
+    def _usable(cls, spelling: str | None, info: ValidationInfo) -> str | None:
+        if spelling and (problem := format_problem(spelling, info.data.get("data_type", DataType.UNKNOWN))):
+            raise ValueError(problem)
+        return spelling or None
+
 
 class ContractLevel(_Part):
-    path: str
+    path: str = Field(max_length=_MAX_PATH_LENGTH)
     description: str = ""
     fields: tuple[ContractField, ...] = ()
+
+    @field_validator("path")
+    @classmethod
+    def _as_the_readers_spell_it(cls, path: str) -> str:
+        try:
+            return build_path(parse_path(path.strip()))
+        except InvalidInput as error:
+            raise ValueError(str(error)) from None
+
+    @field_validator("fields")
+    @classmethod
+    def _no_field_twice(cls, fields: tuple[ContractField, ...]) -> tuple[ContractField, ...]:
+        _refuse_repeats("field", [field.name for field in fields])
+        return fields
 
 
 class Contract(_Part):
     system: str | None = None
     sourcefile: str | None = None
     # Given by the registry. On a write, the version that the change is based on.
-    version: int | None = None
+    version: int | None = Field(None, ge=0)
     levels: tuple[ContractLevel, ...]
+
+    @field_validator("levels")
+    @classmethod
+    def _no_level_twice(cls, levels: tuple[ContractLevel, ...]) -> tuple[ContractLevel, ...]:
+        _refuse_repeats("level", [level.path for level in levels])
+        return levels
+
+    def keyed_fields(self) -> Iterator[tuple[FieldKey, ContractField]]:
+        return (((level.path, field.name), field) for level in self.levels for field in level.fields)
+
+
+def _refuse_repeats(what: str, names: list[str]) -> None:
+    if len(set(names)) < len(names):
+        repeated = ", ".join(name for name, count in Counter(names).items() if count > 1)
+        raise ValueError(f"each {what} may be listed once, and these are repeated: {repeated}")

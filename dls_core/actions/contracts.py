@@ -1,0 +1,134 @@
+"""Registering a contract. The route, the command and the pages all call `write_contract`."""
+
+import json
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from dls_core.actions.log import logged_action
+from dls_core.actions.mistakes import Mistake, Mistakes, validated
+from dls_core.contracts.appending import appended
+from dls_core.contracts.contract import Contract
+from dls_core.contracts.matching import ignores_case
+from dls_core.contracts.registry import registry_for
+from dls_core.contracts.versions import Registry, Reply, Write
+from dls_core.errors import Conflict, DlsError, InvalidInput, NotAllowed, NotFound, RetryableError
+from dls_core.lake.access import Actor, Permission
+from dls_core.lake.catalog import Kind
+from dls_core.lake.lake import Lake
+from dls_core.lake.sourcefiles import SourceFile, sourcefile_key
+
+ContractOrJson = Contract | Mapping[str, object] | str | bytes
+
+_STATUSES = {
+    NotAllowed: HTTPStatus.FORBIDDEN,
+    NotFound: HTTPStatus.NOT_FOUND,
+    Conflict: HTTPStatus.CONFLICT,
+    InvalidInput: HTTPStatus.UNPROCESSABLE_ENTITY,
+    RetryableError: HTTPStatus.SERVICE_UNAVAILABLE,
+}
+
+
+class _RefusedElsewhere(DlsError):
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(f"The contract server answered with HTTP {reply.status}.")
+        self.reply = reply
+
+
+def write_contract(
+    lake: Lake,
+    actor: Actor,
+    system: str,
+    sourcefile: str,
+    contract_or_json: ContractOrJson,
+    *,
+    append: bool,
+    registry: Registry | None = None,
+) -> Reply:
+    """Replaces the contract, or appends to it. A refusal is a reply too, not an exception.
+
+    The contract's `version` is the one that the change is based on: 0 for none, null for whichever is there.
+    """
+    action = "append_contract" if append else "replace_contract"
+    key = sourcefile_key(system, sourcefile)
+    try:
+        with logged_action(lake, actor, Permission.EDIT_CATALOG, action, key) as logged:
+            source = _sourcefile(lake, key)
+            contract = read_contract(contract_or_json)
+            _check_names(contract, source)
+            reply = _write(lake, registry or registry_for(lake), actor, source, contract, append)
+            if not reply.ok:
+                raise _RefusedElsewhere(reply)
+            logged.result["status"] = reply.status
+    except _RefusedElsewhere as refusal:
+        return refusal.reply
+    except DlsError as error:
+        return error_reply(error)
+    return reply
+
+
+def resulting_contract(
+    current: Contract | None, contract: Contract, source: SourceFile, *, append: bool
+) -> Contract:
+    """What `write_contract` would register, for a diff or a backtest beforehand."""
+    return appended(current, contract, ignore_case=ignores_case(source.file_type)) if append else contract
+
+
+def read_contract(contract_or_json: ContractOrJson) -> Contract:
+    """Raises `Mistakes` with the place of all that is wrong."""
+    values: object = contract_or_json
+    if isinstance(contract_or_json, Contract):
+        # `model_copy` checks nothing, so an edited contract can be wrong too.
+        values = contract_or_json.model_dump(by_alias=True, exclude_unset=True, warnings=False)
+    elif isinstance(contract_or_json, str | bytes):
+        try:
+            values = json.loads(contract_or_json)
+        except json.JSONDecodeError as error:
+            problem = f"This is not JSON: {error.msg}, at line {error.lineno}, column {error.colno}."
+            raise Mistakes([Mistake((), problem)]) from None
+        except (ValueError, RecursionError):
+            raise Mistakes([Mistake((), "This is not a contract in JSON, encoded as UTF-8.")]) from None
+    contract = validated(Contract, values)
+    if not contract.levels:
+        raise Mistakes([Mistake(("levels",), "a contract needs at least one level, such as $")])
+    return contract
+
+
+def error_reply(error: DlsError) -> Reply:
+    status = next(
+        (status for kind, status in _STATUSES.items() if isinstance(error, kind)),
+        HTTPStatus.INTERNAL_SERVER_ERROR,
+    )
+    body: dict[str, object] = {"error": str(error)}
+    if isinstance(error, Mistakes):
+        body["mistakes"] = [{"place": one.place, "problem": one.problem} for one in error.found]
+    return Reply(status.value, json.dumps(body))
+
+
+def _write(
+    lake: Lake, registry: Registry, actor: Actor, source: SourceFile, contract: Contract, append: bool
+) -> Reply:
+    write = Write(source.system, source.name, contract, append, actor.name)
+
+    def checked_result(current: Contract | None) -> Contract:
+        result = resulting_contract(current, contract, source, append=append)
+        # Any rule about the lake that a contract must meet goes here: raise `Mistakes` to refuse with 422.
+        return result  # noqa: RET504
+
+    return registry.write(write, checked_result)
+
+
+def _sourcefile(lake: Lake, key: str) -> SourceFile:
+    source = lake.catalog.document(Kind.SOURCEFILE, key, SourceFile)
+    if source is None:
+        raise NotFound(f"There is no source file {key}. Add it on the Sources page, or with `dls apply`.")
+    return source
+
+
+def _check_names(contract: Contract, source: SourceFile) -> None:
+    expected = {"system": source.system, "sourcefile": source.name}
+    if found := [
+        Mistake((key,), f"this contract is for another source file; write {name}, or leave the key out")
+        for key, name in expected.items()
+        if getattr(contract, key) not in (None, "", name)
+    ]:
+        raise Mistakes(found)

@@ -1,0 +1,62 @@
+"""A field's type in a contract: from what deliveries held, or from two contracts."""
+
+from collections.abc import Iterable, Sequence
+
+from dls_core.contracts.contract import ContractField
+from dls_core.contracts.spellings import NUMBERS, format_suits
+from dls_core.profiling.profile import DataType, FieldProfile
+from dls_core.profiling.widening import widest
+
+# What a published decimal and timestamp can hold.
+MAX_DIGITS = 38
+MAX_SECOND_DIGITS = 6
+
+
+def field_holding(name: str, seen: Sequence[FieldProfile], *, required: bool) -> ContractField:
+    """The narrowest field that passes, and can publish, all that was seen."""
+    formats = {one.format for one in seen if one.format and format_suits(one.format, one.type)}
+    spelling = formats.pop() if len(formats) == 1 else None
+    data_type = widest({settled_type(one, spelling) for one in seen})
+    if data_type is DataType.VARCHAR or _too_many_digits(data_type, seen):
+        return _varchar(name, [one.type for one in seen], required)
+    return ContractField(name=name, data_type=data_type, required=required, accepts=(), format=spelling)
+
+
+def widened(field: ContractField, other: ContractField) -> ContractField:
+    """`field`, with a type that passes what either does."""
+    data_type = widest({field.data_type, other.data_type})
+    formats = {one.format for one in (field, other) if one.format}
+    accepts = [*field.accepts, *other.accepts]
+    if data_type is DataType.VARCHAR or len(formats) > 1:
+        wider = _varchar(field.name, [field.data_type, other.data_type, *accepts], field.required)
+    else:
+        spelling = next((one for one in formats if format_suits(one, data_type)), None)
+        wider = ContractField(name=field.name, data_type=data_type, accepts=tuple(accepts), format=spelling)
+    return field.model_copy(update={key: getattr(wider, key) for key in ("data_type", "accepts", "format")})
+
+
+def settled_type(found: FieldProfile, spelling: str | None) -> DataType:
+    """A format settles a column that reads in two ways, also in a profile that was made without it."""
+    if found.undecided_type and format_suits(spelling, found.undecided_type):
+        return found.undecided_type
+    return found.type
+
+
+def passes(field: ContractField, found: DataType) -> bool:
+    if found is field.data_type or DataType.UNKNOWN in (found, field.data_type):
+        return True
+    holders = {field.data_type, *field.accepts} - {DataType.VARCHAR}
+    return found in field.accepts or any(widest((found, holder)) is holder for holder in holders)
+
+
+def _varchar(name: str, seen: Iterable[DataType], required: bool) -> ContractField:
+    accepts = tuple(one for one in seen if one is not DataType.UNKNOWN)
+    return ContractField(name=name, data_type=DataType.VARCHAR, required=required, accepts=accepts)
+
+
+def _too_many_digits(data_type: DataType, seen: Sequence[FieldProfile]) -> bool:
+    after = max((one.fraction_digits or 0 for one in seen), default=0)
+    if data_type is DataType.TIMESTAMP:
+        return after > MAX_SECOND_DIGITS
+    before = max((one.integer_digits or 0 for one in seen), default=0)
+    return data_type in NUMBERS and before + after > MAX_DIGITS

@@ -1,0 +1,17 @@
+"""What a contract tells the profiler."""
+
+from collections.abc import Mapping
+
+from dls_core.contracts.contract import Contract
+from dls_core.profiling.profile import FieldHint
+
+
+def hints_of(contract: Contract | None) -> Mapping[tuple[str, str], FieldHint]:
+    """By level path and field name, for the fields that have a format or are hidden."""
+    if contract is None:
+        return {}
+    return {
+        key: FieldHint(field.format, field.exclude_from_profiling)
+        for key, field in contract.keyed_fields()
+        if field.format or field.exclude_from_profiling
+    }

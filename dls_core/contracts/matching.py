@@ -1,0 +1,103 @@
+"""Lays a delivery over a contract: which of its fields is which, and what is really absent."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property, lru_cache
+
+from dls_core.contracts.contract import Contract, FieldKey
+from dls_core.formats.paths import ROOT, build_path, parse_path
+from dls_core.lake.read_options import FileType
+from dls_core.profiling.profile import FieldProfile, LevelProfile, Profile
+
+# A key of a record, by the path of its level. An array directly inside an array has no name.
+_Slot = tuple[str, str | None]
+
+
+def ignores_case(file_type: str | None) -> bool:
+    return (file_type or "").lower() in (FileType.CSV, FileType.EXCEL)
+
+
+class Names:
+    """A contract's level paths and field names."""
+
+    def __init__(self, levels: Mapping[str, Iterable[str]]) -> None:
+        self._levels = {path: set(names) for path, names in levels.items()}
+        self.nested = {slot for path in levels for slot, _ in _way_to(path)}
+
+    @classmethod
+    def of(cls, contract: Contract) -> "Names":
+        return cls({level.path: [field.name for field in level.fields] for level in contract.levels})
+
+    def path(self, path: str, ignore_case: bool) -> str:
+        """The contract's spelling, or the given one if the contract has none."""
+        if not ignore_case or path in self._levels:
+            return path
+        return self._folded_paths.get(path.casefold(), path)
+
+    def key(self, path: str, name: str, ignore_case: bool) -> FieldKey:
+        path = self.path(path, ignore_case)
+        if not ignore_case or name in self._levels.get(path, ()):
+            return path, name
+        return path, self._folded_names.get((path, name.casefold()), name)
+
+    @cached_property
+    def _folded_paths(self) -> dict[str, str]:
+        return {path.casefold(): path for path in sorted(self._levels)}
+
+    @cached_property
+    def _folded_names(self) -> dict[FieldKey, str]:
+        return {(path, n.casefold()): n for path, names in self._levels.items() for n in sorted(names)}
+
+
+class Overlay:
+    """One delivery, in the contract's spelling."""
+
+    def __init__(self, profile: Profile, names: Names) -> None:
+        ignore_case = ignores_case(profile.file_type)
+        levels = {names.path(level.path, ignore_case): level for level in profile.levels}
+        self.paths = list(levels)
+        found = {
+            names.key(path, field.name, ignore_case): field
+            for path, level in levels.items()
+            if ignore_case or not _is_array_of_nulls(level)
+            for field in level.fields
+        }
+        self._nulls: set[_Slot] = {key for key in names.nested & found.keys() if not _count(found, key)}
+        # A null where the contract has a level is that level, empty.
+        self.fields = {key: field for key, field in found.items() if key not in self._nulls}
+        ways = [step for path in levels for step in _way_to(path)]
+        self._nested = {slot for slot, _ in ways}
+        self._reached = {*levels, *(path for _, path in ways)}
+        self._filled = {path for path, _ in found} | {path for path, _ in self._nested}
+        self._empty = {slot for slot, path in ways if path not in self._filled} | self._nulls
+
+    def lacks(self, key: FieldKey, *, may_be_level: bool = False) -> bool:
+        """False also under a null, `{}` or `[]`, where a delivery says nothing about the field."""
+        if key in self.fields or key in self._empty or (may_be_level and key in self._nested):
+            return False
+        if ROOT not in self._filled:
+            return False
+        for slot, path in _way_to(key[0]):
+            if path not in self._reached:
+                return slot not in self._empty
+            if path not in self._filled:
+                return False
+        return True
+
+
+def _count(found: Mapping[FieldKey, FieldProfile], slot: _Slot) -> int:
+    return found[slot[0], slot[1] or ""].count
+
+
+def _is_array_of_nulls(level: LevelProfile) -> bool:
+    """`[null]` tells as little about an array's items as `[]` does."""
+    if not level.path.endswith("[]") or len(level.fields) != 1 or not level.records:
+        return False
+    return level.fields[0].name == "value" and not level.fields[0].count
+
+
+@lru_cache(maxsize=16_384)
+def _way_to(path: str) -> tuple[tuple[_Slot, str], ...]:
+    """From `$` down to a level: each key that is passed, and the level that it holds."""
+    steps = parse_path(path)
+    paths = [build_path(steps[:depth]) for depth in range(len(steps) + 1)]
+    return tuple(((paths[depth], step.name), paths[depth + 1]) for depth, step in enumerate(steps))

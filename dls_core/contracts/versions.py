@@ -1,0 +1,61 @@
+"""What every contract registry answers."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from dls_core.contracts.contract import Contract
+
+# A system and a source file.
+Source = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class ContractVersion:
+    version: int
+    # None from a server that keeps no history.
+    author: str | None
+    written_at: datetime | None
+    contract: Contract
+
+
+@dataclass(frozen=True)
+class Write:
+    system: str
+    sourcefile: str
+    contract: Contract
+    append: bool
+    author: str
+
+
+# From the registered contract to the one that a write makes of it. It raises to refuse the write.
+Outcome = Callable[[Contract | None], Contract]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The answer to a write, as HTTP gives it."""
+
+    status: int
+    body: str
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+
+class Registry(Protocol):
+    def get(self, system: str, sourcefile: str) -> Contract | None: ...
+
+    def many(self, sources: Iterable[Source]) -> dict[Source, Contract]:
+        """The contracts of those that have one. Each is fetched and parsed once per version."""
+
+    def history(self, system: str, sourcefile: str) -> list[ContractVersion]:
+        """Oldest first."""
+
+    def versions(self) -> dict[Source, int] | None:
+        """The newest version of every contract. None from a server that lists none."""
+
+    def write(self, write: Write, outcome: Outcome) -> Reply:
+        """For `actions.contracts.write_contract` alone, which authorises and logs it."""
