@@ -50,6 +50,6 @@ def worker(
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-    say(f"The worker handled {running.files_handled:,} files.")
+    say(f"The worker has stopped. Files handled: {running.files_handled:,}.")
     if as_json:
         print_json({"files": running.files_handled})

@@ -114,6 +114,8 @@ class Delivery:
     size_bytes: int
     detected_at: datetime
     day: date
+    # When a local file was last touched in any way.
+    changed_at: datetime | None = None
     raw_key: str | None = None
     sha256: str | None = None
     archived_at: datetime | None = None
@@ -128,8 +130,11 @@ class Claim:
     landing_path: str
     modified_at: datetime
     sha256: str
+    size_bytes: int
     records: int
     effect: str
+    # The key of an earlier delivery that was only the start of this one.
+    completes: str | None
     claimed_at: datetime
 
 

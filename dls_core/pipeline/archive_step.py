@@ -10,7 +10,7 @@ from dls_core.lake.messages import Command
 from dls_core.lake.rows import Step
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.lake.store import ObjectStore
-from dls_core.pipeline.detection import LANDING
+from dls_core.pipeline.detection import LANDING, REWRITTEN
 from dls_core.pipeline.job import Job, zone_folder
 
 
@@ -59,7 +59,8 @@ def _from_landing(store: ObjectStore, job: Job, copy: Path) -> str:
             "The file was removed before it was archived. Have the source send it again."
         ) from None
     checksum = checksum_of(copy)
-    if stored.version != job.delivery.object_version or job.delivery.sha256 not in (None, checksum):
+    version = job.delivery.object_version.partition(REWRITTEN)[0]
+    if stored.version != version or job.delivery.sha256 not in (None, checksum):
         raise PermanentError(
             "The file was replaced before it was archived. The new one is a delivery of its own."
         )

@@ -18,6 +18,9 @@ LANDING = "landing/"
 # Held from looking a delivery up until it is recorded, so that two workers agree on when it was detected.
 DETECTION_LOCK = "detection"
 
+# Follows the store's version in that of a file that was written again with its old time and size.
+REWRITTEN = " rewritten "
+
 _KEY_NAMESPACE = uuid.UUID("6f1d2c0e-5b0a-4c56-9a57-0d15c0de0001")
 _UNFINISHED = re.compile(r"(^|/)(\.|~\$)|\.(part|tmp|filepart)$|/$", re.IGNORECASE)
 
@@ -72,6 +75,7 @@ def new_delivery(stored: StoredObject, detected_at: datetime) -> Delivery:
         size_bytes=stored.size,
         detected_at=detected_at,
         day=detected_at.astimezone(UTC).date(),
+        changed_at=stored.changed_at,
     )
 
 

@@ -1,8 +1,9 @@
 """From messages to jobs: which delivery each one means, and whether anything is left to do for it."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
 
 from dls_core.lake.lake import Lake
 from dls_core.lake.messages import Command, Message
@@ -11,8 +12,6 @@ from dls_core.lake.sql import one_of
 from dls_core.pipeline import detection
 from dls_core.pipeline.detection import DETECTION_LOCK, LANDING, Feeds
 from dls_core.pipeline.job import Job, StepClock, is_passing
-
-_log = logging.getLogger(__name__)
 
 
 def take_in(lake: Lake, messages: Sequence[Message], feeds: Feeds, clock: StepClock) -> list[Job]:
@@ -39,6 +38,8 @@ def _deliveries_meant(
     meant = [(message, known.get(message.request.file_key or "")) for message in messages]
     unknown = [(message, _delivery_at(lake, message, feeds)) for message, delivery in meant if not delivery]
     found = [(message, delivery) for message, delivery in unknown if delivery]
+    foreign = [message for message, delivery in unknown if message.request.file_key and not delivery]
+    lake.file_events.append([_not_ours(message, lake.clock()) for message in foreign])
     if found:
         since = min(min(one.modified_at, one.detected_at) for _, one in found)
         known = detection.find_deliveries(lake, [one.file_key for _, one in found], since)
@@ -51,16 +52,31 @@ def _deliveries_meant(
 def _delivery_at(lake: Lake, message: Message, feeds: Feeds) -> Delivery | None:
     """For an object that has no record yet: a store's own notification, or a crash during detection."""
     key, request = lake.store.key_of(message.url), message.request
-    if key is None or not detection.is_delivery(key):
-        if request.file_key:
-            _log.warning("File %s is not one that this lake's workers detected.", request.file_key)
-        return None
-    stored, detected_at = lake.store.stat(key), request.detected_at or message.sent_at
-    if stored and not request.file_key:
-        return None if feeds.leaves_alone(stored) else detection.new_delivery(stored, detected_at)
-    if stored and request.file_key == detection.file_key_of(stored):
-        return detection.new_delivery(stored, detected_at)
-    return detection.vanished_delivery(key, request.file_key, detected_at) if request.file_key else None
+    stored = lake.store.stat(key) if key and detection.is_delivery(key) else None
+    detected_at = request.detected_at or message.sent_at
+    if not request.file_key:
+        return (
+            detection.new_delivery(stored, detected_at) if stored and not feeds.leaves_alone(stored) else None
+        )
+    # A re-triggered file with no record was traced by another pipeline, and keeps the key that it gave it.
+    if stored and (
+        request.command is not Command.DETECT or request.file_key == detection.file_key_of(stored)
+    ):
+        return replace(detection.new_delivery(stored, detected_at), file_key=request.file_key)
+    if key and request.command is Command.DETECT:
+        return detection.vanished_delivery(key, request.file_key, detected_at)
+    return None
+
+
+def _not_ours(message: Message, now: datetime) -> FileEvent:
+    request = message.request
+    detected_at = request.detected_at or message.sent_at
+    step = Step.RAW if request.command is Command.LOAD_RAW else Step.TRUSTED
+    error = "Another pipeline traced this file, and this worker has no copy of it. Send it through that one."
+    day = detected_at.astimezone(UTC).date()
+    return FileEvent(
+        request.file_key or "", None, None, None, None, None, detected_at, day, step, None, error, now
+    )
 
 
 def _histories(lake: Lake, deliveries: Sequence[Delivery]) -> dict[str, list[FileEvent]]:
@@ -69,7 +85,8 @@ def _histories(lake: Lake, deliveries: Sequence[Delivery]) -> dict[str, list[Fil
         lake.file_events.rows(f"{one_of('day', days)} and {one_of('file_key', keys)}") if deliveries else []
     )
     histories = defaultdict(list)
-    for event in sorted(events, key=lambda event: event.event_at):
+    # Another writer may leave the time out.
+    for event in sorted((event for event in events if event.event_at), key=lambda event: event.event_at):
         histories[event.file_key].append(event)
     return histories
 
@@ -87,7 +104,8 @@ def _is_settled(job: Job) -> bool:
 def _match(lake: Lake, job: Job, feeds: Feeds) -> None:
     named = [(event.system or "", event.sourcefile or "") for event in job.history if event.sourcefile]
     earlier = feeds.by_name.get(named[-1]) if named else None
-    if earlier and job.message.request.command is not Command.LOAD_RAW:
+    # A published file stays with its source file, or its rows would be in two targets.
+    if earlier and (job.message.request.command is not Command.LOAD_RAW or job.reached(Step.PUBLISHED)):
         job.sourcefile = earlier
         return
     match = feeds.match(job.delivery.landing_path)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ from dls_core.lake.store import StoredObject
 from dls_core.pipeline import detection
 from dls_core.pipeline.detection import DETECTION_LOCK, LANDING, Feeds
 from dls_core.pipeline.job import file_event
+from dls_core.pipeline.rewrites import as_rewritten
 
 _log = logging.getLogger(__name__)
 
@@ -98,23 +100,40 @@ class LandingWatch:
         """The first listing holds all history, and one read of the keys clears it."""
         if not objects:
             return []
-        recorded = self._lake.deliveries.read(columns=["file_key"])["file_key"]
-        known = pc.is_in(pa.array(map(detection.file_key_of, objects)), recorded).to_pylist()
+        recorded = self._lake.deliveries.read(columns=["file_key", "changed_at"])
+        listed = {
+            "file_key": [detection.file_key_of(stored) for stored in objects],
+            "changed_at": [stored.changed_at for stored in objects],
+        }
+        known = pc.is_in(_joined(pa.table(listed, recorded.schema)), _joined(recorded)).to_pylist()
         return [stored for stored, is_known in zip(objects, known, strict=True) if not is_known]
 
     def _announce(self, objects: list[StoredObject], feeds: Feeds) -> None:
         lake = self._lake
         with lake.store.lock(DETECTION_LOCK):
-            now = lake.clock()
-            found = [detection.new_delivery(stored, now) for stored in objects]
-            since = min(now, objects[0].modified_at)
-            known = detection.find_deliveries(lake, [one.file_key for one in found], since)
-            new = [one for one in found if one.file_key not in known]
+            new, touched = self._new_and_touched(objects)
             # Messages first: the worker that takes one records whatever a crash here leaves out.
             if not all(lake.queue.send([self._message(one).encode() for one in new])):
                 raise Unavailable("The queue did not take every message.")
-            lake.deliveries.append(new)
+            lake.deliveries.append(new + touched)
             lake.file_events.append([self._landing_event(one, feeds) for one in new])
+
+    def _new_and_touched(self, objects: list[StoredObject]) -> tuple[list[Delivery], list[Delivery]]:
+        now = self._lake.clock()
+        found = [detection.new_delivery(stored, now) for stored in objects]
+        since = min(now, *(stored.modified_at for stored in objects))
+        known = detection.find_deliveries(self._lake, [one.file_key for one in found], since)
+        new, touched, rewritten = [], [], []
+        for stored, delivery in zip(objects, found, strict=True):
+            record = known.get(delivery.file_key)
+            if record is None:
+                new.append(delivery)
+            elif record.sha256 and record.changed_at != stored.changed_at:
+                if other := as_rewritten(self._lake.store, stored, record):
+                    rewritten.append(other)
+                else:
+                    touched.append(replace(record, changed_at=stored.changed_at))
+        return new + (self._new_and_touched(rewritten)[0] if rewritten else []), touched
 
     def _message(self, delivery: Delivery) -> Message:
         request = Request(file_key=delivery.file_key, detected_at=delivery.detected_at)
@@ -126,7 +145,12 @@ class LandingWatch:
 
 
 def _mark(stored: StoredObject) -> int:
-    return hash((stored.key, stored.version))
+    return hash((stored.key, stored.version, stored.changed_at))
+
+
+def _joined(keys_and_times: pa.Table) -> pa.ChunkedArray:
+    times = keys_and_times["changed_at"].cast(pa.int64()).cast(pa.string()).fill_null("")
+    return pc.binary_join_element_wise(keys_and_times["file_key"], times, " ")
 
 
 def _is_unicode(key: str) -> bool:

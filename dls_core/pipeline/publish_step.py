@@ -10,6 +10,7 @@ from pathlib import Path
 from dls_core.errors import RetryableError
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import PublishEvent, Step
+from dls_core.lake.store import LockBusy
 from dls_core.pipeline.faults import describe_unexpected
 from dls_core.pipeline.job import Job
 from dls_core.publishing.claims import Effect
@@ -37,19 +38,28 @@ def publish_files(lake: Lake, ready: Sequence[tuple[Job, FileToPublish]], scratc
 
 
 def _publish(lake: Lake, attempts: list["_Attempt"], scratch: Path) -> None:
-    waiting = {attempt.file.delivery.file_key: attempt for attempt in attempts}
-    try:
-        for file_key, outcome in publish(lake, [attempt.file for attempt in attempts], scratch):
-            waiting.pop(file_key).end(outcome)
-    except (RetryableError, OSError) as fault:
-        for attempt in waiting.values():
-            attempt.postpone(str(fault))
-    except Exception as error:
-        if len(attempts) == 1:
-            attempts[0].end(PublishError(ErrorType.UNEXPECTED, describe_unexpected(error)))
-        else:
-            for attempt in waiting.values():
-                _publish(lake, [attempt], scratch)
+    """What looks like a passing fault can be one file's doing, so a group that keeps failing is halved."""
+    groups, failed_alone = [attempts], 0
+    while groups:
+        waiting = {attempt.file.delivery.file_key: attempt for attempt in groups.pop()}
+        try:
+            for file_key, outcome in publish(lake, [attempt.file for attempt in waiting.values()], scratch):
+                waiting.pop(file_key).end(outcome)
+            failed_alone = 0
+        except Exception as error:
+            left, passing = list(waiting.values()), isinstance(error, RetryableError | OSError)
+            new_fault = any(attempt.job.message.request.retries < 2 for attempt in left)
+            # Two files that each fail alone point at the target.
+            wait = passing and (new_fault or failed_alone >= 2 or isinstance(error, LockBusy))
+            if len(left) > 1 and not wait:
+                groups += [left[len(left) // 2 :], left[: len(left) // 2]]
+                continue
+            failed_alone += 1
+            for attempt in left:
+                if passing:
+                    attempt.postpone(str(error))
+                else:
+                    attempt.end(PublishError(ErrorType.UNEXPECTED, describe_unexpected(error)))
 
 
 class _Attempt:

@@ -21,7 +21,7 @@ from dls_core.pipeline.upkeep import Upkeep
 
 _log = logging.getLogger(__name__)
 
-SETTLE_SECONDS = 2.0
+SETTLE_SECONDS = 3.0
 _LISTING_SECONDS = 1.0
 _IDLE_SECONDS = 0.25
 # How long `run_once` waits for files that keep meeting a passing fault.

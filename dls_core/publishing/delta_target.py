@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
+from urllib.parse import quote
 
 import pyarrow as pa
 from deltalake import CommitProperties, DeltaTable, write_deltalake
@@ -34,6 +35,7 @@ class DeltaTarget:
         self._scratch = scratch
         self._partition_by = partition_by
         self._versions: dict[str, int] = {}
+        self._partitioned: dict[str, list[str]] = {}
 
     def url(self, table: str) -> str:
         return self._lake.published(table).url
@@ -46,6 +48,7 @@ class DeltaTarget:
                     if table is not None:
                         shape = _shape_of(name, pa.schema(table.schema().to_arrow()))
                         shapes[shape.level], self._versions[name] = shape, table.version()
+                        self._partitioned[name] = table.metadata().partition_columns
         return shapes
 
     def read(
@@ -64,6 +67,8 @@ class DeltaTarget:
 
     def prepare(self, changes: Sequence[TableChange]) -> Callable[[], None]:
         prepared = [(change, self._partitions(change), self._rows_to_write(change)) for change in changes]
+        for _, partitions, rows in prepared:
+            _check_folder_names(partitions, rows)
 
         def write() -> None:
             for change, partitions, rows in prepared:
@@ -79,10 +84,14 @@ class DeltaTarget:
             rows.add(chunk)
         return rows
 
-    def _partitions(self, change: TableChange) -> list[str] | None:
+    def _partitions(self, change: TableChange) -> list[str]:
         """Only a new top table is partitioned: one that exists keeps what it has."""
-        if change.before or change.after.parent_level or not self._partition_by:
-            return None
+        if change.before:
+            return [
+                name for name in self._partitioned[change.after.name] if name in change.after.schema.names
+            ]
+        if change.after.parent_level:
+            return []
         columns = {name: change.after.column_called(name) for name in self._partition_by}
         if missing := [name for name, column in columns.items() if column is None]:
             raise PublishError(
@@ -92,7 +101,7 @@ class DeltaTarget:
             )
         return [column.name for column in columns.values() if column]
 
-    def _write(self, change: TableChange, partitions: list[str] | None, rows: Spool) -> None:
+    def _write(self, change: TableChange, partitions: list[str], rows: Spool) -> None:
         folder, schema = self._lake.published(change.after.name), _schema_of(change.after)
         batches = (batch for chunk in rows for batch in chunk.to_batches())
         data = pa.RecordBatchReader.from_batches(schema, batches)
@@ -103,17 +112,19 @@ class DeltaTarget:
                 write_deltalake(
                     folder.url,
                     data,
-                    partition_by=partitions,
+                    partition_by=partitions or None,
                     configuration=_PROPERTIES,
                     storage_options=self._lake.store.delta_options(),
                     target_file_size=_FILE_BYTES,
                     commit_properties=CommitProperties(max_commit_retries=0),
                 )
             else:
-                _change(table, change, data)
+                _change(table, change, partitions, data)
 
 
-def _change(table: DeltaTable, change: TableChange, data: pa.RecordBatchReader) -> None:
+def _change(
+    table: DeltaTable, change: TableChange, partitions: list[str], data: pa.RecordBatchReader
+) -> None:
     whole = change.removes_all or change.converts
     replaced = frozenset() if whole else change.removed_files | change.thinned_files
     write_deltalake(  # type: ignore[call-overload]
@@ -122,11 +133,22 @@ def _change(table: DeltaTable, change: TableChange, data: pa.RecordBatchReader) 
         mode="overwrite" if whole or replaced else "append",
         predicate=one_of(FILE_KEY, replaced | change.added_files) if replaced else None,
         schema_mode="overwrite" if whole else "merge" if change.before != change.after else None,
-        partition_by=table.metadata().partition_columns or None,
+        partition_by=partitions or None,
         target_file_size=_FILE_BYTES,
         # The plan was made for this version of the table and no other.
         commit_properties=CommitProperties(max_commit_retries=0),
     )
+
+
+def _check_folder_names(partitions: list[str], rows: Spool) -> None:
+    for name in partitions:
+        values = {value for chunk in rows for value in chunk[name].unique().to_pylist()}
+        if any(len(quote(f"{name}={value}", safe="=")) > 255 for value in values):
+            raise PublishError(
+                ErrorType.VALUE_DOES_NOT_FIT,
+                f'Column "{name}" has a value that is too long to name a partition. '
+                "Have the source correct it, or publish to a table that is partitioned otherwise.",
+            )
 
 
 def _gathered(chunks: Iterator[pa.Table]) -> Iterator[pa.Table]:

@@ -97,7 +97,8 @@ class Layout:
         )
 
     def _free_name(self, wanted: str, taken: set[str]) -> str:
-        name, number = _cut(wanted or "column", self._name_bytes), 1
+        wanted = wanted.replace("\0", "_") or "column"
+        name, number = _cut(wanted, self._name_bytes), 1
         while name.lower() in taken:
             number += 1
             name = f"{_cut(wanted, self._name_bytes - 6)}_{number}"

@@ -9,6 +9,7 @@ from dls_core.lake.rows import Claim
 from dls_core.lake.sourcefiles import Method, OnResend
 from dls_core.lake.sql import literal, one_of
 from dls_core.publishing.claims import Effect, files_present, order_of, read_claims
+from dls_core.publishing.cut_copies import cut_copy_of
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.shapes import TableShape
 from dls_core.publishing.staging import FileToPublish
@@ -22,6 +23,8 @@ class Decision:
     removed_files: set[str] = field(default_factory=set)
     # Under `overwrite`, the file that the tables will hold.
     only_file: str | None = None
+    # By file key, the earlier delivery that was only the start of it.
+    completed: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,14 @@ def _append(now: _Situation) -> Decision:
     )
     for file in now.files:
         key = file.delivery.file_key
-        effect = decision.effects[key] = _resend_effect(file, rivals[key], present)
+        same_path = [claim for claim in claims.values() if claim.landing_path == file.delivery.landing_path]
+        if cut := cut_copy_of(now.lake, file.delivery, same_path):
+            decision.completed[key] = cut.file_key
+            decision.removed_files.add(cut.file_key)
+            present.discard(cut.file_key)
+        was_cut = any(claim.completes == key for claim in same_path)
+        effect = Effect.SUPERSEDED if was_cut else _resend_effect(file, rivals[key], present)
+        decision.effects[key] = effect
         if effect is Effect.REPLACES:
             decision.removed_files |= {claim.file_key for claim in rivals[key]}
     return decision

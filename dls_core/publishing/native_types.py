@@ -29,6 +29,8 @@ def wider(first: pa.DataType, second: pa.DataType) -> pa.DataType | None:
     both = (first, second)
     if all(map(pa.types.is_integer, both)) or all(map(pa.types.is_floating, both)):
         return max(both, key=lambda kind: kind.bit_width)
+    if pa.string() in both and any(map(pa.types.is_timestamp, both)):  # some values have nanoseconds
+        return pa.string()
     if all(pa.types.is_integer(kind) or pa.types.is_decimal(kind) for kind in both):
         return pa.decimal128(DECIMAL_DIGITS, max(getattr(kind, "scale", 0) for kind in both))
     return None

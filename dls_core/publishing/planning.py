@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from dls_core.lake.lake import Lake
 from dls_core.lake.sourcefiles import Method
-from dls_core.publishing.claims import Effect
 from dls_core.publishing.layout import Layout, Placement
 from dls_core.publishing.merging import Losers, Merge
 from dls_core.publishing.methods import Decision, decide
@@ -28,7 +27,7 @@ class TableResult:
 
 @dataclass(frozen=True)
 class PublishPlan:
-    effects: Mapping[str, Effect]
+    decision: Decision
     # Children first: after a crash, the parents still say which child rows have to go.
     changes: Sequence[TableChange]
     # By file key, as if the files had been published one after another.
@@ -53,9 +52,7 @@ def plan_publish(lake: Lake, target: TargetTables, staged: Sequence[StagedFile])
         rows = one.staged.rows.rows - late.get(one.level, Counter())[one.file_key]
         rows = rows if decision.effects[one.file_key].writes else 0
         results[one.file_key].append(TableResult(one.staged.flat.level.path, after[one.level].name, rows))
-    return PublishPlan(
-        decision.effects, [change for change in reversed(changes) if _matters(change)], results
-    )
+    return PublishPlan(decision, [change for change in reversed(changes) if _matters(change)], results)
 
 
 def _is_written(file_key: str, decision: Decision) -> bool:

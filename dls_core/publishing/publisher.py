@@ -9,6 +9,7 @@ from dls_core.lake.rows import Claim
 from dls_core.publishing.claims import Effect, order_of
 from dls_core.publishing.delta_target import DeltaTarget
 from dls_core.publishing.failures import PublishError
+from dls_core.publishing.methods import Decision
 from dls_core.publishing.planning import TableResult, plan_publish
 from dls_core.publishing.staging import FileToPublish, StagedFile, stage
 from dls_core.publishing.target import TargetTables
@@ -74,14 +75,14 @@ def _publish_or_split(lake: Lake, target: TargetTables, staged: Sequence[StagedF
 def _publish_together(lake: Lake, target: TargetTables, staged: Sequence[StagedFile]) -> Outcomes:
     plan = plan_publish(lake, target, staged)
     write = target.prepare(plan.changes)
-    lake.claims.append([_claim(lake, target, file.file, plan.effects[file.key]) for file in staged])
+    lake.claims.append([_claim(lake, target, file.file, plan.decision) for file in staged])
     write()
     for file in staged:
         tables = plan.results[file.key]
-        yield file.key, Published(plan.effects[file.key], target.url(tables[0].table), tables)
+        yield file.key, Published(plan.decision.effects[file.key], target.url(tables[0].table), tables)
 
 
-def _claim(lake: Lake, target: TargetTables, file: FileToPublish, effect: Effect) -> Claim:
+def _claim(lake: Lake, target: TargetTables, file: FileToPublish, decision: Decision) -> Claim:
     delivery = file.delivery
     return Claim(
         target=target.name,
@@ -89,7 +90,9 @@ def _claim(lake: Lake, target: TargetTables, file: FileToPublish, effect: Effect
         landing_path=delivery.landing_path,
         modified_at=delivery.modified_at,
         sha256=delivery.sha256 or "",
+        size_bytes=delivery.size_bytes,
         records=file.parsed.records,
-        effect=effect,
+        effect=decision.effects[delivery.file_key],
+        completes=decision.completed.get(delivery.file_key),
         claimed_at=lake.clock(),
     )

@@ -168,3 +168,31 @@ def test_a_running_worker_beats_takes_new_files_and_stops_cleanly(lake):
         finally:
             worker.send_signal(signal.SIGTERM)
     assert (worker.returncode, read_heartbeats(lake.store)) == (0, [])
+
+
+def test_a_file_written_again_with_its_old_time_and_size_is_a_new_delivery(lake):
+    register(lake, target={"on_resend": "replace"})
+    for content in ("id\n1\n", "id\n1\n", "id\n2\n"):
+        drop(lake, "shop/orders_1.csv", content, modified_at=datetime(2026, 1, 1, tzinfo=UTC))
+        work(lake)
+    work(lake)
+    assert [row["id"] for row in published_rows(lake)] == ["2"]
+    assert len({event.file_key for event in events(lake)}) == 2
+
+
+def test_load_raw_leaves_a_published_file_with_its_source_file(lake):
+    register(lake)
+    drop(lake, "shop/orders_1.csv", "id\n1\n")
+    work(lake)
+    register(lake, pattern="elsewhere/*")
+    register(lake, name="other", pattern="shop/*")
+    send(lake, Command.LOAD_RAW, "orders_1.csv")
+    work(lake)
+    assert lake.store.folders("published") == ["shop_orders"]
+
+
+def test_a_retrigger_of_another_pipelines_file_says_so(lake):
+    request = Request(command=Command.LOAD_RAW, file_key="theirs", detected_at=lake.clock())
+    lake.queue.send([Message("s3://elsewhere/a.csv", lake.clock(), request).encode()])
+    work(lake)
+    assert [(event.file_key, event.error[:16]) for event in events(lake)] == [("theirs", "Another pipeline")]

@@ -122,3 +122,21 @@ def test_a_partitioned_table_keeps_every_value(lake, target):
     }
     assert (len(published_rows(lake)), errors(lake)) == (3, {})
     assert len(lake.store.folders("published/shop_orders")) == 4
+
+
+@pytest.mark.parametrize("pattern", ["shop/orders_a", "shop/*"])
+def test_the_whole_file_replaces_what_a_paused_writer_had_left(lake, pattern):
+    register(lake, pattern=pattern)
+    deliver(lake, "a", 1, "id,amount\n1,100\n2,2")
+    deliver(lake, "a", 2, "id,amount\n1,100\n2,250\n3,300\n")
+    send(lake, Command.LOAD_TRUSTED, "orders_a")
+    work(lake)
+    assert (column(lake, "amount"), errors(lake)) == (["100", "250", "300"], {})
+
+
+def test_a_value_too_long_for_a_partition_fails_its_file_only(lake):
+    register(lake, target={"partition_by": "city"})
+    for number, city in enumerate(["a", "å" * 60, "b"]):
+        drop(lake, f"shop/orders_{number}", f"id,city\n{number},{city}\n")
+    work(lake)
+    assert (column(lake), list(errors(lake))) == (["0", "2"], ["orders_1"])

@@ -184,3 +184,11 @@ def test_public_json_files_keep_every_value(lake, shared_data):
     expected = [leaf for path in paths for leaf in leaves(json.loads(path.read_bytes(), parse_float=str))]
     found = leaves([data(lake, table) for table in lake.store.folders("published")])
     assert sorted(found) == sorted(expected)
+
+
+def test_nanoseconds_turn_a_timestamp_column_into_text(lake):
+    register(lake, file_type="parquet")
+    for nanoseconds in (1000, 1001):
+        drop(lake, f"shop/orders_{nanoseconds}", parquet(t=pa.array([nanoseconds], pa.timestamp("ns"))))
+        work(lake)
+    assert sorted(row["t"][19:] for row in data(lake)) == [".000001", ".000001001"]
