@@ -1,4 +1,4 @@
-"""Settings: zone names, time zone and retention."""
+"""Settings: zone names, time zone, retention and API tokens."""
 
 from zoneinfo import available_timezones
 
@@ -10,6 +10,7 @@ from dls_core.lake.catalog import Kind
 from dls_core.lake.environment import read_environment
 from dls_core.lake.lake import SETTINGS_NAME
 from dls_core.lake.settings import Settings, ZoneNames
+from dls_core.ui.api_tokens import draw_api_tokens
 from dls_core.ui.errors import show_mistakes
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.text import as_markdown
@@ -77,3 +78,5 @@ if saving:
         show_mistakes(wrong, labels | zone_labels)
     else:
         rerun_with_notice("The settings are saved.")
+
+draw_api_tokens(visit)

@@ -93,6 +93,13 @@ def read_contract(contract_or_json: ContractOrJson) -> Contract:
     return contract
 
 
+def no_contract(system: str, sourcefile: str) -> NotFound:
+    return NotFound(
+        f"{sourcefile_key(system, sourcefile)} has no contract. "
+        "Create one in the Data Profiler, or with `dls contract put`."
+    )
+
+
 def error_reply(error: DlsError) -> Reply:
     status = next(
         (status for kind, status in _STATUSES.items() if isinstance(error, kind)),

@@ -8,9 +8,12 @@ from dls_core.cli import (
     catalog_commands,
     demo_commands,
     lake_commands,
+    profile_commands,
     retrigger_commands,
     serve_commands,
+    token_commands,
     trace_commands,
+    validate_commands,
 )
 from dls_core.errors import DlsError
 
@@ -29,7 +32,10 @@ for module in (
     catalog_commands,
     serve_commands,
     trace_commands,
+    validate_commands,
     retrigger_commands,
+    profile_commands,
+    token_commands,
 ):
     app.add_typer(module.commands)
 

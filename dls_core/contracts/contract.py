@@ -8,10 +8,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationIn
 from pydantic.alias_generators import to_camel
 
 from dls_core.contracts.spellings import format_problem
-from dls_core.contracts.type_names import type_named
 from dls_core.errors import InvalidInput
 from dls_core.formats.paths import build_path, parse_path
 from dls_core.profiling.profile import DataType
+from dls_core.profiling.type_names import type_named
 
 # A level's path and a field's name.
 FieldKey = tuple[str, str]
@@ -19,11 +19,11 @@ FieldKey = tuple[str, str]
 _MAX_PATH_LENGTH = 10_000
 
 
-def _known_type(name: object) -> object:
-    try:
-        return type_named(name) if isinstance(name, str) else name
-    except InvalidInput as error:
-        raise ValueError(str(error)) from None
+def _known_type(name: object) -> DataType:
+    found = type_named(name) if isinstance(name, str) else None
+    if found is None:
+        raise ValueError(f"{str(name)[:80]!r} is not a known type; use {', '.join(DataType)}")
+    return found
 
 
 _AnyTypeName = Annotated[DataType, BeforeValidator(_known_type)]

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 
 from dls_core.contracts.contract import Contract, FieldKey
-from dls_core.formats.paths import ROOT, build_path, parse_path
+from dls_core.formats.paths import ROOT, child_path, parse_path
 from dls_core.lake.read_options import FileType
-from dls_core.profiling.profile import FieldProfile, LevelProfile, Profile
+from dls_core.profiling.profile import LevelProfile, Profile
 
 # A key of a record, by the path of its level. An array directly inside an array has no name.
 _Slot = tuple[str, str | None]
@@ -61,14 +61,14 @@ class Overlay:
             if ignore_case or not _is_array_of_nulls(level)
             for field in level.fields
         }
-        self._nulls: set[_Slot] = {key for key in names.nested & found.keys() if not _count(found, key)}
+        nulls = {key for key, field in found.items() if not field.count and key in names.nested}
         # A null where the contract has a level is that level, empty.
-        self.fields = {key: field for key, field in found.items() if key not in self._nulls}
+        self.fields = {key: field for key, field in found.items() if key not in nulls}
         ways = [step for path in levels for step in _way_to(path)]
         self._nested = {slot for slot, _ in ways}
         self._reached = {*levels, *(path for _, path in ways)}
         self._filled = {path for path, _ in found} | {path for path, _ in self._nested}
-        self._empty = {slot for slot, path in ways if path not in self._filled} | self._nulls
+        self._empty = {slot for slot, path in ways if path not in self._filled} | nulls
 
     def lacks(self, key: FieldKey, *, may_be_level: bool = False) -> bool:
         """False also under a null, `{}` or `[]`, where a delivery says nothing about the field."""
@@ -84,10 +84,6 @@ class Overlay:
         return True
 
 
-def _count(found: Mapping[FieldKey, FieldProfile], slot: _Slot) -> int:
-    return found[slot[0], slot[1] or ""].count
-
-
 def _is_array_of_nulls(level: LevelProfile) -> bool:
     """`[null]` tells as little about an array's items as `[]` does."""
     if not level.path.endswith("[]") or len(level.fields) != 1 or not level.records:
@@ -99,5 +95,7 @@ def _is_array_of_nulls(level: LevelProfile) -> bool:
 def _way_to(path: str) -> tuple[tuple[_Slot, str], ...]:
     """From `$` down to a level: each key that is passed, and the level that it holds."""
     steps = parse_path(path)
-    paths = [build_path(steps[:depth]) for depth in range(len(steps) + 1)]
+    paths = [ROOT]
+    for step in steps:
+        paths.append(child_path(paths[-1], step.name, is_array=step.is_array))
     return tuple(((paths[depth], step.name), paths[depth + 1]) for depth, step in enumerate(steps))

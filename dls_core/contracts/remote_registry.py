@@ -13,13 +13,11 @@ import requests
 from pydantic import SecretStr, TypeAdapter, ValidationError
 
 from dls_core.contracts.contract import Contract
-from dls_core.contracts.versions import ContractVersion, Outcome, Reply, Source, Write
+from dls_core.contracts.versions import FORWARDED_HEADER, ContractVersion, Outcome, Reply, Source, Write
 from dls_core.errors import Unavailable
 
 Answer = TypeVar("Answer")
 
-# A console answers a request with this header from its own catalog, so requests cannot go round in a circle.
-FORWARDED_HEADER = "X-DLS-Registry-Client"
 # Seconds to connect, and to wait for an answer.
 _TIMEOUTS = (5, 30)
 _PARALLEL_READS = 8

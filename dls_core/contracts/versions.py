@@ -10,6 +10,9 @@ from dls_core.contracts.contract import Contract
 # A system and a source file.
 Source = tuple[str, str]
 
+# A console answers a request with this header from its own catalog, so requests cannot go round in a circle.
+FORWARDED_HEADER = "X-DLS-Registry-Client"
+
 
 @dataclass(frozen=True)
 class ContractVersion:
