@@ -6,6 +6,7 @@ import typer
 
 from dls_core.cli import (
     catalog_commands,
+    contract_commands,
     demo_commands,
     lake_commands,
     profile_commands,
@@ -35,6 +36,7 @@ for module in (
     validate_commands,
     retrigger_commands,
     profile_commands,
+    contract_commands,
     token_commands,
 ):
     app.add_typer(module.commands)

@@ -1,8 +1,9 @@
 """A parsed delivery: one table per hierarchy path, with every value as the file wrote it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
@@ -53,7 +54,7 @@ class Level:
     # On `$`, when asked for: each nested part of a record as JSON text.
     nested_json: tuple[Field, ...] = ()
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
         return pq.read_schema(self.data) if isinstance(self.data, Path) else self.data.schema
 
@@ -67,6 +68,22 @@ class Level:
         else:
             for start in range(0, self.records, BATCH_ROWS):
                 yield self.data.slice(start, BATCH_ROWS)
+
+    def column(self, name: str) -> Callable[[], Iterable[pa.ChunkedArray]]:
+        """Each call of the result goes through the column's values anew, reading no other column."""
+        data = self.data
+        return (lambda: self._spilled_column(name)) if isinstance(data, Path) else lambda: [data.column(name)]
+
+    def _spilled_column(self, name: str) -> Iterator[pa.ChunkedArray]:
+        # By number, since a dot in a name would be taken for a path.
+        index = self.schema.get_field_index(name)
+        with pq.ParquetFile(self.data, metadata=self._footer, pre_buffer=False) as parquet:
+            for group in range(parquet.num_row_groups):
+                yield parquet.reader.read_row_group(group, [index], use_threads=False).column(0)
+
+    @cached_property
+    def _footer(self) -> pq.FileMetaData:
+        return pq.read_metadata(self.data)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,110 @@
+"""How many different values a column has, and which are the most frequent."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dls_core.profiling.columns import joined
+
+EXACT_DISTINCT = 100_000
+TOP_VALUES = 10
+
+_EXACT_BYTES = 64 * 2**20
+_BUCKETS = 2**16
+_FREQUENT_SHARE = 1 / 1000
+
+Pieces = Callable[[], Iterable[pa.Array]]
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Different values, in the order of their first appearance."""
+
+    values: pa.Array
+    counts: NDArray[np.int64]
+
+    def top(self) -> "Counts":
+        rows = (-self.counts).argsort(kind="stable")[:TOP_VALUES]
+        return Counts(self.values.take(rows), self.counts[rows])
+
+    def where(self, is_kept: NDArray[np.bool_]) -> "Counts":
+        return Counts(self.values.filter(is_kept), self.counts[is_kept])
+
+
+@dataclass(frozen=True)
+class Sketch:
+    distinct: int
+    is_estimate: bool
+    # The values that make up a thousandth of the column or more, with exact counts.
+    frequent: Counts
+
+
+def count_values(pieces: Iterable[pa.Array]) -> Counts | None:
+    """None as soon as they are too many to hold."""
+    counted = _NOTHING
+    for counted in _running_counts(pieces):
+        if len(counted.values) > EXACT_DISTINCT or counted.values.nbytes > _EXACT_BYTES:
+            return None
+    return counted
+
+
+def sketch_values(pieces: Pieces) -> Sketch:
+    """Estimates from the smallest hashes, which lie the closer together the more values there are."""
+    smallest, waiting = np.zeros(0, np.uint64), []
+    buckets = np.zeros(_BUCKETS, np.int64)
+    for piece in pieces():
+        hashes = _hashes(piece)
+        buckets += np.bincount(hashes.astype(np.uint16), minlength=_BUCKETS)
+        waiting.append(hashes[hashes < smallest[-1]] if len(smallest) > EXACT_DISTINCT else hashes)
+        if sum(map(len, waiting)) > EXACT_DISTINCT:
+            smallest, waiting = _smallest([smallest, *waiting]), []
+    smallest = _smallest([smallest, *waiting])
+    frequent = _frequent(pieces, buckets)
+    if len(smallest) <= EXACT_DISTINCT:
+        return Sketch(len(smallest), False, frequent)
+    estimate = max(EXACT_DISTINCT * 2**64 // int(smallest[-1]), EXACT_DISTINCT + 1)
+    return Sketch(min(estimate, int(buckets.sum())), True, frequent)
+
+
+_NOTHING = Counts(pa.array([], pa.string()), np.zeros(0, np.int64))
+
+
+def _running_counts(pieces: Iterable[pa.Array]) -> Iterator[Counts]:
+    counted = None
+    for piece in pieces:
+        known = len(counted.values) if counted else 0
+        # Coming first, the known values keep their numbers.
+        encoded = joined([counted.values, piece] if counted else [piece]).dictionary_encode()
+        counts = np.bincount(encoded.indices.to_numpy()[known:], minlength=known)
+        if counted:
+            counts[:known] += counted.counts
+        counted = Counts(encoded.dictionary, counts)
+        yield counted
+
+
+def _frequent(pieces: Pieces, buckets: NDArray[np.int64]) -> Counts:
+    """A frequent value fills its hash bucket, so only values in full buckets need counting."""
+    least = max(buckets.sum() * _FREQUENT_SHARE, 2)
+    is_full, counted = buckets >= least, _NOTHING
+    if is_full.any():
+        suspects = (piece.filter(is_full.take(_hashes(piece).astype(np.uint16))) for piece in pieces())
+        for counted in _running_counts(suspects):  # noqa: B007
+            pass
+    return counted.where(counted.counts >= least)
+
+
+def _smallest(hashes: list[NDArray[np.uint64]]) -> NDArray[np.uint64]:
+    ordered = np.sort(np.concatenate(hashes))
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]][:EXACT_DISTINCT]])
+
+
+def _hashes(piece: pa.Array) -> NDArray[np.uint64]:
+    import polars as pl  # slow to import, and small files never get here
+
+    hashes = pl.Series(piece).hash(seed=0).to_numpy()
+    # Polars' hashes of numbers in a row are not even enough to estimate from.
+    hashes = (hashes ^ hashes >> 32) * np.uint64(0x9E3779B97F4A7C15)
+    return hashes ^ hashes >> 29

@@ -1,0 +1,54 @@
+"""A column as a source of pieces that can be read again and again."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dls_core.formats.levels import Origin
+
+Chunks = Callable[[], Iterable[pa.ChunkedArray]]
+
+PIECE_ROWS = 131_072
+_PIECE_BYTES = 16 * 2**20
+
+
+def pieces(chunks: Iterable[pa.ChunkedArray]) -> Iterator[pa.Array]:
+    """The values that are not null, in arrays long enough to be fast and short enough to be small."""
+    held: list[pa.Array] = []
+    rows = size = 0
+    for chunk in chunks:
+        for array in chunk.chunks:
+            for start in range(0, len(array), PIECE_ROWS):
+                part = array if len(array) <= PIECE_ROWS else array.slice(start, PIECE_ROWS)
+                if held and (rows + len(part) > PIECE_ROWS or size > _PIECE_BYTES):
+                    yield joined(held)
+                    held, rows, size = [], 0, 0
+                if part.null_count < len(part):
+                    held.append(part.drop_null() if part.null_count else part)
+                    rows, size = rows + len(part), size + part.nbytes
+    if held:
+        yield joined(held)
+
+
+def joined(arrays: list[pa.Array]) -> pa.Array:
+    return arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)
+
+
+def filled(values: pa.StringArray, origin: Origin) -> NDArray[np.bool_] | None:
+    """A cell of nothing but spaces is an empty cell. None if there is no such cell."""
+    if origin is not Origin.TEXT:
+        return None
+    is_blank = pc.utf8_is_space(values)
+    return ~is_blank.to_numpy(zero_copy_only=False) if is_blank.true_count else None
+
+
+def filled_pieces(chunks: Chunks, origin: Origin) -> Iterator[pa.StringArray]:
+    for piece in pieces(chunks()):
+        is_filled = filled(piece, origin)
+        if is_filled is None:
+            yield piece
+        elif is_filled.any():
+            yield piece.filter(is_filled)

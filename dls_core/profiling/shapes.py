@@ -1,0 +1,171 @@
+"""Finds the values of a text column that have a type, under each reading that gives them one."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dls_core.profiling.date_grammar import MONTHS, WEEKDAYS, DateForm, date_forms, order_of
+from dls_core.profiling.forms import ZERO, Matrix, Reading, Rows
+from dls_core.profiling.moments import Moments, read_moments
+from dls_core.profiling.number_grammar import NumberForm, number_forms
+from dls_core.profiling.numbers import Numbers, read_numbers
+from dls_core.profiling.profile import DataType
+
+_LONGEST_BYTES = 1000
+_FEW_SHAPES = 64
+_WORDS = (*MONTHS, *WEEKDAYS, "true", "false")
+# Every shape that has a type passes this. It spares the grammars the countless shapes of ids and prose.
+_ROUGHLY_TYPED = (
+    rf"(?i)^(?:[^a-z]|0e[-+]?0+\PL*$|0t0+|0(?:st|nd|rd|th)|(?:{'|'.join(word[:3] for word in _WORDS)})[a-z]*"
+    r"|[ap]\.?m| at |z|utc|gmt)*$"
+)
+
+
+@dataclass(frozen=True)
+class BooleanForm:
+    value: bool
+    style: None = None
+
+
+@dataclass(slots=True)
+class Booleans:
+    rows: Rows
+    truth: bool
+    type: DataType = DataType.BOOLEAN
+
+    def value(self, index: int) -> bool:
+        return self.truth
+
+    def extremes(self) -> tuple[bool, bool]:
+        return self.truth, self.truth
+
+    def fraction_digits(self) -> int:
+        return 0
+
+
+Form = NumberForm | DateForm | BooleanForm
+Block = Numbers | Moments | Booleans
+
+
+@dataclass(slots=True)
+class Found:
+    reading: Reading
+    form: Form
+    block: Block
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """What a column may spell, besides dates and times."""
+
+    numbers_and_booleans: bool = True
+    date_format: str | None = None
+
+
+def find_typed(values: pa.StringArray, grammar: Grammar) -> Iterator[Found]:
+    """The values hold no null. A block's rows ascend."""
+    for forms, rows, text in _groups(values, grammar):
+        for reading, form in forms.items():
+            if isinstance(form, NumberForm):
+                yield from (Found(reading, form, block) for block in read_numbers(form, rows, text))
+            elif isinstance(form, DateForm):
+                yield from (Found(reading, form, block) for block in read_moments(form, rows, text))
+            else:
+                yield Found(reading, form, Booleans(rows, form.value))
+
+
+@lru_cache(maxsize=8192)
+def _forms(shape: bytes, grammar: Grammar) -> Mapping[Reading, Form]:
+    shape = shape.lower()
+    forms: dict[Reading, Form] = dict(date_forms(shape, grammar.date_format))
+    # Unless a format says so, people put a short year first only before a hyphen.
+    if b"00-00-00" not in shape and order_of(grammar.date_format) is not Reading.YEAR_FIRST:
+        forms.pop(Reading.YEAR_FIRST, None)
+    if grammar.numbers_and_booleans:
+        forms.update(number_forms(shape))
+        if (word := shape.decode().strip(" \t\u00a0\u202f")) in ("true", "false"):
+            forms[Reading.PLAIN] = BooleanForm(word == "true")
+    return forms
+
+
+def _groups(
+    values: pa.StringArray, grammar: Grammar
+) -> Iterator[tuple[Mapping[Reading, Form], Rows, Matrix]]:
+    offsets, data = _buffers(values)
+    if not len(data):
+        return
+    lengths = offsets[1:] - offsets[:-1]
+    may_be_typed = (lengths > 0) & (lengths <= _LONGEST_BYTES)
+    if not grammar.date_format:
+        starts = offsets[:-1]
+        pairs = data.take(starts, mode="clip").astype(np.uint16) << 8 | data.take(starts + 1, mode="clip")
+        may_be_typed &= _OPENINGS.take(pairs)
+    rows = np.flatnonzero(may_be_typed)
+    if not len(rows):
+        return
+    if len(rows) < len(values):
+        values = values.take(rows)
+        offsets, data = _buffers(values)
+    digits = data - ZERO
+    shapes = data - digits * (digits < 10)
+    width = int(offsets[1])
+    if len(data) == width * len(rows) and _all_alike(offsets, shapes, width):
+        yield _forms(shapes[:width].tobytes(), grammar), rows, data.reshape(-1, width)
+        return
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(shapes)]
+    encoded = pa.Array.from_buffers(pa.binary(), len(rows), buffers).dictionary_encode()
+    typed = _typed_shapes(encoded.dictionary, grammar)
+    if not typed:
+        return
+    # Sorting small integers takes linear time. Values without a type come first, as group 0.
+    groups = np.zeros(len(encoded.dictionary), np.min_scalar_type(len(typed)))
+    groups[list(typed)] = np.arange(1, len(typed) + 1)
+    groups = groups.take(encoded.indices.to_numpy())
+    sizes = np.bincount(groups).tolist()
+    order = groups.argsort(kind="stable")[sizes[0] :]
+    offsets, data = _buffers(values.take(order))
+    rows, start = rows.take(order), 0
+    for forms, size in zip(typed.values(), sizes[1:], strict=True):
+        yield (
+            forms,
+            rows[start : start + size],
+            data[offsets[start] : offsets[start + size]].reshape(size, -1),
+        )
+        start += size
+
+
+def _typed_shapes(shapes: pa.BinaryArray, grammar: Grammar) -> dict[int, Mapping[Reading, Form]]:
+    codes = np.arange(len(shapes))
+    if len(shapes) > _FEW_SHAPES and not grammar.date_format:
+        is_kept = pc.match_substring_regex(shapes.view(pa.string()), _ROUGHLY_TYPED)
+        shapes, codes = shapes.filter(is_kept), codes[is_kept.to_numpy(zero_copy_only=False)]
+    coded = zip(codes.tolist(), shapes.to_pylist(), strict=True)
+    return {code: forms for code, shape in coded if (forms := _forms(shape, grammar))}
+
+
+def _all_alike(offsets: NDArray[np.int32], shapes: Matrix, width: int) -> bool:
+    return bool((offsets[1:] - offsets[:-1] == width).all() and (shapes[width:] == shapes[:-width]).all())
+
+
+def _buffers(values: pa.StringArray) -> tuple[NDArray[np.int32], Matrix]:
+    _, offset_buffer, data = values.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int32, len(values) + 1, 4 * values.offset)
+    return offsets - offsets[0], np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+
+
+def _openings() -> NDArray[np.bool_]:
+    """For each two bytes, whether a value with a type can start with them."""
+    openings = np.zeros((256, 256), bool)
+    openings[list(b"0123456789-., \t\xc2\xe2")] = True
+    for word in _WORDS:
+        first, second = (list((letter + letter.upper()).encode()) for letter in word[:2])
+        openings[np.ix_(first, second)] = True
+    return openings.ravel()
+
+
+_OPENINGS = _openings()

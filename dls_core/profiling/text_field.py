@@ -1,0 +1,166 @@
+"""The profile of a field that the file wrote as text."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dls_core.formats.levels import Origin
+from dls_core.profiling.census import Counts, Sketch, count_values, sketch_values
+from dls_core.profiling.columns import Chunks, filled, filled_pieces, pieces
+from dls_core.profiling.forms import Reading
+from dls_core.profiling.moments import Moment, moment_text
+from dls_core.profiling.numbers import integer_digits, number_text
+from dls_core.profiling.profile import DataType, FieldProfile, TopValue, ValueKind
+from dls_core.profiling.same_values import merge_same_values, top_values
+from dls_core.profiling.shapes import Found, Grammar, find_typed
+from dls_core.profiling.spelling import DATES, NUMBERS, Spelling
+from dls_core.profiling.survey import Survey, Typed, total
+from dls_core.profiling.widening import widest
+
+# A profile is no place for a whole document that came in one cell.
+LONGEST_KEPT = 1000
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    chunks: Chunks
+    origin: Origin
+    grammar: Grammar
+    survey: Survey
+    # Of a column with few enough different values, each is judged once; otherwise there is a sketch.
+    census: Counts | Sketch
+    found: list[Found] | None
+
+    def texts(self) -> Iterable[pa.StringArray]:
+        if isinstance(self.census, Counts):
+            return [self.census.values]
+        return filled_pieces(self.chunks, self.origin)
+
+
+def scan_text(chunks: Chunks, origin: Origin, date_format: str | None) -> TextColumn:
+    grammar, survey = Grammar(origin is not Origin.STRING, date_format), Survey()
+    counts = count_values(pieces(chunks()))
+    if counts is None:
+
+        def surveyed() -> Iterable[pa.StringArray]:
+            is_first_pass = not survey.count
+            for piece in filled_pieces(chunks, origin):
+                if is_first_pass:
+                    survey.add(piece, grammar)
+                yield piece
+
+        return TextColumn(chunks, origin, grammar, survey, sketch_values(surveyed), None)
+    if (is_filled := filled(counts.values, origin)) is not None:
+        counts = counts.where(is_filled)
+    found = survey.add(counts.values, grammar, counts.counts) if len(counts.values) else []
+    return TextColumn(chunks, origin, grammar, survey, counts, found)
+
+
+def scan_mixed(chunks: Chunks, strings: Chunks, literals: Chunks, date_format: str | None) -> TextColumn:
+    """JSON strings beside numbers or Booleans: "12" is text and 12 is not."""
+    column, survey = scan_text(chunks, Origin.MIXED, date_format), Survey()
+    for part, grammar in ((literals, Grammar(True, date_format)), (strings, Grammar(False, date_format))):
+        for piece in pieces(part()):
+            survey.add(piece, grammar)
+    return replace(column, survey=survey)
+
+
+def text_profile(name: str, records: int, column: TextColumn, spelling: Spelling) -> FieldProfile:
+    survey, census = column.survey, column.census
+    if not survey.count:
+        return FieldProfile(name, DataType.UNKNOWN, 0, records, 0)
+    typed = _typed(survey, spelling.readings)
+    kinds = _kinds(survey, typed, spelling.readings)
+    data_type = widest(kind.type for kind in kinds)
+    counts = census if isinstance(census, Counts) else census.frequent
+    shortest, longest = _range(pc.utf8_length(piece) for piece in column.texts())
+    whole = fraction = None
+    if data_type is DataType.VARCHAR:
+        low, high = (text[:LONGEST_KEPT] for text in _range(column.texts()))
+        top, distinct = counts.top(), len(counts.values)
+        tops = zip((text[:LONGEST_KEPT] for text in top.values.to_pylist()), top.counts.tolist(), strict=True)
+    else:
+        least, most = min(part.low for part in typed), max(part.high for part in typed)
+        low, high = _text(least, data_type), _text(most, data_type)
+        whole = integer_digits(least, most) if data_type in NUMBERS else None
+        if data_type in (*NUMBERS, DataType.TIMESTAMP):
+            fraction = max(part.fraction_digits for part in typed)
+        found = column.found or (find_typed(counts.values, column.grammar) if len(counts.values) else ())
+        chosen = [one for one in found if _is_chosen(one.reading, one.block.type, spelling.readings)]
+        weights = merge_same_values(chosen, counts.counts, whole or 0, fraction or 0)
+        distinct = int(np.count_nonzero(weights))
+        tops = zip(*top_values(chosen, weights, lambda value: _text(value, data_type)), strict=True)
+    return FieldProfile(
+        name=name,
+        type=data_type,
+        count=survey.count,
+        nulls=records - survey.count,
+        distinct=census.distinct if isinstance(census, Sketch) else distinct,
+        min=low,
+        max=high,
+        distinct_is_estimate=isinstance(census, Sketch) and census.is_estimate,
+        min_length=shortest,
+        max_length=longest,
+        top_values=tuple(TopValue(*top) for top in tops),
+        kinds=kinds,
+        format=_format(column, typed, data_type),
+        undecided_type=_undecided_type(survey, spelling),
+        integer_digits=whole,
+        fraction_digits=fraction,
+    )
+
+
+def _is_chosen(reading: Reading, data_type: DataType, readings: int) -> bool:
+    """A format that makes dates of the whole column sets aside their reading as numbers."""
+    return bool(int(reading) & readings) and (data_type in DATES or not readings & int(Reading.FORMAT))
+
+
+def _typed(survey: Survey, readings: int) -> list[Typed]:
+    return [part for part in survey.typed.values() if _is_chosen(part.reading, part.type, readings)]
+
+
+def _kinds(survey: Survey, typed: list[Typed], readings: int) -> tuple[ValueKind, ...]:
+    tallies = {
+        kind: total(part.tally for part in typed if part.type is kind) for kind in {t.type for t in typed}
+    }
+    tallies[DataType.VARCHAR] = total(
+        t for fitting, t in survey.by_readings.items() if not fitting & readings
+    )
+    kinds = (ValueKind(kind, t.count, t.example[:LONGEST_KEPT]) for kind, t in tallies.items() if t)
+    return tuple(sorted(kinds, key=lambda kind: (-kind.count, kind.type)))
+
+
+def _undecided_type(survey: Survey, spelling: Spelling) -> DataType | None:
+    if not spelling.open or survey.fitting(spelling.readings | spelling.open) < survey.count:
+        return None
+    data_type = widest(part.type for part in survey.under(spelling.readings | spelling.open))
+    # What is an integer under one mark is a decimal under the other.
+    return DataType.DECIMAL if data_type in NUMBERS else data_type if data_type in DATES else None
+
+
+def _format(column: TextColumn, typed: list[Typed], data_type: DataType) -> str | None:
+    if data_type in DATES:
+        decided = [(part.tally.position, part.format) for part in typed if part.format]
+        return min(decided)[1] if decided else None
+    if data_type not in NUMBERS or column.origin is not Origin.TEXT:
+        return None
+    if any(part.reading in (Reading.COMMA, Reading.DOTTED_QUAD) for part in typed):
+        return ","
+    has_groups = any(part.grouped for part in typed if part.reading is Reading.POINT)
+    return "." if has_groups or column.survey.fitting(Reading.COMMA) else None
+
+
+def _text(value: Decimal | Moment | bool, data_type: DataType) -> str:
+    if isinstance(value, Decimal):
+        return number_text(value)
+    return moment_text(value, data_type) if isinstance(value, Moment) else str(value).lower()
+
+
+def _range(arrays: Iterable[pa.Array]) -> tuple[Any, Any]:
+    ends = [end.as_py() for array in arrays for end in pc.min_max(array).values()]
+    return min(ends), max(ends)
