@@ -30,7 +30,10 @@ _AnyTypeName = Annotated[DataType, BeforeValidator(_known_type)]
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", alias_generator=to_camel, populate_by_name=True)
+    # Only with a length to check does pydantic refuse half a surrogate pair, which JSON could not hold.
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", alias_generator=to_camel, populate_by_name=True, str_max_length=1_000_000
+    )
 
     @field_validator("description", mode="before", check_fields=False)
     @classmethod

@@ -1,0 +1,174 @@
+"""Generating, checking, converting and registering contracts."""
+
+import json
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dls_core.cli.options import JsonOption, LakeOption
+from dls_core.cli.output import print_json, print_table, progress_bar, say
+from dls_core.cli.read_options import FileReader, with_reader
+from dls_core.cli.user import command_line_user
+from dls_core.errors import DlsError, NotFound
+
+if TYPE_CHECKING:
+    from dls_core.contracts.contract import Contract
+    from dls_core.profiling.profile import Profile
+
+commands = typer.Typer(name="contract", help="Generate, check and register contracts.", no_args_is_help=True)
+
+
+class Notation(StrEnum):
+    JSON = "json"
+    ODCS = "odcs"
+
+
+_Deliveries = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Deliveries of one source file.")]
+_ContractFile = Annotated[Path, typer.Argument(help="A contract, as our JSON or as ODCS.")]
+_NotationOption = Annotated[Notation, typer.Option("--to", case_sensitive=False, help="The form to print.")]
+_ObjectOption = Annotated[
+    str | None, typer.Option("--object", metavar="NAME", help="Read only this schema object of an ODCS file.")
+]
+
+
+@commands.command()
+@with_reader
+def generate(files: _Deliveries, reader: FileReader, as_json: JsonOption = False) -> None:
+    """Print the contract that all these deliveries pass, always as JSON. Needs no lake."""
+    from dls_core.contracts import generation
+
+    _print(generation.generate(_profiles(files, reader, None)), Notation.JSON, as_json)
+
+
+@commands.command()
+@with_reader
+def check(
+    contract: _ContractFile,
+    files: _Deliveries,
+    reader: FileReader,
+    object_name: _ObjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Compare deliveries with a contract, and exit with 1 if they deviate. Needs no lake."""
+    from dls_core.contracts.deviations import grouped
+
+    agreed = _read(contract, object_name)
+    groups = grouped(agreed, _profiles(files, reader, agreed))
+    if as_json:
+        print_json([group.as_json() for group in groups])
+    elif groups:
+        print_table(
+            ["Kind", "Level", "Field", "Contract", "Found", "Files", "First in"],
+            [
+                [one.deviation.kind.label, *[*one.as_json().values()][1:], files[one.deliveries[0]]]
+                for one in groups
+            ],
+        )
+    deviating = {position for group in groups for position in group.deliveries}
+    say(f"Files that pass the contract: {len(files) - len(deviating):,} of {len(files):,}.")
+    if groups:
+        raise typer.Exit(1)
+
+
+@commands.command()
+def convert(
+    file: _ContractFile, to: _NotationOption, object_name: _ObjectOption = None, as_json: JsonOption = False
+) -> None:
+    """Print a contract as our JSON or as ODCS YAML. Needs no lake."""
+    _print(_read(file, object_name), to, as_json)
+
+
+@commands.command()
+def put(
+    system: str,
+    sourcefile: str,
+    file: _ContractFile,
+    append: Annotated[bool, typer.Option("--append", help="Add to the registered contract.")] = False,
+    object_name: _ObjectOption = None,
+    lake: LakeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Register a contract, in place of the one that the source file has."""
+    from dls_core.actions.contracts import write_contract
+    from dls_core.lake.lake import open_lake
+
+    contract = _read(file, object_name)
+    reply = write_contract(open_lake(lake), command_line_user(), system, sourcefile, contract, append=append)
+    answer = _answer(reply.body)
+    if not reply.ok:
+        raise DlsError(
+            f"The contract is not registered (HTTP {reply.status}). {answer.get('error', reply.body)}"
+        )
+    if as_json:
+        print_json(answer)
+    version = f" as version {answer['version']}" if "version" in answer else ""
+    say(f"The contract of {system}/{sourcefile} is registered{version}.")
+
+
+@commands.command()
+def get(
+    system: str,
+    sourcefile: str,
+    version: Annotated[int | None, typer.Option(help="Default: the newest.")] = None,
+    to: _NotationOption = Notation.JSON,
+    lake: LakeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print a registered contract."""
+    from dls_core.actions.contracts import no_contract
+    from dls_core.contracts.registry import registry_for
+    from dls_core.lake.lake import open_lake
+
+    registry = registry_for(open_lake(lake))
+    newest = registry.get(system, sourcefile)
+    if newest is None:
+        raise no_contract(system, sourcefile)
+    history = [] if version is None else registry.history(system, sourcefile)
+    found = (
+        newest if version is None else next((one.contract for one in history if one.version == version), None)
+    )
+    if found is None:
+        raise NotFound(f"{system}/{sourcefile} has no version {version}. The newest is {newest.version}.")
+    _print(found, to, as_json)
+
+
+def _profiles(files: Sequence[Path], reader: FileReader, contract: "Contract | None") -> Iterator["Profile"]:
+    from dls_core.contracts.hints import hints_of
+
+    hints = hints_of(contract)
+    with progress_bar("Profiling") as progress:
+        for done, file in enumerate(files):
+            progress(done, len(files))
+            yield reader.profile(file, hints)
+
+
+def _read(path: Path, object_name: str | None) -> "Contract":
+    from dls_core.actions.contract_file import read_contract_file
+
+    found = read_contract_file(path, object_name)
+    if found.unused:
+        say(f"Not used from {path}: {', '.join(found.unused)}.")
+    return found.contract
+
+
+def _print(contract: "Contract", notation: Notation, as_json: bool) -> None:
+    from dls_core.contracts.odcs_export import to_odcs, to_odcs_yaml
+
+    if notation is Notation.JSON:
+        print_json(contract.model_dump(mode="json", by_alias=True))
+    elif as_json:
+        print_json(to_odcs(contract))
+    else:
+        print(to_odcs_yaml(contract), end="")
+
+
+def _answer(body: str) -> dict[str, object]:
+    """Another server need not answer in JSON."""
+    try:
+        answer = json.loads(body)
+    except ValueError:
+        return {}
+    return answer if isinstance(answer, dict) else {}
