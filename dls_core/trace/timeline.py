@@ -1,16 +1,22 @@
-"""All that happened to one file: every attempt, its publishes and the actions taken on it."""
+"""All that happened to one file: every attempt, its publishes, its deviations and the actions taken on it."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 
+from dls_core.contracts.deviations import Deviation, compare
+from dls_core.contracts.registry import registry_for
+from dls_core.errors import DlsError
+from dls_core.formats.paths import child_path
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import FileEvent, PublishEvent, Step
 from dls_core.lake.settings import ZoneNames
 from dls_core.lake.sql import literal
+from dls_core.profiling.stored import StoredProfile, from_rows
 from dls_core.trace.files import TracedFile
 from dls_core.trace.folds import STEPS
 from dls_core.trace.statuses import Status, status_of
+from dls_core.trace.validation.issues import fold_siblings
 
 
 class Outcome(StrEnum):
@@ -19,13 +25,15 @@ class Outcome(StrEnum):
     SKIPPED = "skipped"
     STARTED = "started"
     ACTION = "action"
+    DEVIATION = "deviation"
+    NOT_CHECKED = "not_checked"
 
 
 @dataclass(frozen=True)
 class Moment:
     at: datetime
     outcome: Outcome
-    # A step, a publish, or for an action its name in the log.
+    # A step, a publish, a kind of deviation, or for an action its name in the log.
     what: str
     detail: str
 
@@ -52,7 +60,36 @@ def timeline(lake: Lake, file: TracedFile) -> list[Moment]:
     ]
     ranked += [_attempt(event, names) for event in attempts]
     ranked += [_publish(event) for event in publishes]
-    return [moment for _, moment in sorted(set(ranked), key=lambda item: (item[1].at, item[0], item[1].what))]
+    # Right after the step that made the profile, whose time can be a little later than the profile's own.
+    profiled = [moment.at for rank, moment in ranked if rank == STEPS.index(Step.PROFILE)]
+    for stored in from_rows(lake.profiles.rows(f"day = '{day}' and file_key = {key}")):
+        at = max(profiled, default=stored.profiled_at)
+        ranked += [(STEPS.index(Step.PROFILE) + 0.1, moment) for moment in _deviations(lake, stored, at)]
+    ordered = sorted(dict.fromkeys(ranked), key=lambda item: (item[1].at, item[0], item[1].what))
+    return [moment for _, moment in ordered]
+
+
+def _deviations(lake: Lake, stored: StoredProfile, at: datetime) -> list[Moment]:
+    """From today's contract, so those that were accepted since are gone."""
+    try:
+        contract = registry_for(lake).get(stored.system or "", stored.sourcefile or "")
+        if contract is None:
+            return [Moment(at, Outcome.NOT_CHECKED, "Contract", "The source file has no contract.")]
+        found = fold_siblings(compare(contract, stored.profile))
+    except DlsError as error:
+        return [Moment(at, Outcome.NOT_CHECKED, "Contract", str(error))]
+    if not found:
+        return [Moment(at, Outcome.DONE, "Contract", f"No deviation from version {contract.version}.")]
+    return [Moment(at, Outcome.DEVIATION, one.kind.label, _described(one, count)) for one, count in found]
+
+
+def _described(deviation: Deviation, siblings: int) -> str:
+    facts = [
+        f"{siblings:,} fields" if siblings > 1 else None,
+        deviation.contract_type and f"{deviation.contract_type} in the contract",
+        deviation.found_type and f"{deviation.found_type} in the file",
+    ]
+    return f"{child_path(deviation.level, deviation.field)}: {', '.join(filter(None, facts))}"
 
 
 def _attempt(event: FileEvent, names: ZoneNames) -> tuple[float, Moment]:

@@ -21,6 +21,8 @@ _BADGES = {
     Outcome.SKIPPED: ("Skipped", Tone.NEUTRAL),
     Outcome.STARTED: ("Started", Tone.NEUTRAL),
     Outcome.ACTION: ("Action", Tone.BUSY),
+    Outcome.DEVIATION: ("Deviation", Tone.WARNING),
+    Outcome.NOT_CHECKED: ("Unchecked", Tone.NEUTRAL),
 }
 _MOMENTS_SHOWN = 100
 
@@ -77,7 +79,7 @@ def _draw_timeline(visit: Visit, file: TracedFile) -> None:
             st.caption(f"The latest {_MOMENTS_SHOWN} of {len(moments):,} entries.")
         for moment in moments[-_MOMENTS_SHOWN:]:
             word, tone = _BADGES[moment.outcome]
-            when, outcome, what, detail = st.columns([3, 2, 3, 11], gap="xsmall")
+            when, outcome, what, detail = st.columns([3, 2, 3.4, 10.6], gap="xsmall")
             when.markdown(f":gray[{wall_clock(moment.at, visit.tz)}]")
             with outcome:
                 verdict_badge(word, tone)

@@ -1,0 +1,24 @@
+"""Accepting deviations: one new version of a contract, under which they are none."""
+
+from collections.abc import Iterable
+
+from dls_core.actions.contracts import error_reply, write_contract
+from dls_core.contracts.deviations import Deviation, accepting
+from dls_core.contracts.registry import registry_for
+from dls_core.contracts.versions import Reply
+from dls_core.errors import DlsError, NotFound
+from dls_core.lake.access import Actor
+from dls_core.lake.lake import Lake
+from dls_core.trace.validation.results import Checked
+
+
+def accept_deviations(lake: Lake, actor: Actor, source: Checked, deviations: Iterable[Deviation]) -> Reply:
+    """Refused with 409 when the contract is no longer the version that they were found against."""
+    try:
+        current = registry_for(lake).get(source.system, source.sourcefile)
+    except DlsError as error:
+        return error_reply(error)
+    if current is None:
+        return error_reply(NotFound(f"{source.key} has no contract any more. Generate one in Data Profiler."))
+    wider = accepting(current, deviations).model_copy(update={"version": source.contract_version})
+    return write_contract(lake, actor, source.system, source.sourcefile, wider, append=False)

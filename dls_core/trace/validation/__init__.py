@@ -1,0 +1,1 @@
+"""Comparing a day's deliveries with their contracts, across the lake."""

@@ -1,0 +1,114 @@
+"""Accepting deviations from a page, once, and the receipt for it."""
+
+import json
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import streamlit as st
+
+from dls_core.actions.acceptance import accept_deviations
+from dls_core.contracts.deviations import Deviation
+from dls_core.contracts.versions import Reply
+from dls_core.lake.rows import Step
+from dls_core.trace.validation.issues import Issue
+from dls_core.trace.validation.results import Checked
+from dls_core.ui.errors import errors_shown
+from dls_core.ui.navigation import link_to, without_filters
+from dls_core.ui.text import as_markdown, counted
+from dls_core.ui.visit import Visit
+
+_LAST_RUN = "accepting_run"
+_NAMES_SHOWN = 10
+_MOST_NAMES_IN_A_LINK = 100
+
+
+class _Run:
+    """In a thread of its own, since any click interrupts the page's script and would cut the action short."""
+
+    def __init__(self, issues: Sequence[Issue]) -> None:
+        self.sources: dict[str, Checked] = {}
+        self.deviations: dict[str, list[Deviation]] = {}
+        for source, finding in (one for issue in issues for one in issue.occurrences):
+            self.sources[source.key] = source
+            self.deviations.setdefault(source.key, []).append(finding.deviation)
+        self.replies: dict[str, Reply] = {}
+        self.announced = False
+
+    def start(self, visit: Visit) -> None:
+        thread = ThreadPoolExecutor(1)
+        self.finished = thread.submit(self._accept, visit)
+        thread.shutdown(wait=False)
+
+    def repeats(self, other: "_Run") -> bool:
+        failed = any(not reply.ok for reply in list(other.replies.values()))
+        return not failed and (self.sources, self.deviations) == (other.sources, other.deviations)
+
+    def _accept(self, visit: Visit) -> None:
+        for key, source in self.sources.items():
+            self.replies[key] = accept_deviations(visit.lake, visit.actor, source, self.deviations[key])
+
+
+def start_accepting(visit: Visit, issues: Sequence[Issue]) -> None:
+    """A button's callback, so it has the issues and the contract versions that were on the screen."""
+    # Reaching into the session's state can end the script, so that is done before anything starts.
+    runs: list[_Run] = st.session_state.setdefault(_LAST_RUN, [])
+    run = _Run(issues)
+    if not (runs and run.repeats(runs[0])):
+        run.start(visit)
+        runs[:] = [run]
+
+
+def draw_receipt() -> None:
+    """Waits for this visitor's latest acceptance, so that the page below it shows the new contracts."""
+    for run in st.session_state.get(_LAST_RUN, []):
+        progress = st.empty()
+        while not wait([run.finished], timeout=0.5).done:
+            done, total = len(run.replies), len(run.sources)
+            progress.progress(done / total, f"Writing contract {min(done + 1, total):,} of {total:,}")
+        with progress.container(gap="xsmall"), errors_shown():
+            run.finished.result()
+            _draw_outcome(run)
+
+
+def link_to_failed_publishes(sourcefiles: Sequence[str]) -> None:
+    """Those that a wider contract may cure."""
+    link_to(
+        "trace",
+        "Show the unpublished files that this may cure",
+        **without_filters()
+        | {
+            "sourcefile": sourcefiles if len(sourcefiles) <= _MOST_NAMES_IN_A_LINK else None,
+            "last_seen_on": [Step.TRUSTED.value, Step.PROFILE.value],
+            "window": "30d",
+            "from": None,
+            "to": None,
+        },
+    )
+
+
+def refusal(reply: Reply) -> str:
+    """As Markdown. Another server's answer need not be ours in form."""
+    try:
+        reason = json.loads(reply.body)["error"]
+    except (ValueError, LookupError, TypeError):
+        reason = reply.body
+    return f"HTTP {reply.status}. {as_markdown(str(reason)[:1000])}"
+
+
+def _draw_outcome(run: _Run) -> None:
+    accepted = [key for key, reply in run.replies.items() if reply.ok]
+    refused = [
+        f"- {as_markdown(key)}: {refusal(reply)}" for key, reply in run.replies.items() if not reply.ok
+    ]
+    headline = f"Accepted {counted(sum(len(run.deviations[key]) for key in accepted), 'deviation')}."
+    if refused:
+        trouble = f"**{counted(len(refused), 'contract')} not changed.**"
+        st.error("\n".join([trouble, *refused[:_NAMES_SHOWN]]), icon=":material/error:")
+    if accepted:
+        more = f" and {len(accepted) - _NAMES_SHOWN:,} more" if len(accepted) > _NAMES_SHOWN else ""
+        names = as_markdown(", ".join(accepted[:_NAMES_SHOWN]))
+        st.success(f"**{headline}** New contract version for {names}{more}.", icon=":material/check_circle:")
+        link_to_failed_publishes(accepted)
+    if not run.announced:  # the receipt may be far above the button
+        run.announced = True
+        st.toast("Not all was accepted. The top of the page says why." if refused else headline)
