@@ -13,6 +13,7 @@ from dls_core.formats.reading import read_file
 from dls_core.lake.access import Actor, Permission
 from dls_core.lake.lake import Lake
 from dls_core.lake.sourcefiles import SourceFile
+from dls_core.profiling.profiler import profile_file
 from dls_core.profiling.stored import StoredProfile
 from dls_core.trace.profile_choice import Upload
 from dls_core.trace.profile_list import ListedProfile
@@ -21,7 +22,6 @@ from dls_core.trace.profile_list import ListedProfile
 def profile_upload(lake: Lake, actor: Actor, source: SourceFile, name: str, content: IO[bytes]) -> Upload:
     """Writes nothing to the lake."""
     actor.require(Permission.SEE_VALUES)
-    from dls_core.profiling.profiler import profile_file
 
     hints = hints_of(registry_for(lake).get(source.system, source.name))
     with tempfile.TemporaryDirectory(prefix="dls-upload-") as folder:
@@ -32,7 +32,7 @@ def profile_upload(lake: Lake, actor: Actor, source: SourceFile, name: str, cont
             shutil.copyfileobj(content, copy)
         try:
             parsed = read_file(path, Path(folder), file_type=source.file_type, options=source.options)
-            profile = profile_file(parsed, hints)
+            profile = profile_file(parsed, source.options, hints)
         except UnreadableFile as error:
             raise UnreadableFile(f"{name}: {error}") from error
     key, now = f"upload-{uuid.uuid4().hex}", lake.clock()

@@ -98,7 +98,7 @@ def _draw_plan(visit: Visit, review: Review, after: Contract, trials: list[Trial
             icon=":material/visibility:",
         )
     flagged = sum(bool(trial.deviations) for trial in trials)
-    st.subheader("Backtest", anchor=False)
+    st.markdown("**Backtest**")
     st.markdown(
         f":green-badge[:material/check_circle: {len(trials) - flagged:,} would pass] "
         f":{'orange' if flagged else 'gray'}-badge[:material/warning: {flagged:,} would be flagged] "
@@ -111,7 +111,7 @@ def _draw_plan(visit: Visit, review: Review, after: Contract, trials: list[Trial
         if review.registered
         else "(no contract is registered yet)"
     )
-    st.subheader(f"Changes {against}", anchor=False)
+    st.markdown(f"**Changes** {against}")
     draw_contract_diff(visit, "draft_diff", review.registered, after)
 
 

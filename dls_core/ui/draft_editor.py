@@ -29,17 +29,17 @@ _FIELDS = pa.schema(
     }
 )
 _COLUMNS = {
-    INCLUDE: column.CheckboxColumn("Include", width=70),
-    "name": column.TextColumn("Field", disabled=True, width=160),
-    "level": column.TextColumn("Level", disabled=True, width=130),
+    INCLUDE: column.CheckboxColumn("Include", width=82),
+    "name": column.TextColumn("Field", disabled=True, width=150),
+    "level": column.TextColumn("Level", disabled=True, width=115),
     "data_type": column.SelectboxColumn("Type", options=_TYPES, required=True, width=100),
-    "required": column.CheckboxColumn("Required", width=80, help="Every delivery must have it."),
+    "required": column.CheckboxColumn("Required", width=92, help="Every delivery must have it."),
     "exclude_from_profiling": column.CheckboxColumn(
         "Hide values",
-        width=95,
+        width=108,
         help="excludeFromProfiling: no value of it is stored or shown, and it is never reported missing.",
     ),
-    "description": column.TextColumn("Description", width=200),
+    "description": column.TextColumn("Description", width=180),
     "format": column.TextColumn(
         "Format", width=85, help="A date pattern such as %d/%m/%Y, or the decimal mark."
     ),
