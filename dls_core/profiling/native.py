@@ -14,7 +14,7 @@ from dls_core.profiling.moments import DAY_SECONDS, Moment, moment_text, second_
 from dls_core.profiling.numbers import integer_digits, number_text
 from dls_core.profiling.profile import DataType, FieldProfile, TopValue, ValueKind
 
-_UNIT_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
+UNIT_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 
 
 def native_type(kind: pa.DataType) -> DataType:
@@ -62,8 +62,8 @@ def native_profile(name: str, records: int, chunks: Chunks, kind: pa.DataType) -
     top, ends, fraction = frequent.top(), [], 0
     for piece in [counts.values] if counts else values():
         ends.append(pa.array(pc.min_max(piece).values(), piece.type))
-        if data_type is DataType.TIMESTAMP and fraction < _UNIT_DIGITS[kind.unit]:
-            fraction = max(fraction, second_digits(piece.to_numpy(), _UNIT_DIGITS[kind.unit]))
+        if data_type is DataType.TIMESTAMP and fraction < UNIT_DIGITS[kind.unit]:
+            fraction = max(fraction, second_digits(piece.to_numpy(), UNIT_DIGITS[kind.unit]))
     extremes = pa.concat_arrays(ends)
     low, high = _texts(pa.array(pc.min_max(extremes).values(), extremes.type), kind)
     is_float = pa.types.is_floating(kind)
@@ -110,7 +110,7 @@ def _texts(values: pa.Array, kind: pa.DataType) -> list[str]:
         return [number_text(Decimal(text)) for text in values.cast(pa.string()).to_pylist()]
     if pa.types.is_date32(kind):
         return [moment_text(Moment(days * DAY_SECONDS, 0, False), data_type) for days in values.to_pylist()]
-    digits, has_zone = _UNIT_DIGITS[getattr(kind, "unit", "ms")], bool(getattr(kind, "tz", None))
+    digits, has_zone = UNIT_DIGITS[getattr(kind, "unit", "ms")], bool(getattr(kind, "tz", None))
     parts = (divmod(ticks * 10 ** (9 - digits), 10**9) for ticks in values.to_pylist())
     return [moment_text(Moment(seconds, nanoseconds, has_zone), data_type) for seconds, nanoseconds in parts]
 
