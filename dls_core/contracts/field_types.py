@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from dls_core.contracts.contract import ContractField
-from dls_core.contracts.spellings import NUMBERS, format_suits
+from dls_core.contracts.spellings import DECIMAL_MARKS, NUMBERS, format_suits, formats_conflict
 from dls_core.profiling.profile import DataType, FieldProfile
 from dls_core.profiling.widening import widest
 
@@ -15,9 +15,9 @@ MAX_SECOND_DIGITS = 6
 def field_holding(name: str, seen: Sequence[FieldProfile], *, required: bool) -> ContractField:
     """The narrowest field that passes, and can publish, all that was seen."""
     formats = {one.format for one in seen if one.format and format_suits(one.format, one.type)}
-    spelling = formats.pop() if len(formats) == 1 else None
+    spelling = min(formats, default=None)
     data_type = widest({settled_type(one, spelling) for one in seen})
-    if data_type is DataType.VARCHAR or _too_many_digits(data_type, seen):
+    if data_type is DataType.VARCHAR or formats_conflict(formats) or _too_many_digits(data_type, seen):
         return _varchar(name, [one.type for one in seen], required)
     return ContractField(name=name, data_type=data_type, required=required, accepts=(), format=spelling)
 
@@ -25,9 +25,11 @@ def field_holding(name: str, seen: Sequence[FieldProfile], *, required: bool) ->
 def widened(field: ContractField, other: ContractField) -> ContractField:
     """`field`, with a type that passes what either does."""
     data_type = widest({field.data_type, other.data_type})
-    formats = {one.format for one in (field, other) if one.format}
+    formats = [one.format for one in (field, other) if one.format]
     accepts = [*field.accepts, *other.accepts]
-    if data_type is DataType.VARCHAR or len(formats) > 1:
+    if data_type is DataType.VARCHAR or formats_conflict(formats):
+        # Without its format, a delivery can read as the wider type of its kind: 1.234 is then a decimal.
+        accepts += [DataType.DECIMAL if one in DECIMAL_MARKS else DataType.TIMESTAMP for one in formats]
         wider = _varchar(field.name, [field.data_type, other.data_type, *accepts], field.required)
     else:
         spelling = next((one for one in formats if format_suits(one, data_type)), None)

@@ -1,0 +1,84 @@
+import pytest
+
+from dls_core.contracts.deviations import accepting, compare, grouped, long_absent
+from dls_core.contracts.generation import generate
+from tests.support.contracts import contract_of, fields_of
+
+OPTIONAL = {"dataType": "Integer", "required": False}
+
+
+def brief(deviations):
+    return [f"{one.kind} {one.level} {one.field}" for one in deviations]
+
+
+def test_the_three_kinds_are_grouped_over_deliveries(profiled):
+    files = ["id;new\nx;1\n", "ID;old\n1;1\n", "Id;NEW\ny;2\n"]
+    groups = grouped(contract_of(id="int", old="bigint"), map(profiled, files))
+    assert [tuple(group.as_json().values()) for group in groups] == [
+        ("type_mismatch", "$", "id", "Integer", "Varchar", 2),
+        ("missing_in_contract", "$", "new", None, "Integer", 2),
+        ("missing_in_delta", "$", "old", "Integer", None, 2),
+    ]
+    assert groups[0].deliveries == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "deviates"),
+    [
+        ("Decimal", "1", False),
+        ("Timestamp", "2026-03-14", False),
+        ("Boolean", "", False),
+        ("Unknown", "x", False),
+        ({"dataType": "Varchar", "accepts": ["Integer"]}, "1", False),
+        ({"dataType": "Date", "format": "%d/%m/%Y"}, "01/02/2026", False),
+        ({"dataType": "Decimal", "format": ","}, "1,234", False),
+        ({"dataType": "Date", "format": "%d/%m/%Y"}, "1,234", True),
+        ("Date", "01/02/2026", True),
+        ("Varchar", "1", True),
+        ("Integer", "1.5", True),
+        ("Date", "2026-03-14 10:00", True),
+    ],
+)
+def test_only_real_differences_count(profiled, field, value, deviates):
+    contract, file = contract_of(id="Integer", v=field), f"id;v\n1;{value}\n"
+    for profile in (profiled(file), profiled(file, contract)):
+        assert brief(compare(contract, profile)) == ["type_mismatch $ v"] * deviates
+
+
+@pytest.mark.parametrize("nothing", [None, {}, [], [None]])
+def test_nothing_where_a_level_was_is_neither_new_nor_missing(profiled, nothing):
+    contract = generate([profiled([{"id": 1, "c": {"zip": 1, "geo": {"x": 1}}, "lines": [{"sku": 1}]}])])
+    assert compare(contract, profiled([{"id": 1, "c": nothing, "lines": nothing}])) == []
+
+
+def test_a_level_that_is_gone_is_missing_and_a_new_nested_field_has_its_path(profiled):
+    contract = generate([profiled([{"c": {"zip": 1}, "lines": [{"sku": 1}]}])])
+    found = compare(contract, profiled([{"lines": [{"sku": 1, "tax": {"rate": 1}}]}]))
+    assert brief(found) == ["missing_in_contract $.lines[].tax rate", "missing_in_delta $.c zip"]
+
+
+def test_files_without_records(profiled):
+    contract = contract_of(id="Integer", name="Varchar")
+    assert compare(contract, profiled("id;name\n")) == compare(contract, profiled([])) == []
+    assert brief(compare(contract, profiled("id;nom\n"))) == [
+        "missing_in_contract $ nom",
+        "missing_in_delta $ name",
+    ]
+
+
+def test_an_optional_field_is_missing_when_the_whole_week_lacks_it(profiled):
+    hidden = {"dataType": "Integer", "excludeFromProfiling": True}
+    contract = contract_of(id="Integer", rare=OPTIONAL, gone=OPTIONAL, ssn=hidden)
+    week = [profiled("id;rare\n1;1\n"), profiled([{"id": 2}])]
+    assert grouped(contract, week) == long_absent(contract, []) == []
+    absent = [group.deviation for group in long_absent(contract, week)]
+    assert brief(absent) == ["missing_in_delta $ gone"]
+    assert long_absent(accepting(contract, absent), week) == []
+
+
+def test_only_the_chosen_deviations_are_accepted(profiled):
+    contract, profile = contract_of(id="Integer", old="Integer"), profiled("id;day\n1.5;14/03/2026\n")
+    accepted = accepting(contract, compare(contract, profile)[:2])
+    assert brief(compare(accepted, profile)) == ["missing_in_delta $ old"]
+    day = fields_of(accepted)["$ day"]
+    assert (day.data_type, day.format, day.required) == ("Date", "%d/%m/%Y", False)
