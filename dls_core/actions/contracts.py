@@ -16,6 +16,7 @@ from dls_core.lake.access import Actor, Permission
 from dls_core.lake.catalog import Kind
 from dls_core.lake.lake import Lake
 from dls_core.lake.sourcefiles import SourceFile, sourcefile_key
+from dls_core.publishing.contract_fit import check_published_rows_fit
 
 ContractOrJson = Contract | Mapping[str, object] | str | bytes
 
@@ -118,8 +119,8 @@ def _write(
 
     def checked_result(current: Contract | None) -> Contract:
         result = resulting_contract(current, contract, source, append=append)
-        # Any rule about the lake that a contract must meet goes here: raise `Mistakes` to refuse with 422.
-        return result  # noqa: RET504
+        check_published_rows_fit(lake, source, result)
+        return result
 
     return registry.write(write, checked_result)
 

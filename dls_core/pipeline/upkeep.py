@@ -9,7 +9,7 @@ from deltalake import DeltaTable
 from dls_core.lake.delta import DeltaFolder
 from dls_core.lake.lake import Lake
 from dls_core.lake.store import LockBusy
-from dls_core.publishing.publisher import target_lock
+from dls_core.publishing.targets import target_lock
 
 # Only files below this size are ever rewritten, which bounds the cost of each compaction.
 _COMPACT_BYTES = 16 * 2**20

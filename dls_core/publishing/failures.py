@@ -7,6 +7,7 @@ from dls_core.errors import PermanentError
 
 class ErrorType(StrEnum):
     VALUE_DOES_NOT_FIT = "ValueDoesNotFit"
+    CONTRACT_DOES_NOT_FIT_TABLE = "ContractDoesNotFitTable"
     TYPE_CONFLICT = "TypeConflict"
     MISSING_COLUMN = "MissingColumn"
     NULL_MERGE_KEY = "NullMergeKey"

@@ -3,6 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dls_core.profiling.native import native_text
+
 DECIMAL_DIGITS = 38
 _SIGNED = {8: pa.int16(), 16: pa.int32(), 32: pa.int64(), 64: pa.decimal128(20, 0)}
 
@@ -15,9 +17,9 @@ def storable(values: pa.ChunkedArray) -> pa.ChunkedArray:
     if stored == values.type:
         return values
     try:
-        return values.cast(stored)
+        return widened(values, stored)
     except pa.ArrowInvalid:  # nanoseconds
-        return values.cast(pa.string())
+        return native_text(values)
 
 
 def wider(first: pa.DataType, second: pa.DataType) -> pa.DataType | None:
@@ -27,11 +29,13 @@ def wider(first: pa.DataType, second: pa.DataType) -> pa.DataType | None:
     if pa.types.is_null(first):
         return second
     both = (first, second)
+    if any(map(pa.types.is_floating, both)) and any(map(_is_exact, both)):  # whole numbers beside floats
+        return pa.float64()
     if all(map(pa.types.is_integer, both)) or all(map(pa.types.is_floating, both)):
         return max(both, key=lambda kind: kind.bit_width)
     if pa.string() in both and any(map(pa.types.is_timestamp, both)):  # some values have nanoseconds
         return pa.string()
-    if all(pa.types.is_integer(kind) or pa.types.is_decimal(kind) for kind in both):
+    if all(map(_is_exact, both)):
         return pa.decimal128(DECIMAL_DIGITS, max(getattr(kind, "scale", 0) for kind in both))
     return None
 
@@ -40,10 +44,22 @@ def widened(values: pa.ChunkedArray, to: pa.DataType) -> pa.ChunkedArray:
     """Raises `pa.ArrowInvalid` rather than round or cut."""
     if values.type == to:
         return values
+    if pa.types.is_floating(to) and _is_exact(values.type):
+        exact = widened(values, pa.decimal128(DECIMAL_DIGITS, getattr(values.type, "scale", 0)))
+        floats = exact.cast(pa.string()).cast(to)
+        if not floats.cast(pa.string()).cast(exact.type).equals(exact):
+            raise pa.ArrowInvalid("A number has more digits than a float holds.")
+        return floats
+    if pa.types.is_string(to):
+        return native_text(values)
     if pa.types.is_integer(values.type) and pa.types.is_decimal(to):
         # Arrow refuses by the integer type's range otherwise, whatever the values are.
-        values = values.cast(pa.decimal128(19, 0))
+        values = values.cast(pa.decimal128(20, 0))
     return pc.cast(values, to)
+
+
+def _is_exact(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_decimal(kind)
 
 
 def _stored_type(kind: pa.DataType) -> pa.DataType:

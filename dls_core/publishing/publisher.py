@@ -1,18 +1,21 @@
 """Publishing files to their target: many in one commit, and a bad one holds up no other."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from dls_core.contracts.registry import registry_for
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import Claim
 from dls_core.publishing.claims import Effect, order_of
-from dls_core.publishing.delta_target import DeltaTarget
+from dls_core.publishing.contract_types import ContractTypes
 from dls_core.publishing.failures import PublishError
 from dls_core.publishing.methods import Decision
 from dls_core.publishing.planning import TableResult, plan_publish
 from dls_core.publishing.staging import FileToPublish, StagedFile, stage
+from dls_core.publishing.table_conversion import conversions
 from dls_core.publishing.target import TargetTables
+from dls_core.publishing.targets import open_target, target_lock
 
 _LOCK_WAIT_SECONDS = 20
 
@@ -32,21 +35,30 @@ def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcom
 
     A passing fault raises `RetryableError`; publishing the same files again is always safe.
     """
-    staged = []
+    sourcefile, staged = files[0].sourcefile, []
+    if contract := registry_for(lake).get(sourcefile.system, sourcefile.name):
+        types = ContractTypes(sourcefile, contract, lake.settings().tz)
+        files = [replace(file, types=types) for file in files]
     for file in sorted(files, key=lambda file: order_of(file.delivery)):
         try:
             staged.append(stage(file, scratch))
         except PublishError as error:
             yield file.delivery.file_key, error
-    sourcefile = files[0].sourcefile
-    target = DeltaTarget(lake, sourcefile.table, scratch, sourcefile.target.partition_by)
+    target = open_target(lake, sourcefile, scratch)
     with lake.store.lock(target_lock(target.name), _LOCK_WAIT_SECONDS):
+        try:
+            _convert_tables(target, staged, scratch)
+        except PublishError as error:
+            yield from ((file.key, error) for file in staged)
+            return
         for together in _without_repeated_paths(staged):
             yield from _publish_or_split(lake, target, together)
 
 
-def target_lock(target: str) -> str:
-    return f"target-{target.lower()}"
+def _convert_tables(target: TargetTables, staged: Sequence[StagedFile], scratch: Path) -> None:
+    if staged and (types := staged[0].file.types):
+        arriving = {field for file in staged for table in file.tables.values() for field in table.types}
+        target.prepare(conversions(target, types, scratch, arriving))()
 
 
 def _without_repeated_paths(staged: Sequence[StagedFile]) -> Iterator[list[StagedFile]]:

@@ -8,6 +8,8 @@ import pyarrow as pa
 from dls_core.formats.levels import ParsedFile
 from dls_core.lake.rows import Delivery
 from dls_core.lake.sourcefiles import SourceFile
+from dls_core.profiling.conversion import Converter, DoesNotFit, FileHabits
+from dls_core.publishing.contract_types import ContractTypes
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.flatten import FlatRows, FlatTable, flat_rows, flat_tables
 from dls_core.publishing.native_types import storable, wider
@@ -20,6 +22,8 @@ class FileToPublish:
     delivery: Delivery
     sourcefile: SourceFile
     parsed: ParsedFile
+    # The publisher fills this in from the contract, if there is one.
+    types: ContractTypes | None = None
 
     @property
     def tables(self) -> list[FlatTable]:
@@ -46,37 +50,58 @@ class StagedFile:
 
 
 def stage(file: FileToPublish, scratch: Path) -> StagedFile:
+    flats, key = file.tables, file.delivery.file_key
+    converters = _converters(file, flats)
     tables = {
-        flat.level.path: StagedTable(flat, _empty_types(flat, file), Spool(scratch)) for flat in file.tables
+        flat.level.path: StagedTable(flat, _empty_types(flat, file, converters), Spool(scratch))
+        for flat in flats
     }
-    key = file.delivery.file_key
     for rows in flat_rows(file.parsed, file.sourcefile.target.normalization, key):
         table = tables[rows.level]
-        table.rows.add(_chunk(table, rows, key))
+        table.rows.add(_chunk(table, rows, file, converters))
     return StagedFile(file, tables)
 
 
-def _empty_types(flat: FlatTable, file: FileToPublish) -> dict[FieldId, pa.DataType]:
+def _converters(file: FileToPublish, flats: list[FlatTable]) -> dict[FieldId, Converter]:
+    fields = [field for flat in flats for field in flat.fields]
+    if file.types is None:
+        return {field.id: storable for field in fields}
+    levels, habits = {level.path: level for level in file.parsed.levels}, FileHabits(file.parsed)
+    return {
+        one.id: file.types.converter(
+            one.id, levels[one.id.level].column(one.field.column), one.field.origin, habits
+        )
+        for one in fields
+    }
+
+
+def _empty_types(
+    flat: FlatTable, file: FileToPublish, converters: dict[FieldId, Converter]
+) -> dict[FieldId, pa.DataType]:
     """A file with no rows still gives the table its columns."""
     if flat.level.records:
         return {field.id: pa.null() for field in flat.fields}
     empty = {level.path: level.schema.empty_table() for level in file.parsed.levels}
-    return {field.id: storable(empty[field.id.level][field.field.column]).type for field in flat.fields}
+    return {one.id: converters[one.id](empty[one.id.level][one.field.column]).type for one in flat.fields}
 
 
-def _chunk(table: StagedTable, rows: FlatRows, file_key: str) -> pa.Table:
+def _chunk(
+    table: StagedTable, rows: FlatRows, file: FileToPublish, converters: dict[FieldId, Converter]
+) -> pa.Table:
     columns = {}
     for position, field in enumerate(table.flat.fields):
-        values = columns[str(position)] = storable(rows.values[field.id])
-        both = wider(table.types[field.id], values.type)
-        if both is None:
+        try:
+            values = columns[str(position)] = converters[field.id](rows.values[field.id])
+        except DoesNotFit as error:
+            data_type = file.types.type_of(field.id) if file.types else None
             raise PublishError(
                 ErrorType.VALUE_DOES_NOT_FIT,
-                f'Field "{field.id.name}" of {field.id.level} has values that do not fit '
-                f"{table.types[field.id]}. Register a contract that makes it Varchar.",
-            )
-        table.types[field.id] = both
-    columns |= {FILE_KEY: pa.repeat(file_key, len(rows.row_ids)), ROW_ID: rows.row_ids}
+                f'Field "{field.id.name}" of {field.id.level} is {data_type} in the contract, '
+                f"but the value in row {rows.first_row + error.position + 1} {error.reason}. "
+                "Widen the contract or have the source correct the file, then restart it.",
+            ) from None
+        table.types[field.id] = wider(table.types[field.id], values.type)
+    columns |= {FILE_KEY: pa.repeat(file.delivery.file_key, len(rows.row_ids)), ROW_ID: rows.row_ids}
     if rows.parent_ids is not None:
         columns[PARENT_ID] = rows.parent_ids
     return pa.table(columns)

@@ -5,13 +5,13 @@ from datetime import UTC, datetime, time
 from decimal import Decimal
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from deltalake import write_deltalake
 
 from dls_core.formats import levels
 from dls_core.lake.messages import Command
 from tests.support.feeds import drop, published_rows, register, work
+from tests.support.parquet import parquet
 from tests.support.worker import errors, operations, send
 
 
@@ -19,12 +19,6 @@ def data(lake, table="shop_orders"):
     rows = sorted(published_rows(lake, table), key=lambda row: int(row["_row_id"].rpartition(":")[2]))
     system = ("_file_key", "_row_id", "_parent_id")
     return [{k: v for k, v in row.items() if k not in system and v is not None} for row in rows]
-
-
-def parquet(**columns):
-    file = io.BytesIO()
-    pq.write_table(pa.table(columns), file)
-    return file.getvalue()
 
 
 @pytest.mark.parametrize("batch_rows", [2, 1000])
@@ -139,7 +133,7 @@ def test_parquet_keeps_its_types_and_widens_them(lake):
 
 def test_a_type_of_another_kind_fails_its_file_only(lake):
     register(lake, file_type="parquet")
-    for number, values in enumerate([[1], [1.5], [2]]):
+    for number, values in enumerate([[1], [True], [2]]):
         drop(lake, f"shop/orders_{number}.parquet", parquet(n=values), datetime(2026, 1, 1 + number))
     work(lake)
     assert sorted(row["n"] for row in data(lake)) == [1, 2]

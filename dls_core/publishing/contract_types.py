@@ -1,0 +1,63 @@
+"""The type that a contract gives each field of a source file."""
+
+from dataclasses import dataclass, field
+from datetime import tzinfo
+
+import pyarrow as pa
+
+from dls_core.contracts.contract import Contract, ContractField
+from dls_core.contracts.matching import Names, ignores_case
+from dls_core.formats.levels import Origin
+from dls_core.lake.sourcefiles import Normalization, SourceFile
+from dls_core.profiling.columns import Chunks
+from dls_core.profiling.conversion import Converter, FileHabits, converter
+from dls_core.profiling.profile import DataType
+from dls_core.publishing.shapes import FieldId
+
+_TEXT = ContractField(name="", data_type=DataType.VARCHAR)
+
+
+@dataclass
+class ContractTypes:
+    sourcefile: SourceFile
+    contract: Contract
+    tz: tzinfo
+    _names: Names = field(init=False)
+    _fields: dict[tuple[str, str], ContractField] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._names, self._fields = Names.of(self.contract), dict(self.contract.keyed_fields())
+
+    def find(self, field_id: FieldId) -> ContractField | None:
+        """None for a field that the contract lacks or leaves open."""
+        key = self._names.key(*field_id, ignores_case(self.sourcefile.file_type))
+        if self.sourcefile.target.normalization is Normalization.NONE and key in self._names.nested:
+            return _TEXT
+        found = self._fields.get(key)
+        return found if found and found.data_type is not DataType.UNKNOWN else None
+
+    def type_of(self, field_id: FieldId) -> DataType:
+        return (self.find(field_id) or _TEXT).data_type
+
+    def converter(self, field_id: FieldId, chunks: Chunks, origin: Origin, habits: FileHabits) -> Converter:
+        found, options = self.find(field_id) or _TEXT, self.sourcefile.options
+        return converter(
+            chunks,
+            found.data_type,
+            format=found.format,
+            options=options,
+            habits=habits,
+            origin=origin,
+            tz=self.tz,
+        )
+
+
+def is_stored_as(column: pa.DataType, data_type: DataType) -> bool:
+    types = pa.types
+    return {
+        DataType.INTEGER: types.is_int64(column) or column == pa.decimal128(38, 0),
+        DataType.DECIMAL: types.is_decimal(column) or types.is_float64(column),
+        DataType.TIMESTAMP: column == pa.timestamp("us", "UTC"),
+        DataType.DATE: types.is_date32(column),
+        DataType.BOOLEAN: types.is_boolean(column),
+    }.get(data_type, types.is_string(column))
