@@ -9,6 +9,7 @@ from dls_core.lake.rows import Delivery, Step
 from dls_core.pipeline.archive_step import archive
 from dls_core.pipeline.faults import attempt
 from dls_core.pipeline.job import Job
+from dls_core.pipeline.profile_step import profile_files
 from dls_core.pipeline.publish_step import publish_files
 from dls_core.pipeline.trusted_step import parse_into_trusted
 from dls_core.publishing.staging import FileToPublish
@@ -60,8 +61,9 @@ class _Batch:
     def finish(self) -> None:
         """The trace is written after what it tells of, so it never says more than has happened."""
         self._lake.deliveries.append(self._archived)
+        ready = profile_files(self._lake, self._ready)
         self._write_trace()
-        publish_files(self._lake, self._ready, self._scratch)
+        publish_files(self._lake, ready, self._scratch)
         self._write_trace()
 
     def _write_trace(self) -> None:
