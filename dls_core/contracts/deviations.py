@@ -96,7 +96,11 @@ def accepting(contract: Contract, deviations: Iterable[Deviation]) -> Contract:
             silenced = one.long_absent or fields[key].exclude_from_profiling
             fields[key] = optional(fields[key]).model_copy(update={"exclude_from_profiling": silenced})
     for key, found in present.items():
-        needed = field_holding(key[1], _evidence(found), required=False)
+        seen = _evidence(found)
+        if key in fields and not fields[key].format:
+            # Deliveries in any spelling have passed so far, and a format would turn some of them away.
+            seen = tuple(replace(one, format=None) for one in seen)
+        needed = field_holding(key[1], seen, required=False)
         fields[key] = widened(fields[key], needed) if key in fields else needed
     return with_fields(contract, fields, {level.path: level.description for level in contract.levels})
 

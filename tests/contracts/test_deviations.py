@@ -82,3 +82,10 @@ def test_only_the_chosen_deviations_are_accepted(profiled):
     assert brief(compare(accepted, profile)) == ["missing_in_delta $ old"]
     day = fields_of(accepted)["$ day"]
     assert (day.data_type, day.format, day.required) == ("Date", "%d/%m/%Y", False)
+
+
+def test_accepting_a_wider_type_imposes_no_format_on_deliveries_that_passed(profiled):
+    contract, files = contract_of(a="Date"), ["a\n14/03/2026 10:00\n", "a\n1/2/2026\n3/14/2026\n"]
+    accepted = accepting(contract, compare(contract, profiled(files[0])))
+    assert fields_of(accepted)["$ a"].data_type == "Timestamp"
+    assert grouped(accepted, [profiled(file, accepted) for file in files]) == []
