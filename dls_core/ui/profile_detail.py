@@ -15,6 +15,8 @@ from dls_core.ui.text import as_markdown, wall_clock
 from dls_core.ui.url_state import set_in_url
 from dls_core.ui.visit import Visit
 
+_MARKS = {",": "comma", ";": "semicolon", ".": "point", "|": "pipe", "\t": "tab", " ": "space"}
+
 
 def draw_profile_detail(visit: Visit, source: SourceFile, file_key: str) -> None:
     st.button(
@@ -58,7 +60,7 @@ def _draw_reading(reading: Reading) -> None:
             }.items():
                 with st.container(gap=None, width="content"):
                     st.caption(as_markdown(name.replace("_", " ").capitalize()))
-                    st.text(str(value).replace("\t", "tab"))
+                    st.text(_MARKS.get(str(value), str(value)))
         if reading.notes:
             st.info("\n".join(f"- {as_markdown(note)}" for note in reading.notes), icon=":material/info:")
         st.caption("The source file's options override these. Change them on the Sources page.")

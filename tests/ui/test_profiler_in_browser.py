@@ -90,7 +90,7 @@ def test_a_contract_from_an_upload_before_any_delivery(lake, console, page):
     expect(page.locator(".st-key-profile_list")).to_contain_text("*a*.csv")
     wait_until_idle(page)
     click(page, "Detailed profile", "link")
-    expect(page.locator(".st-key-reading")).to_contain_text(";")
+    expect(page.locator(".st-key-reading")).to_contain_text("semicolon")
     screenshot(page, "profiler-detail")
     click(page, "All profiles of shop/orders")
 
