@@ -31,8 +31,12 @@ class CatalogRegistry:
         return self._catalog.document(Kind.CONTRACT, sourcefile_key(system, sourcefile), Contract)
 
     def many(self, sources: Iterable[Source]) -> dict[Source, Contract]:
+        wanted = list(sources)
+        # One look at the catalog is quicker than many, but it parses every contract.
+        if 2 * len(wanted) < len(self._catalog.entries(Kind.CONTRACT)):
+            return {source: found for source in wanted if (found := self.get(*source))}
         stored = self._catalog.documents(Kind.CONTRACT, Contract)
-        return {source: stored[key] for source in sources if (key := sourcefile_key(*source)) in stored}
+        return {source: stored[key] for source in wanted if (key := sourcefile_key(*source)) in stored}
 
     def history(self, system: str, sourcefile: str) -> list[ContractVersion]:
         return [
