@@ -112,6 +112,9 @@ def _compare(fields: dict[FieldKey, ContractField], overlay: Overlay) -> list[De
         found_type = settled_type(seen, field.format if field else None)
         if field and passes(field, found_type):
             continue
+        twins = [fields[twin] for twin in overlay.matches(key)] if field else []
+        if any(passes(twin, settled_type(seen, twin.format)) for twin in twins):
+            continue
         kind = DeviationKind.TYPE_MISMATCH if field else DeviationKind.MISSING_IN_CONTRACT
         evidence = replace(seen, type=found_type, min=None, max=None, top_values=(), kinds=())
         found.append(Deviation(kind, *key, field.data_type if field else None, found_type, (evidence,)))

@@ -39,6 +39,12 @@ class Names:
             return path, name
         return path, self._folded_names.get((path, name.casefold()), name)
 
+    def twins(self, key: FieldKey) -> list[FieldKey]:
+        """The contract's fields that differ from this one in letter case at most."""
+        return [
+            (key[0], name) for name in self._levels.get(key[0], ()) if name.casefold() == key[1].casefold()
+        ]
+
     @cached_property
     def _folded_paths(self) -> dict[str, str]:
         return {path.casefold(): path for path in sorted(self._levels)}
@@ -54,6 +60,7 @@ class Overlay:
     def __init__(self, profile: Profile, names: Names) -> None:
         ignore_case = ignores_case(profile.file_type)
         levels = {names.path(level.path, ignore_case): level for level in profile.levels}
+        self._names = names if ignore_case else None
         self.paths = list(levels)
         found = {
             names.key(path, field.name, ignore_case): field
@@ -70,11 +77,15 @@ class Overlay:
         self._filled = {path for path, _ in found} | {path for path, _ in self._nested}
         self._empty = {slot for slot, path in ways if path not in self._filled} | nulls
 
+    def matches(self, key: FieldKey) -> list[FieldKey]:
+        """Where a contract has both `id` and `ID`, from JSON or XML, a CSV column stands for either."""
+        return self._names.twins(key) if self._names else [key]
+
     def lacks(self, key: FieldKey, *, may_be_level: bool = False) -> bool:
         """False also under a null, `{}` or `[]`, where a delivery says nothing about the field."""
         if key in self.fields or key in self._empty or (may_be_level and key in self._nested):
             return False
-        if ROOT not in self._filled:
+        if ROOT not in self._filled or any(twin in self.fields for twin in self.matches(key)):
             return False
         for slot, path in _way_to(key[0]):
             if path not in self._reached:

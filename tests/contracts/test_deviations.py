@@ -89,3 +89,9 @@ def test_accepting_a_wider_type_imposes_no_format_on_deliveries_that_passed(prof
     accepted = accepting(contract, compare(contract, profiled(files[0])))
     assert fields_of(accepted)["$ a"].data_type == "Timestamp"
     assert grouped(accepted, [profiled(file, accepted) for file in files]) == []
+
+
+def test_a_csv_column_stands_for_either_of_two_fields_that_differ_in_case(profiled):
+    contract = contract_of(a="Integer", A="Varchar")
+    assert compare(contract, profiled("A\n1\n")) == []
+    assert brief(compare(contract, profiled([{"A": 1}]))) == ["type_mismatch $ A", "missing_in_delta $ a"]
