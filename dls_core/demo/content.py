@@ -28,6 +28,7 @@ def orders(at: datetime, dice: Random) -> Records:
             "order_id": _serial(at, number),
             "placed_at": _shortly_before(at, dice).isoformat(),
             "status": dice.choices(["paid", "new", "cancelled"], [16, 3, 1])[0],
+            "currency": "SEK",
             "customer": {"id": dice.randint(1, 900), "zip": _zip(dice), "country": "SE"},
             "lines": [
                 {"sku": sku, "quantity": dice.randint(1, 3), "price": float(PRODUCTS[sku][2])}
@@ -68,6 +69,22 @@ def invoices(at: datetime, dice: Random) -> Records:
             "currency": dice.choices(["SEK", "EUR", "NOK"], [7, 2, 1])[0],
         }
         for number in range(_volume(at, dice, 60))
+    ]
+
+
+def purchase_orders(at: datetime, dice: Random) -> Records:
+    return [
+        {
+            "po_number": _serial(at, number),
+            "supplier_id": dice.randint(100, 119),
+            "store": dice.choice(list(STORES)),
+            "currency": dice.choice(["SEK", "EUR"]),
+            "line": [
+                {"sku": sku, "quantity": dice.randint(5, 60)}
+                for sku in dice.sample(_SKUS, dice.randint(1, 3))
+            ],
+        }
+        for number in range(_volume(at, dice, 8))
     ]
 
 
@@ -135,6 +152,7 @@ def scans(at: datetime, dice: Random) -> Records:
         {
             "parcel_id": f"0037{dice.randrange(10**14):014}",
             "scanned_at": _shortly_before(at, dice).isoformat(),
+            "store": dice.choice(list(STORES)),
             "dock": dice.randint(1, 6),
             "weight_g": dice.randint(150, 9000),
         }

@@ -1,4 +1,4 @@
-"""The sample business: six systems, fifteen source files, and when each of them delivers."""
+"""The sample business: six systems, sixteen source files, and when each of them delivers."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ _FORMATS: dict[Callable[[Records], bytes], tuple[str, str]] = {
     writers.as_json: ("json", "json"),
     writers.as_json_lines: ("json", "jsonl"),
     writers.as_parquet: ("parquet", "parquet"),
+    writers.as_xml: ("xml", "xml"),
+    writers.as_excel: ("excel", "xlsx"),
 }
 
 
@@ -77,7 +79,8 @@ FEEDS = {
         feed("shop/returns", content.returns, writers.as_csv, due_by="07:00"),
         feed("shop/products", content.products, writers.as_json, due_by="05:00", target=_SNAPSHOT),
         feed("erp/invoices", content.invoices, writers.as_swedish_csv, due_by="06:00", weekdays=_WORKDAYS),
-        feed("erp/suppliers", content.suppliers, writers.as_csv, due_by="06:00", target=_SNAPSHOT),
+        feed("erp/suppliers", content.suppliers, writers.as_excel, due_by="06:00", target=_SNAPSHOT),
+        feed("erp/purchase_orders", content.purchase_orders, writers.as_xml, 2),
         feed(
             "erp/exchange_rates", content.exchange_rates, writers.as_csv, due_by="17:00", weekdays=_WORKDAYS
         ),

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 from pydantic import BaseModel
 
+from dls_core.demo.contracts import register_contracts
 from dls_core.demo.feeds import FEEDS, TIME_ZONE
 from dls_core.demo.incidents import SILENT_FOR, Arrival, arrivals
 from dls_core.errors import Conflict, NotFound
@@ -68,6 +69,7 @@ def _start(lake: Lake, now: datetime, history: timedelta) -> _State:
         raise Conflict(f"The lake at {lake.store.url()} is in use. Give the demo an empty one with --lake.")
     lake.catalog.write([Change(Kind.SETTINGS, SETTINGS_NAME, Settings(timezone=TIME_ZONE.key))], AUTHOR)
     _set_up(lake, (feed.sourcefile for feed in FEEDS.values()))
+    register_contracts(lake, now - history, AUTHOR)
     return _State(filled_until=now - history, anchor=now, silent_since=now - SILENT_FOR)
 
 

@@ -1,10 +1,13 @@
 """What goes wrong in the sample business, counted in hours before the demo was started."""
 
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import product
+from random import Random
 
-from dls_core.demo import content, writers
+from dls_core.demo import content, drift, writers
 from dls_core.demo.feeds import FEEDS, Feed, feed
 from dls_core.lake.sourcefiles import SourceFile
 
@@ -69,7 +72,22 @@ def _set_up_with(mistake: Mapping[str, object]) -> Callable[[Arrival], Arrival]:
     return change
 
 
+def _drifted(changes: Sequence[drift.Drift]) -> Callable[[Arrival], Arrival]:
+    def change(arrival: Arrival) -> Arrival:
+        def make(at: datetime, dice: Random) -> content.Records:
+            records = arrival.feed.make(at, dice)
+            for record, alter in product(records, changes):
+                alter(record, dice)
+            return records
+
+        return replace(arrival, feed=replace(arrival.feed, make=make))
+
+    return change
+
+
 _INCIDENTS = (
+    # From before the last midnight, and for good.
+    *(Incident(key, 30, -math.inf, _drifted(changes)) for key, changes in drift.BY_FEED.items()),
     Incident("shop/orders", 6, 5, _cut_off),
     # Load Raw cures these, and Load Trusted the next.
     Incident("warehouse/scans", 17, 9, _set_up_with({"pattern": "warehouse/scan_*.csv"})),

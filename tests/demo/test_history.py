@@ -1,11 +1,14 @@
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from dls_core.demo.history import fill
+from dls_core.contracts.deviations import DeviationKind
+from dls_core.demo.history import drop_due_files, fill
 from dls_core.errors import Conflict
 from dls_core.lake.lake import create_lake
 from dls_core.lake.messages import Command
+from dls_core.trace.validation.day import validate_day
+from dls_core.trace.validation.issues import issues_of, recurring_issues
 from tests.support.feeds import register, work
 from tests.support.worker import errors, events, reached, send
 
@@ -31,6 +34,24 @@ def test_the_demo_has_files_for_today_things_to_cure_and_tops_itself_up(tmp_path
     assert "orders_20260330T2300.json" in reached(lake, "published")
     landed = {(event.file_name, event.file_key) for event in events(lake)}
     assert len(landed) == len(dict(landed))
+
+
+def test_the_demo_starts_clean_and_then_drifts_in_every_way_and_still_publishes(tmp_path):
+    now = [JUST_AFTER_MIDNIGHT]
+    lake = create_lake(tmp_path / "lake", clock=lambda: now[0])
+    fill(lake, history=timedelta(days=3))
+
+    before_the_drift = validate_day(lake, date(2026, 3, 26))
+    assert (len(before_the_drift.checked), before_the_drift.with_issues) == (12, [])
+    today = validate_day(lake).with_issues
+    assert {issue.deviation.kind for issue in recurring_issues(today)} == set(DeviationKind)
+    assert "entrance_*" in {issue.deviation.field for source in today for issue in issues_of(source)}
+    drifted = {file.file_name for source in today for one in source.findings for file in one.files}
+    assert drifted <= reached(lake, "published")
+
+    now[0] += timedelta(hours=1)
+    drop_due_files(lake)
+    assert "loyalty" in lake.store.read("landing/shop/orders_20260329T0000.json").decode()
 
 
 def test_the_demo_leaves_a_lake_in_use_alone(lake):
