@@ -50,7 +50,8 @@ def validate(
         say(f"Not checked: {source.key}. {source.reason.rstrip('.')}.")
     say(
         f"{found.day}. Source files checked: {len(found.checked):,}, "
-        f"with issues: {len(found.with_issues):,}, not checked: {len(found.unchecked):,}. Deviations: {len(deviations):,}."
+        f"with issues: {len(found.with_issues):,}, not checked: {len(found.unchecked):,}. "
+        f"Deviations: {len(deviations):,}."
     )
     raise typer.Exit(1 if deviations else 0)
 

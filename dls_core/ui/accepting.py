@@ -70,6 +70,12 @@ def draw_receipt() -> None:
             _draw_outcome(run)
 
 
+def accepted_alone() -> str | None:
+    """The source file of this visitor's latest acceptance, if it was for one only."""
+    keys = [key for run in st.session_state.get(_LAST_RUN, []) for key in run.sources]
+    return keys[0] if len(keys) == 1 else None
+
+
 def link_to_failed_publishes(sourcefiles: Sequence[str]) -> None:
     """Those that a wider contract may cure."""
     link_to(

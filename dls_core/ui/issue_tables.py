@@ -11,7 +11,7 @@ from dls_core.contracts.deviations import DeviationKind
 from dls_core.lake.access import Permission
 from dls_core.trace.validation.issues import Issue, issues_of, recurring_issues
 from dls_core.trace.validation.results import Checked
-from dls_core.ui.accepting import start_accepting
+from dls_core.ui.accepting import accepted_alone, start_accepting
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.text import as_markdown, counted
@@ -52,7 +52,11 @@ def draw_recurring(visit: Visit, sources: Sequence[Checked]) -> None:
     chosen = _draw_issues(visit, "recurring", issues, _RECURRING, "recurring issue")
     if visit.actor.may(Permission.EDIT_CATALOG):
         reach = len({key for issue in chosen for key in issue.sources})
-        label = f"Accept for {counted(reach, 'source file')}" if chosen else "Accept for all its source files"
+        label = (
+            f"Accept for {counted(reach, 'source file')}"
+            if chosen
+            else "Tick an issue to accept it everywhere"
+        )
         _accept_button(visit, label, "accept_recurring", chosen, primary=True)
 
 
@@ -71,9 +75,11 @@ def draw_per_file(visit: Visit, sources: Sequence[Checked]) -> None:
     pages, page_key = math.ceil(len(ordered) / _SOURCES_ON_A_PAGE), f"per_file_page_{jumped_to}"
     number = st.session_state.get(page_key, 1)
     first = (number - 1) * _SOURCES_ON_A_PAGE if number <= pages else 0
+    # After accepting, the next source file's buttons must not open up under the pointer.
+    opened = jumped_to or accepted_alone() or ordered[0].key
     with st.container(gap="xsmall"):
         for source in ordered[first : first + _SOURCES_ON_A_PAGE]:
-            _draw_source(visit, source, source.key == (jumped_to or ordered[0].key))
+            _draw_source(visit, source, source.key == opened)
     if pages > 1:
         st.pagination(pages, key=page_key)
 
