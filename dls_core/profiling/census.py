@@ -1,5 +1,6 @@
 """How many different values a column has, and which are the most frequent."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
@@ -46,7 +47,7 @@ def count_values(pieces: Iterable[pa.Array]) -> Counts | None:
     """None as soon as they are too many to hold."""
     counted = _NOTHING
     for counted in _running_counts(pieces):
-        if len(counted.values) > EXACT_DISTINCT or counted.values.nbytes > _EXACT_BYTES:
+        if len(counted.values) > EXACT_DISTINCT or counted.values.get_total_buffer_size() > _EXACT_BYTES:
             return None
     return counted
 
@@ -91,8 +92,7 @@ def _frequent(pieces: Pieces, buckets: NDArray[np.int64]) -> Counts:
     is_full, counted = buckets >= least, _NOTHING
     if is_full.any():
         suspects = (piece.filter(is_full.take(_hashes(piece).astype(np.uint16))) for piece in pieces())
-        for counted in _running_counts(suspects):  # noqa: B007
-            pass
+        (counted,) = deque(_running_counts(suspects), maxlen=1)
     return counted.where(counted.counts >= least)
 
 

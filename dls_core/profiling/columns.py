@@ -23,12 +23,14 @@ def pieces(chunks: Iterable[pa.ChunkedArray]) -> Iterator[pa.Array]:
         for array in chunk.chunks:
             for start in range(0, len(array), PIECE_ROWS):
                 part = array if len(array) <= PIECE_ROWS else array.slice(start, PIECE_ROWS)
+                if part.null_count == len(part):
+                    continue
+                size += held[-1].nbytes if held else 0
                 if held and (rows + len(part) > PIECE_ROWS or size > _PIECE_BYTES):
                     yield joined(held)
                     held, rows, size = [], 0, 0
-                if part.null_count < len(part):
-                    held.append(part.drop_null() if part.null_count else part)
-                    rows, size = rows + len(part), size + part.nbytes
+                held.append(part.drop_null() if part.null_count else part)
+                rows += len(part)
     if held:
         yield joined(held)
 

@@ -86,6 +86,8 @@ class Spelling:
 
 
 def choose_spelling(survey: Survey, stated: Stated, origin: Origin, habits: FileHabits) -> Spelling:
+    if max(survey.by_readings, default=0) <= Reading.PLAIN:
+        return Spelling(int(Reading.PLAIN))
     orders, marks = (
         _best(survey, ORDERS, order_of(stated.date_format)),
         _marks(survey, stated, origin, habits),

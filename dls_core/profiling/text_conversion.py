@@ -15,6 +15,7 @@ from dls_core.profiling.does_not_fit import DoesNotFit
 from dls_core.profiling.forms import Reading, Rows
 from dls_core.profiling.local_time import utc_offsets
 from dls_core.profiling.moments import DAY_SECONDS, Moments
+from dls_core.profiling.number_grammar import NumberForm
 from dls_core.profiling.numbers import Numbers, aligned
 from dls_core.profiling.profile import DataType
 from dls_core.profiling.shapes import Block, Found, Grammar, find_typed
@@ -90,6 +91,9 @@ class TextConverter:
         is_known = self._surveyed and self._surveyed[0].equals(texts)
         found = self._surveyed[1] if self._surveyed and is_known else list(find_typed(texts, self._grammar))
         found = [one for one in found if one.block.type in self._kin]
+        if self._origin is Origin.MIXED:
+            # Among JSON numbers, the string "12" can only mean 12, but "1,234" has two meanings.
+            found = [one for one in found if not (isinstance(one.form, NumberForm) and one.form.grouped)]
         blocks: list[Any] = [one.block for one in found if int(one.reading) & self._readings]
         problems = [(int(rows[0]), why) for block in blocks for rows, why in self._losses(block) if len(rows)]
         if sum(len(block.rows) for block in blocks) < len(texts):

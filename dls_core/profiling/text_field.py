@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -78,7 +77,7 @@ def text_profile(name: str, records: int, column: TextColumn, spelling: Spelling
     kinds = _kinds(survey, typed, spelling.readings)
     data_type = widest(kind.type for kind in kinds)
     counts = census if isinstance(census, Counts) else census.frequent
-    shortest, longest = _range(pc.utf8_length(piece) for piece in column.texts())
+    shortest, longest = _lengths(column.texts())
     whole = fraction = None
     if data_type is DataType.VARCHAR:
         low, high = (text[:LONGEST_KEPT] for text in _range(column.texts()))
@@ -161,6 +160,11 @@ def _text(value: Decimal | Moment | bool, data_type: DataType) -> str:
     return moment_text(value, data_type) if isinstance(value, Moment) else str(value).lower()
 
 
-def _range(arrays: Iterable[pa.Array]) -> tuple[Any, Any]:
+def _lengths(arrays: Iterable[pa.StringArray]) -> tuple[int, int]:
+    ends = [(each.min(), each.max()) for each in (pc.utf8_length(array).to_numpy() for array in arrays)]
+    return int(min(low for low, _ in ends)), int(max(high for _, high in ends))
+
+
+def _range(arrays: Iterable[pa.StringArray]) -> tuple[str, str]:
     ends = [end.as_py() for array in arrays for end in pc.min_max(array).values()]
     return min(ends), max(ends)

@@ -108,6 +108,7 @@ def test_local_times_are_in_the_zone_and_no_hour_is_lost(convert):
         (["2026-03-14 10:00"], "Date", 0, "time of day"),
         (["2026-03-14 10:00:00.1234567"], "Timestamp", 0, "6 digits"),
         ('{"x": "12"}', "Integer", 0, "string"),
+        ('[{"x": 1}, {"x": "1,234"}]', "Integer", 1, "not of the type"),
         (pa.table({"x": [1.0, 1.5]}), "Integer", 1, "whole number"),
         (pa.table({"x": pa.array([None, 1001], pa.timestamp("ns"))}), "Timestamp", 1, "6 digits"),
     ],
