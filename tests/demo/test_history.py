@@ -42,7 +42,7 @@ def test_the_demo_starts_clean_and_then_drifts_in_every_way_and_still_publishes(
     fill(lake, history=timedelta(days=3))
 
     before_the_drift = validate_day(lake, date(2026, 3, 26))
-    assert (len(before_the_drift.checked), before_the_drift.with_issues) == (12, [])
+    assert (len(before_the_drift.checked), before_the_drift.with_issues) == (13, [])
     today = validate_day(lake).with_issues
     assert {issue.deviation.kind for issue in recurring_issues(today)} == set(DeviationKind)
     assert "entrance_*" in {issue.deviation.field for source in today for issue in issues_of(source)}
