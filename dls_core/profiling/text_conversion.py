@@ -93,7 +93,7 @@ class TextConverter:
         found = [one for one in found if one.block.type in self._kin]
         if self._origin is Origin.MIXED:
             # Among JSON numbers, the string "12" can only mean 12, but "1,234" has two meanings.
-            found = [one for one in found if not (isinstance(one.form, NumberForm) and one.form.grouped)]
+            found = [one for one in found if _is_spelled_as_json(one)]
         blocks: list[Any] = [one.block for one in found if int(one.reading) & self._readings]
         problems = [(int(rows[0]), why) for block in blocks for rows, why in self._losses(block) if len(rows)]
         if sum(len(block.rows) for block in blocks) < len(texts):
@@ -136,6 +136,12 @@ class TextConverter:
         if self._origin is Origin.STRING and self._type in (*NUMBERS, DataType.BOOLEAN):
             return row, f"is a string in the file, which is never of the type {self._type}"
         return row, f"is not of the type {self._type}"
+
+
+def _is_spelled_as_json(found: Found) -> bool:
+    return not isinstance(found.form, NumberForm) or not (
+        found.form.grouped or found.reading is Reading.COMMA
+    )
 
 
 def _numbers(blocks: list[Numbers], count: int, scale: int, arrow_type: pa.DataType) -> pa.Array:
