@@ -10,7 +10,7 @@ from dls_core.trace.profile_table import load_profiles
 from dls_core.ui.contract_generator import draw_generator
 from dls_core.ui.navigation import link_to
 from dls_core.ui.profile_detail import draw_profile_detail
-from dls_core.ui.profile_picker import draw_profile_list, draw_source_picker, draw_title, linked_source
+from dls_core.ui.profile_picker import draw_profile_list, draw_source_picker, linked_source
 from dls_core.ui.profile_sections import draw_sections
 from dls_core.ui.profile_upload import draw_upload_button, uploads_of
 from dls_core.ui.states import nothing_yet
@@ -44,7 +44,6 @@ def draw_profiles(source: SourceFile) -> None:
     draw_sections(visit, table, source.key)
 
 
-draw_title()
 sources = lake.sourcefiles()
 source = linked_source(sources)
 if not sources:

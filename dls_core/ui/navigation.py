@@ -23,6 +23,8 @@ class ConsolePage:
     subtitle: str
     needs: Permission = Permission.SEE_TRACES
     refreshes: bool = True
+    # Where the page's own title differs from its entry in the menu.
+    heading: str | None = None
 
 
 PAGES = (
@@ -50,6 +52,7 @@ PAGES = (
         "Govern",
         "What does a delivery really hold?",
         refreshes=False,
+        heading="DLS Data Contract Generator",
     ),
     ConsolePage(
         "validation",

@@ -30,13 +30,6 @@ _HEADINGS = {
 }
 
 
-def draw_title() -> None:
-    st.html(Path(__file__).with_name("profiler.css"))
-    with st.container(gap=None, key="profiler_title"):
-        st.title("DLS Data Contract Generator", anchor=False)
-        st.caption("What does a delivery really hold?")
-
-
 def linked_source(sources: Sequence[SourceFile]) -> SourceFile | None:
     """The one that the URL names; else the first of the system that it names; else the first of all."""
     system, key = st.query_params.get("system"), st.query_params.get("sourcefile")
@@ -48,6 +41,8 @@ def linked_source(sources: Sequence[SourceFile]) -> SourceFile | None:
 
 
 def draw_source_picker(sources: Sequence[SourceFile], source: SourceFile | None) -> None:
+    st.html(Path(__file__).with_name("profiler.css"))
+
     def choose(key: str) -> None:
         set_in_url("system", [key.partition("/")[0]])
         set_in_url("sourcefile", [key])

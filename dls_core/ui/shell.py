@@ -26,7 +26,7 @@ def draw_console(pages_folder: Path) -> None:
         draw_menu(actor)
         _draw_window(page)
     with st.container(gap=None):
-        st.title(page.title, anchor=False)
+        st.title(page.heading or page.title, anchor=False)
         st.caption(page.subtitle)
     with errors_shown():
         actor.require(page.needs)
