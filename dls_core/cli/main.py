@@ -1,5 +1,6 @@
 """The `dls` command: the table of commands, and the one place where an error becomes exit 2."""
 
+import io
 import sys
 
 import typer
@@ -43,6 +44,8 @@ for module in (
 
 
 def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # JSON is UTF-8, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app()
     except DlsError as error:

@@ -33,6 +33,7 @@ class Lake:
         self.profiles = MetaTable(store, "profiles", rows.ProfileRow, "day")
         self.deliveries = MetaTable(store, "deliveries", rows.Delivery, "day")
         self.claims = MetaTable(store, "claims", rows.Claim)
+        self.skips = MetaTable(store, "skips", rows.SkipMark)
         self.action_log = MetaTable(store, "action_log", rows.ActionEvent)
         self.catalog = Catalog(MetaTable(store, "catalog", rows.CatalogEntry, "kind"), clock)
         self._published: dict[str, DeltaFolder] = {}

@@ -16,6 +16,8 @@ class Command(StrEnum):
     DETECT = "detect"
     LOAD_RAW = "load_raw"
     LOAD_TRUSTED = "load_trusted"
+    RESTART = "restart"
+    SKIP = "skip"
 
 
 class Request(BaseModel):

@@ -139,6 +139,16 @@ class Claim:
 
 
 @dataclass(frozen=True)
+class SkipMark:
+    """A skip, or a restart that takes one back."""
+
+    file_key: str
+    skipped: bool
+    requested_by: str
+    requested_at: datetime
+
+
+@dataclass(frozen=True)
 class CatalogEntry:
     """One version of one document."""
 

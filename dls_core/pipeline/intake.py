@@ -26,7 +26,8 @@ def take_in(lake: Lake, messages: Sequence[Message], feeds: Feeds, clock: StepCl
         lake.file_events.append([event for job in jobs for event in job.events])
     for job in jobs:
         job.events = []
-    return sorted((job for job in jobs if job.sourcefile), key=lambda job: job.message.sent_at)
+    going_on = (job for job in jobs if job.sourcefile or job.message.request.command is Command.SKIP)
+    return sorted(going_on, key=lambda job: job.message.sent_at)
 
 
 def _deliveries_meant(
@@ -71,7 +72,9 @@ def _delivery_at(lake: Lake, message: Message, feeds: Feeds) -> Delivery | None:
 def _not_ours(message: Message, now: datetime) -> FileEvent:
     request = message.request
     detected_at = request.detected_at or message.sent_at
-    step = Step.RAW if request.command is Command.LOAD_RAW else Step.TRUSTED
+    step = {Command.LOAD_RAW: Step.RAW, Command.LOAD_TRUSTED: Step.TRUSTED}.get(
+        request.command, Step.PUBLISHED
+    )
     error = "Another pipeline traced this file, and this worker has no copy of it. Send it through that one."
     day = detected_at.astimezone(UTC).date()
     return FileEvent(
@@ -96,6 +99,12 @@ def _is_settled(job: Job) -> bool:
     if job.message.request.command is not Command.DETECT or not job.history:
         return False
     last = job.history[-1]
+    if any(
+        is_passing(event)
+        for event in job.history
+        if event.step == Step.PROFILE and not job.reached(Step.PROFILE)
+    ):
+        return False
     return job.reached(Step.PUBLISHED) or (
         bool(last.error) and not is_passing(last) and last.step != Step.PROFILE
     )
@@ -107,6 +116,8 @@ def _match(lake: Lake, job: Job, feeds: Feeds) -> None:
     # A published file stays with its source file, or its rows would be in two targets.
     if earlier and (job.message.request.command is not Command.LOAD_RAW or job.reached(Step.PUBLISHED)):
         job.sourcefile = earlier
+        return
+    if job.message.request.command is Command.SKIP:
         return
     match = feeds.match(job.delivery.landing_path)
     job.sourcefile = match.sourcefile or earlier

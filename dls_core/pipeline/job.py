@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from dls_core.lake.messages import Message
+from dls_core.lake.messages import Command, Message
 from dls_core.lake.rows import Delivery, FileEvent, Step
 from dls_core.lake.sourcefiles import SourceFile
 
@@ -27,6 +27,10 @@ class Job:
     # A passing fault that sends the message round again.
     fault: str | None = None
     _latest: datetime | None = None
+
+    @property
+    def restarts(self) -> bool:
+        return self.message.request.command is Command.RESTART
 
     def now(self) -> datetime:
         """Later than all that the file did before, even when that was on a worker whose clock is ahead."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dls_core.contracts.hints import hints_of
 from dls_core.contracts.registry import registry_for
-from dls_core.errors import DlsError
+from dls_core.errors import DlsError, RetryableError
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import ProfileRow, Step
 from dls_core.lake.sourcefiles import SourceFile
@@ -35,14 +35,16 @@ def profile_files(lake: Lake, ready: Ready) -> Ready:
             profiled.append(job)
         except Exception as error:
             job.record(Step.PROFILE, error=_cause(error))
+    going_on = [(job, file) for job, file in ready if not job.fault]
     try:
         lake.profiles.append(rows)
-        url, cause = lake.profiles.folder.url, None
-    except Exception as error:
-        url, cause = None, _cause(error)
-    for job in profiled:
-        job.record(Step.PROFILE, url, cause)
-    return [(job, file) for job, file in ready if not job.fault]
+    except (RetryableError, OSError) as fault:
+        for job in profiled:
+            job.postpone(Step.PROFILE, str(fault))
+    else:
+        for job in profiled:
+            job.record(Step.PROFILE, lake.profiles.folder.url)
+    return going_on
 
 
 def _hints_or_fault(lake: Lake, sourcefile: SourceFile) -> Hints | str:

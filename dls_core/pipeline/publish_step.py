@@ -1,22 +1,28 @@
 """Trusted to Published, with one operation in the trace for each of a file's tables."""
 
-import uuid
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC
 from pathlib import Path
 
 from dls_core.errors import RetryableError
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import PublishEvent, Step
+from dls_core.lake.rows import PublishEvent, SkipMark, Step
 from dls_core.lake.store import LockBusy
 from dls_core.pipeline.faults import describe_unexpected
 from dls_core.pipeline.job import Job
+from dls_core.pipeline.operations import (
+    Operations,
+    Status,
+    earlier_operations,
+    known_operations,
+    start_operations,
+)
 from dls_core.publishing.claims import Effect
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.layout import wanted_table_name
-from dls_core.publishing.publisher import Published, publish
+from dls_core.publishing.publisher import Outcome, publish
+from dls_core.publishing.skips import skip_note
 from dls_core.publishing.staging import FileToPublish
 
 _WHY_NO_ROWS = {
@@ -27,14 +33,28 @@ _WHY_NO_ROWS = {
 
 
 def publish_files(lake: Lake, ready: Sequence[tuple[Job, FileToPublish]], scratch: Path) -> None:
+    earlier = earlier_operations(lake, [job for job, _ in ready])
     attempts = [_Attempt(job, file) for job, file in ready]
-    lake.publish_events.append([operation for attempt in attempts for operation in attempt.operations])
+    lake.publish_events.append([row for attempt in attempts for row in attempt.operations.rows])
     by_sourcefile: dict[str, list[_Attempt]] = defaultdict(list)
     for attempt in attempts:
         by_sourcefile[attempt.file.sourcefile.key].append(attempt)
     for together in by_sourcefile.values():
         _publish(lake, together, scratch)
-    lake.publish_events.append([operation for attempt in attempts for operation in attempt.operations])
+    ended = [row for attempt in attempts for row in attempt.operations.rows]
+    for attempt in attempts:
+        if rows := earlier.get(attempt.file.delivery.file_key):
+            ended += attempt.outdated(rows)
+    lake.publish_events.append(ended)
+
+
+def refuse_expired(lake: Lake, jobs: Sequence[Job]) -> None:
+    """A published file stays published."""
+    refused = known_operations(lake, [job for job in jobs if not job.reached(Step.PUBLISHED)])
+    for operations in refused:
+        reason = "The file has no parsed copy left to publish from. Load it again from its archived copy."
+        _fail(operations, PublishError(ErrorType.TRUSTED_EXPIRED, reason))
+    lake.publish_events.append([row for operations in refused for row in operations.rows])
 
 
 def _publish(lake: Lake, attempts: list["_Attempt"], scratch: Path) -> None:
@@ -65,52 +85,37 @@ def _publish(lake: Lake, attempts: list["_Attempt"], scratch: Path) -> None:
 class _Attempt:
     def __init__(self, job: Job, file: FileToPublish) -> None:
         self.job, self.file = job, file
-        started_at, key, sourcefile = job.now(), job.delivery.file_key, file.sourcefile
-        self.operations = [
-            PublishEvent(
-                publish_id=publish_id(key, table.level.path),
-                file_key=key,
-                system=sourcefile.system,
-                sourcefile=sourcefile.name,
-                source_level=table.level.path,
-                target_table=wanted_table_name(sourcefile.table, table),
-                target_method=sourcefile.target.method,
-                normalization=sourcefile.target.normalization,
-                status="started",
-                rows_inserted=None,
-                error_type=None,
-                error=None,
-                started_at=started_at,
-                day=started_at.astimezone(UTC).date(),
-                event_at=started_at,
-            )
-            for table in file.tables
+        tables = [
+            (table.level.path, wanted_table_name(file.sourcefile.table, table)) for table in file.tables
         ]
+        self.operations = start_operations(job, tables)
 
-    def end(self, outcome: Published | PublishError) -> None:
+    def end(self, outcome: Outcome) -> None:
         if isinstance(outcome, PublishError):
-            self._set_status("failed", outcome.error_type, str(outcome))
-            self.job.record(Step.PUBLISHED, error=str(outcome))
-            return
-        self._set_status("published", None, _WHY_NO_ROWS.get(outcome.effect))
-        self.operations = [
-            replace(operation, target_table=result.table, rows_inserted=result.rows)
-            for operation, result in zip(self.operations, outcome.tables, strict=True)
-        ]
-        self.job.record(Step.PUBLISHED, outcome.url)
+            _fail(self.operations, outcome)
+        elif isinstance(outcome, SkipMark):
+            self.operations.set_status(Status.SKIPPED, error=skip_note(outcome))
+            self.job.record(Step.PUBLISHED, error=skip_note(outcome))
+        else:
+            self.operations.set_status(Status.PUBLISHED, error=_WHY_NO_ROWS.get(outcome.effect))
+            self.operations.rows = [
+                replace(row, target_table=result.table, rows_inserted=result.rows)
+                for row, result in zip(self.operations.rows, outcome.tables, strict=True)
+            ]
+            self.job.record(Step.PUBLISHED, outcome.url)
 
     def postpone(self, fault: str) -> None:
-        self._set_status("retrying", ErrorType.TARGET_UNAVAILABLE, fault)
+        self.operations.set_status(Status.RETRYING, ErrorType.TARGET_UNAVAILABLE, fault)
         self.job.postpone(Step.PUBLISHED, fault)
 
-    def _set_status(self, status: str, error_type: str | None, error: str | None) -> None:
-        now = self.job.now()
-        self.operations = [
-            replace(operation, status=status, error_type=error_type, error=error, event_at=now)
-            for operation in self.operations
-        ]
+    def outdated(self, earlier: Sequence[PublishEvent]) -> list[PublishEvent]:
+        """An earlier attempt's operations for levels that the file, as it is read now, does not have."""
+        current = {row.publish_id for row in self.operations.rows}
+        gone = Operations(self.job, [row for row in earlier if row.publish_id not in current])
+        gone.set_status(Status.PUBLISHED, error="The file no longer has rows for this table.")
+        return gone.rows if self.operations.rows[0].status == Status.PUBLISHED else []
 
 
-def publish_id(file_key: str, level: str) -> str:
-    """By level and not by table, so that correcting the target's name cures the same operation."""
-    return str(uuid.uuid5(uuid.NAMESPACE_URL, f"{file_key}/{level}"))
+def _fail(operations: Operations, error: PublishError) -> None:
+    operations.set_status(Status.FAILED, error.error_type, str(error))
+    operations.job.record(Step.PUBLISHED, error=str(error))

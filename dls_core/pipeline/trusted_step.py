@@ -1,8 +1,10 @@
 """Raw Archive to Trusted: the file is parsed, once, into one Parquet file per level."""
 
+from contextlib import suppress
 from pathlib import Path
 
-from dls_core.formats.level_files import write_levels
+from dls_core.errors import PermanentError
+from dls_core.formats.level_files import open_levels, write_levels
 from dls_core.formats.levels import ParsedFile
 from dls_core.formats.reading import read_file
 from dls_core.lake.rows import Step
@@ -11,21 +13,40 @@ from dls_core.lake.store import ObjectStore
 from dls_core.pipeline.job import Job, zone_folder
 
 
-def parse_into_trusted(
-    store: ObjectStore, job: Job, sourcefile: SourceFile, copy: Path, folder: Path
-) -> ParsedFile:
-    work, levels = folder / "work", folder / "levels"
-    work.mkdir()
-    levels.mkdir()
-    parsed = read_file(
+def parse(copy: Path, sourcefile: SourceFile, folder: Path) -> ParsedFile:
+    (folder / "work").mkdir()
+    return read_file(
         copy,
-        work,
+        folder / "work",
         file_type=sourcefile.file_type,
         options=sourcefile.options,
         nested_as_json=sourcefile.target.normalization is Normalization.NONE,
     )
+
+
+def keep_in_trusted(
+    store: ObjectStore, job: Job, sourcefile: SourceFile, parsed: ParsedFile, folder: Path
+) -> None:
     trusted = zone_folder(Step.TRUSTED, sourcefile, job.delivery)
-    for path in write_levels(parsed, levels):
+    for path in write_levels(parsed, folder / "levels"):
         store.upload(path, f"{trusted}/{path.name}")
     job.record(Step.TRUSTED, store.url(trusted))
-    return parsed
+
+
+def fetch_from_trusted(
+    store: ObjectStore, job: Job, sourcefile: SourceFile, folder: Path
+) -> ParsedFile | None:
+    """None when the copy is damaged or gone, or lacks what the target's normalization now needs."""
+    levels = folder / "levels"
+    levels.mkdir(parents=True)
+    with suppress(PermanentError, FileNotFoundError):
+        for stored in store.objects(zone_folder(Step.TRUSTED, sourcefile, job.delivery)):
+            store.download(stored.key, levels / stored.key.rpartition("/")[2])
+        parsed = open_levels(levels)
+        whole = all(isinstance(level.data, Path) and level.data.exists() for level in parsed.levels)
+        needs_json = (
+            sourcefile.target.normalization is Normalization.NONE and not parsed.levels[0].nested_json
+        )
+        if whole and not (needs_json and any(level.parent_path for level in parsed.levels)):
+            return parsed
+    return None

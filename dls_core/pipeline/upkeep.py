@@ -2,13 +2,16 @@
 
 from collections import Counter
 from contextlib import suppress
+from datetime import timedelta
 
 import pyarrow as pa
 from deltalake import DeltaTable
 
 from dls_core.lake.delta import DeltaFolder
+from dls_core.lake.heartbeats import read_heartbeats, remove_heartbeat
 from dls_core.lake.lake import Lake
 from dls_core.lake.store import LockBusy
+from dls_core.pipeline.retention import expire_trusted
 from dls_core.publishing.targets import target_lock
 
 # Only files below this size are ever rewritten, which bounds the cost of each compaction.
@@ -16,6 +19,7 @@ _COMPACT_BYTES = 16 * 2**20
 _SMALL_FILES_ALLOWED = 24
 # Far longer than any read or write of a table in `meta/` takes.
 _META_RETENTION_HOURS = 1
+_DEAD_WORKERS_SHOWN_FOR = timedelta(minutes=30)
 
 
 class Upkeep:
@@ -28,12 +32,23 @@ class Upkeep:
         with suppress(LockBusy), self._lake.store.lock("upkeep", wait_seconds=0):
             for meta in self._lake.meta_tables:
                 self._compact(meta.folder)
+        targets = {sourcefile.table for sourcefile in self._lake.sourcefiles()}
         for name, folder in self._lake.published_in_use().items():
+            if name.partition("__")[0] not in targets:
+                continue
             with (
                 suppress(LockBusy),
                 self._lake.store.lock(target_lock(name.partition("__")[0]), wait_seconds=0),
             ):
                 self._compact(folder)
+
+    def expire(self) -> None:
+        store = self._lake.store
+        with suppress(LockBusy), store.lock("expiry", wait_seconds=0):
+            expire_trusted(self._lake)
+            for heartbeat in read_heartbeats(store):
+                if self._lake.clock() - heartbeat.beat_at > _DEAD_WORKERS_SHOWN_FOR:
+                    remove_heartbeat(store, heartbeat.worker_id)
 
     def vacuum(self) -> None:
         with suppress(LockBusy), self._lake.store.lock("upkeep", wait_seconds=0):

@@ -45,7 +45,7 @@ class Worker:
         self._landing = LandingWatch(lake, settle_seconds, _LISTING_SECONDS)
         self._consumer = Consumer(lake, step_clock or (lambda _sent_at: lake.clock()))
         upkeep = Upkeep(lake)
-        self._chores = [_Chore(upkeep.compact, 10), _Chore(upkeep.vacuum, 3600)]
+        self._chores = [_Chore(upkeep.compact, 10), _Chore(upkeep.expire, 600), _Chore(upkeep.vacuum, 3600)]
         self._chores_done_at: datetime | None = None
         self._known_feeds: tuple[int, Feeds] | None = None
         self._fault: str | None = None

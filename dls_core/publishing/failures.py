@@ -15,6 +15,7 @@ class ErrorType(StrEnum):
     RESENT_WITH_OTHER_CONTENT = "ResentWithOtherContent"
     FOREIGN_TABLE = "ForeignTable"
     TARGET_UNAVAILABLE = "TargetUnavailable"
+    TRUSTED_EXPIRED = "TrustedExpired"
     UNEXPECTED = "Unexpected"
 
 

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from dls_core.contracts.registry import registry_for
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Claim
+from dls_core.lake.rows import Claim, SkipMark
 from dls_core.publishing.claims import Effect, order_of
 from dls_core.publishing.contract_types import ContractTypes
 from dls_core.publishing.failures import PublishError
 from dls_core.publishing.methods import Decision
 from dls_core.publishing.planning import TableResult, plan_publish
+from dls_core.publishing.skips import skipped_files
 from dls_core.publishing.staging import FileToPublish, StagedFile, stage
 from dls_core.publishing.table_conversion import conversions
 from dls_core.publishing.target import TargetTables
@@ -27,7 +28,8 @@ class Published:
     tables: Sequence[TableResult]
 
 
-Outcomes = Iterator[tuple[str, Published | PublishError]]
+Outcome = Published | SkipMark | PublishError
+Outcomes = Iterator[tuple[str, Outcome]]
 
 
 def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcomes:
@@ -39,13 +41,17 @@ def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcom
     if contract := registry_for(lake).get(sourcefile.system, sourcefile.name):
         types = ContractTypes(sourcefile, contract, lake.settings().tz)
         files = [replace(file, types=types) for file in files]
+    unfit = {}
     for file in sorted(files, key=lambda file: order_of(file.delivery)):
         try:
             staged.append(stage(file, scratch))
         except PublishError as error:
-            yield file.delivery.file_key, error
+            unfit[file.delivery.file_key] = error
     target = open_target(lake, sourcefile, scratch)
     with lake.store.lock(target_lock(target.name), _LOCK_WAIT_SECONDS):
+        skipped = skipped_files(lake, [file.delivery.file_key for file in files])
+        yield from (unfit | skipped).items()
+        staged = [file for file in staged if file.key not in skipped]
         try:
             _convert_tables(target, staged, scratch)
         except PublishError as error:

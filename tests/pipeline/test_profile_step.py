@@ -5,6 +5,7 @@ from dls_core.lake.catalog import Change, Kind
 from dls_core.lake.settings import Settings
 from dls_core.pipeline import worker
 from dls_core.profiling.stored import from_rows
+from tests.support.faults import impatient
 from tests.support.feeds import drop, published_rows, register, work
 from tests.support.worker import events, reached
 
@@ -41,10 +42,15 @@ def test_a_file_waits_while_its_contract_cannot_be_read(lake, monkeypatch):
     assert lake.profiles.rows() == published_rows(lake) == []
 
 
-def test_a_failed_profile_does_not_stop_publishing(lake):
+def test_a_failed_profile_does_not_stop_publishing(lake, monkeypatch):
+    monkeypatch.setattr(worker, "_PATIENCE_SECONDS", 0)
     register(lake)
     shutil.rmtree(lake.profiles.folder.url)
     drop(lake, "shop/orders_1.csv", "id\n1\n")
     work(lake)
     assert [event.step for event in events(lake) if event.error] == ["profile"]
     assert len(published_rows(lake)) == 1
+
+    lake.profiles.create()
+    work(impatient(lake))
+    assert lake.profiles.rows()

@@ -1,0 +1,20 @@
+"""Which files are marked as handled without publishing."""
+
+from collections.abc import Collection
+
+from dls_core.lake.lake import Lake
+from dls_core.lake.rows import SkipMark
+from dls_core.lake.sql import one_of
+
+
+def skipped_files(lake: Lake, file_keys: Collection[str]) -> dict[str, SkipMark]:
+    """The latest request counts, whichever message arrived last; a restart wins a tie."""
+    marks = lake.skips.rows(one_of("file_key", file_keys))
+    latest = {
+        mark.file_key: mark for mark in sorted(marks, key=lambda mark: (mark.requested_at, not mark.skipped))
+    }
+    return {key: mark for key, mark in latest.items() if mark.skipped}
+
+
+def skip_note(mark: SkipMark) -> str:
+    return f"Skipped on purpose by {mark.requested_by}. Restart it to publish it."
