@@ -8,6 +8,14 @@ Record = dict[str, Any]
 Drift = Callable[[Record, Random], None]
 
 
+def sell_by_the_metre(record: Record, dice: Random) -> None:
+    record["lines"][-1]["quantity"] = dice.choice([0.5, 1.5, 2.5])
+
+
+def fill_with_test_data(record: Record, _dice: Random) -> None:
+    record["paid_at"] = "TEST"
+
+
 def _add_channel(record: Record, dice: Random) -> None:
     record["channel"] = dice.choice(["web", "app", "store"])
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 
 from pydantic import BaseModel
@@ -17,6 +17,7 @@ from dls_core.lake.lake import SETTINGS_NAME, Lake
 from dls_core.lake.messages import Message, Request
 from dls_core.lake.settings import Settings
 from dls_core.lake.sourcefiles import SourceFile
+from dls_core.pipeline.detection import file_key_of
 from dls_core.pipeline.worker import Worker
 
 HISTORY = timedelta(days=30)
@@ -80,6 +81,8 @@ def _replay(lake: Lake, due: Sequence[Arrival], progress: Progress) -> None:
         # As a bucket would announce them, each with the time that it arrived.
         lake.queue.send([Message(_drop(lake, one), one.at, Request()).encode() for one in some])
         worker.drain(lambda done, _total: progress(done, len(due)))
+        lake.queue.send([message.encode() for one in some for message in _follow_ups(lake, one)])
+        worker.drain()
 
     if under_mistakes := [one for one in due if one.set_up_as]:
         mistakes = {one.set_up_as.key: one.set_up_as for one in under_mistakes if one.set_up_as}
@@ -91,6 +94,15 @@ def _replay(lake: Lake, due: Sequence[Arrival], progress: Progress) -> None:
             _set_up(lake, current)
     deliver([one for one in due if not one.set_up_as])
     worker.run_once()
+
+
+def _follow_ups(lake: Lake, arrival: Arrival) -> Iterator[Message]:
+    if arrival.follow_up and (stored := lake.store.stat(f"landing/{arrival.path}")):
+        command, after = arrival.follow_up
+        request = Request(
+            command=command, file_key=file_key_of(stored), detected_at=arrival.at, requested_by=AUTHOR
+        )
+        yield Message(lake.store.url(stored.key), arrival.at + after, request)
 
 
 def _set_up(lake: Lake, sourcefiles: Iterable[SourceFile]) -> None:

@@ -9,6 +9,7 @@ from random import Random
 
 from dls_core.demo import content, drift, writers
 from dls_core.demo.feeds import FEEDS, Feed, feed
+from dls_core.lake.messages import Command
 from dls_core.lake.sourcefiles import SourceFile
 
 SILENT_FEED = "crm/tickets"
@@ -22,6 +23,8 @@ class Arrival:
     at: datetime
     # The source file as it was set up then, where that was a mistake which has since been corrected.
     set_up_as: SourceFile | None = None
+    # What an admin asked for, and how long after the arrival.
+    follow_up: tuple[Command, timedelta] | None = None
 
     @property
     def path(self) -> str:
@@ -85,6 +88,15 @@ def _drifted(changes: Sequence[drift.Drift]) -> Callable[[Arrival], Arrival]:
     return change
 
 
+def _followed_by(command: Command, hours: float) -> Callable[[Arrival], Arrival]:
+    return lambda arrival: replace(arrival, follow_up=(command, timedelta(hours=hours)))
+
+
+def _with_a_repeated_record(arrival: Arrival) -> Arrival:
+    records = arrival.feed.records(arrival.at)
+    return replace(arrival, feed=replace(arrival.feed, make=lambda _at, _dice: [*records, records[2]]))
+
+
 _INCIDENTS = (
     # From before the last midnight, and for good.
     *(Incident(key, 30, -math.inf, _drifted(changes)) for key, changes in drift.BY_FEED.items()),
@@ -92,4 +104,12 @@ _INCIDENTS = (
     # Load Raw cures these, and Load Trusted the next.
     Incident("warehouse/scans", 17, 9, _set_up_with({"pattern": "warehouse/scan_*.csv"})),
     Incident("stores/footfall", 20, 12, _set_up_with({"file_type": "parquet"})),
+    # Widening the contract and a restart cure these. The next needs a corrected file.
+    Incident("shop/orders", 15, 7, _drifted([drift.sell_by_the_metre])),
+    Incident("crm/customers", 24, 0, _with_a_repeated_record),
+    # It failed again on its last day in Trusted, so today's publishes show it. Load Trusted cures it.
+    Incident("payments/transactions", 79, 73, _set_up_with({"target": {"method": "merge", "keys": "id"}})),
+    Incident("payments/transactions", 79, 73, _followed_by(Command.RESTART, 71)),
+    Incident("payments/transactions", 22, 16, _drifted([drift.fill_with_test_data])),
+    Incident("payments/transactions", 22, 16, _followed_by(Command.SKIP, 0.5)),
 )

@@ -1,3 +1,4 @@
+from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
@@ -10,7 +11,7 @@ from dls_core.lake.messages import Command
 from dls_core.trace.validation.day import validate_day
 from dls_core.trace.validation.issues import issues_of, recurring_issues
 from tests.support.feeds import register, work
-from tests.support.worker import errors, events, reached, send
+from tests.support.worker import errors, events, operations, reached, send
 
 JUST_AFTER_MIDNIGHT = datetime(2026, 3, 28, 23, 0, 20, tzinfo=UTC)
 
@@ -52,6 +53,23 @@ def test_the_demo_starts_clean_and_then_drifts_in_every_way_and_still_publishes(
     now[0] += timedelta(hours=1)
     drop_due_files(lake)
     assert "loyalty" in lake.store.read("landing/shop/orders_20260329T0000.json").decode()
+
+
+def test_the_demo_has_failed_publishes_of_the_last_day_and_a_skipped_one(tmp_path):
+    lake = create_lake(tmp_path / "lake", clock=lambda: JUST_AFTER_MIDNIGHT)
+    fill(lake, history=timedelta(days=4))
+
+    unpublished = {one.file_key: one for one in operations(lake) if one.status != "published"}
+    assert all(one.started_at > lake.clock() - timedelta(days=1) for one in unpublished.values())
+    causes = Counter(one.error_type or one.status for one in unpublished.values())
+    assert causes == {"ValueDoesNotFit": 8, "RepeatedMergeKey": 1, "MissingColumn": 1, "skipped": 1}
+
+    (expired,) = (key for key, one in unpublished.items() if one.error_type == "MissingColumn")
+    assert not any(expired in stored.key for stored in lake.store.objects("trusted"))
+    name = next(event.file_name for event in events(lake) if event.file_key == expired)
+    send(lake, Command.LOAD_TRUSTED, name)
+    work(lake)
+    assert name in reached(lake, "published")
 
 
 def test_the_demo_leaves_a_lake_in_use_alone(lake):
