@@ -1,22 +1,19 @@
-"""Sending files through again: a frozen plan is shown, and then exactly that is put on the queue, once."""
+"""The kinds of action on files, and the frozen plan that says which files each takes and by what route."""
 
 import json
 import uuid
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from math import ceil
 from typing import Any
 
-from dls_core.actions.log import logged_action
-from dls_core.errors import Conflict, NotFound, Unavailable
-from dls_core.lake.access import Actor, Permission
+from dls_core.errors import NotFound
 from dls_core.lake.lake import Lake
-from dls_core.lake.messages import Command, Message, Request
-from dls_core.lake.rows import Phase, Step
+from dls_core.lake.rows import Phase
 from dls_core.lake.settings import ZoneNames
 from dls_core.lake.sql import literal
+from dls_core.trace.file_states import file_states
 from dls_core.trace.files import TracedFile, all_files, count_published
 from dls_core.trace.filters import Filters
 from dls_core.trace.window import Window
@@ -26,23 +23,25 @@ BATCH_SIZE = 100
 
 @dataclass(frozen=True)
 class Kind:
-    command: Command
-    # The message points at the file's URL in this zone.
-    source: Step
-    destination: Step
+    # In the action log. For all but Recover, also the command in its messages.
+    name: str
+    # Both may name zones, as in `{trusted}`.
+    title: str
+    effect: str
 
     def label(self, names: ZoneNames) -> str:
-        zone = names.of(self.destination)
-        return "Load Raw" if zone == ZoneNames().raw else f"Load {zone}"
+        return self.title.format_map(names.model_dump()).replace("Load Raw Archive", "Load Raw")
 
     def route(self, names: ZoneNames) -> str:
-        return f"{names.of(self.source)} → {names.of(self.destination)}, and onward"
+        return self.effect.format_map(names.model_dump())
 
 
-LOAD_RAW = Kind(Command.LOAD_RAW, Step.LANDING, Step.RAW)
-LOAD_TRUSTED = Kind(Command.LOAD_TRUSTED, Step.RAW, Step.TRUSTED)
-# By their names in the action log.
-KINDS = {kind.command.value: kind for kind in (LOAD_RAW, LOAD_TRUSTED)}
+LOAD_RAW = Kind("load_raw", "Load {raw}", "{landing} → {raw}, and onward")
+LOAD_TRUSTED = Kind("load_trusted", "Load {trusted}", "{raw} → {trusted}, and onward")
+RESTART = Kind("restart", "Restart", "{trusted} → {published}")
+SKIP = Kind("skip", "Skip", "marked as handled, without publishing")
+RECOVER = Kind("recover", "Recover", "each unpublished file from the latest zone that still holds it")
+KINDS = {kind.name: kind for kind in (LOAD_RAW, LOAD_TRUSTED, RECOVER, RESTART, SKIP)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +50,10 @@ class Trigger:
     file_name: str | None
     detected_at: datetime
     url: str
+    # The plan's own kind, or the one that Recover chose.
+    kind: Kind
+    # It is loaded again but not published, since only a restart takes back a skip.
+    stays_skipped: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,59 +79,31 @@ class Plan:
     def selected(self) -> int:
         return len(self.triggers) + len(self.left_out)
 
-
-@dataclass(frozen=True)
-class Result:
-    selected: int
-    # Those that the queue took, and those that it did not.
-    applied: int
-    failed: int
-    excluded: int
-    batches: int
-    # Why the queue stopped taking messages.
-    error: str | None = None
-
     @property
-    def summary(self) -> str:
-        batches = "1 batch" if self.batches == 1 else f"{self.batches:,} batches"
-        return f"{self.applied:,} queued and {self.failed:,} failed, in {batches}."
+    def staying_skipped(self) -> tuple[Trigger, ...]:
+        return tuple(trigger for trigger in self.triggers if trigger.stays_skipped)
 
 
 def plan_filtered(lake: Lake, kind: Kind, window: Window, filters: Filters) -> Plan:
     """For all the files that pass the filters now."""
-    rows = all_files(lake, window, filters, ("file_key", "file_name", "detected_at", f"{kind.source}_url"))
-    return _plan(lake, kind, (row for batch in rows.to_batches(10_000) for row in batch.to_pylist()))
+    return plan_keys(lake, kind, all_files(lake, window, filters, ["file_key"])["file_key"].to_pylist())
 
 
 def plan_files(lake: Lake, kind: Kind, files: Iterable[TracedFile]) -> Plan:
-    return _plan(lake, kind, (asdict(file) for file in files))
+    return plan_keys(lake, kind, [file.file_key for file in files])
 
 
-def apply_plan(
-    lake: Lake, actor: Actor, plan: Plan, progress: Callable[[int, int], None] = lambda done, total: None
-) -> Result:
-    """`progress` is told the batches done and in all. A plan that was applied before raises `Conflict`."""
-    actor.require(Permission.MOVE_FILES)
-    keys = [trigger.file_key for trigger in plan.triggers]
-    if not keys:
-        return Result(plan.selected, 0, 0, len(plan.left_out), 0)
-    with ExitStack() as stack:
-        with lake.store.lock("retrigger"):
-            if lake.action_log.read(f"action_id = {literal(plan.action_id)}", ["action_id"]).num_rows:
-                raise Conflict("These files were already sent. The action log has the result.")
-            subject = "1 file" if len(keys) == 1 else f"{len(keys):,} files"
-            logged = stack.enter_context(
-                logged_action(
-                    lake,
-                    actor,
-                    Permission.MOVE_FILES,
-                    plan.kind.command.value,
-                    subject,
-                    file_keys=keys,
-                    action_id=plan.action_id,
-                )
-            )
-        return _send(lake, actor, plan, progress, logged.result)
+def plan_keys(lake: Lake, kind: Kind, file_keys: Sequence[str]) -> Plan:
+    names, triggers, left_out = lake.settings().zone_names.model_dump(), [], []
+    states = file_states(lake, file_keys).drop_columns(["started_at", "expires_at", "error"])
+    for file in (row for batch in states.to_batches(10_000) for row in batch.to_pylist()):
+        key, name, way = file["file_key"], file["file_name"], _route(kind, file)
+        if reason := _obstacle(kind, way, file):
+            left_out.append(LeftOut(key, name, reason.format_map(names)))
+        else:
+            stays_skipped = file["skipped"] and way in (LOAD_RAW, LOAD_TRUSTED)
+            triggers.append(Trigger(key, name, file["detected_at"], _url(way, file), way, stays_skipped))
+    return Plan(kind, tuple(sorted(triggers, key=lambda trigger: trigger.detected_at)), tuple(left_out))
 
 
 def published_since(lake: Lake, action_id: str) -> int:
@@ -146,46 +121,35 @@ def published_since(lake: Lake, action_id: str) -> int:
     )
 
 
-def _plan(lake: Lake, kind: Kind, files: Iterable[Mapping[str, Any]]) -> Plan:
-    reason = f"It has no copy in {lake.settings().zone_names.of(kind.source)}."
-    triggers, left_out = {}, {}
-    for file in files:
-        key, url = file["file_key"], file[f"{kind.source}_url"]
-        if url:
-            triggers[key] = Trigger(key, file["file_name"], file["detected_at"], url)
-        else:
-            left_out[key] = LeftOut(key, file["file_name"], reason)
-    in_order = sorted(triggers.values(), key=lambda trigger: trigger.detected_at)
-    return Plan(kind, tuple(in_order), tuple(left_out.values()))
+def _route(kind: Kind, file: Mapping[str, Any]) -> Kind:
+    if kind is not RECOVER:
+        return kind
+    if file["trusted_url"] and not file["expired"]:
+        return RESTART
+    return LOAD_TRUSTED if file["raw_url"] else LOAD_RAW
 
 
-def _send(
-    lake: Lake, actor: Actor, plan: Plan, progress: Callable[[int, int], None], record: dict[str, object]
-) -> Result:
-    """Keeps `record` current, so that the log has the counts even when this is interrupted."""
-    record["first_detected_at"] = plan.triggers[0].detected_at.isoformat()
-    record["last_detected_at"] = plan.triggers[-1].detected_at.isoformat()
-    queued, error = 0, None
-    for number in range(1, plan.batches + 1):
-        batch = plan.triggers[(number - 1) * BATCH_SIZE : number * BATCH_SIZE]
-        try:
-            queued += sum(lake.queue.send([_message(lake, actor, plan, trigger) for trigger in batch]))
-        except Unavailable as fault:
-            error = str(fault)
-        result = Result(plan.selected, queued, len(plan.triggers) - queued, len(plan.left_out), number, error)
-        record.update({name: value for name, value in asdict(result).items() if value is not None})
-        progress(number, plan.batches)
-        if error:
-            break
-    return result
+def _url(way: Kind, file: Mapping[str, Any]) -> str:
+    """Of the copy that the message points at; empty when there is none."""
+    zones = {LOAD_RAW: ["landing"], LOAD_TRUSTED: ["raw"], RESTART: ["trusted"]}
+    urls = (file[f"{zone}_url"] for zone in zones.get(way, ["landing", "raw", "trusted"]))
+    return next(filter(None, urls), "")
 
 
-def _message(lake: Lake, actor: Actor, plan: Plan, trigger: Trigger) -> str:
-    request = Request(
-        command=plan.kind.command,
-        file_key=trigger.file_key,
-        detected_at=trigger.detected_at,
-        action_id=plan.action_id,
-        requested_by=actor.name,
-    )
-    return Message(trigger.url, lake.clock(), request).encode()
+def _obstacle(kind: Kind, way: Kind, file: Mapping[str, Any]) -> str | None:
+    if kind in (SKIP, RECOVER) and file["published"]:
+        return "It has already reached {published}."
+    if kind in (SKIP, RECOVER) and file["skipped"]:
+        return "It was skipped on purpose."
+    if way is RESTART and file["expired"]:
+        return "Its time in {trusted} is over. Use Load {trusted}."
+    if file["detected_at"] is None:
+        return "Only another pipeline has traced it. Handle it there."
+    if _url(way, file):
+        return None
+    missing = {
+        LOAD_RAW: "It has no copy in {landing}.",
+        LOAD_TRUSTED: "It has no copy in {raw}.",
+        RESTART: "It never reached {trusted}. Use Recover.",
+    }
+    return missing.get(kind, "No zone holds it.")

@@ -31,6 +31,9 @@ commands = typer.Typer()
 _LISTED = 20
 
 
+@commands.command("skip", help="Mark unpublished files as handled, without publishing them.")
+@commands.command("restart", help="Publish files again from Trusted, also those that were skipped.")
+@commands.command("recover", help="Send each unpublished file on from the latest zone that still holds it.")
 @commands.command("load-trusted", help="Send files from Raw Archive to Trusted again, and onward.")
 @commands.command("load-raw", help="Send files from Landing to Raw Archive again, and onward.")
 def retrigger(
@@ -47,7 +50,8 @@ def retrigger(
     as_json: JsonOption = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do it without asking.")] = False,
 ) -> None:
-    from dls_core.actions.retrigger import KINDS, Result, apply_plan, plan_filtered
+    from dls_core.actions.retrigger import KINDS, plan_filtered
+    from dls_core.actions.retrigger_sending import Result, apply_plan
 
     kind = KINDS[str(context.info_name).replace("-", "_")]
     lake, window = lake_and_window(location, start, end, last)
@@ -72,9 +76,14 @@ def retrigger(
 def _show(plan: "Plan", names: "ZoneNames", *, list_files: bool) -> None:
     say(f"{plan.kind.label(names)} ({plan.kind.route(names)}). Files to send: {len(plan.triggers):,}.")
     if list_files and plan.triggers:
-        sent = [(file.file_key, file.file_name) for file in plan.triggers[:_LISTED]]
-        print_table(("File key", "File name"), sent, to_stderr=True)
+        sent = [(file.file_key, file.file_name, file.kind.route(names)) for file in plan.triggers[:_LISTED]]
+        print_table(("File key", "File name", "Route"), sent, to_stderr=True)
         _say_rest(len(plan.triggers))
+    if skipped := plan.staying_skipped:
+        say(f"Skipped, and so not published until they are restarted: {len(skipped):,}.")
+        rows = [(file.file_key, file.file_name) for file in skipped[:_LISTED]]
+        print_table(("Stays skipped", "File name"), rows, to_stderr=True)
+        _say_rest(len(skipped))
     if plan.left_out:
         left_out = [(file.file_key, file.file_name, file.reason) for file in plan.left_out[:_LISTED]]
         print_table(("Left out", "File name", "Reason"), left_out, to_stderr=True)

@@ -1,5 +1,7 @@
 """Asking what arrived and how far it got."""
 
+from dataclasses import asdict
+
 import typer
 
 from dls_core.cli.options import JsonOption, LakeOption
@@ -22,6 +24,14 @@ commands = typer.Typer()
 
 _READING = "Reading the trace"
 _FILE_KEYS = ("file_key", "system", "sourcefile", "file_name", "last_seen_on", "error")
+_NEWEST = 50
+_OPERATION = {
+    "file_key": "File key",
+    "target_table": "Target table",
+    "status": "Status",
+    "rows_inserted": "Rows",
+    "error": "Error",
+}
 _TASK_KEYS = ("system", "sourcefile", "expected_per_day", "expected", "received", "status")
 
 
@@ -100,6 +110,42 @@ def show_files(
         )
     else:
         say(f"No files match from {window.describe(lake.settings().tz)}.")
+
+
+@commands.command("publishes")
+def show_publishes(
+    start: FromOption = None,
+    end: ToOption = None,
+    last: LastOption = None,
+    location: LakeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Count a window's publish operations, group the failures by cause, and list the operations."""
+    from dls_core.trace import publishes
+
+    lake, window = lake_and_window(location, start, end, last)
+    with progress_bar(_READING):
+        metrics = asdict(publishes.publish_metrics(lake, window))
+        failures = [(group.cause, group.operations) for group in publishes.failure_groups(lake, window)]
+        rows = publishes.operation_rows(lake, window, publishes.EVERY_OPERATION, None if as_json else _NEWEST)
+    operations = rows.select(publishes.EVENT_COLUMNS).to_pylist()
+    if as_json:
+        causes = [{"error_type": cause, "count": count} for cause, count in failures]
+        print_json({"metrics": metrics, "failures": causes, "operations": operations})
+        return
+    settings = lake.settings()
+    say(f"{window.describe(settings.tz)}, {settings.timezone}")
+    renamed = {"published": settings.zone_names.published}
+    headings = [renamed.get(name, name.replace("_", " ").capitalize()) for name in metrics]
+    print_table(headings, [[f"{count:,}" for count in metrics.values()]])
+    if failures:
+        print()
+        print_table(("Cause", "Failed"), failures)
+    if operations:
+        print()
+        print_table([*_OPERATION.values()], ([row[name] for name in _OPERATION] for row in operations))
+    if metrics["total"] > _NEWEST:
+        say(f"These are the newest {_NEWEST}. --json lists them all.")
 
 
 @commands.command("checklist")

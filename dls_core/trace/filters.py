@@ -10,10 +10,18 @@ from dls_core.trace.window import Window
 
 @dataclass(frozen=True)
 class Condition:
-    """For a query on `files`."""
+    """For a query on the mirror."""
 
     sql: str
     values: dict[str, object]
+
+    @classmethod
+    def of(cls, **tests: tuple[str, object]) -> "Condition":
+        """Each test is SQL and the value of its parameter. One with an empty value is left out."""
+        used = {name: test for name, test in tests.items() if test[1]}
+        return cls(
+            " and ".join(sql for sql, _ in used.values()), {name: value for name, (_, value) in used.items()}
+        )
 
 
 @dataclass(frozen=True)
@@ -37,32 +45,26 @@ class Filters:
         )
 
     def within(self, window: Window) -> Condition:
-        tests: dict[str, tuple[str, object]] = {
-            "start": ("detected_at >= $start", window.start),
-            "end": ("detected_at < $end", window.end),
-            "systems": (_among("system", "systems"), self.systems),
-            "sources": (_of_sourcefiles("sources", self.sourcefiles), self.sourcefiles),
-            "only": (_of_sourcefiles("only", self.only_sourcefiles), self.only_sourcefiles),
-            "types": (_among("file_type", "types"), self.file_types),
-            "steps": ("list_contains($steps, furthest)", [STEPS.index(step) for step in self.last_seen_on]),
-            "keys": (_among("file_key", "keys"), self.file_keys),
-            "search": ("contains(searchable, lower($search))", self.search.strip()),
-        }
-        used = {name: test for name, test in tests.items() if test[1]}
-        return Condition(
-            " and ".join(sql for sql, _ in used.values()), {name: value for name, (_, value) in used.items()}
+        return Condition.of(
+            start=("detected_at >= $start", window.start),
+            end=("detected_at < $end", window.end),
+            systems=(among("system", "systems"), self.systems),
+            sources=(of_sourcefiles("sources", self.sourcefiles), self.sourcefiles),
+            only=(of_sourcefiles("only", self.only_sourcefiles), self.only_sourcefiles),
+            types=(among("file_type", "types"), self.file_types),
+            steps=("list_contains($steps, furthest)", [STEPS.index(step) for step in self.last_seen_on]),
+            keys=(among("file_key", "keys"), self.file_keys),
+            search=("contains(searchable, lower($search))", self.search.strip()),
         )
 
 
 NO_FILTERS = Filters()
 
 
-def _among(column: str, parameter: str) -> str:
+def among(column: str, parameter: str) -> str:
     return f"{column} in (select unnest(${parameter}))"
 
 
-def _of_sourcefiles(parameter: str, names: tuple[str, ...]) -> str:
-    by_key = _among("source", parameter)
-    return (
-        by_key if all("/" in name for name in names) else f"({by_key} or {_among('sourcefile', parameter)})"
-    )
+def of_sourcefiles(parameter: str, names: tuple[str, ...]) -> str:
+    by_key = among("source", parameter)
+    return by_key if all("/" in name for name in names) else f"({by_key} or {among('sourcefile', parameter)})"

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dls_core.lake.rows import Step
+from dls_core.trace.causes import cause_sql
 from dls_core.trace.newest import Newest
 from dls_core.trace.statuses import Status, statuses_of
 
@@ -124,7 +125,11 @@ OPERATIONS = Fold(
     table="operations",
     key="publish_id",
     fold=_fold_operations,
-    rows=_WITH_DAY,
+    # `file_number` is a digest of the key, which is much quicker to count by than the text.
+    rows=f"""select *, system || '/' || sourcefile as source,
+        if(file_key is null, null, hash(file_key)) as file_number,
+        lower(concat_ws(chr(10), concat_ws('/', system, sourcefile), target_table)) as searchable,
+        case when outcome = '{Status.FAILED}' then {cause_sql()} end as cause from ({_WITH_DAY})""",
     merge=f"from parts qualify 1 = row_number() over (partition by publish_id order by {_NEWEST_FIRST})",
     spans_days=True,
 )

@@ -5,17 +5,19 @@ Its tables are `files` (one row per file) and `operations` (one per publish oper
 """
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import date, datetime, timedelta
 from weakref import WeakKeyDictionary
 
 import duckdb
+import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from dls_core.lake.lake import Lake
 from dls_core.lake.meta_table import MetaTable
 from dls_core.lake.rows import FileEvent, PublishEvent
+from dls_core.trace.earliest import Earliest
 from dls_core.trace.event_days import EventDays
 from dls_core.trace.folded_table import FoldedTable
 from dls_core.trace.folds import FILES, OPERATIONS
@@ -59,11 +61,21 @@ class Mirror:
         self._files = FoldedTable(self._db, EventDays(file_events), FILES)
         self._operations = FoldedTable(self._db, EventDays(publish_events), OPERATIONS)
         self._leftovers = Leftovers(self._db, self._files, self._operations)
+        self._detection_days, self._first_starts = Earliest("day"), Earliest("started_at")
 
     def files(self, window: Window) -> AbstractContextManager[DuckDBPyConnection]:
         """`files` holds at least those that were detected in the window."""
         days = window.days()
         return self._reading(lambda now: _catch_up(self._files, days[0], days[-1], now))
+
+    def files_among(self, asked: pa.Table) -> AbstractContextManager[DuckDBPyConnection]:
+        """`files` holds at least those in the column `file_key`, whenever they were detected."""
+        return self._reading(lambda now: self._catch_up_with(asked, now))
+
+    def first_starts(self, file_keys: Collection[str]) -> dict[str, datetime]:
+        """When each file's first publish began, which `operations` forgets at a restart."""
+        with self._updating, self._operations.events.latest() as snapshot:
+            return self._first_starts.of(snapshot, file_keys)
 
     def operations(self, since: date) -> AbstractContextManager[DuckDBPyConnection]:
         """`operations` is right from a UTC day on. It takes all later days, since a restart moves a row."""
@@ -85,6 +97,16 @@ class Mirror:
             cursor.execute("begin; select day from files limit 0").fetchall()
         with cursor:
             yield cursor
+
+    def _catch_up_with(self, asked: pa.Table, now: datetime) -> None:
+        with self._db.cursor() as db:
+            db.register("asked", asked)
+            held = db.sql("select file_key, day from files semi join asked using (file_key)").to_arrow_table()
+        elsewhere = asked.join(held, "file_key", join_type="left anti")["file_key"].to_pylist()
+        with self._files.events.latest() as snapshot:
+            days = {*held["day"].unique().to_pylist(), *self._detection_days.of(snapshot, elsewhere).values()}
+            for day in days:
+                self._files.catch_up(snapshot, day, day, now)
 
 
 def _catch_up(table: FoldedTable, first: date, last: date, now: datetime) -> None:

@@ -9,7 +9,7 @@ import streamlit as st
 from dls_core.actions.acceptance import accept_deviations
 from dls_core.contracts.deviations import Deviation
 from dls_core.contracts.versions import Reply
-from dls_core.lake.rows import Step
+from dls_core.trace.statuses import Status
 from dls_core.trace.validation.issues import Issue
 from dls_core.trace.validation.results import Checked
 from dls_core.ui.errors import errors_shown
@@ -79,12 +79,12 @@ def accepted_alone() -> str | None:
 def link_to_failed_publishes(sourcefiles: Sequence[str]) -> None:
     """Those that a wider contract may cure."""
     link_to(
-        "trace",
-        "Show the unpublished files that this may cure",
+        "publishes",
+        "Show the failed publishes that this may cure",
         **without_filters()
         | {
             "sourcefile": sourcefiles if len(sourcefiles) <= _MOST_NAMES_IN_A_LINK else None,
-            "last_seen_on": [Step.TRUSTED.value, Step.PROFILE.value],
+            "status": Status.FAILED.value,
             "window": "30d",
             "from": None,
             "to": None,

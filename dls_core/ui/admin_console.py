@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from dls_core.actions.retrigger import KINDS, plan_filtered
+from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, RECOVER, plan_filtered
 from dls_core.trace.filters import Filters
 from dls_core.trace.window import Window
-from dls_core.ui.retrigger_dialog import confirm_retrigger, draw_receipt
+from dls_core.ui.retrigger_dialog import ICONS, confirm_retrigger, draw_receipt
 from dls_core.ui.text import as_markdown, counted
 from dls_core.ui.visit import Visit
 
@@ -20,12 +20,12 @@ def draw_admin_console(visit: Visit, window: Window, filters: Filters, total: in
                 )
             clicked = [
                 kind
-                for name, kind in KINDS.items()
+                for kind in (LOAD_RAW, LOAD_TRUSTED, RECOVER)
                 if st.button(
                     as_markdown(kind.label(visit.zones)),
-                    key=name,
+                    key=kind.name,
                     help=as_markdown(kind.route(visit.zones)),
-                    icon=":material/replay:",
+                    icon=ICONS[kind],
                     disabled=not total,
                 )
             ]

@@ -39,6 +39,13 @@ PAGES = (
         "Which source files have delivered, and which have not?",
     ),
     ConsolePage(
+        "publishes",
+        "Publisher Trace",
+        "publish",
+        "Operate",
+        "What went into which table, what failed, and why?",
+    ),
+    ConsolePage(
         "health",
         "System Health",
         "monitor_heart",

@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import Any, Literal
@@ -15,6 +15,7 @@ from dls_core.ui.text import counted, wall_clock
 
 _LARGEST_EXACT_IN_A_BROWSER = 2**53
 _PAGER_BUTTON_WIDTH = 40
+_TINT = "background-color: rgba(217, 83, 79, 0.14)"
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,22 @@ def paged_table(
     filters: object = None,
     page_size: int = 50,
     widths: Mapping[str, int] | None = None,
+    highlight: str | None = None,
+    keep_selection: bool = False,
+    preselected: Collection[str] = (),
 ) -> frozenset[str]:
     """Returns the selected values of `key_column`, from any page.
 
     `columns` gives the heading of each column to show and export. When `filters` changes, the table goes
-    back to its first page and nothing is selected.
+    back to its first page and, unless it is to keep its selection, only the `preselected` rows are
+    selected. `highlight` names a column that is true for the rows to tint red.
     """
     if st.session_state.get(f"{key}_filters") != filters:
         st.session_state[f"{key}_filters"] = filters
         st.session_state[f"{key}_listing"] = st.session_state.get(f"{key}_listing", 0) + 1
-        clear_selection(key)
+        if not keep_selection:
+            clear_selection(key)
+            _selection(key).keys = set(preselected)
     pages = max(1, math.ceil(rows.total / page_size))
     page_key = f"{key}_page_{st.session_state.get(f'{key}_listing', 0)}"
     number = st.session_state.get(page_key, 1)
@@ -66,9 +73,14 @@ def paged_table(
     page = rows.fetch(offset, page_size)
     selection = _selection(key)
 
+    shown = pa.table({name: _displayed(page[name], zone) for name in columns})
+    keywords = _selecting(key, select, page[key_column].to_pylist()) if select else {}
+    if pages > 1:
+        keywords = _unsortable(key, keywords)
+
     with st.container(gap="xsmall", key=f"{key}_table"):
         st.dataframe(
-            pa.table({name: _displayed(page[name], zone) for name in columns}),
+            _tinted(shown, page[highlight].to_pylist()) if highlight else shown,
             hide_index=True,
             placeholder="",
             column_config={
@@ -76,7 +88,7 @@ def paged_table(
                 for name, heading in columns.items()
             },
             alt=f"Table of {noun}s",
-            **(_selecting(key, select, page[key_column].to_pylist()) if select else {}),
+            **keywords,
         )
         with st.container(horizontal=True, vertical_alignment="center"):
             span = f"{offset + 1:,}–{offset + page.num_rows:,} of " if pages > 1 else ""
@@ -127,6 +139,18 @@ def _selecting(key: str, mode: str, shown: list[str]) -> dict[str, Any]:
         "selection_mode": mode,
         "selection_default": {"selection": {"rows": positions}},
     }
+
+
+def _unsortable(key: str, selecting: dict[str, Any]) -> dict[str, Any]:
+    """A click on a heading would sort the visible page alone. Selectable columns turn that off."""
+    modes = [*filter(None, [selecting.get("selection_mode")]), "single-column"]
+    return {"key": f"{key}_grid", "on_select": "rerun", **selecting, "selection_mode": modes}
+
+
+def _tinted(shown: pa.Table, marked: list[bool]) -> Any:
+    styles = [_TINT if mark else "" for mark in marked]
+    frame = shown.to_pandas(integer_object_nulls=True)
+    return frame.style.apply(lambda _: styles).format(na_rep="", thousands=",")
 
 
 def _displayed(column: pa.ChunkedArray, zone: tzinfo) -> pa.ChunkedArray:

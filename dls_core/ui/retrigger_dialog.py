@@ -1,16 +1,22 @@
 """The confirmation that every re-trigger goes through, its progress, and its receipt."""
 
+from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.actions.retrigger import BATCH_SIZE, Plan, Result, apply_plan, published_since
+from dls_core.actions.retrigger import BATCH_SIZE, KINDS, RECOVER, SKIP, Kind, Plan, published_since
+from dls_core.actions.retrigger_sending import Result, apply_plan
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.text import as_markdown, counted
 from dls_core.ui.visit import Visit
 
+ICONS = dict.fromkeys(KINDS.values(), ":material/replay:") | {
+    RECOVER: ":material/healing:",
+    SKIP: ":material/skip_next:",
+}
 _LAST_RUN = "retrigger_run"
 _PAGE_SIZE = 6
 
@@ -32,7 +38,9 @@ class _Run:
 def confirm_retrigger(visit: Visit, plan: Plan) -> None:
     """Opens the dialog. Call it once, when a button is clicked; the dialog keeps the plan."""
     title = as_markdown(plan.kind.label(visit.zones))
-    st.dialog(title, width="medium", on_dismiss="rerun")(_draw_dialog)(visit, plan)
+    st.dialog(title, width="large" if plan.kind is RECOVER else "medium", on_dismiss="rerun")(_draw_dialog)(
+        visit, plan
+    )
 
 
 def draw_receipt(visit: Visit) -> None:
@@ -46,6 +54,9 @@ def draw_receipt(visit: Visit) -> None:
         return
     with errors_shown():
         result = run.result.result()
+        if run.plan.kind is SKIP:
+            st.info(f"**{label}:** {result.summary}", icon=":material/receipt_long:")
+            return
         published = published_since(visit.lake, run.plan.action_id)
         show = st.success if published == len(run.plan.triggers) else st.info
         show(
@@ -66,11 +77,18 @@ def _draw_dialog(visit: Visit, plan: Plan) -> None:
 def _draw_plan(visit: Visit, plan: Plan) -> None:
     files = counted(len(plan.triggers), "file")
     if plan.triggers:
-        route = as_markdown(plan.kind.route(visit.zones))
-        st.markdown(f"**{files}** will be sent through again, in batches of {BATCH_SIZE}: {route}.")
-        _draw_list(visit, plan, "retrigger_files", plan.triggers, {"file_key": "File key"})
+        st.markdown(f"**{files}** {_what_happens(visit, plan)}")
+        routes = {"kind": "Route"} if plan.kind is RECOVER else {}
+        _draw_list(visit, plan, "retrigger_files", plan.triggers, routes | {"file_key": "File key"})
     else:
-        st.warning("None of these files can be sent this way.", icon=":material/block:")
+        st.warning("None of these files can be handled this way.", icon=":material/block:")
+    if skipped := plan.staying_skipped:
+        st.warning(
+            f"**Skipped on purpose: {counted(len(skipped), 'file')}.** These are loaded again, but will not "
+            "be published until they are restarted on Publisher Trace.",
+            icon=":material/skip_next:",
+        )
+        _draw_list(visit, plan, "staying_skipped", skipped, {"file_key": "File key"})
     if plan.left_out:
         with st.expander(f"{counted(len(plan.left_out), 'file')} left out", expanded=not plan.triggers):
             _draw_list(visit, plan, "left_out", plan.left_out, {"reason": "Reason", "file_key": "File key"})
@@ -78,17 +96,34 @@ def _draw_plan(visit: Visit, plan: Plan) -> None:
         if st.button("Cancel", key="retrigger_cancel"):
             st.rerun()
         if plan.triggers:
+            verb = "Skip" if plan.kind is SKIP else "Send"
             st.button(
-                f"Send {files}", "retrigger_confirm", on_click=_start, args=(visit, plan), type="primary"
+                f"{verb} {files}", "retrigger_confirm", on_click=_start, args=(visit, plan), type="primary"
             )
+
+
+def _what_happens(visit: Visit, plan: Plan) -> str:
+    if plan.kind is SKIP:
+        return "will be marked as handled, and not published. A restart takes that back."
+    route = as_markdown(plan.kind.route(visit.zones))
+    sentence = f"will be sent through again, in batches of {BATCH_SIZE}: {route}."
+    if plan.kind is not RECOVER:
+        return sentence
+    ways = Counter(trigger.kind for trigger in plan.triggers)
+    badges = (f":blue-badge[{as_markdown(way.label(visit.zones))}: {count:,}]" for way, count in ways.items())
+    return f"{sentence}  \n{' '.join(badges)}"
 
 
 def _draw_list(visit: Visit, plan: Plan, key: str, files: tuple[object, ...], more: dict[str, str]) -> None:
     columns = {"file_name": "File name", **more}
 
+    def cell(file: object, name: str) -> object:
+        value = getattr(file, name)
+        return f"{value.label(visit.zones)}: {value.route(visit.zones)}" if isinstance(value, Kind) else value
+
     def fetch(offset: int, limit: int) -> pa.Table:
         page = files[offset : offset + limit]
-        return pa.table({name: pa.array([getattr(f, name) for f in page], pa.string()) for name in columns})
+        return pa.table({name: pa.array([cell(f, name) for f in page], pa.string()) for name in columns})
 
     rows = Rows(len(files), fetch)
     paged_table(key, rows, columns, zone=visit.tz, noun="file", filters=plan.action_id, page_size=_PAGE_SIZE)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, plan_files
+from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, RECOVER, SKIP, plan_files
 from dls_core.lake.access import Permission
 from dls_core.lake.settings import ZoneNames
 from dls_core.trace.files import TracedFile
@@ -13,7 +13,7 @@ from dls_core.trace.unresolved import unresolved_files
 from dls_core.trace.window import calendar_days
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table
-from dls_core.ui.retrigger_dialog import confirm_retrigger, draw_receipt
+from dls_core.ui.retrigger_dialog import ICONS, confirm_retrigger, draw_receipt
 from dls_core.ui.text import as_markdown, counted
 from dls_core.ui.time_window import window_parameters
 from dls_core.ui.visit import Visit
@@ -62,9 +62,9 @@ def _draw_cures(visit: Visit, selected: frozenset[str], total: int) -> None:
         st.container(border=True).text(file.error)
     with st.container(horizontal=True, vertical_alignment="center"):
         if visit.actor.may(Permission.MOVE_FILES):
-            for kind in (LOAD_RAW, LOAD_TRUSTED):
+            for kind in (RECOVER, LOAD_RAW, LOAD_TRUSTED, SKIP):
                 label = as_markdown(kind.label(visit.zones))
-                if st.button(label, f"unresolved_{kind.command}", icon=":material/replay:"):
+                if st.button(label, f"unresolved_{kind.name}", icon=ICONS[kind]):
                     confirm_retrigger(visit, plan_files(visit.lake, kind, chosen()))
             st.caption(
                 "For the selected files" if selected else f"For {counted(total, 'file')}", width="stretch"
@@ -84,16 +84,15 @@ def _table(files: Sequence[TracedFile], zones: ZoneNames) -> pa.Table:
             "file_name": [file.file_name for file in files],
             "zone": [file.last_seen_on and zones.of(file.last_seen_on) for file in files],
             "error": [file.error or "No error was recorded." for file in files],
-            "remedy": [_remedy(file, zones) for file in files],
+            "remedy": [_remedy(file) for file in files],
             "file_key": [file.file_key for file in files],
         }
     )
 
 
-def _remedy(file: TracedFile, zones: ZoneNames) -> str:
-    load = (LOAD_TRUSTED if file.raw_url else LOAD_RAW).label(zones)
+def _remedy(file: TracedFile) -> str:
     if not file.error:
-        return f"Check that a worker runs, then {load}"
+        return "Check that a worker runs, then Recover"
     if not file.sourcefile:
-        return f"Match it on Sources, then {load}"
-    return f"Fix the cause, then {load}"
+        return "Match it on Sources, then Recover"
+    return "Fix the cause, then Recover"

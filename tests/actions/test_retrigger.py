@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, apply_plan, plan_filtered, published_since
+from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, plan_filtered, published_since
+from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.errors import Conflict, NotAllowed
 from dls_core.lake.messages import decode_messages
 from dls_core.trace.filters import NO_FILTERS

@@ -1,0 +1,89 @@
+"""Putting exactly the files of a plan on the queue, once."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+
+from dls_core.actions.log import logged_action
+from dls_core.actions.retrigger import BATCH_SIZE, Plan, Trigger
+from dls_core.errors import Conflict, Unavailable
+from dls_core.lake.access import Actor, Permission
+from dls_core.lake.lake import Lake
+from dls_core.lake.messages import Command, Message, Request
+from dls_core.lake.sql import literal
+
+
+@dataclass(frozen=True)
+class Result:
+    selected: int
+    # Those that the queue took, and those that it did not.
+    applied: int
+    failed: int
+    excluded: int
+    batches: int
+    # Why the queue stopped taking messages.
+    error: str | None = None
+
+    @property
+    def summary(self) -> str:
+        batches = "1 batch" if self.batches == 1 else f"{self.batches:,} batches"
+        return f"{self.applied:,} queued and {self.failed:,} failed, in {batches}."
+
+
+def apply_plan(
+    lake: Lake, actor: Actor, plan: Plan, progress: Callable[[int, int], None] = lambda done, total: None
+) -> Result:
+    """`progress` is told the batches done and in all. A plan that was applied before raises `Conflict`."""
+    actor.require(Permission.MOVE_FILES)
+    keys = [trigger.file_key for trigger in plan.triggers]
+    if not keys:
+        return Result(plan.selected, 0, 0, len(plan.left_out), 0)
+    with ExitStack() as stack:
+        with lake.store.lock("retrigger"):
+            if lake.action_log.read(f"action_id = {literal(plan.action_id)}", ["action_id"]).num_rows:
+                raise Conflict("These files were already sent. The action log has the result.")
+            subject = "1 file" if len(keys) == 1 else f"{len(keys):,} files"
+            logged = stack.enter_context(
+                logged_action(
+                    lake,
+                    actor,
+                    Permission.MOVE_FILES,
+                    plan.kind.name,
+                    subject,
+                    file_keys=keys,
+                    action_id=plan.action_id,
+                )
+            )
+        return _send(lake, actor, plan, progress, logged.result)
+
+
+def _send(
+    lake: Lake, actor: Actor, plan: Plan, progress: Callable[[int, int], None], record: dict[str, object]
+) -> Result:
+    """Keeps `record` current, so that the log has the counts even when this is interrupted."""
+    record["first_detected_at"] = plan.triggers[0].detected_at.isoformat()
+    record["last_detected_at"] = plan.triggers[-1].detected_at.isoformat()
+    queued, error = 0, None
+    for number in range(1, plan.batches + 1):
+        batch = plan.triggers[(number - 1) * BATCH_SIZE : number * BATCH_SIZE]
+        try:
+            queued += sum(lake.queue.send([_message(lake, actor, plan, trigger) for trigger in batch]))
+        except Unavailable as fault:
+            error = str(fault)
+        result = Result(plan.selected, queued, len(plan.triggers) - queued, len(plan.left_out), number, error)
+        record.update({name: value for name, value in asdict(result).items() if value is not None})
+        progress(number, plan.batches)
+        if error:
+            break
+    return result
+
+
+def _message(lake: Lake, actor: Actor, plan: Plan, trigger: Trigger) -> str:
+    request = Request(
+        command=Command(trigger.kind.name),
+        file_key=trigger.file_key,
+        detected_at=trigger.detected_at,
+        action_id=plan.action_id,
+        requested_by=actor.name,
+    )
+    return Message(trigger.url, lake.clock(), request).encode()

@@ -1,0 +1,63 @@
+"""Where given files stand, from both event tables: their copies, their outcome and their time in Trusted."""
+
+from collections.abc import Sequence
+from datetime import UTC, timedelta
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dls_core.lake.lake import Lake
+from dls_core.trace.mirror import mirror_of
+
+_FILES = """
+    select distinct on (file_key) file_key, file_name, size_bytes, detected_at, error,
+        landing_url, raw_url, trusted_url, trusted_at, published_at
+    from asked left join (from files semi join asked using (file_key)) using (file_key)
+    order by file_key, reached desc"""
+
+_STATES = """
+    with outcomes as (
+        select file_key, bool_and(outcome = 'published') as all_published,
+            bool_or(outcome = 'skipped') as any_skipped, bool_or(outcome = 'failed') as any_failed,
+            bool_or(outcome = 'in_progress') as any_running, max(event_at) as event_at,
+            arg_max(error, (outcome = 'failed', event_at)) as publish_error
+        from operations semi join found using (file_key) group by file_key
+    ), joined as (
+        select *, coalesce(trusted_at, first_started_at) as started_at,
+            published_at is not null or coalesce(all_published, false) as published
+        from found left join outcomes using (file_key) left join first_starts using (file_key)
+    )
+    select file_key, file_name, size_bytes, detected_at, landing_url, raw_url, trusted_url, started_at,
+        started_at + to_seconds($kept) as expires_at, coalesce(expires_at < $now, false) as expired,
+        published, not published and coalesce(any_skipped, false) as skipped,
+        case when skipped then 'skipped' when any_failed then 'failed' when any_running then 'in_progress'
+             when published then 'published' when error is not null then 'failed' else 'in_progress'
+        end as outcome,
+        coalesce(publish_error, error) as error
+    from joined order by detected_at desc, file_key"""
+
+
+def file_states(lake: Lake, file_keys: Sequence[str]) -> pa.Table:
+    """One row for each key, newest first, whenever the file arrived.
+
+    `started_at` is when it last entered Trusted, or else when its first publish began; retention runs from
+    then. A file that has only publish events has no name, URLs or `detected_at`.
+    """
+    mirror, asked = mirror_of(lake), pa.table({"file_key": pa.array(file_keys, pa.string())})
+    with mirror.files_among(asked) as db:
+        db.register("asked", asked)
+        found = db.sql(_FILES).to_arrow_table()
+    starts = mirror.first_starts(found["file_key"].filter(found["trusted_at"].is_null()).to_pylist())
+    first_starts = pa.table(
+        {
+            "file_key": pa.array(starts, pa.string()),
+            "first_started_at": pa.array(starts.values(), pa.timestamp("us", "UTC")),
+        }
+    )
+    now = lake.clock()
+    since = min([pc.min(found["detected_at"]).as_py() or now, *starts.values()])
+    kept = timedelta(days=lake.settings().keep_data_in_trusted_for_days)
+    with mirror.operations(since.astimezone(UTC).date()) as db:
+        db.register("found", found)
+        db.register("first_starts", first_starts)
+        return db.sql(_STATES, params={"kept": kept.total_seconds(), "now": now}).to_arrow_table()

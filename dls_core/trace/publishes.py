@@ -1,0 +1,147 @@
+"""The publish operations of a window: how many ended how, why some failed, and the log of them all."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from dls_core.lake.lake import Lake
+from dls_core.lake.rows import PublishEvent
+from dls_core.trace.filters import Condition, among, of_sourcefiles
+from dls_core.trace.mirror import mirror_of
+from dls_core.trace.statuses import Status
+from dls_core.trace.window import Window
+
+EVENT_COLUMNS = tuple(field.name for field in fields(PublishEvent))
+_NEWEST_FIRST = "order by started_at desc, publish_id"
+_LARGEST_PAGE = 500
+
+
+@dataclass(frozen=True)
+class PublishFilters:
+    """An operation must pass them all, and an empty one passes every operation."""
+
+    systems: tuple[str, ...] = ()
+    # Each is `system/name`, or a name in any system.
+    sourcefiles: tuple[str, ...] = ()
+    statuses: tuple[Status, ...] = ()
+    levels: tuple[str, ...] = ()
+    cause: str = ""
+    search: str = ""
+
+    def within(self, window: Window) -> Condition:
+        return Condition.of(
+            start=("started_at >= $start", window.start),
+            end=("started_at < $end", window.end),
+            systems=(among("system", "systems"), self.systems),
+            sources=(of_sourcefiles("sources", self.sourcefiles), self.sourcefiles),
+            statuses=(among("outcome", "statuses"), [status.value for status in self.statuses]),
+            levels=(among("source_level", "levels"), self.levels),
+            cause=("cause = $cause", self.cause),
+            search=("(contains(searchable, lower($search)) or file_key = $search)", self.search.strip()),
+        )
+
+
+EVERY_OPERATION = PublishFilters()
+
+
+@dataclass(frozen=True)
+class Metrics:
+    total: int
+    published: int
+    failed: int
+    in_progress: int
+    skipped: int
+    # By the operations that are published.
+    rows_inserted: int
+    unique_files: int
+
+
+@dataclass(frozen=True)
+class FailureGroup:
+    # The error type, or what the texts of the failures without one have in common.
+    cause: str
+    operations: int
+    files: int
+    # As `system/name`.
+    sourcefiles: list[str]
+
+
+@dataclass(frozen=True)
+class PublishChoices:
+    sourcefiles: list[tuple[str, str]]
+    levels: list[str]
+
+
+def publish_metrics(lake: Lake, window: Window, filters: PublishFilters = EVERY_OPERATION) -> Metrics:
+    with _asking(lake, window, filters) as (db, where):
+        query = f"""
+            select count(*), count(*) filter (outcome = 'published'), count(*) filter (outcome = 'failed'),
+                count(*) filter (not is_final), count(*) filter (outcome = 'skipped'),
+                coalesce(sum(rows_inserted) filter (outcome = 'published'), 0), count(distinct file_number)
+            from operations where {where.sql}"""
+        return Metrics(*db.execute(query, where.values).fetchall()[0])
+
+
+def failure_groups(
+    lake: Lake, window: Window, filters: PublishFilters = EVERY_OPERATION
+) -> list[FailureGroup]:
+    """Largest first."""
+    with _asking(lake, window, filters) as (db, where):
+        query = f"""
+            select cause, count(*) as failures, count(distinct file_number),
+                coalesce(list_sort(list(distinct source) filter (source is not null)), [])
+            from operations where cause is not null and {where.sql}
+            group by cause order by failures desc, cause"""
+        return [FailureGroup(*row) for row in db.execute(query, where.values).fetchall()]
+
+
+def count_operations(lake: Lake, window: Window, filters: PublishFilters) -> int:
+    with _asking(lake, window, filters) as (db, where):
+        return db.execute(f"select count(*) from operations where {where.sql}", where.values).fetchall()[0][0]
+
+
+def operation_rows(
+    lake: Lake, window: Window, filters: PublishFilters, limit: int | None = None, offset: int = 0
+) -> pa.Table:
+    """Newest first, with the columns of `publish_events`, and `outcome` for what the status means."""
+    listing = f"select {', '.join(EVENT_COLUMNS)}, outcome from operations"
+    with _asking(lake, window, filters) as (db, where):
+        if limit is None or limit > _LARGEST_PAGE:
+            rows = db.sql(f"{listing} where {where.sql} {_NEWEST_FIRST}", params=where.values)
+            return rows.to_arrow_table().slice(offset, limit)
+        # Only the sort keys are sorted; the wide rows are fetched for the page alone.
+        ids = db.execute(
+            f"select rowid from operations where {where.sql} {_NEWEST_FIRST} limit $limit offset $offset",
+            where.values | {"limit": limit, "offset": offset},
+        ).fetchall()
+        listed = ", ".join(str(row_id) for (row_id,) in ids) or "null"
+        return db.sql(f"{listing} where rowid in ({listed}) {_NEWEST_FIRST}").to_arrow_table()
+
+
+def operation_files(lake: Lake, window: Window, filters: PublishFilters) -> list[str]:
+    """The keys of the files that have such an operation."""
+    with _asking(lake, window, filters) as (db, where):
+        query = f"select distinct file_key from operations where file_key is not null and {where.sql}"
+        keys: list[str] = db.sql(query, params=where.values).to_arrow_table()["file_key"].to_pylist()
+        return keys
+
+
+def publish_choices(lake: Lake, window: Window) -> PublishChoices:
+    with _asking(lake, window, EVERY_OPERATION) as (db, where):
+        query = f"select distinct system, sourcefile, source_level from operations where {where.sql}"
+        seen = db.execute(query, where.values).fetchall()
+    return PublishChoices(
+        sourcefiles=sorted({(system, name) for system, name, _ in seen if system and name}),
+        levels=sorted({level for _, _, level in seen if level}),
+    )
+
+
+@contextmanager
+def _asking(
+    lake: Lake, window: Window, filters: PublishFilters
+) -> Iterator[tuple[DuckDBPyConnection, Condition]]:
+    with mirror_of(lake).operations(window.days()[0]) as db:
+        yield db, filters.within(window)

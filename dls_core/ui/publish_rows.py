@@ -1,0 +1,67 @@
+"""Publish operations and their files, in the words and columns that Publisher Trace shows."""
+
+from datetime import datetime
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dls_core.lake.settings import ZoneNames
+from dls_core.trace.statuses import Status
+from dls_core.ui.text import duration
+from dls_core.ui.visit import Visit
+
+_ICONS = {Status.PUBLISHED: "✅", Status.FAILED: "🔴", Status.SKIPPED: "⏭️", Status.IN_PROGRESS: "⏳"}
+_BETWEEN_KEYS = "\x1f"
+
+
+def status_words(zones: ZoneNames) -> dict[str, str]:
+    return {
+        Status.PUBLISHED.value: zones.published,
+        Status.FAILED.value: "Failed",
+        Status.IN_PROGRESS.value: "In progress",
+        Status.SKIPPED.value: "Skipped",
+    }
+
+
+def shown_operations(visit: Visit, rows: pa.Table) -> pa.Table:
+    """Adds `verdict`, `is_failed` and `row_key`."""
+    now, labels = visit.lake.clock(), _status_labels(visit.zones)
+    verdicts = [
+        f"⏳ {(row['status'] or '').strip() or 'No status'}, for {duration(now - row['started_at'])}"
+        if row["outcome"] == Status.IN_PROGRESS
+        else labels[row["outcome"]]
+        for row in rows.select(["outcome", "status", "started_at"]).to_pylist()
+    ]
+    keys = pc.binary_join_element_wise(rows["publish_id"], rows["file_key"].fill_null(""), _BETWEEN_KEYS)
+    return (
+        rows.append_column("verdict", pa.array(verdicts, pa.string()))
+        .append_column("is_failed", pc.equal(rows["outcome"], Status.FAILED.value))
+        .append_column("row_key", keys)
+    )
+
+
+def files_of(row_keys: frozenset[str]) -> list[str]:
+    """A row's key holds its file's, so a selection needs no lookup that a later window could change."""
+    return sorted({key.rpartition(_BETWEEN_KEYS)[2] for key in row_keys} - {""})
+
+
+def shown_files(visit: Visit, states: pa.Table) -> pa.Table:
+    """Adds `name`, `verdict` and `time_left` to rows of `file_states`."""
+    now, labels = visit.lake.clock(), _status_labels(visit.zones)
+    files = states.select(["outcome", "expired", "expires_at"]).to_pylist()
+    return (
+        states.append_column("name", pc.coalesce(states["file_name"], states["file_key"]))
+        .append_column("verdict", pa.array([labels[file["outcome"]] for file in files], pa.string()))
+        .append_column("time_left", pa.array([_time_left(file, now) for file in files], pa.string()))
+    )
+
+
+def _status_labels(zones: ZoneNames) -> dict[str, str]:
+    return {status: f"{_ICONS[Status(status)]} {word}" for status, word in status_words(zones).items()}
+
+
+def _time_left(file: dict[str, Any], now: datetime) -> str | None:
+    if file["expired"]:
+        return "⌛ Expired"
+    return duration(file["expires_at"] - now) if file["expires_at"] else None

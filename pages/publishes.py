@@ -1,0 +1,65 @@
+"""Publisher Trace: one row for each publish operation, the failures by cause, and their cures."""
+
+import streamlit as st
+
+from dls_core.trace.publishes import PublishFilters, publish_choices, publish_metrics
+from dls_core.ui.file_filters import source_filter
+from dls_core.ui.navigation import link_to
+from dls_core.ui.publish_failures import draw_failures
+from dls_core.ui.publish_log import draw_log, draw_selection, log_filters
+from dls_core.ui.retrigger_dialog import draw_receipt
+from dls_core.ui.states import nothing_yet
+from dls_core.ui.text import as_markdown
+from dls_core.ui.time_window import current_window
+from dls_core.ui.visit import current_visit
+
+visit = current_visit()
+lake, window = visit.lake, current_window(visit)
+
+with st.spinner("Reading the trace"):
+    choices = publish_choices(lake, window)
+sources = source_filter(choices.sourcefiles)
+scope = PublishFilters(sources.systems, sources.sourcefiles)
+metrics = publish_metrics(lake, window, scope)
+
+if not metrics.total:
+    nothing_yet(
+        "No publish has started in this window.",
+        "Choose a longer window, or see where the files have stopped.",
+    )
+    link_to("trace", "Open DLS Trace")
+    st.stop()
+
+figures = (
+    ("Total events", metrics.total),
+    (f":green[:material/check_circle:] {as_markdown(visit.zones.published)}", metrics.published),
+    (":red[:material/error:] Failed", metrics.failed),
+    (":blue[:material/schedule:] In progress", metrics.in_progress),
+    (":gray[:material/skip_next:] Skipped", metrics.skipped),
+    ("Rows inserted", metrics.rows_inserted),
+    ("Unique files", metrics.unique_files),
+)
+with st.container(border=True, horizontal=True, horizontal_alignment="distribute", key="publish_metrics"):
+    for label, figure in figures:
+        st.metric(label, f"{figure:,}", width="content")
+
+# Each part has a container of its own, so that one that grows does not redraw the widgets below it.
+with st.container():
+    draw_receipt(visit)
+
+st.header("Failed publishes", anchor=False)
+with st.container():
+    if metrics.failed:
+        draw_failures(visit, window, scope)
+    else:
+        st.caption("No publish that started in this window has failed.")
+
+st.header("Table log", anchor=False)
+with st.container():
+    selected = draw_log(visit, window, log_filters(visit, scope, choices.levels))
+
+with st.container():
+    if selected:
+        draw_selection(visit, selected)
+    else:
+        st.caption("Select rows to see their files, and to publish them again or skip them.")
