@@ -71,7 +71,8 @@ def parse_irregular(block: bytes, offset: int, layout: Layout, text: TextFile, *
             elif "".join(row).strip():
                 raise failure(
                     f"has {len(row):,} {'cell' if len(row) == 1 else 'cells'}, but the header has {named:,}. "
-                    "Ask the source for a whole file, or check the options delimiter, quote and skip_rows."
+                    "Ask the source for a whole file, or check the options delimiter, quote and skip_rows. "
+                    "If it is a total or a trailer, the option skip_last_rows leaves it out."
                 )
             elif row:
                 rows.append([""] * len(names))

@@ -76,12 +76,17 @@ def _doubts(rows: Sequence[Row], at: int) -> Iterator[str]:
     if all(is_value(cell) for cell in rows[at] if cell.strip()):
         yield "The header holds only numbers or dates. If it is data, set the option header to false."
     below = [row for row in rows[at + 1 : at + 6] if _filled(row)]
-    if len(below) > 2 and not _has_value(below[0]):
-        columns = zip(*below, strict=False)
-        if any(first.strip() and all(map(is_value, rest)) for first, *rest in columns):
+    if len(below) > 1 and not _has_value(below[0]):
+        columns = (
+            [cell for cell in rest if cell.strip()]
+            for first, *rest in zip(*below, strict=False)
+            if first.strip()
+        )
+        if any(cells and all(map(is_value, cells)) for cells in columns):
             yield (
-                "The first row has words above numbers, and was read as data. If it is the real header, "
-                "set the option skip_rows; if it holds units, ask the source to leave it out."
+                "The first row has words above numbers, and was read as data, which makes those columns "
+                "Varchar. If it is the real header, set the option skip_rows. If it holds units or more "
+                "names, ask the source to leave it out, or list its words in the option null_values."
             )
 
 

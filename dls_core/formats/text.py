@@ -1,6 +1,7 @@
 """A text file as blocks of UTF-8."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +12,13 @@ from dls_core.errors import UnreadableFile
 from dls_core.formats.limits import MIB
 from dls_core.formats.request import ReadRequest
 
-# Among all encodings, a few accented letters pass for many a code page other than Windows-1252.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_WESTERN = "cp1252"
+_OTHER_CODE_PAGES = ("cp1250", "cp1251", "cp1254", "gb18030", "big5", "cp932", "cp949")
+# A few accented letters pass for many a code page, so another must be clearly likelier than Windows-1252.
+_LIKELIER_TIMES = 1.75
+_LIKELIER_BY = 0.003
+_CELL = re.compile(rb"[^,;\t\r\n]+.?", re.DOTALL)
 _SAMPLE_BYTES = 64 * 1024
 
 
@@ -70,18 +76,36 @@ class TextFile:
 
 
 def open_text(request: ReadRequest) -> TextFile:
-    encoding = (
-        request.options.encoding
-        or (chardet.detect(_telling_part(request.path), include_encodings=_ENCODINGS)["encoding"])
-    )
-    name = codecs.lookup(encoding or "utf-8").name
+    name = codecs.lookup(request.options.encoding or _detected(_telling_part(request.path))).name
     return TextFile(request.path, "utf-8" if name in ("ascii", "utf-8-sig") else name)
 
 
+def _detected(sample: bytes) -> str:
+    """Other code pages are too often taken for each other to be read on a guess."""
+    candidates = (*_UNICODE, _WESTERN, *_OTHER_CODE_PAGES)
+    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=candidates)
+    scores = {codecs.lookup(one["encoding"] or "utf-8").name: one["confidence"] for one in guesses}
+    best = next(iter(scores))
+    if best in _UNICODE:
+        return best
+    is_likelier = scores[best] > _LIKELIER_TIMES * scores.get(_WESTERN, 0) + _LIKELIER_BY
+    if is_likelier and sample.decode(best, "replace") != sample.decode(_WESTERN, "replace"):
+        raise UnreadableFile(
+            f"The text is not UTF-8, and looks more like {best} than Windows-1252. Set the option encoding "
+            f"to the one that the source uses, such as {best} or {_WESTERN}, or ask the source for UTF-8."
+        )
+    return _WESTERN
+
+
 def _telling_part(path: Path) -> bytes:
-    """Where the first byte outside ASCII lies, however late; the start of the file if there is none."""
+    """The first cells with bytes outside ASCII, however late; the start of the file if there are none."""
     with path.open("rb") as file:
         block = first = file.read(_SAMPLE_BYTES)
         while block and block.isascii():
             block = file.read(_SAMPLE_BYTES)
-        return block + file.read(_SAMPLE_BYTES) if block else first
+        part = block + file.read(_SAMPLE_BYTES) if block else first
+    # UTF-16 and UTF-32 cannot be cut at single bytes.
+    if not block or b"\0" in part:
+        return part
+    # Digits and repeats would drown the few letters that tell.
+    return b"".join(cell for cell in dict.fromkeys(_CELL.findall(part)) if not cell.isascii())

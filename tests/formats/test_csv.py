@@ -141,6 +141,49 @@ def test_a_second_header_row_is_kept_and_pointed_out(read):
     assert "skip_rows" in parsed.notes[0]
 
 
+@pytest.mark.parametrize("last_row", [",Total March:,5", "Summa,,5", "合计,,5"])
+def test_a_total_is_pointed_out_wherever_its_label_stands(read, last_row):
+    assert "skip_last_rows" in read(f"id,name,sum\n1,a,2\n2,b,3\n{last_row}\n").notes[0]
+
+
+def test_a_short_total_row_is_refused_with_the_option(read):
+    with pytest.raises(UnreadableFile, match=r"Line 3 .*skip_last_rows"):
+        read("id,name,sum\n1,a,2\nTotal,2\n")
+
+
+def test_units_and_a_repeated_header_are_pointed_out(read):
+    assert "null_values" in read("id,weight\n,kg\n1,\n2,3\n").notes[0]
+    assert "repeats the header" in read("id,kg\n1,2\n2,3\nid,kg\n3,4\n").notes[0]
+    assert read("id,kg\n1,2\nid,3\n").notes == ()
+
+
+@pytest.mark.parametrize("plain_rows", [0, 20_000])
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("gbk", ["张三", "北京"]),
+        ("shift_jis", ["山田太郎", "東京"]),
+        ("cp1250", ["Łukasz", "Łódź"]),
+        ("cp1250", ["Dvořák", "Plzeň"]),
+        ("cp1251", ["Иван", "Москва"]),
+    ],
+)
+def test_other_code_pages_are_refused_until_named(read, encoding, names, plain_rows):
+    content = "".join(f"1,{name}\n" for name in ["x"] * plain_rows + names)
+    content = f"id,name\n{content}".encode(encoding)
+    with pytest.raises(UnreadableFile, match="option encoding"):
+        read(content)
+    assert values(read(content, encoding=encoding))["$"]["name"][-2:] == names
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["é", "£", "m³", "ÅÄÖ", "Åsa Öberg", "café €5", "Niccolò", "Søren", "Peña", "Größe", "Crème", "“x”"],
+)
+def test_a_short_windows_1252_file_is_read(read, name):
+    assert values(read(f"id,name\n1,{name}\n".encode("cp1252")))["$"]["name"] == [name]
+
+
 def test_a_wrong_encoding_names_the_line(read):
     with pytest.raises(UnreadableFile, match="Line 3 is not utf-8"):
         read("a\nb\nå\n".encode("cp1252"), encoding="utf-8")
