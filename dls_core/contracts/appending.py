@@ -48,6 +48,7 @@ def _merged(field: ContractField, addition: ContractField) -> ContractField:
         update={
             "required": field.required and addition.required,
             "exclude_from_profiling": field.exclude_from_profiling or addition.exclude_from_profiling,
+            "may_be_absent": field.may_be_absent or addition.may_be_absent,
             "description": field.description or addition.description,
         }
     )

@@ -48,6 +48,8 @@ class ContractField(_Part):
     accepts: tuple[_AnyTypeName, ...] = ()
     format: str | None = None
     exclude_from_profiling: bool = False
+    # An optional field that is not reported even after a week without it. Written only when true.
+    may_be_absent: bool = Field(default=False, exclude_if=lambda flag: not flag)
     description: str = ""
 
     @field_validator("accepts")

@@ -75,7 +75,7 @@ def long_absent(contract: Contract, week: Iterable[Profile]) -> list[GroupedDevi
     overlays = [Overlay(profile, names) for profile in week]
     found = []
     for key, field in contract.keyed_fields():
-        if field.required or any(key in overlay.fields for overlay in overlays):
+        if field.required or field.may_be_absent or any(key in overlay.fields for overlay in overlays):
             continue
         if lacking := tuple(n for n, overlay in enumerate(overlays) if _is_missing(key, field, overlay)):
             missing = Deviation(DeviationKind.MISSING_IN_DELTA, *key, field.data_type, long_absent=True)
@@ -93,8 +93,8 @@ def accepting(contract: Contract, deviations: Iterable[Deviation]) -> Contract:
             present.setdefault(key, []).append(one)
         elif key in fields:
             # Removing the field would make the deliveries that had it deviate.
-            silenced = one.long_absent or fields[key].exclude_from_profiling
-            fields[key] = optional(fields[key]).model_copy(update={"exclude_from_profiling": silenced})
+            silenced = one.long_absent or fields[key].may_be_absent
+            fields[key] = optional(fields[key]).model_copy(update={"may_be_absent": silenced})
     for key, found in present.items():
         seen = _evidence(found)
         if key in fields and not fields[key].format:

@@ -106,6 +106,7 @@ def _scalar(field: ContractField) -> Element:
             dlsAccepts=[one.value for one in field.accepts] or None,
             dlsFormat=field.format,
             dlsExcludeFromProfiling=field.exclude_from_profiling or None,
+            dlsMayBeAbsent=field.may_be_absent or None,
         ),
     }
 

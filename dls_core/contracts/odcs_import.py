@@ -20,6 +20,7 @@ _FIELD_KEYS = {
     "dlsAccepts": "accepts",
     "dlsFormat": "format",
     "dlsExcludeFromProfiling": "excludeFromProfiling",
+    "dlsMayBeAbsent": "mayBeAbsent",
 }
 # YAML aliases can multiply a short file.
 _MOST_ELEMENTS = 200_000

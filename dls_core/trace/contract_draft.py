@@ -80,7 +80,7 @@ def edited(draft: Contract, edits: Edits) -> Contract:
 
 def edited_attributes(one: ContractField, changes: Mapping[str, Any]) -> dict[str, Any]:
     """A new type brings the `accepts` and `format` that go with it, unless those were edited too."""
-    attributes = {INCLUDE: True, **one.model_dump(mode="json")}
+    attributes = {INCLUDE: True, "may_be_absent": False, **one.model_dump(mode="json")}
     data_type = DataType(changes.get("data_type", one.data_type))
     if data_type is not one.data_type:
         widens = data_type is DataType.VARCHAR and one.data_type is not DataType.UNKNOWN
@@ -101,7 +101,7 @@ def unhidden(registered: Contract | None, after: Contract, file_type: str) -> li
 
 
 def _inheriting(new: ContractField, old: ContractField, old_type_holds: bool) -> ContractField:
-    kept = ["name", "description", "exclude_from_profiling"]
+    kept = ["name", "description", "exclude_from_profiling", "may_be_absent"]
     # A format was someone's decision, which deliveries that read in two ways cannot bring back.
     if old_type_holds and ((old.format and not new.format) or new.data_type is DataType.UNKNOWN):
         if not format_suits(old.format, new.data_type):

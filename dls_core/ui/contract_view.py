@@ -102,6 +102,7 @@ def _field_row(field: ContractField) -> dict[str, str]:
     notes = [
         f"Also accepts {', '.join(field.accepts)}" if field.accepts else None,
         f'Format "{field.format}"' if field.format else None,
+        "Not reported when absent" if field.may_be_absent and not field.required else None,
         "Excluded from profiling" if field.exclude_from_profiling else None,
     ]
     return {

@@ -26,6 +26,7 @@ _FIELDS = pa.schema(
         "description": pa.string(),
         "format": pa.string(),
         "accepts": pa.list_(pa.string()),
+        "may_be_absent": pa.bool_(),
     }
 )
 _COLUMNS = {
@@ -44,6 +45,11 @@ _COLUMNS = {
         "Format", width=85, help="A date pattern such as %d/%m/%Y, or the decimal mark."
     ),
     "accepts": column.MultiselectColumn("Accepts", options=_TYPES, width=110, help="Other types that pass."),
+    "may_be_absent": column.CheckboxColumn(
+        "May be absent",
+        width=120,
+        help="An optional field that is not reported even after a week without it.",
+    ),
 }
 
 

@@ -35,7 +35,7 @@ _OF_ONE_SOURCE = _DEVIATION | {"deliveries": "Deliveries", "first": "First in"}
 _SOURCES_ON_A_PAGE = 20
 _ACCEPTING = (
     "Writes a new contract version: a new field is added as optional, a type widens, and a missing field "
-    "becomes optional or, if it was already, is excluded from profiling."
+    "becomes optional or, if it was already, is no longer reported when absent."
 )
 
 

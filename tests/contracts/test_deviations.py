@@ -1,6 +1,7 @@
 import pytest
 
 from dls_core.contracts.deviations import accepting, compare, grouped, long_absent
+from dls_core.contracts.diff import diff
 from dls_core.contracts.generation import generate
 from tests.support.contracts import contract_of, fields_of
 
@@ -73,7 +74,10 @@ def test_an_optional_field_is_missing_when_the_whole_week_lacks_it(profiled):
     assert grouped(contract, week) == long_absent(contract, []) == []
     absent = [group.deviation for group in long_absent(contract, week)]
     assert brief(absent) == ["missing_in_delta $ gone"]
-    assert long_absent(accepting(contract, absent), week) == []
+    accepted = accepting(contract, absent)
+    assert long_absent(accepted, week) == []
+    assert [(one.field, one.attribute) for one in diff(contract, accepted)] == [("gone", "mayBeAbsent")]
+    assert profiled("id;gone\n1;7\n", accepted).levels[0].fields[1].max == "7"
 
 
 def test_only_the_chosen_deviations_are_accepted(profiled):

@@ -29,6 +29,7 @@ fields = st.sampled_from(DataType).flatmap(
         accepts=st.lists(st.sampled_from(DataType), max_size=2),
         format=st.sampled_from([None, FORMATS.get(data_type)]),
         excludeFromProfiling=st.booleans(),
+        mayBeAbsent=st.booleans(),
         description=texts,
     )
 )

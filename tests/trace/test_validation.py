@@ -149,6 +149,7 @@ def _any_contract(dice):
             "accepts": dice.sample(_TYPES[:2], dice.randint(0, 1)),
             "required": dice.random() > 0.3,
             "excludeFromProfiling": dice.random() < 0.1,
+            "mayBeAbsent": dice.random() < 0.1,
         }
 
     paths = ["$", *dice.sample(["$.box", "$.box.c", "$.tags[]"], dice.randint(0, 2))]

@@ -26,6 +26,7 @@ _FIELD = pl.Struct(
         "accepts": pl.List(pl.String),
         "format": pl.String,
         "excludeFromProfiling": pl.Boolean,
+        "mayBeAbsent": pl.Boolean,
     }
 )
 _CONTRACT = pl.Struct(
@@ -47,6 +48,7 @@ class ContractRows:
             (system, name): paths for system, name, paths in levels.group_by(SOURCE).agg("level").iter_rows()
         }
         fields = levels.drop("version").explode("fields").unnest("fields")
+        fields = fields.with_columns(pl.col("mayBeAbsent").fill_null(False))
         self.fields = fields.drop_nulls("name").rename({"name": "field"})
 
     def excerpts(self, fields: pl.DataFrame, sources: Iterable[Source]) -> dict[Source, Contract]:

@@ -1,0 +1,36 @@
+"""A format that appending gives to a field must not turn round the deliveries that passed without one."""
+
+from dls_core.contracts.contract import Contract
+from dls_core.contracts.matching import Names, ignores_case
+from dls_core.contracts.spellings import DECIMAL_MARKS, formats_conflict
+from dls_core.contracts.versions import Source
+from dls_core.errors import InvalidInput
+from dls_core.formats.paths import ROOT
+from dls_core.lake.lake import Lake
+from dls_core.lake.sql import literal
+
+_COLUMNS = ["file_type", "level", "field", "format"]
+
+
+def check_gained_formats(lake: Lake, source: Source, before: Contract, after: Contract) -> None:
+    """Only the stored profiles can tell, since a field without a format passes every spelling."""
+    earlier = dict(before.keyed_fields())
+    gained = {
+        key: field.format
+        for key, field in after.keyed_fields()
+        if field.format and key in earlier and not earlier[key].format
+    }
+    if not gained:
+        return
+    system, name = map(literal, source)
+    rows = lake.profiles.read(f"system = {system} and sourcefile = {name} and format is not null", _COLUMNS)
+    names = Names.of(before)
+    for row in rows.group_by(_COLUMNS).aggregate([]).to_pylist():
+        key = names.key(row["level"] or ROOT, row["field"], ignores_case(row["file_type"]))
+        new, old = gained.get(key), row["format"]
+        if new and (new in DECIMAL_MARKS) == (old in DECIMAL_MARKS) and formats_conflict([new, old]):
+            raise InvalidInput(
+                f'Appending would give the field {key[1]} in {key[0]} the format "{new}", but earlier '
+                f'deliveries use "{old}" and would deviate or be misread. Leave the format out, or replace '
+                "the contract if the source has changed for good."
+            )
