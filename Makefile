@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format check-install pins
+.PHONY: demo test lint format check-install soak pins
 
 demo: .venv/installed
 	$(BIN)/dls demo
@@ -22,6 +22,10 @@ format: .venv/installed-dev
 # Installs the wheel, and the last commit by its git URL, into clean environments and opens every page.
 check-install: .venv/installed-dev
 	$(BIN)/pytest -q -m install tests/packaging
+
+# Two workers, 2,000 files and 100 kills. It takes minutes, so CI leaves it out.
+soak: .venv/installed
+	$(BIN)/python benchmarks/soak.py
 
 pins: .venv/installed-dev
 	$(BIN)/pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt

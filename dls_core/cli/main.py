@@ -16,6 +16,7 @@ from dls_core.cli import (
     token_commands,
     trace_commands,
     validate_commands,
+    verify_commands,
 )
 from dls_core.errors import DlsError
 
@@ -39,6 +40,7 @@ for module in (
     profile_commands,
     contract_commands,
     token_commands,
+    verify_commands,
 ):
     app.add_typer(module.commands)
 

@@ -58,6 +58,10 @@ def is_delivery(key: str) -> bool:
     return key.startswith(LANDING) and not _UNFINISHED.search(key)
 
 
+def is_unicode(key: str) -> bool:
+    return key == key.encode(errors="replace").decode()
+
+
 def landing_path_of(stored: StoredObject) -> str:
     return stored.key.removeprefix(LANDING)
 

@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from dls_core.errors import PermanentError, RetryableError
+from dls_core.errors import DlsError, PermanentError, RetryableError
 from dls_core.lake.rows import Step
 from dls_core.pipeline.job import Job
 
@@ -23,6 +23,10 @@ def attempt(job: Job, step: Step) -> Iterator[None]:
         job.record(step, error=str(error))
     except Exception as error:
         job.record(step, error=describe_unexpected(error))
+
+
+def cause_of(error: Exception) -> str:
+    return str(error) if isinstance(error, DlsError | OSError) else describe_unexpected(error)
 
 
 def describe_unexpected(error: Exception) -> str:

@@ -12,6 +12,7 @@ from dls_core.lake.sql import one_of
 from dls_core.pipeline import detection
 from dls_core.pipeline.detection import DETECTION_LOCK, LANDING, Feeds
 from dls_core.pipeline.job import Job, StepClock, is_passing
+from dls_core.pipeline.operations import unfinished_files
 
 
 def take_in(lake: Lake, messages: Sequence[Message], feeds: Feeds, clock: StepClock) -> list[Job]:
@@ -20,7 +21,8 @@ def take_in(lake: Lake, messages: Sequence[Message], feeds: Feeds, clock: StepCl
         meant = _deliveries_meant(lake, messages, feeds)
         histories = _histories(lake, [delivery for _, delivery in meant])
         jobs = [Job(one, message, clock, history=histories[one.file_key]) for message, one in meant]
-        jobs = [job for job in jobs if not _is_settled(job)]
+        unfinished = unfinished_files(lake, [job for job in jobs if _is_settled(job)])
+        jobs = [job for job in jobs if not _is_settled(job) or job.delivery.file_key in unfinished]
         for job in jobs:
             _match(lake, job, feeds)
         lake.file_events.append([event for job in jobs for event in job.events])
@@ -98,7 +100,12 @@ def _is_settled(job: Job) -> bool:
     """A repeated detection does nothing for a file that was published, or that failed for good."""
     if job.message.request.command is not Command.DETECT or not job.history:
         return False
-    last = job.history[-1]
+    # A skip or a refused restart can overtake the detection, and says nothing of the steps before.
+    overtaken = not job.reached(Step.TRUSTED) and not job.reached(Step.PUBLISHED)
+    tries = [event for event in job.history if not (overtaken and event.step == Step.PUBLISHED)]
+    if not tries:
+        return False
+    last = tries[-1]
     if any(
         is_passing(event)
         for event in job.history

@@ -11,7 +11,7 @@ from dls_core.lake.sourcefiles import SourceFile
 # Given when a file's message was sent, the time of a step. Replaying history needs more than "now".
 StepClock = Callable[[datetime], datetime]
 
-_KEEPS_TRYING = "The worker keeps trying."
+KEEPS_TRYING = "The worker keeps trying."
 
 
 @dataclass
@@ -51,11 +51,11 @@ class Job:
     def postpone(self, step: Step, fault: str) -> None:
         self.fault = fault
         if not self.message.request.retries:
-            self.record(step, error=f"{fault} {_KEEPS_TRYING}")
+            self.record(step, error=f"{fault} {KEEPS_TRYING}")
 
 
 def is_passing(event: FileEvent) -> bool:
-    return (event.error or "").endswith(_KEEPS_TRYING)
+    return (event.error or "").endswith(KEEPS_TRYING)
 
 
 def file_event(

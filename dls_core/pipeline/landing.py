@@ -79,7 +79,7 @@ class LandingWatch:
                 self._left_alone.add(_mark(stored))
             elif stored.changed_at and abs(now - stored.changed_at) < self._settle:
                 self._unsettled.append(stored.key)
-            elif not _is_unicode(stored.key):
+            elif not detection.is_unicode(stored.key):
                 _log.warning("%a is passed over, since its name is not UTF-8. Rename it.", stored.key)
                 self._left_alone.add(_mark(stored))
             else:
@@ -151,7 +151,3 @@ def _mark(stored: StoredObject) -> int:
 def _joined(keys_and_times: pa.Table) -> pa.ChunkedArray:
     times = keys_and_times["changed_at"].cast(pa.int64()).cast(pa.string()).fill_null("")
     return pc.binary_join_element_wise(keys_and_times["file_key"], times, " ")
-
-
-def _is_unicode(key: str) -> bool:
-    return key == key.encode(errors="replace").decode()

@@ -73,6 +73,15 @@ def known_operations(lake: Lake, jobs: Sequence[Job]) -> list[Operations]:
     ]
 
 
+def unfinished_files(lake: Lake, jobs: Sequence[Job]) -> set[str]:
+    """Those with an operation that never ended, whatever another attempt has traced meanwhile."""
+    return {
+        key
+        for key, rows in earlier_operations(lake, jobs).items()
+        if any(row.status in (Status.STARTED, Status.RETRYING) for row in rows)
+    }
+
+
 def earlier_operations(lake: Lake, jobs: Sequence[Job]) -> dict[str, list[PublishEvent]]:
     """By file key, the newest row of each operation."""
     tried = [job.delivery for job in jobs if any(event.step == Step.PUBLISHED for event in job.history)]

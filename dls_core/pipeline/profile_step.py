@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from dls_core.contracts.hints import hints_of
 from dls_core.contracts.registry import registry_for
-from dls_core.errors import DlsError, RetryableError
+from dls_core.errors import RetryableError
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import ProfileRow, Step
 from dls_core.lake.sourcefiles import SourceFile
-from dls_core.pipeline.faults import describe_unexpected
+from dls_core.pipeline.faults import cause_of
 from dls_core.pipeline.job import Job
 from dls_core.profiling.profiler import Hints, profile_file
 from dls_core.profiling.stored import StoredProfile, to_rows
@@ -34,7 +34,7 @@ def profile_files(lake: Lake, ready: Ready) -> Ready:
             rows += _rows(job, file, known)
             profiled.append(job)
         except Exception as error:
-            job.record(Step.PROFILE, error=_cause(error))
+            job.record(Step.PROFILE, error=cause_of(error))
     going_on = [(job, file) for job, file in ready if not job.fault]
     try:
         lake.profiles.append(rows)
@@ -51,7 +51,7 @@ def _hints_or_fault(lake: Lake, sourcefile: SourceFile) -> Hints | str:
     try:
         return hints_of(registry_for(lake).get(sourcefile.system, sourcefile.name))
     except Exception as error:
-        return _cause(error)
+        return cause_of(error)
 
 
 def _rows(job: Job, file: FileToPublish, hints: Hints) -> list[ProfileRow]:
@@ -67,7 +67,3 @@ def _rows(job: Job, file: FileToPublish, hints: Hints) -> list[ProfileRow]:
             profiled_at=job.now(),
         )
     )
-
-
-def _cause(error: Exception) -> str:
-    return str(error) if isinstance(error, DlsError | OSError) else describe_unexpected(error)

@@ -9,7 +9,7 @@ from dls_core.errors import RetryableError
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import PublishEvent, SkipMark, Step
 from dls_core.lake.store import LockBusy
-from dls_core.pipeline.faults import describe_unexpected
+from dls_core.pipeline.faults import cause_of
 from dls_core.pipeline.job import Job
 from dls_core.pipeline.operations import (
     Operations,
@@ -79,7 +79,7 @@ def _publish(lake: Lake, attempts: list["_Attempt"], scratch: Path) -> None:
                 if passing:
                     attempt.postpone(str(error))
                 else:
-                    attempt.end(PublishError(ErrorType.UNEXPECTED, describe_unexpected(error)))
+                    attempt.end(PublishError(ErrorType.UNEXPECTED, cause_of(error)))
 
 
 class _Attempt:

@@ -2,16 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 
 from dls_core.lake.lake import Lake
 from dls_core.lake.messages import Command
 from dls_core.lake.rows import SkipMark, Step
+from dls_core.lake.sourcefiles import SourceFile
 from dls_core.lake.sql import one_of
 from dls_core.pipeline.job import Job, is_passing
 from dls_core.pipeline.operations import Status, known_operations
 from dls_core.publishing.claims import read_claims
+from dls_core.publishing.failures import PublishError
+from dls_core.publishing.shapes import FILE_KEY
 from dls_core.publishing.skips import skip_note, skipped_files
-from dls_core.publishing.targets import target_lock
+from dls_core.publishing.targets import open_target, target_lock
 
 
 def skip_files(lake: Lake, jobs: Sequence[Job]) -> None:
@@ -33,7 +37,9 @@ def lift_skips(lake: Lake, jobs: Sequence[Job]) -> None:
 def _skip(lake: Lake, target: str, jobs: list[Job]) -> None:
     claimed = read_claims(lake, target, one_of("file_key", (job.delivery.file_key for job in jobs)))
     # A publish that has begun to write must finish, or the file's tables would disagree.
-    jobs = [job for job in jobs if job.delivery.file_key not in claimed or _failed_for_good(job)]
+    failed = {job.delivery.file_key for job in jobs if _failed_for_good(job)} & claimed.keys()
+    begun = (claimed.keys() - failed) | _with_rows(lake, jobs[0].sourcefile, failed)
+    jobs = [job for job in jobs if job.delivery.file_key not in begun]
     lake.skips.append([_mark(job) for job in jobs])
     marks = skipped_files(lake, [job.delivery.file_key for job in jobs])
     skipped = known_operations(lake, [job for job in jobs if job.delivery.file_key in marks])
@@ -43,6 +49,18 @@ def _skip(lake: Lake, target: str, jobs: list[Job]) -> None:
         operations.job.record(Step.PUBLISHED, error=note)
     lake.publish_events.append([row for operations in skipped for row in operations.rows])
     lake.file_events.append([event for job in jobs for event in job.events])
+
+
+def _with_rows(lake: Lake, sourcefile: SourceFile | None, file_keys: set[str]) -> set[str]:
+    if not sourcefile or not file_keys:
+        return set()
+    with lake.store.scratch() as scratch, suppress(PublishError):
+        target = open_target(lake, sourcefile, scratch)
+        chunks = (
+            rows for shape in target.shapes().values() for rows in target.read(shape, [FILE_KEY], file_keys)
+        )
+        return {key for rows in chunks for key in rows[FILE_KEY].unique().to_pylist()}
+    return set()
 
 
 def _failed_for_good(job: Job) -> bool:

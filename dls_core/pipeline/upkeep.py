@@ -7,6 +7,7 @@ from datetime import timedelta
 import pyarrow as pa
 from deltalake import DeltaTable
 
+from dls_core.errors import DlsError, Unavailable
 from dls_core.lake.delta import DeltaFolder
 from dls_core.lake.heartbeats import read_heartbeats, remove_heartbeat
 from dls_core.lake.lake import Lake
@@ -28,19 +29,24 @@ class Upkeep:
         self._tended_versions: dict[str, int] = {}
 
     def compact(self) -> None:
-        """Looks only at tables that have changed. Another worker at the same job is left to it."""
-        with suppress(LockBusy), self._lake.store.lock("upkeep", wait_seconds=0):
-            for meta in self._lake.meta_tables:
-                self._compact(meta.folder)
+        """Looks only at tables that have changed. One that fails does not keep the others from it."""
+        tables = [("upkeep", meta.folder) for meta in self._lake.meta_tables]
         targets = {sourcefile.table for sourcefile in self._lake.sourcefiles()}
         for name, folder in self._lake.published_in_use().items():
-            if name.partition("__")[0] not in targets:
-                continue
-            with (
-                suppress(LockBusy),
-                self._lake.store.lock(target_lock(name.partition("__")[0]), wait_seconds=0),
-            ):
-                self._compact(folder)
+            if (target := name.partition("__")[0]) in targets:
+                tables.append((target_lock(target), folder))
+        failures = []
+        for lock, folder in tables:
+            try:
+                with suppress(LockBusy), self._lake.store.lock(lock, wait_seconds=0):
+                    self._compact(folder)
+            except DlsError as error:
+                failures.append(error)
+            except Exception as error:
+                kind = type(error).__name__
+                failures.append(Unavailable(f"An unexpected {kind} stopped the compaction of {folder.url}."))
+        if failures:
+            raise failures[0]
 
     def expire(self) -> None:
         store = self._lake.store

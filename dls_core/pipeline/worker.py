@@ -33,6 +33,7 @@ class _Chore:
     run: Callable[[], None]
     every_seconds: float
     due: float = 0
+    fault: str | None = None
 
 
 class Worker:
@@ -118,9 +119,10 @@ class Worker:
                 try:
                     chore.run()
                 except DlsError as error:  # the files matter more, and its turn comes again
-                    _log.warning("Upkeep failed: %s", error)
+                    chore.fault = f"Upkeep failed. {error}"
+                    _log.warning("%s", chore.fault)
                 else:
-                    self._chores_done_at = self._lake.clock()
+                    chore.fault, self._chores_done_at = None, self._lake.clock()
 
     @contextmanager
     def _alive(self) -> Iterator[None]:
@@ -152,6 +154,8 @@ class Worker:
             beat_at=self._lake.clock(),
             files_handled=self.files_handled,
             last_upkeep_at=self._chores_done_at,
-            fault=self._fault or self._consumer.fault,
+            fault=self._fault
+            or self._consumer.fault
+            or next((one.fault for one in self._chores if one.fault), None),
         )
         write_heartbeat(self._lake.store, heartbeat)

@@ -85,7 +85,10 @@ def _rivals(file: FileToPublish, claims: Mapping[str, Claim]) -> list[Claim]:
 def _resend_effect(file: FileToPublish, rivals: list[Claim], present: set[str]) -> Effect:
     delivery, on_resend = file.delivery, _on_resend(file)
     contents = {claim.sha256 for claim in rivals if claim.file_key in present}
-    if delivery.sha256 in contents:
+    # A replacement that broke off may have taken the child rows of the deliveries before it.
+    begun = [order_of(one) for one in rivals if one.effect == Effect.REPLACES and one.file_key not in present]
+    whole = [one for one in rivals if one.file_key in present and (not begun or order_of(one) > max(begun))]
+    if delivery.sha256 in ({claim.sha256 for claim in whole} if on_resend is OnResend.REPLACE else contents):
         return Effect.DUPLICATE
     if on_resend is OnResend.REPLACE:
         newer = [claim for claim in rivals if order_of(claim) > order_of(delivery)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dls_core.contracts.registry import registry_for
+from dls_core.errors import RetryableError
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import Claim, SkipMark
 from dls_core.publishing.claims import Effect, order_of
@@ -37,8 +38,8 @@ def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcom
 
     A passing fault raises `RetryableError`; publishing the same files again is always safe.
     """
-    sourcefile, staged = files[0].sourcefile, []
-    if contract := registry_for(lake).get(sourcefile.system, sourcefile.name):
+    sourcefile, registry, staged = files[0].sourcefile, registry_for(lake), []
+    if contract := registry.get(sourcefile.system, sourcefile.name):
         types = ContractTypes(sourcefile, contract, lake.settings().tz)
         files = [replace(file, types=types) for file in files]
     unfit = {}
@@ -49,6 +50,9 @@ def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcom
             unfit[file.delivery.file_key] = error
     target = open_target(lake, sourcefile, scratch)
     with lake.store.lock(target_lock(target.name), _LOCK_WAIT_SECONDS):
+        # Another worker may have converted the tables since, and they must not be converted back.
+        if registry.get(sourcefile.system, sourcefile.name) != contract:
+            raise RetryableError(f"The contract of {sourcefile.key} changed during the publish.")
         skipped = skipped_files(lake, [file.delivery.file_key for file in files])
         yield from (unfit | skipped).items()
         staged = [file for file in staged if file.key not in skipped]

@@ -1,13 +1,14 @@
 """Giving the rows that are already published the types of a new contract."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dls_core.formats.levels import Field, Level, Origin, ParsedFile
 from dls_core.lake.read_options import FileType
@@ -49,9 +50,27 @@ def _conversion(
     columns = (replace(column, type=found.get(column.name, column.type)) for column in shape.columns)
     after = replace(shape, columns=tuple(columns))
     schema = after.schema
+    _check_keys_stay_apart(after, stale, rows, types.sourcefile.target.keys)
     return TableChange(
         shape, after, lambda: (conformed(chunk, schema) for chunk in rows), frozenset(), removes_all=True
     )
+
+
+def _check_keys_stay_apart(shape: TableShape, stale: list[Column], rows: Spool, keys: Sequence[str]) -> None:
+    """As text, 1.5 and 1.50 are two keys; as numbers they are one."""
+    names = list(dict.fromkeys(column.name for key in keys if (column := shape.column_called(key))))
+    if shape.parent_level or not rows.rows or not any(column.name in names for column in stale):
+        return
+    schema = pa.schema([shape.schema.field(name) for name in (*names, ROW_ID)])
+    found = pa.concat_tables(conformed(chunk, schema) for chunk in rows).drop_null()
+    groups = found.group_by(names).aggregate([(ROW_ID, "min"), (ROW_ID, "max")])
+    first, last = groups[f"{ROW_ID}_min"], groups[f"{ROW_ID}_max"]
+    if (at := pc.index(pc.not_equal(first, last), True).as_py()) >= 0:
+        raise PublishError(
+            ErrorType.CONTRACT_DOES_NOT_FIT_TABLE,
+            f"With these types, rows {first[at]} and {last[at]} of the table {shape.name} would have the "
+            f"same merge key ({', '.join(keys)}). Keep the key as Varchar.",
+        )
 
 
 def _rows_by_file(target: TargetTables, shape: TableShape, scratch: Path) -> Iterator[Spool]:

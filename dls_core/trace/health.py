@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from dls_core.errors import DlsError, InvalidInput
+from dls_core.lake.delta import stream
 from dls_core.lake.heartbeats import OVERDUE_AFTER, Heartbeat, read_heartbeats
 from dls_core.lake.lake import Lake
 from dls_core.lake.messages import decode_messages
+from dls_core.lake.sourcefiles import Normalization
+from dls_core.lake.sql import one_of
 
 # Opening thousands of tables takes too long to do at every refresh.
 TARGETS_CHECKED_UNASKED = 100
@@ -134,7 +137,16 @@ def _dead_letters(lake: Lake) -> Finding:
 
 
 def _targets(lake: Lake, every_target: bool) -> Finding:
-    tables = lake.store.folders("published")
+    # In this order: a table is written before the trace tells of it.
+    written, tables = _tables_written(lake), lake.store.folders("published")
+    if gone := _still_wanted(lake, written - set(tables)):
+        return Finding(
+            State.DOWN,
+            f"{len(gone):,} gone",
+            f"These tables were published to and are no longer there: {_first_few(gone)}.",
+            "Restore them from a backup, or load their files again from their archived copies. "
+            "`dls verify` names the files.",
+        )
     if not tables:
         return Finding(State.NOT_CHECKED, "No table yet")
     checked = tables if every_target else tables[:TARGETS_CHECKED_UNASKED]
@@ -149,6 +161,25 @@ def _targets(lake: Lake, every_target: bool) -> Finding:
     if len(checked) < len(tables):
         return Finding(State.NOT_CHECKED, f"{len(checked):,} of {len(tables):,} checked")
     return Finding(State.UP, f"{len(tables):,} of {len(tables):,} answer")
+
+
+def _tables_written(lake: Lake) -> set[str]:
+    with lake.publish_events.latest() as table:
+        batches = stream(table, ["target_table"], "status = 'published' and rows_inserted > 0")
+        return {name for batch in batches for name in batch[0].unique().drop_null().to_pylist()}
+
+
+def _still_wanted(lake: Lake, tables: set[str]) -> list[str]:
+    """Not a removed source file's tables, nor those that another pipeline keeps elsewhere."""
+    if not tables:
+        return []
+    lists = {one.table: one.target.normalization is Normalization.LISTS for one in lake.sourcefiles()}
+    target_of = {name: name.partition("__")[0] for name in tables}
+    claims = lake.claims.read(one_of("target", lists.keys() & target_of.values()), ["target"])
+    ours = set(claims["target"].unique().to_pylist())
+    return sorted(
+        name for name, target in target_of.items() if target in ours and (name == target or lists[target])
+    )
 
 
 def _opens(lake: Lake, table: str) -> bool:

@@ -13,6 +13,7 @@ from dls_core.lake.lake import create_lake, open_lake
 from dls_core.lake.messages import Command, Message, Request
 from dls_core.pipeline import consumer
 from dls_core.pipeline.worker import Worker
+from dls_core.verifying.verify import verify
 from tests.support.faults import Killed, before_each_write, impatient
 from tests.support.feeds import drop, published_rows, register, work
 from tests.support.worker import errors, events, message_for, operations, reached
@@ -42,6 +43,7 @@ def prepared(folder, method):
 
 
 def end_state(lake):
+    assert verify(lake).findings == []
     tables = {name: published_rows(lake, name) for name in lake.store.folders("published")}
     return {
         "tables": {name: sorted(rows, key=lambda row: row["_row_id"]) for name, rows in tables.items()},
@@ -85,6 +87,8 @@ def test_a_worker_killed_before_any_of_its_writes(runs):
                 break
             except Killed as killed:
                 killed_before.append(str(killed))
+        if "delta_target" in killed_before[-1]:
+            assert verify(lake).findings == [], "a publish that broke off is still on its way"
         work(lake := impatient(lake))
         assert end_state(lake) == orderly, f"killed before write {allowed}, {killed_before[-1]}"
     assert killed_before.count("delta_target.write_deltalake") == 3
@@ -132,6 +136,7 @@ def test_several_workers_publish_each_row_once(lake, monkeypatch):
         list(pool.map(lambda _: work(open_lake(lake.store.url())), range(3)))
     assert sorted(int(row["id"]) for row in published_rows(lake)) == list(range(60))
     assert len({(event.file_key, event.detected_at) for event in events(lake)}) == 60
+    assert verify(lake).findings == []
 
 
 def test_a_file_that_keeps_killing_the_worker_goes_to_the_dead_letters_alone(lake):

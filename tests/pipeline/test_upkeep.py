@@ -1,8 +1,13 @@
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
 from deltalake import write_deltalake
 
+from dls_core.errors import Unavailable
 from dls_core.lake.heartbeats import Heartbeat, read_heartbeats, write_heartbeat
 from dls_core.pipeline import upkeep
 from tests.support.feeds import drop, published_rows, register, work
@@ -37,3 +42,32 @@ def test_a_long_dead_workers_heartbeat_is_removed(lake):
         write_heartbeat(lake.store, Heartbeat(worker_id=name, host="h", started_at=then, beat_at=then))
     work(lake)
     assert [one.worker_id for one in read_heartbeats(lake.store)] == ["late"]
+
+
+@pytest.mark.parametrize("value", [True, datetime(2026, 3, 14, 10, tzinfo=UTC), Decimal("1.50"), "a b/c", ""])
+def test_partitions_of_any_type_are_compacted(lake, monkeypatch, value):
+    monkeypatch.setattr(upkeep, "_SMALL_FILES_ALLOWED", 1)
+    register(lake, file_type="parquet", target={"partition_by": "part"})
+    for number in range(2):
+        buffer = pa.BufferOutputStream()
+        pq.write_table(pa.table({"id": [number], "part": [value]}), buffer)
+        drop(lake, f"shop/orders_{number}", buffer.getvalue().to_pybytes())
+        work(lake)
+    with lake.published("shop_orders").latest() as table:
+        assert len(table.file_uris()) == 1
+    assert len(published_rows(lake)) == 2
+
+
+def test_a_table_that_cannot_be_compacted_does_not_keep_the_others_from_it(lake, monkeypatch):
+    for name in ("broken", "orders"):
+        register(lake, name=name)
+    for number in range(2):
+        for name in ("broken", "orders"):
+            drop(lake, f"shop/{name}_{number}", f"id\n{number}\n")
+        work(lake)
+    next(Path(lake.published("shop_broken").url).glob("*.parquet")).write_text("damaged")
+    monkeypatch.setattr(upkeep, "_SMALL_FILES_ALLOWED", 1)
+    with pytest.raises(Unavailable, match="shop_broken"):
+        upkeep.Upkeep(lake).compact()
+    with lake.published("shop_orders").latest() as table:
+        assert len(table.file_uris()) == 1

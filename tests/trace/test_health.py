@@ -6,8 +6,11 @@ import pyarrow as pa
 from deltalake import write_deltalake
 
 from dls_core.lake.heartbeats import Heartbeat, write_heartbeat
+from dls_core.lake.messages import Command
 from dls_core.trace import health
 from dls_core.trace.health import State, check_health
+from tests.support.feeds import drop, register, work
+from tests.support.worker import send
 
 
 def beat(lake, name, seconds_ago=0, host=None, **more):
@@ -62,3 +65,26 @@ def test_a_target_that_does_not_open_is_named(lake, monkeypatch):
     monkeypatch.setattr(health, "TARGETS_CHECKED_UNASKED", 1)
     assert check_health(lake).targets.state is State.NOT_CHECKED
     assert check_health(lake, every_target=True).targets.state is State.DOWN
+
+
+def test_a_deleted_table_is_a_fault_until_it_is_published_again(lake):
+    register(lake, file_type="json")
+    drop(lake, "shop/orders_1", '{"id": 1, "tags": ["a"]}')
+    work(lake)
+    lake.store.delete("published/shop_orders__tags")
+    assert check_health(lake).targets.fault.endswith("no longer there: shop_orders__tags.")
+    lake.store.delete("published/shop_orders")
+    assert check_health(lake).targets.summary == "2 gone"
+
+    send(lake, Command.LOAD_TRUSTED, "orders_1")
+    work(lake)
+    assert check_health(lake).targets.state is State.UP
+
+    lake.store.delete("published/shop_orders__tags")
+    register(lake, file_type="json", target={"table": "elsewhere"})
+    assert check_health(lake).targets.state is State.UP
+
+
+def test_retries_that_wait_are_counted(lake):
+    lake.queue.send(["a"], delay_seconds=600)
+    assert check_health(lake).queue.summary == "0 waiting, 1 to retry"

@@ -1,0 +1,37 @@
+"""Checking a lake's guarantees."""
+
+import typer
+
+from dls_core.cli.options import JsonOption, LakeOption
+from dls_core.cli.output import print_json, print_table, progress_bar, say
+
+commands = typer.Typer()
+
+
+@commands.command()
+def verify(lake: LakeOption = None, as_json: JsonOption = False) -> None:
+    """Compare the landed files, the archive, the trace and the targets, and name each file that differs."""
+    from dls_core.lake.lake import open_lake
+    from dls_core.verifying import verify as verifying
+
+    with progress_bar("Checks") as progress:
+        report = verifying.verify(open_lake(lake), progress)
+    findings = report.findings
+    if as_json:
+        print_json([{"file_key": one.file_key, "problem": one.problem} for one in findings])
+    elif findings:
+        rows = ((one.landing_path, one.file_key, one.problem) for one in findings)
+        print_table(["File", "File key", "Problem"], rows)
+    say(
+        f"Archived files: {report.archived_files:,}. Targets: {report.targets:,}. "
+        f"Findings: {len(findings):,}."
+    )
+    if report.undetected_files:
+        say(f"Files that no worker has seen yet: {report.undetected_files:,}.")
+    if report.unchecked_files:
+        say(
+            f"Files whose rows were not all compared: {report.unchecked_files:,}. A publish to their target "
+            "is under way, or they cannot be read as they were published."
+        )
+    if findings:
+        raise typer.Exit(1)

@@ -1,0 +1,27 @@
+"""What a verification found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Finding:
+    # None for rows that name no file, and for a table as a whole.
+    file_key: str | None
+    problem: str
+    landing_path: str | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    findings: Sequence[Finding]
+    archived_files: int
+    targets: int
+    # Objects in Landing that no worker has seen yet.
+    undetected_files: int
+    # Files whose rows could not all be compared, mostly since a publish beside them is under way.
+    unchecked_files: int
+
+
+def rows(count: int) -> str:
+    return f"{count:,} row{'' if count == 1 else 's'}"
