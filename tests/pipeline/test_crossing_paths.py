@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from dls_core.actions.contracts import write_contract
-from dls_core.errors import InvalidInput, NotAllowed
+from dls_core.errors import NotAllowed
 from dls_core.lake.lake import open_lake
 from dls_core.lake.messages import Command
 from dls_core.lake.sqlite_queue import SqliteQueue
@@ -44,7 +44,7 @@ def detect(lake):
 
 
 def contract(lake, **fields):
-    write_contract(lake, STEWARD, "shop", "orders", contract_json(**fields), append=False)
+    return write_contract(lake, STEWARD, "shop", "orders", contract_json(**fields), append=False)
 
 
 @contextmanager
@@ -153,9 +153,9 @@ def test_a_contract_that_would_make_two_merge_keys_one_is_refused(lake):
     register(lake, target={"method": "merge", "keys": "size"})
     drop(lake, "shop/orders_a", "size,n\n1.5,1\n1.50,2\n")
     work(lake)
-    with pytest.raises(InvalidInput, match="same merge key"):
-        contract(lake, size="Decimal")
-    contract(lake, size="Varchar", n="Integer")
+    refused = contract(lake, size="Decimal")
+    assert (refused.status, "same merge key" in str(refused.body)) == (422, True)
+    assert contract(lake, size="Varchar", n="Integer").status < 300
 
 
 def test_a_lasting_fault_of_ours_keeps_its_message(lake, monkeypatch):

@@ -44,7 +44,7 @@ def test_a_long_dead_workers_heartbeat_is_removed(lake):
     assert [one.worker_id for one in read_heartbeats(lake.store)] == ["late"]
 
 
-@pytest.mark.parametrize("value", [True, datetime(2026, 3, 14, 10, tzinfo=UTC), Decimal("1.50"), "a b/c", ""])
+@pytest.mark.parametrize("value", [True, datetime(2026, 3, 14, 10, tzinfo=UTC), Decimal("1.50"), "a b/c"])
 def test_partitions_of_any_type_are_compacted(lake, monkeypatch, value):
     monkeypatch.setattr(upkeep, "_SMALL_FILES_ALLOWED", 1)
     register(lake, file_type="parquet", target={"partition_by": "part"})
@@ -71,3 +71,12 @@ def test_a_table_that_cannot_be_compacted_does_not_keep_the_others_from_it(lake,
         upkeep.Upkeep(lake).compact()
     with lake.published("shop_orders").latest() as table:
         assert len(table.file_uris()) == 1
+
+
+def test_compaction_keeps_empty_text_apart_from_null_in_a_partition(lake, monkeypatch):
+    monkeypatch.setattr(upkeep, "_SMALL_FILES_ALLOWED", 1)
+    register(lake, file_type="json", target={"partition_by": "part"})
+    for number in range(2):
+        drop(lake, f"shop/orders_{number}", '[{"id": 1, "part": ""}, {"id": 2, "part": null}]')
+        work(lake)
+    assert {(row["id"], row["part"]) for row in published_rows(lake)} == {("1", ""), ("2", None)}
