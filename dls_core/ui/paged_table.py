@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from pathlib import Path
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -99,7 +100,7 @@ def paged_table(
                     "Clear selection", f"{key}_clear", on_click=clear_selection, args=(key,), type="tertiary"
                 )
             if pages > 1:
-                st.pagination(pages, key=page_key, width=_PAGER_BUTTON_WIDTH * (min(pages, 7) + 2))
+                st.pagination(pages, key=page_key, width=_PAGER_BUTTON_WIDTH * (min(pages, 7) + 3))
             st.download_button(
                 "Export CSV",
                 lambda: _as_csv(rows, columns, zone),
@@ -142,7 +143,9 @@ def _selecting(key: str, mode: str, shown: list[str]) -> dict[str, Any]:
 
 
 def _unsortable(key: str, selecting: dict[str, Any]) -> dict[str, Any]:
-    """A click on a heading would sort the visible page alone. Selectable columns turn that off."""
+    """A click on a heading would sort the visible page alone. Selectable columns turn that off,
+    and the style sheet hides the same choice in a column's menu."""
+    st.html(Path(__file__).with_suffix(".css"))
     modes = [*filter(None, [selecting.get("selection_mode")]), "single-column"]
     return {"key": f"{key}_grid", "on_select": "rerun", **selecting, "selection_mode": modes}
 

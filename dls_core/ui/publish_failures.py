@@ -1,6 +1,7 @@
 """The failed publishes, one group for each cause, with its files and their cure."""
 
 import hashlib
+import math
 from dataclasses import replace
 
 import pyarrow as pa
@@ -39,7 +40,7 @@ _COLUMNS = {
 def draw_failures(visit: Visit, window: Window, scope: PublishFilters) -> None:
     groups = failure_groups(visit.lake, window, scope)
     with st.container(gap="xsmall"):
-        listing, pages = st.container(gap="xsmall"), -(-len(groups) // _GROUPS_ON_A_PAGE)
+        listing, pages = st.container(gap="xsmall"), math.ceil(len(groups) / _GROUPS_ON_A_PAGE)
         page = st.pagination(pages, key="failure_page") if pages > 1 else 1
     for group in groups[(page - 1) * _GROUPS_ON_A_PAGE : page * _GROUPS_ON_A_PAGE]:
         key = f"failures_{hashlib.sha256(group.cause.encode()).hexdigest()[:12]}"
@@ -59,7 +60,8 @@ def _label(group: FailureGroup) -> str:
 
 def _draw_group(visit: Visit, window: Window, filters: PublishFilters, group: FailureGroup, key: str) -> None:
     lake = visit.lake
-    states = file_states(lake, operation_files(lake, window, filters))
+    with st.spinner("Looking up the files"):
+        states = file_states(lake, operation_files(lake, window, filters))
 
     def fetch(offset: int, limit: int) -> pa.Table:
         rows = shown_operations(visit, operation_rows(lake, window, filters, limit, offset))
@@ -82,8 +84,9 @@ def _draw_group(visit: Visit, window: Window, filters: PublishFilters, group: Fa
         page_size=5,
         widths={"error": 420},
     )
-    chosen = file_states(lake, files_of(selected)) if selected else states
-    example = replace(filters, search=files_of(selected)[0]) if files_of(selected) else filters
+    ticked = files_of(selected)
+    chosen = file_states(lake, ticked) if selected else states
+    example = replace(filters, search=ticked[0]) if ticked else filters
     for error in operation_rows(lake, window, example, 1)["error"].drop_null().to_pylist():
         error_text.code(error, language=None, wrap_lines=True)
     draw_obstacles(visit, chosen)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from dls_core.lake.settings import ZoneNames
 from dls_core.trace.statuses import Status
-from dls_core.ui.text import duration
+from dls_core.ui.text import counted, duration
 from dls_core.ui.visit import Visit
 
 _ICONS = {Status.PUBLISHED: "✅", Status.FAILED: "🔴", Status.SKIPPED: "⏭️", Status.IN_PROGRESS: "⏳"}
@@ -64,4 +64,8 @@ def _status_labels(zones: ZoneNames) -> dict[str, str]:
 def _time_left(file: dict[str, Any], now: datetime) -> str | None:
     if file["expired"]:
         return "⌛ Expired"
-    return duration(file["expires_at"] - now) if file["expires_at"] else None
+    if file["expires_at"] is None:
+        return None
+    left = file["expires_at"] - now
+    hours = left.seconds // 3600
+    return f"{duration(left)} {counted(hours, 'hour')}" if left.days > 0 and hours else duration(left)
