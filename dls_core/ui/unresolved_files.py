@@ -84,15 +84,16 @@ def _table(files: Sequence[TracedFile], zones: ZoneNames) -> pa.Table:
             "file_name": [file.file_name for file in files],
             "zone": [file.last_seen_on and zones.of(file.last_seen_on) for file in files],
             "error": [file.error or "No error was recorded." for file in files],
-            "remedy": [_remedy(file) for file in files],
+            "remedy": [_remedy(file, zones) for file in files],
             "file_key": [file.file_key for file in files],
         }
     )
 
 
-def _remedy(file: TracedFile) -> str:
+def _remedy(file: TracedFile, zones: ZoneNames) -> str:
+    cure = (RECOVER if file.trusted_url else LOAD_TRUSTED if file.raw_url else LOAD_RAW).label(zones)
     if not file.error:
-        return "Check that a worker runs, then Recover"
+        return f"Check that a worker runs, then {cure}"
     if not file.sourcefile:
-        return "Match it on Sources, then Recover"
-    return "Fix the cause, then Recover"
+        return f"Match it on Sources, then {cure}"
+    return f"Fix the cause, then {cure}"
