@@ -26,6 +26,10 @@ class Kind(StrEnum):
     SOURCEFILE = "sourcefile"
     CONTRACT = "contract"
     TOKEN = "token"
+    RULE = "rule"
+    MONITOR = "monitor"
+    TEMPLATE = "template"
+    SUBSCRIPTION = "subscription"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Telling people, once, when a problem starts, worsens or ends."""

@@ -1,0 +1,38 @@
+"""How things stand with something that people want to hear about."""
+
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum
+
+
+class Severity(IntEnum):
+    FINE = 0
+    WARNING = 1
+    CRITICAL = 2
+
+
+class Topic(StrEnum):
+    QUALITY = "quality"
+    MISSED_DELIVERY = "missed_delivery"
+    FAILED_PUBLISH = "failed_publish"
+    DEVIATION = "deviation"
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Report it as often as you like: an alert goes out only when it starts, worsens or recovers."""
+
+    topic: Topic
+    # What it is about, such as a monitor's name.
+    subject: str
+    severity: Severity
+    # Plain text that quotes no value from the data.
+    title: str
+    detail: str
+    # Relative to the console, such as "quality?table=shop_orders".
+    link: str
+    # Its parts, such as the failing rules with their verdicts. A new part is a worsening.
+    causes: frozenset[str] = frozenset()
+    # Channel names. With none: the system's subscribers, or else the default channel and the creator.
+    subscribers: tuple[str, ...] = ()
+    system: str | None = None
+    creator: str | None = None

@@ -1,0 +1,57 @@
+"""Settings that hold secrets. They come from the environment or `secrets.toml`, and never from the lake."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Self
+
+from pydantic import ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+    TomlConfigSettingsSource,
+)
+
+from dls_core.errors import InvalidInput
+
+
+class DeploymentSettings(BaseSettings):
+    """A field `channels` is the file's table `[channels]`, or the variables `DLS_CHANNELS__…`."""
+
+    model_config = SettingsConfigDict(
+        frozen=True, extra="ignore", env_prefix="DLS_", env_nested_delimiter="__", env_ignore_empty=True
+    )
+
+    @classmethod
+    def load(cls) -> Self:
+        """The error names the setting and never its value."""
+        try:
+            return cls()
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = ".".join(map(str, problem["loc"]))
+            raise InvalidInput(f"The setting {place} is wrong: {problem['msg']}.") from None
+        except (SettingsError, tomllib.TOMLDecodeError) as error:
+            raise InvalidInput(f"The deployment's settings cannot be read: {error}.") from None
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls, secrets_file())
+
+
+def secrets_file() -> Path:
+    return Path(os.environ.get("DLS_SECRETS") or ".streamlit/secrets.toml").resolve()
+
+
+def plain_name(name: str) -> str:
+    """A variable cannot spell `data-team`, so names match whatever their case, hyphens or underscores."""
+    return name.strip().lower().replace("_", "-")

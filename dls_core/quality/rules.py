@@ -1,0 +1,88 @@
+"""A rule: a metric and a comparison."""
+
+from enum import StrEnum
+
+from pydantic import BaseModel, ConfigDict
+
+Scalar = bool | int | float | str
+
+
+class Metric(StrEnum):
+    ROW_COUNT = "row_count"
+    TABLE_SIZE = "table_size"
+    FRESHNESS = "freshness"
+    NULL_COUNT = "null_count"
+    NULL_PERCENT = "null_percent"
+    DISTINCT_COUNT = "distinct_count"
+    DISTINCT_PERCENT = "distinct_percent"
+    DUPLICATE_COUNT = "duplicate_count"
+    DUPLICATE_PERCENT = "duplicate_percent"
+    MIN = "min"
+    MAX = "max"
+    AVG = "avg"
+    SUM = "sum"
+    INVALID_COUNT = "invalid_count"
+    INVALID_PERCENT = "invalid_percent"
+    INVALID_DISTINCT_COUNT = "invalid_distinct_count"
+    GROUP_COUNT = "group_count"
+    SQL = "sql"
+
+
+class Strength(StrEnum):
+    STRONG = "strong"
+    WEAK = "weak"
+
+
+class Baseline(StrEnum):
+    DAY_1 = "day_1"
+    DAY_7 = "day_7"
+    DAY_30 = "day_30"
+    AVG_7D = "avg_7d"
+    AVG_30D = "avg_30d"
+    MONTH_FIRST = "month_first"
+    PREVIOUS = "previous"
+    STDDEV_7D = "stddev_7d"
+    STDDEV_30D = "stddev_30d"
+    DYNAMIC = "dynamic"
+
+
+class Direction(StrEnum):
+    ABSOLUTE = "absolute"
+    RISE = "rise"
+    FALL = "fall"
+
+
+class Rule(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str
+    description: str = ""
+    strength: Strength = Strength.WEAK
+    enabled: bool = True
+
+    metric: Metric
+    columns: tuple[str, ...] = ()
+    # What is valid, for the invalid_* metrics: one of these four.
+    values: tuple[Scalar, ...] | None = None
+    regex: str | None = None
+    between: tuple[Scalar | None, Scalar | None] | None = None
+    format: str | None = None
+    # Jinja SQL, which may use ${tableName} and $[...].
+    sql: str | None = None
+    params: dict[str, Scalar] = {}
+    flags: tuple[str, ...] = ()
+    problem_rows_sql: str | None = None
+    keep_rows: bool = False
+
+    # A condition such as "> 0": on the sample, or with a baseline on its difference from that.
+    expect: str | None = None
+    baseline: tuple[Baseline, ...] = ()
+    direction: Direction = Direction.ABSOLUTE
+    # With a baseline, a percentage or a number of standard deviations. Beside `expect`, `red` is a condition.
+    orange: str | None = None
+    red: str | None = None
+    # An assertion: the sample is within the tolerance of a value, or of another query's result.
+    expected_value: float | int | None = None
+    expected_sql: str | None = None
+    tolerance_percent: float = 0
+    message: str = ""
