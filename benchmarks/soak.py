@@ -29,12 +29,18 @@ def main() -> int:
     parser.add_argument("--files", type=int, default=2000)
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument(
+        "--most-waiting",
+        type=int,
+        default=sys.maxsize,
+        help="Hold each kill until at most this many messages wait, to keep in step with the workers.",
+    )
     options = parser.parse_args()
     folder, dice, started = Path(tempfile.mkdtemp(prefix="dls-soak-")), Random(options.seed), time.monotonic()
     deliveries = plan_deliveries(options.files, dice)
     soak = Soak(folder, deliveries, dice)
     try:
-        soak.run(options.kills)
+        soak.run(options.kills, options.most_waiting)
     finally:
         soak.stop_workers()
     rows, faults = differences(folder / "lake", deliveries), soak.faults + soak.faults_at_the_end()
@@ -61,7 +67,7 @@ class Soak:
         self._dropped: Counter[str] = Counter()
         self._workers: list[subprocess.Popen] = []
 
-    def run(self, kills: int) -> None:
+    def run(self, kills: int, most_waiting: int) -> None:
         feeds = [
             {"system": "soak", "name": name, "pattern": f"soak/{name}_*.json", "target": target}
             | {"file_type": "json", "expected_per_day": 0}
@@ -72,6 +78,7 @@ class Soak:
         for kill in range(kills):
             first, last = (len(self._deliveries) * n // kills for n in (kill, kill + 1))
             self._drop(self._deliveries[first:last])
+            self._wait_for_the_backlog(most_waiting)
             while not self._kill_one(inside="target-" if kill % 2 else "scratch-"):
                 self._retrigger()
             self._retrigger()
@@ -80,6 +87,7 @@ class Soak:
                 self._register_contracts()
             if kill % 25 == 12:
                 self.faults += self._verify("Runs of verify beside the workers")
+        self.tally["Files published by the last kill"] = len(self._published())
         self._drain()
 
     def stop_workers(self) -> None:
@@ -89,7 +97,7 @@ class Soak:
 
     def faults_at_the_end(self) -> list[str]:
         lake = self._lake
-        published = {event.file_key for event in lake.file_events.rows("step = 'published'") if event.url}
+        published = self._published()
         newest = {
             row.publish_id: row for row in sorted(lake.publish_events.rows(), key=lambda row: row.event_at)
         }
@@ -102,6 +110,14 @@ class Soak:
         if len(published) != len(self._deliveries):
             faults.append("Not every file is traced as published.")
         return faults + self._verify("Runs of verify at the end")
+
+    def _published(self) -> set[str]:
+        return {event.file_key for event in self._lake.file_events.rows("step = 'published'") if event.url}
+
+    def _wait_for_the_backlog(self, most_waiting: int) -> None:
+        give_up = time.monotonic() + 60
+        while self._lake.queue.depth().waiting > most_waiting and time.monotonic() < give_up:
+            time.sleep(0.2)
 
     def _drop(self, deliveries: list[Delivery]) -> None:
         """A path comes again only once it is archived, since an object that is replaced sooner is lost."""
