@@ -17,6 +17,17 @@ class Topic(StrEnum):
     DEVIATION = "deviation"
 
 
+class Turn(StrEnum):
+    """What an alert says has happened."""
+
+    STARTED = "started"
+    WORSENED = "worsened"
+    # Stored and not sent, so that getting worse again is news.
+    EASED = "eased"
+    RECOVERED = "recovered"
+    TEST = "test"
+
+
 @dataclass(frozen=True)
 class Standing:
     """Report it as often as you like: an alert goes out only when it starts, worsens or recovers."""

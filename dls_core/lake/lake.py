@@ -35,6 +35,8 @@ class Lake:
         self.claims = MetaTable(store, "claims", rows.Claim)
         self.skips = MetaTable(store, "skips", rows.SkipMark)
         self.action_log = MetaTable(store, "action_log", rows.ActionEvent)
+        self.alerts = MetaTable(store, "alerts", rows.Alert)
+        self.alert_attempts = MetaTable(store, "alert_attempts", rows.AlertAttempt)
         self.catalog = Catalog(MetaTable(store, "catalog", rows.CatalogEntry, "kind"), clock)
         self._published: dict[str, DeltaFolder] = {}
 

@@ -176,3 +176,39 @@ class ActionEvent:
     detail: str
     file_keys: list[str]
     event_at: datetime
+
+
+@dataclass(frozen=True)
+class Alert:
+    """One change in how a problem stands. The newest of a topic and subject is how it stands now."""
+
+    alert_id: str
+    # Counts the lake's alerts, which gives their order.
+    sequence: int
+    topic: str
+    subject: str
+    change: str
+    severity: str
+    title: str
+    detail: str
+    link: str
+    causes: list[str]
+    system: str | None
+    subscribers: list[str]
+    creator: str | None
+    raised_at: datetime
+
+
+@dataclass(frozen=True)
+class AlertAttempt:
+    """One try to deliver an alert to one recipient. Try 0 only says that it is to go there."""
+
+    alert_id: str
+    channel: str
+    # To the alert's creator, in place of the mail channel's own recipients.
+    to_creator: bool
+    attempt: int
+    sent: bool
+    error: str | None
+    retry_at: datetime | None
+    event_at: datetime

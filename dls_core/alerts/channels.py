@@ -1,0 +1,93 @@
+"""The channels that the deployment names. Their addresses stay in this process."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from dls_core.alerts.senders.channel import Channel
+from dls_core.alerts.senders.types import CHANNEL_TYPES
+from dls_core.errors import InvalidInput, NotFound
+from dls_core.lake.deployment import DeploymentSettings, plain_name
+
+_MAIL_ADDRESS = re.compile(r"[\w.+'-]+@[\w-]+(\.[\w-]+)+", re.ASCII)
+
+
+class _Options(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+
+    default_channel: str = "default"
+    console_url: Annotated[str, Field(pattern=r"^https?://[^\s<>|]+$")] = "http://localhost:8501"
+
+
+class _Settings(DeploymentSettings):
+    # Checked one by one, so that a mistake in one channel does not silence the others.
+    channels: dict[str, Any] = Field({}, repr=False)
+    alerts: _Options = _Options()
+
+
+@dataclass(frozen=True)
+class Channels:
+    usable: dict[str, Channel] = field(repr=False)
+    # What is wrong with each of the others.
+    broken: dict[str, str]
+    default: str | None
+    console_url: str
+
+    @property
+    def names(self) -> list[str]:
+        return sorted({*self.usable, *self.broken})
+
+    def named(self, name: str) -> Channel:
+        name = plain_name(name)
+        if name in self.broken:
+            raise InvalidInput(self.broken[name])
+        if name not in self.usable:
+            raise NotFound(
+                f"There is no channel {name}. The deployment names {', '.join(self.names) or 'none'}; "
+                f"add [channels.{name}] to secrets.toml."
+            )
+        return self.usable[name]
+
+    def mail_channel_for(self, creator: str | None) -> str | None:
+        """The channel whose server can write to the creator, if that is an address."""
+        mail = [name for name, channel in sorted(self.usable.items()) if channel.type == "email"]
+        if not mail or not _MAIL_ADDRESS.fullmatch(creator or ""):
+            return None
+        return self.default if self.default in mail else mail[0]
+
+
+def channel_names() -> list[str]:
+    """In `plain_name` spelling."""
+    return load_channels().names
+
+
+def load_channels() -> Channels:
+    settings = _Settings.load()
+    tables: dict[str, dict[str, Any]] = {}
+    # The file's `data-team` and the environment's `DATA_TEAM` are one channel, and the later key wins.
+    for name, table in settings.channels.items():
+        tables.setdefault(plain_name(name), {}).update(table if isinstance(table, dict) else {})
+    usable, broken = {}, {}
+    for name, table in tables.items():
+        try:
+            usable[name] = _channel(name, table)
+        except InvalidInput as error:
+            broken[name] = str(error)
+    default = plain_name(settings.alerts.default_channel)
+    # A default that is named and missing stays, so that its alerts show as undelivered.
+    is_set = default in tables or "default_channel" in settings.alerts.model_fields_set
+    return Channels(usable, broken, default if is_set else None, settings.alerts.console_url.rstrip("/"))
+
+
+def _channel(name: str, table: dict[str, Any]) -> Channel:
+    kind = re.sub(r"[\s_-]", "", str(table.get("type", "")).lower())
+    if kind not in CHANNEL_TYPES:
+        raise InvalidInput(f"The setting channels.{name}.type must be one of {', '.join(CHANNEL_TYPES)}.")
+    try:
+        return CHANNEL_TYPES[kind].model_validate(table | {"type": kind})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place, cause = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+        raise InvalidInput(f"The setting channels.{name}.{place} is wrong: {cause}.") from None

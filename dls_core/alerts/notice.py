@@ -1,0 +1,58 @@
+"""What one message says, before a channel gives it its form."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from dls_core.alerts.problems import Turn
+from dls_core.lake.rows import Alert
+
+# Control characters, line separators, and the marks that reverse the direction of text.
+_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_LONGEST_HEADLINE = 200
+_LISTED_IN_A_DIGEST = 20
+
+
+@dataclass(frozen=True)
+class Notice:
+    # One line.
+    headline: str
+    detail: str
+    url: str
+    # The newest of those that it tells of.
+    alert: Alert
+
+    def text(self, most_bytes: int) -> str:
+        """The words give way to the link."""
+        link = f"\n{self.url}" if len(self.url) < most_bytes / 2 else ""
+        return cut(f"{self.headline}\n{self.detail}".strip(), most_bytes - len(link.encode())) + link
+
+
+def notice_of(alerts: Sequence[Alert], console_url: str) -> Notice:
+    """Several alerts make a digest."""
+    last = alerts[-1]
+    if len(alerts) == 1:
+        link = quote(last.link.lstrip("/"), safe="/?&=%+")
+        return Notice(headline(last), _UNPRINTABLE.sub(" ", last.detail), f"{console_url}/{link}", last)
+    recovered = sum(alert.change == Turn.RECOVERED for alert in alerts)
+    lines = [headline(alert) for alert in alerts[:_LISTED_IN_A_DIGEST]]
+    if unlisted := len(alerts) - len(lines):
+        lines.append(f"and {unlisted:,} more")
+    summary = f"{len(alerts):,} alerts: {len(alerts) - recovered:,} new or worse, {recovered:,} recovered"
+    return Notice(summary, "\n".join(lines), f"{console_url}/alerts", last)
+
+
+def label(alert: Alert) -> str:
+    if alert.change in (Turn.RECOVERED, Turn.TEST):
+        return alert.change.capitalize()
+    return alert.severity.capitalize() + (", worse" if alert.change == Turn.WORSENED else "")
+
+
+def headline(alert: Alert) -> str:
+    return cut(f"[{label(alert)}] {' '.join(_UNPRINTABLE.sub(' ', alert.title).split())}", _LONGEST_HEADLINE)
+
+
+def cut(text: str, most_bytes: int) -> str:
+    encoded = text.encode()
+    return text if len(encoded) <= most_bytes else encoded[: most_bytes - 3].decode(errors="ignore") + "..."

@@ -1,0 +1,75 @@
+"""The recent alerts, and how far each has got to each of its recipients."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+from functools import lru_cache
+
+from dls_core.alerts.problems import Turn
+from dls_core.lake.lake import Lake
+from dls_core.lake.rows import Alert, AlertAttempt
+
+RETRIED_FOR = timedelta(days=3)
+SHOWN_FOR = timedelta(days=7)
+
+
+class Progress(StrEnum):
+    """The worst first."""
+
+    GIVEN_UP = "given_up"
+    RETRYING = "retrying"
+    WAITING = "waiting"
+    SENT = "sent"
+    NO_CHANNEL = "no_channel"
+
+
+@dataclass(frozen=True)
+class Sending:
+    """One alert on its way to one recipient."""
+
+    alert: Alert
+    last: AlertAttempt
+
+    @property
+    def recipient(self) -> str:
+        return f"{self.last.channel} (to the creator)" if self.last.to_creator else self.last.channel
+
+    def progress(self, now: datetime) -> Progress:
+        if self.last.sent:
+            return Progress.SENT
+        if now - self.alert.raised_at > RETRIED_FOR:
+            return Progress.GIVEN_UP
+        return Progress.RETRYING if self.last.attempt else Progress.WAITING
+
+
+@dataclass(frozen=True)
+class Entry:
+    alert: Alert
+    # Empty until a process that knows the channels has seen the alert.
+    sendings: tuple[Sending, ...]
+
+    def progress(self, now: datetime) -> Progress:
+        unrouted = Progress.WAITING if self.alert.subscribers else Progress.NO_CHANNEL
+        if self.alert.subscribers and now - self.alert.raised_at > RETRIED_FOR:
+            unrouted = Progress.GIVEN_UP
+        return min((one.progress(now) for one in self.sendings), key=list(Progress).index, default=unrouted)
+
+
+def outbox(lake: Lake) -> tuple[Entry, ...]:
+    """Oldest first."""
+    since = (lake.clock() - SHOWN_FOR).replace(minute=0, second=0, microsecond=0)
+    return _read(lake, since, lake.alerts.version(), lake.alert_attempts.version())
+
+
+@lru_cache(maxsize=2)
+def _read(lake: Lake, since: datetime, *_versions: int) -> tuple[Entry, ...]:
+    alerts = lake.alerts.rows(f"raised_at >= '{since.isoformat()}' and change != '{Turn.EASED}'")
+    attempts = lake.alert_attempts.rows(f"event_at >= '{since.isoformat()}'") if alerts else []
+    newest: dict[str, dict[tuple[str, bool], AlertAttempt]] = defaultdict(dict)
+    for attempt in sorted(attempts, key=lambda one: (one.sent, one.attempt)):
+        newest[attempt.alert_id][attempt.channel, attempt.to_creator] = attempt
+    return tuple(
+        Entry(alert, tuple(Sending(alert, last) for _, last in sorted(newest[alert.alert_id].items())))
+        for alert in sorted(alerts, key=lambda one: one.sequence)
+    )

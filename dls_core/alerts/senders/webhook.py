@@ -1,0 +1,29 @@
+"""A plain webhook, whose JSON is public."""
+
+from dls_core.alerts.notice import Notice
+from dls_core.alerts.senders.channel import Channel, WebAddress
+from dls_core.alerts.senders.posting import post
+
+
+class Webhook(Channel):
+    title = "Webhook"
+    read_by_people = False
+
+    url: WebAddress
+
+    def send(self, notice: Notice) -> None:
+        alert = notice.alert
+        body = {
+            "id": alert.alert_id,
+            "topic": alert.topic,
+            "subject": alert.subject,
+            "system": alert.system,
+            "change": alert.change,
+            "severity": alert.severity,
+            "title": alert.title,
+            "detail": alert.detail,
+            "causes": alert.causes,
+            "url": notice.url,
+            "raised_at": alert.raised_at.isoformat(),
+        }
+        post(self.url, body, self.timeout_seconds)

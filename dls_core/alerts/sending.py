@@ -1,0 +1,108 @@
+"""Delivering the queued alerts: in order for each recipient, and no recipient waiting for another."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from typing import NamedTuple
+
+from dls_core.alerts.channels import Channels, load_channels
+from dls_core.alerts.faults import NotDelivered, describe
+from dls_core.alerts.notice import notice_of
+from dls_core.alerts.outbox import Progress, Sending, outbox
+from dls_core.alerts.routing import route
+from dls_core.lake.lake import Lake
+from dls_core.lake.store import LockBusy
+
+_log = logging.getLogger(__name__)
+
+# More than these, waiting for a channel that people read, go as one message.
+MOST_SENT_SINGLY = 5
+_FIRST_PAUSE_SECONDS = 15
+_LONGEST_PAUSE_SECONDS = 900
+_LONGEST_RETRY_AFTER_SECONDS = 3600
+_PATIENCE_SECONDS = 30
+
+
+class _Lane(NamedTuple):
+    channel: str
+    # Each creator has a lane, so that one's dead mailbox holds up nobody else.
+    creator: str | None
+
+
+def send_pending(lake: Lake) -> None:
+    """Never raises. What fails, or is left after half a minute, stays queued for the next call."""
+    try:
+        channels = load_channels()
+        if channels.names:
+            route(lake, channels)
+            with ThreadPoolExecutor(8) as pool:
+                list(pool.map(lambda lane: _work_off(lake, channels, lane), _due(lake)))
+    except Exception as error:
+        _log.warning("Alerts could not be sent. %s", describe(error))
+
+
+def _due(lake: Lake) -> dict[_Lane, list[Sending]]:
+    """The lanes whose oldest alert may be tried now."""
+    now, lanes = lake.clock(), defaultdict(list)
+    for entry in outbox(lake):
+        for one in entry.sendings:
+            if one.progress(now) in (Progress.WAITING, Progress.RETRYING):
+                lanes[_Lane(one.last.channel, one.alert.creator if one.last.to_creator else None)].append(one)
+    return {lane: queue for lane, queue in lanes.items() if (queue[0].last.retry_at or now) <= now}
+
+
+def _work_off(lake: Lake, channels: Channels, lane: _Lane) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    with suppress(LockBusy), lake.store.lock(f"alert-channel-{lane.channel}", _PATIENCE_SECONDS):
+        queue, channel = _due(lake).get(lane, []), channels.usable.get(lane.channel)
+        digest = len(queue) > MOST_SENT_SINGLY and (channel is None or channel.read_by_people)
+        for batch in [queue] if digest else [[one] for one in queue]:
+            if channel and channel.seconds_apart:
+                time.sleep(_seconds_to_wait(lake, lane.channel, channel.seconds_apart))
+            if not _deliver(lake, channels, lane, batch) or time.monotonic() > deadline:
+                return
+
+
+def _seconds_to_wait(lake: Lake, channel: str, seconds_apart: float) -> float:
+    """Read from the lake, so that the service's rate limit holds over all processes."""
+    tries = (one.last for entry in outbox(lake) for one in entry.sendings)
+    last = max((one.event_at for one in tries if one.channel == channel and one.attempt), default=None)
+    passed = (lake.clock() - last).total_seconds() if last else seconds_apart
+    return min(max(seconds_apart - passed, 0), seconds_apart)
+
+
+def _deliver(lake: Lake, channels: Channels, lane: _Lane, batch: Sequence[Sending]) -> bool:
+    error, retry_at = None, None
+    try:
+        channel = channels.named(lane.channel)
+        if lane.creator:
+            channel = channel.model_copy(update={"to": (lane.creator,)})
+        channel.send(notice_of([one.alert for one in batch], channels.console_url))
+    except Exception as fault:
+        error = describe(fault)
+        asked = fault.retry_after_seconds if isinstance(fault, NotDelivered) else 0
+        pause = min(_FIRST_PAUSE_SECONDS * 2 ** batch[0].last.attempt, _LONGEST_PAUSE_SECONDS)
+        retry_at = lake.clock() + timedelta(seconds=max(pause, min(asked, _LONGEST_RETRY_AFTER_SECONDS)))
+        _log.warning("An alert did not reach the channel %s. %s", lane.channel, error)
+        # The others wait behind the first, and a long outage does not write a row for each at every try.
+        batch = batch[:1]
+    now = lake.clock()
+    lake.alert_attempts.append(
+        [
+            replace(
+                one.last,
+                attempt=one.last.attempt + 1,
+                sent=error is None,
+                error=error,
+                retry_at=retry_at,
+                event_at=now,
+            )
+            for one in batch
+        ]
+    )
+    return error is None

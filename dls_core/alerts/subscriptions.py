@@ -1,0 +1,31 @@
+"""Which channels hear of a system's problems."""
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from dls_core.lake.catalog import Kind
+from dls_core.lake.deployment import plain_name
+from dls_core.lake.lake import Lake
+from dls_core.lake.sourcefiles import Name
+
+
+class Subscription(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+
+    system: Name
+    # Names, never addresses: this is stored in the lake.
+    channels: tuple[Name, ...] = Field(min_length=1)
+
+    @field_validator("channels", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return (value,) if isinstance(value, str) else value
+
+    @field_validator("channels")
+    @classmethod
+    def _plain(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(sorted({plain_name(name) for name in names}))
+
+
+def subscriptions(lake: Lake) -> dict[str, Subscription]:
+    """By system."""
+    return lake.catalog.documents(Kind.SUBSCRIPTION, Subscription)
