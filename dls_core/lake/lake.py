@@ -37,6 +37,7 @@ class Lake:
         self.action_log = MetaTable(store, "action_log", rows.ActionEvent)
         self.alerts = MetaTable(store, "alerts", rows.Alert)
         self.alert_attempts = MetaTable(store, "alert_attempts", rows.AlertAttempt)
+        self.quality_results = MetaTable(store, "quality_results", rows.QualityResult)
         self.catalog = Catalog(MetaTable(store, "catalog", rows.CatalogEntry, "kind"), clock)
         self._published: dict[str, DeltaFolder] = {}
 

@@ -212,3 +212,42 @@ class AlertAttempt:
     error: str | None
     retry_at: datetime | None
     event_at: datetime
+
+
+@dataclass(frozen=True)
+class QualityResult:
+    """One rule in one run of a monitor, or a run without rules."""
+
+    run_id: str
+    monitor: str
+    connection: str | None
+    table_name: str
+    kind: str
+    sample_at: datetime
+    ran_at: datetime
+    resolved_range: str
+    blocked: bool
+    held_back: bool
+    file_key: str | None
+    file_name: str | None
+    # JSON, as is `rule_body`: what they were at the time.
+    monitor_body: str
+    position: int = 0
+    rule: str | None = None
+    rule_body: str | None = None
+    # The same for all samples that are comparable.
+    series: str | None = None
+    verdict: str | None = None
+    message: str | None = None
+    # Numbers as exact text.
+    value: str | None = None
+    expected: str | None = None
+    # JSON: a list of [value, rows, verdict].
+    group_counts: str | None = None
+    sql: str | None = None
+    error: str | None = None
+    orange_low: float | None = None
+    orange_high: float | None = None
+    red_low: float | None = None
+    red_high: float | None = None
+    kept_rows: int = 0

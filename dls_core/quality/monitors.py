@@ -2,10 +2,10 @@
 
 from enum import StrEnum
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator
 
 PUBLISH, MANUAL = "publish", "manual"
-DELIVERY = "delivery"
+DELIVERY, WHOLE_TABLE = "delivery", "table"
 
 
 class Finding(StrEnum):
@@ -35,3 +35,27 @@ class Monitor(BaseModel):
     subscribers: tuple[str, ...] = ()
     # Names of the table's rules.
     rules: tuple[str, ...] = ()
+
+    @field_validator("block_on", "alert_on", "subscribers", "rules", mode="before")
+    @classmethod
+    def _one_needs_no_list(cls, given: object) -> object:
+        return (given,) if isinstance(given, str) else given
+
+    @field_validator("trigger")
+    @classmethod
+    def _tidy_trigger(cls, trigger: str) -> str:
+        return " ".join(trigger.lower().split())
+
+    @field_validator("range")
+    @classmethod
+    def _tidy_range(cls, given: str | None) -> str | None:
+        text = (given or "").strip()
+        return text.lower() if text.lower() in (DELIVERY, WHOLE_TABLE) else text or None
+
+    @property
+    def is_scheduled(self) -> bool:
+        return self.trigger not in (PUBLISH, MANUAL)
+
+    @property
+    def range_in_force(self) -> str:
+        return self.range or (DELIVERY if self.trigger == PUBLISH else WHOLE_TABLE)

@@ -1,8 +1,10 @@
 """A rule: a metric and a comparison."""
 
+import re
+from decimal import Decimal, InvalidOperation
 from enum import StrEnum
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 Scalar = bool | int | float | str
 
@@ -82,7 +84,42 @@ class Rule(BaseModel):
     orange: str | None = None
     red: str | None = None
     # An assertion: the sample is within the tolerance of a value, or of another query's result.
-    expected_value: float | int | None = None
+    expected_value: int | float | Decimal | None = None
     expected_sql: str | None = None
-    tolerance_percent: float = 0
+    tolerance_percent: float = Field(0, ge=0, allow_inf_nan=False)
     message: str = ""
+
+    @field_validator("columns", "baseline", "flags", "values", mode="before")
+    @classmethod
+    def _one_needs_no_list(cls, given: object) -> object:
+        return (given,) if isinstance(given, str) else given
+
+    @field_validator("expect", "orange", "red", mode="before")
+    @classmethod
+    def _as_text(cls, given: object) -> object:
+        return str(given).strip() or None if isinstance(given, str | int | float | Decimal) else given
+
+    @field_validator("tolerance_percent", mode="before")
+    @classmethod
+    def _with_or_without_sign(cls, given: object) -> object:
+        return given.strip().removesuffix("%").strip() if isinstance(given, str) else given
+
+    @field_validator("expected_value", mode="before")
+    @classmethod
+    def _with_all_its_digits(cls, given: object) -> object:
+        if given is None or isinstance(given, int):
+            return given
+        try:
+            exact = Decimal(text := str(given).strip())
+        except InvalidOperation:
+            raise ValueError("write a number") from None
+        if not exact.is_finite() or abs(exact.adjusted()) > 308:
+            raise ValueError("write a number")
+        if re.fullmatch(r"[+-]?\d+", text):
+            return int(text)
+        return float(exact) if Decimal(repr(float(exact))) == exact else exact
+
+    @property
+    def gives_a_value(self) -> bool:
+        """Whether its result holds values from the table, and not only figures about them."""
+        return self.metric in (Metric.MIN, Metric.MAX, Metric.GROUP_COUNT)

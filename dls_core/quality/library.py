@@ -1,0 +1,68 @@
+"""The rules, monitors and SQL templates in a lake's catalog. A template is a SQL rule without a table."""
+
+import difflib
+from itertools import takewhile
+
+from dls_core.errors import NotFound
+from dls_core.lake.catalog import Kind
+from dls_core.lake.lake import Lake
+from dls_core.lake.rows import CatalogEntry
+from dls_core.quality.monitors import Monitor
+from dls_core.quality.rules import Rule
+
+
+def all_monitors(lake: Lake) -> list[Monitor]:
+    return list(lake.catalog.documents(Kind.MONITOR, Monitor).values())
+
+
+def monitors_of(lake: Lake, table: str, connection: str | None = None) -> list[Monitor]:
+    return [one for one in all_monitors(lake) if (one.table, one.connection) == (table, connection)]
+
+
+def monitor_named(lake: Lake, name: str) -> Monitor:
+    monitors = lake.catalog.documents(Kind.MONITOR, Monitor)
+    if name not in monitors:
+        nearest = difflib.get_close_matches(name, monitors, n=1)
+        step = f"Did you mean {nearest[0]}?" if nearest else "`dls export` lists the monitors."
+        raise NotFound(f"There is no monitor {name}. {step}")
+    return monitors[name]
+
+
+def monitor_versions(lake: Lake, name: str) -> list[CatalogEntry]:
+    """Oldest first, since it was last created."""
+    newest = lake.catalog.entries(Kind.MONITOR).get(name)
+    if newest is None or newest.version == 1:
+        return [newest] if newest else []
+    return [*takewhile(lambda entry: entry.body, reversed(lake.catalog.history(Kind.MONITOR, name)))][::-1]
+
+
+def rules_of(lake: Lake, table: str, connection: str | None = None) -> dict[str, Rule]:
+    """By name."""
+    stored = lake.catalog.documents(Kind.RULE, Rule)
+    return {rule.name: rule for key, rule in stored.items() if key == rule_key(table, rule.name, connection)}
+
+
+def rules_in(lake: Lake, monitor: Monitor) -> list[Rule]:
+    """In the monitor's order, the disabled ones too."""
+    rules = rules_of(lake, monitor.table, monitor.connection)
+    return [rules[name] for name in monitor.rules if name in rules]
+
+
+def unused_rules(lake: Lake, table: str, connection: str | None = None) -> list[Rule]:
+    used = {name for monitor in monitors_of(lake, table, connection) for name in monitor.rules}
+    return [rule for name, rule in rules_of(lake, table, connection).items() if name not in used]
+
+
+def tables_with_rules(lake: Lake) -> list[tuple[str, str | None]]:
+    """Each with its connection. A table may have rules before it exists."""
+    places = [key.rpartition("/")[0].partition(":") for key in sorted(lake.catalog.entries(Kind.RULE))]
+    return list(dict.fromkeys((last, first) if colon else (first, None) for first, colon, last in places))
+
+
+def templates(lake: Lake) -> dict[str, Rule]:
+    return lake.catalog.documents(Kind.TEMPLATE, Rule)
+
+
+def rule_key(table: str, name: str, connection: str | None = None) -> str:
+    """A rule's name in the catalog."""
+    return f"{connection}:{table}/{name}" if connection else f"{table}/{name}"
