@@ -1,0 +1,98 @@
+"""Finding and opening the tables that rules can be measured on."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dls_core.errors import DlsError
+from dls_core.lake.sql import literal
+from dls_core.quality.columns import Column
+from dls_core.quality.connections import connection_names, open_engine
+from dls_core.quality.duckdb_engine import DuckDbEngine
+from dls_core.quality.engine import Engine
+from dls_core.quality.folder_sources import source_at
+from dls_core.quality.limits import Limits, read_limits
+from dls_core.quality.measurement import PendingDelivery
+from dls_core.quality.open_table import OpenTable
+from dls_core.quality.sources import GivenSources, PendingSource
+
+if TYPE_CHECKING:
+    from dls_core.lake.lake import Lake
+
+__all__ = ["Column", "OpenTable", "TableName", "connection_faults", "list_tables", "open_path", "open_table"]
+
+
+@dataclass(frozen=True)
+class TableName:
+    name: str
+    # None for the lake's Published zone.
+    connection: str | None = None
+
+
+def list_tables(lake: "Lake") -> list[TableName]:
+    """A connection that cannot be listed adds none; `connection_faults` says why."""
+    limits = read_limits()
+    tables = [TableName(name) for name in _lake_engine(lake, None, limits).table_names()]
+    for connection in connection_names():
+        with suppress(DlsError), closing(open_engine(connection, limits)) as engine:
+            tables += [TableName(name, connection) for name in engine.table_names()]
+    return tables
+
+
+def connection_faults() -> dict[str, str]:
+    faults = {}
+    for connection in connection_names():
+        try:
+            with closing(open_engine(connection, read_limits())) as engine:
+                engine.table_names()
+        except DlsError as error:
+            faults[connection] = str(error)
+    return faults
+
+
+@contextmanager
+def open_table(
+    lake: "Lake", table: str, connection: str | None = None, pending: PendingDelivery | None = None
+) -> Iterator[OpenTable]:
+    """Raises `NotFound`. The tables of `pending` stand in for the stored ones."""
+    limits = read_limits()
+    if connection is not None:
+        with closing(open_engine(connection, limits)) as engine:
+            yield OpenTable(engine, table, engine.columns(table), limits)
+        return
+    with closing(_lake_engine(lake, pending, limits)) as engine:
+        yield OpenTable(
+            engine,
+            table,
+            engine.columns(table),
+            limits,
+            is_pending=pending is not None and table in pending.tables,
+            newest_delivery=lambda: pending.file_key if pending else _newest_delivery(lake, table),
+        )
+
+
+@contextmanager
+def open_path(path: Path | str) -> Iterator[OpenTable]:
+    """A Parquet file or folder, or a Delta folder. In SQL its name is the path's, without the suffix."""
+    limits, name = read_limits(), Path(path).resolve().stem
+    with closing(DuckDbEngine(GivenSources({name: source_at(Path(path))}), limits)) as engine:
+        yield OpenTable(engine, name, engine.columns(name), limits)
+
+
+def _lake_engine(lake: "Lake", pending: PendingDelivery | None, limits: Limits) -> Engine:
+    # Imported here, since a check of a Parquet file needs no deltalake.
+    from dls_core.quality.delta_source import PublishedSources
+
+    standing_in = {name: PendingSource(table) for name, table in (pending.tables if pending else {}).items()}
+    return DuckDbEngine(GivenSources(standing_in, PublishedSources(lake)), limits)
+
+
+def _newest_delivery(lake: "Lake", table: str) -> str | None:
+    published = lake.publish_events.read(
+        f"target_table = {literal(table)} and lower(status) = 'published'",
+        ["file_key", "event_at", "started_at"],
+    )
+    newest = published.sort_by([(name, "descending") for name in ("event_at", "started_at", "file_key")])
+    return newest["file_key"][0].as_py() if newest.num_rows else None
