@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dls_core.actions.alerts import export_subscriptions, subscription_changes
 from dls_core.actions.catalog import editing, settings_change, write_changes
 from dls_core.actions.mistakes import Mistake, Mistakes, unknown_key, validated
 from dls_core.actions.sourcefile_checks import check_sourcefiles
@@ -118,4 +119,5 @@ def _export_sourcefiles(lake: Lake) -> object:
 SECTIONS = {
     "settings": Section(_settings_changes, _export_settings),
     "sourcefiles": Section(_sourcefile_changes, _export_sourcefiles),
+    "subscriptions": Section(subscription_changes, export_subscriptions),
 }

@@ -7,11 +7,10 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dls_core.alerts.senders.channel import Channel
+from dls_core.alerts.senders.mail import is_mail_address
 from dls_core.alerts.senders.types import CHANNEL_TYPES
 from dls_core.errors import InvalidInput, NotFound
 from dls_core.lake.deployment import DeploymentSettings, plain_name
-
-_MAIL_ADDRESS = re.compile(r"[\w.+'-]+@[\w-]+(\.[\w-]+)+", re.ASCII)
 
 
 class _Options(BaseModel):
@@ -53,7 +52,7 @@ class Channels:
     def mail_channel_for(self, creator: str | None) -> str | None:
         """The channel whose server can write to the creator, if that is an address."""
         mail = [name for name, channel in sorted(self.usable.items()) if channel.type == "email"]
-        if not mail or not _MAIL_ADDRESS.fullmatch(creator or ""):
+        if not mail or not is_mail_address(creator or ""):
             return None
         return self.default if self.default in mail else mail[0]
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 from dls_core.alerts.problems import Turn
@@ -10,6 +10,8 @@ from dls_core.lake.rows import Alert
 
 # Control characters, line separators, and the marks that reverse the direction of text.
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# Chat apps find tags, mentions and links even in plain text. Each gets a look-alike that they pass over.
+_LIVE_IN_CHAT = {r"<(?=[^\s\d=-])": "＜", "@": "＠", r"\]\(": "] (", "://": "：//", r"(?i)(?<=www)\.": "．"}
 _LONGEST_HEADLINE = 200
 _LISTED_IN_A_DIGEST = 20
 
@@ -22,6 +24,13 @@ class Notice:
     url: str
     # The newest of those that it tells of.
     alert: Alert
+
+    def inert(self) -> "Notice":
+        """With nothing left that a chat app or a phone would act on, except our own link."""
+        headline, detail = self.headline, self.detail
+        for live, look_alike in _LIVE_IN_CHAT.items():
+            headline, detail = re.sub(live, look_alike, headline), re.sub(live, look_alike, detail)
+        return replace(self, headline=headline, detail=detail)
 
     def text(self, most_bytes: int) -> str:
         """The words give way to the link."""

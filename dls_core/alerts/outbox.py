@@ -12,6 +12,7 @@ from dls_core.lake.rows import Alert, AlertAttempt
 
 RETRIED_FOR = timedelta(days=3)
 SHOWN_FOR = timedelta(days=7)
+_OVERDUE_AFTER = timedelta(minutes=5)
 
 
 class Progress(StrEnum):
@@ -54,6 +55,20 @@ class Entry:
         if self.alert.subscribers and now - self.alert.raised_at > RETRIED_FOR:
             unrouted = Progress.GIVEN_UP
         return min((one.progress(now) for one in self.sendings), key=list(Progress).index, default=unrouted)
+
+    def undelivered(self, now: datetime) -> bool:
+        """Whether it should have arrived by now, and has not."""
+        if (progress := self.progress(now)) is Progress.WAITING:
+            return now - self.alert.raised_at > _OVERDUE_AFTER
+        return progress in (Progress.RETRYING, Progress.GIVEN_UP)
+
+    @property
+    def recipients(self) -> list[str]:
+        return [one.recipient for one in self.sendings] or self.alert.subscribers
+
+    @property
+    def error(self) -> str | None:
+        return next((f"{one.recipient}: {one.last.error}" for one in self.sendings if one.last.error), None)
 
 
 def outbox(lake: Lake) -> tuple[Entry, ...]:

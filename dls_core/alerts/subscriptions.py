@@ -1,6 +1,6 @@
 """Which channels hear of a system's problems."""
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, field_validator
 
 from dls_core.lake.catalog import Kind
 from dls_core.lake.deployment import plain_name
@@ -13,7 +13,7 @@ class Subscription(BaseModel):
 
     system: Name
     # Names, never addresses: this is stored in the lake.
-    channels: tuple[Name, ...] = Field(min_length=1)
+    channels: tuple[Name, ...]
 
     @field_validator("channels", mode="before")
     @classmethod

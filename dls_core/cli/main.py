@@ -6,6 +6,7 @@ import sys
 import typer
 
 from dls_core.cli import (
+    alert_commands,
     catalog_commands,
     contract_commands,
     demo_commands,
@@ -41,6 +42,7 @@ for module in (
     contract_commands,
     token_commands,
     verify_commands,
+    alert_commands,
 ):
     app.add_typer(module.commands)
 

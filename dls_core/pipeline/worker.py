@@ -13,6 +13,7 @@ from datetime import datetime
 from dls_core.errors import DlsError, RetryableError, Unavailable
 from dls_core.lake.heartbeats import Heartbeat, remove_heartbeat, write_heartbeat
 from dls_core.lake.lake import Lake
+from dls_core.pipeline.alerting import Alerting
 from dls_core.pipeline.consumer import Consumer
 from dls_core.pipeline.detection import Feeds
 from dls_core.pipeline.job import StepClock
@@ -45,6 +46,7 @@ class Worker:
         self._started_at = lake.clock()
         self._landing = LandingWatch(lake, settle_seconds, _LISTING_SECONDS)
         self._consumer = Consumer(lake, step_clock or (lambda _sent_at: lake.clock()))
+        self._alerting = Alerting(lake)
         upkeep = Upkeep(lake)
         self._chores = [_Chore(upkeep.compact, 10), _Chore(upkeep.expire, 600), _Chore(upkeep.vacuum, 3600)]
         self._chores_done_at: datetime | None = None
@@ -58,7 +60,7 @@ class Worker:
     def run_forever(self, stop: threading.Event) -> None:
         """Finishes the batch in hand when `stop` is set."""
         pause = _IDLE_SECONDS
-        with self._alive():
+        with self._alive(), self._alerting.running():
             while not stop.is_set():
                 try:
                     self._lake.check_reachable()
@@ -78,10 +80,11 @@ class Worker:
         stop: threading.Event | None = None,
     ) -> None:
         """Takes all that is in Landing and on the queue as far as it can go."""
-        with self._alive():
+        with self._alive(), self._alerting.running():
             self._landing.take_all(self._feeds())
             self._drain(progress, stop or threading.Event())
             self._do_chores(all_of_them=True)
+        self._alerting.finish()
 
     def drain(self, progress: Callable[[int, int], None] = lambda _done, _total: None) -> None:
         """Handles the queue's messages and nothing else."""

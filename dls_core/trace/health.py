@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from dls_core.alerts.channels import load_channels
+from dls_core.alerts.outbox import outbox
 from dls_core.errors import DlsError, InvalidInput
 from dls_core.lake.delta import stream
 from dls_core.lake.heartbeats import OVERDUE_AFTER, Heartbeat, read_heartbeats
@@ -39,6 +41,7 @@ class Health:
     dead_letters: Finding
     store: Finding
     targets: Finding
+    alerts: Finding
 
 
 def check_health(lake: Lake, *, every_target: bool = False) -> Health:
@@ -48,7 +51,7 @@ def check_health(lake: Lake, *, every_target: bool = False) -> Health:
     if store.state is State.DOWN and not _is_there(lake):
         # A folder that is gone lists as empty, which would pass for no dead letters and no faulty targets.
         unknown = Finding(State.NOT_CHECKED, "The store is down")
-        return Health(unknown, unknown, unknown, store, unknown)
+        return Health(unknown, unknown, unknown, store, unknown, unknown)
     queue_remedy = "Check the queue and the permissions on it. Until it answers, no file moves."
     return Health(
         workers=_asked(lambda: _workers(lake), "Check the permissions on meta/_workers in the lake."),
@@ -58,6 +61,7 @@ def check_health(lake: Lake, *, every_target: bool = False) -> Health:
         targets=_asked(
             lambda: _targets(lake, every_target), "Check the permissions on published/ in the lake."
         ),
+        alerts=_asked(lambda: _alerts(lake), "Until that is put right, no alert goes out."),
     )
 
 
@@ -134,6 +138,22 @@ def _dead_letters(lake: Lake) -> Finding:
             "Look in the worker's log for the cause, such as too little memory. Then choose Redrive.",
         )
     return Finding(State.UP, "None")
+
+
+def _alerts(lake: Lake) -> Finding:
+    channels, now = load_channels(), lake.clock()
+    if late := [entry for entry in outbox(lake) if entry.undelivered(now)]:
+        cause = next((one.error for one in reversed(late) if one.error), "Nothing has tried to send them.")
+        remedy = "Put the channel right and test it on the Alerts page. A worker retries for three days."
+        return Finding(
+            State.DEGRADED, f"{len(late):,} undelivered", f"Alerts did not arrive. {cause}", remedy
+        )
+    if channels.broken:
+        remedy = "Correct it in secrets.toml or the environment."
+        return Finding(State.DEGRADED, "Set up wrongly", next(iter(channels.broken.values())), remedy)
+    return (
+        Finding(State.UP, "None undelivered") if channels.names else Finding(State.NOT_CHECKED, "No channel")
+    )
 
 
 def _targets(lake: Lake, every_target: bool) -> Finding:

@@ -86,6 +86,14 @@ PAGES = (
         refreshes=False,
     ),
     ConsolePage(
+        "alerts",
+        "Alerts",
+        "notifications",
+        "Configure",
+        "Who is told when a problem starts, worsens or recovers, and whether it reached them.",
+        refreshes=False,
+    ),
+    ConsolePage(
         "settings",
         "Settings",
         "settings",

@@ -1,0 +1,58 @@
+"""Testing a channel, and listing the recent alerts."""
+
+from typing import Annotated
+
+import typer
+
+from dls_core.cli.options import JsonOption, LakeOption
+from dls_core.cli.output import print_json, print_table, say
+from dls_core.cli.user import command_line_user
+
+commands = typer.Typer(
+    name="alerts", help="Test a channel, and list the recent alerts.", no_args_is_help=True
+)
+
+
+@commands.command()
+def test(
+    channel: Annotated[str, typer.Argument(help="Its name in secrets.toml or the environment.")],
+    lake: LakeOption = None,
+) -> None:
+    """Send a test message now."""
+    from dls_core.actions.alerts import send_test
+    from dls_core.lake.lake import open_lake
+
+    send_test(open_lake(lake), command_line_user(), channel)
+    say(f"The channel {channel} took the test.")
+
+
+@commands.command("list")
+def list_(lake: LakeOption = None, as_json: JsonOption = False) -> None:
+    """List the last week's alerts, newest first, with how far each has got."""
+    from dls_core.alerts.notice import headline
+    from dls_core.alerts.outbox import outbox
+    from dls_core.lake.lake import open_lake
+
+    opened = open_lake(lake)
+    entries, now, zone = outbox(opened)[::-1], opened.clock(), opened.settings().tz
+    if as_json:
+        print_json(
+            [
+                vars(one.alert) | {"delivery": one.progress(now), "to": one.recipients, "error": one.error}
+                for one in entries
+            ]
+        )
+    elif entries:
+        rows = [
+            [
+                f"{one.alert.raised_at.astimezone(zone):%Y-%m-%d %H:%M}",
+                headline(one.alert),
+                ", ".join(one.recipients),
+                one.progress(now).replace("_", " "),
+                one.error,
+            ]
+            for one in entries
+        ]
+        print_table(["Raised", "Alert", "To", "Delivery", "Error"], rows)
+    else:
+        say("There was no alert in the last week.")

@@ -1,0 +1,80 @@
+"""The recent alerts, and all about the one that is selected."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from urllib.parse import parse_qs, urlsplit
+
+import pyarrow as pa
+import streamlit as st
+
+from dls_core.alerts.notice import headline, label
+from dls_core.alerts.outbox import Entry, Progress, outbox
+from dls_core.ui.navigation import PAGES, link_to, without_filters
+from dls_core.ui.paged_table import Rows, paged_table
+from dls_core.ui.states import nothing_yet
+from dls_core.ui.text import as_markdown, wall_clock
+from dls_core.ui.visit import Visit
+
+_COLUMNS = {"raised_at": "Raised", "state": "State", "title": "Alert", "to": "To", "delivery": "Delivery"}
+_STATES = {"critical": "🔴", "warning": "🟠", "fine": "✅"}
+_DELIVERIES = {
+    Progress.GIVEN_UP: "🔴 Not delivered, given up",
+    Progress.RETRYING: "🔴 Not delivered, retrying",
+    Progress.WAITING: "⏳ Waiting",
+    Progress.SENT: "✅ Sent",
+    Progress.NO_CHANNEL: "⚪ No channel",
+}
+
+
+def draw_recent_alerts(visit: Visit) -> None:
+    entries, now = outbox(visit.lake)[::-1], visit.lake.clock()
+    if not entries:
+        nothing_yet("No alert yet", "A problem is listed here when it starts, worsens or recovers.")
+        return
+    rows = Rows(len(entries), lambda offset, limit: _table(entries[offset : offset + limit], now))
+    selected = paged_table(
+        "alerts",
+        rows,
+        _COLUMNS,
+        zone=visit.tz,
+        noun="alert",
+        select="single-row",
+        key_column="alert_id",
+        highlight="undelivered",
+        page_size=20,
+    )
+    if entry := next((one for one in entries if one.alert.alert_id in selected), None):
+        _draw_entry(visit, entry, now)
+    else:
+        st.caption("Select an alert to see what it said and how its delivery went.")
+
+
+def _table(entries: Sequence[Entry], now: datetime) -> pa.Table:
+    return pa.Table.from_pylist(
+        [
+            {
+                "alert_id": entry.alert.alert_id,
+                "raised_at": entry.alert.raised_at,
+                "state": f"{_STATES[entry.alert.severity]} {label(entry.alert)}",
+                "title": entry.alert.title,
+                "to": ", ".join(entry.recipients),
+                "delivery": _DELIVERIES[entry.progress(now)],
+                "undelivered": entry.undelivered(now),
+            }
+            for entry in entries
+        ]
+    )
+
+
+def _draw_entry(visit: Visit, entry: Entry, now: datetime) -> None:
+    with st.container(border=True):
+        st.markdown(f"**{as_markdown(headline(entry.alert))}**")
+        st.text(entry.alert.detail)
+        for one in entry.sendings:
+            parts = [one.recipient, _DELIVERIES[one.progress(now)], wall_clock(one.last.event_at, visit.tz)]
+            if one.last.retry_at and one.progress(now) is Progress.RETRYING:
+                parts.append(f"next try at {wall_clock(one.last.retry_at, visit.tz)}")
+            st.caption(as_markdown(" · ".join(filter(None, [*parts, one.last.error]))))
+        link = urlsplit(entry.alert.link)
+        if page := next((page for page in PAGES if page.path == link.path), None):
+            link_to(page.path, f"Open {page.title}", **{**without_filters(), **parse_qs(link.query)})

@@ -1,0 +1,1 @@
+"""Looking in the trace for what people want an alert about."""

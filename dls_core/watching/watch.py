@@ -1,0 +1,32 @@
+"""One look by every watcher."""
+
+import logging
+from contextlib import suppress
+
+from dls_core.alerts.faults import describe
+from dls_core.alerts.problems import Topic
+from dls_core.alerts.reporting import open_problems, report
+from dls_core.lake.lake import Lake
+from dls_core.lake.store import LockBusy
+from dls_core.watching.deviations import deviations
+from dls_core.watching.failed_publishes import failed_publishes
+from dls_core.watching.missed_deliveries import missed_deliveries
+
+_log = logging.getLogger(__name__)
+
+# Each takes the lake and the problems that it has open, and says how things stand now.
+WATCHERS = {
+    Topic.MISSED_DELIVERY: missed_deliveries,
+    Topic.FAILED_PUBLISH: failed_publishes,
+    Topic.DEVIATION: deviations,
+}
+
+
+def watch(lake: Lake) -> None:
+    """One worker at a time, so that an older view is never reported after a newer one."""
+    with suppress(LockBusy), lake.store.lock("watching", wait_seconds=0):
+        for topic, watcher in WATCHERS.items():
+            try:
+                report(lake, watcher(lake, open_problems(lake, topic)))
+            except Exception as error:
+                _log.warning("The watch for %s failed. %s", topic, describe(error))
