@@ -1,4 +1,4 @@
-"""The catalog as a YAML file: `dls apply` and `dls export`. Each part of the file is one row of SECTIONS."""
+"""The catalog as a YAML file: `dls apply` and `dls export`. A part that stands alone is a row of SECTIONS."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from typing import Any
 from dls_core.actions.alerts import export_subscriptions, subscription_changes
 from dls_core.actions.catalog import editing, settings_change, write_changes
 from dls_core.actions.mistakes import Mistake, Mistakes, unknown_key, validated
+from dls_core.actions.quality_file import QUALITY_SECTIONS, export_quality, quality_changes
 from dls_core.actions.sourcefile_checks import check_sourcefiles
 from dls_core.actions.yaml_document import YamlDocument, read_yaml
 from dls_core.errors import InvalidInput
@@ -40,10 +41,13 @@ def apply_file(lake: Lake, actor: Actor, path: Path) -> Applied:
     """All or nothing. What the file does not mention stays."""
     document = read_yaml(path)
     if not isinstance(document.values, dict):
-        raise InvalidInput(f"{path} declares nothing. It should have the keys {' or '.join(SECTIONS)}.")
-    changes, mistakes = [], [*document.mistakes]
+        raise InvalidInput(f"{path} declares nothing. It should have some of the keys {', '.join(_KEYS)}.")
     with editing(lake):
+        changes, mistakes = quality_changes(lake, document)
+        mistakes += document.mistakes
         for name, values in document.values.items():
+            if name in QUALITY_SECTIONS:
+                continue
             try:
                 changes += _section(name).changes(lake, values)
             except Mistakes as wrong:
@@ -55,12 +59,12 @@ def apply_file(lake: Lake, actor: Actor, path: Path) -> Applied:
 
 
 def export_catalog(lake: Lake) -> dict[str, object]:
-    return {name: section.export(lake) for name, section in SECTIONS.items()}
+    return {name: section.export(lake) for name, section in SECTIONS.items()} | export_quality(lake)
 
 
 def _section(name: str) -> Section:
     if name not in SECTIONS:
-        raise Mistakes([Mistake((), unknown_key(name, SECTIONS))])
+        raise Mistakes([Mistake((), unknown_key(name, _KEYS))])
     return SECTIONS[name]
 
 
@@ -121,3 +125,4 @@ SECTIONS = {
     "sourcefiles": Section(_sourcefile_changes, _export_sourcefiles),
     "subscriptions": Section(subscription_changes, export_subscriptions),
 }
+_KEYS = (*SECTIONS, *QUALITY_SECTIONS)

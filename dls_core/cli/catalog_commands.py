@@ -18,7 +18,7 @@ def apply(
     lake: LakeOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Add or update the settings and source files that a YAML file declares: all of them, or none."""
+    """Add or update what a YAML file declares, such as source files and monitors: all of it, or none."""
     from dls_core.actions.catalog_file import apply_file
     from dls_core.lake.lake import open_lake
 
@@ -35,7 +35,7 @@ def apply(
 
 @commands.command()
 def export(lake: LakeOption = None, as_json: JsonOption = False) -> None:
-    """Print the settings and source files in the form that `dls apply` takes."""
+    """Print the settings, source files and monitors in the form that `dls apply` takes."""
     import yaml
 
     from dls_core.actions.catalog_file import export_catalog

@@ -12,6 +12,7 @@ from dls_core.cli import (
     demo_commands,
     lake_commands,
     profile_commands,
+    quality_commands,
     retrigger_commands,
     serve_commands,
     token_commands,
@@ -41,6 +42,7 @@ for module in (
     profile_commands,
     contract_commands,
     token_commands,
+    quality_commands,
     verify_commands,
     alert_commands,
 ):

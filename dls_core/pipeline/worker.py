@@ -18,6 +18,7 @@ from dls_core.pipeline.consumer import Consumer
 from dls_core.pipeline.detection import Feeds
 from dls_core.pipeline.job import StepClock
 from dls_core.pipeline.landing import LandingWatch
+from dls_core.pipeline.monitor_chore import MonitorChore
 from dls_core.pipeline.upkeep import Upkeep
 
 _log = logging.getLogger(__name__)
@@ -49,6 +50,8 @@ class Worker:
         self._alerting = Alerting(lake)
         upkeep = Upkeep(lake)
         self._chores = [_Chore(upkeep.compact, 10), _Chore(upkeep.expire, 600), _Chore(upkeep.vacuum, 3600)]
+        self._monitors = MonitorChore(lake)
+        self._chores.append(_Chore(self._monitors.start_due, 5))
         self._chores_done_at: datetime | None = None
         self._known_feeds: tuple[int, Feeds] | None = None
         self._fault: str | None = None
@@ -84,6 +87,7 @@ class Worker:
             self._landing.take_all(self._feeds())
             self._drain(progress, stop or threading.Event())
             self._do_chores(all_of_them=True)
+            self._monitors.finish()
         self._alerting.finish()
 
     def drain(self, progress: Callable[[int, int], None] = lambda _done, _total: None) -> None:

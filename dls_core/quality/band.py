@@ -1,21 +1,22 @@
 """The dynamic band: what to expect today, from a trend and a level for each weekday.
 
-Each estimate is a median or leaves out the far points, so an old outlier neither moves nor widens the band.
+Medians find the outliers, and least squares fits the rest, so an outlier neither moves nor widens the band.
 """
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from statistics import median
+from statistics import fmean, median
 
 # The values of one weekday, by how many days ago.
 _Weekday = Mapping[int, float]
 
 _DEVIATIONS = 4.0
+_OUTLIER_DEVIATIONS = 6.0
+_MEDIAN_TO_DEVIATION = 1.4826
 # A series that has never moved may still move this much.
 _LEAST_SHARE = 0.01
-_MEDIAN_TO_DEVIATION = 1.4826
 
 
 @dataclass(frozen=True)
@@ -27,53 +28,67 @@ class Band:
 
 @dataclass(frozen=True)
 class _Fit:
-    slope: float
-    level: float
+    # Where each weekday's line stands today.
+    today: list[float]
     deviation: float
-    residuals: int
+    freedom: int
 
 
 def learn_band(values: Mapping[int, float]) -> Band:
     """`values` are by how many days ago they were sampled."""
     weekdays = [{ago: value for ago, value in values.items() if ago % 7 == day} for day in range(7)]
-    seen = [weekday for weekday in weekdays if weekday]
-    own = weekdays[0] or values
+    own, rest = weekdays[0], [weekday for weekday in weekdays[1:] if weekday]
     # Quiet days have a trend and a spread of their own.
-    alike = [weekday for weekday in seen if _similar(median(weekday.values()), median(own.values()))]
-    fit = _fit(alike or seen)
-    expected = median(value + fit.slope * ago for ago, value in own.items())
-    deviation = fit.deviation
-    if others := [weekday for weekday in seen if weekday not in alike]:
+    alike = [weekday for weekday in rest if own and _similar(weekday, own)]
+    fit = _fit([own or values, *alike])
+    expected, deviation = fit.today[0], fit.deviation
+    if own and (others := [weekday for weekday in rest if weekday not in alike]):
         # A few days can agree by chance, so the others set a floor, scaled as the spread of counts is.
-        rest = _fit(others)
-        if rest.level:
-            deviation = max(deviation, rest.deviation * min(1, math.sqrt(fit.level / rest.level)))
-    # The fewer residuals, the less sure the spread, the level and the trend.
-    reach = max(_DEVIATIONS * deviation * (1 + 6 / max(fit.residuals, 2)), _LEAST_SHARE * abs(expected))
+        other = _fit(others)
+        if level := median(map(abs, other.today)):
+            deviation = max(deviation, other.deviation * min(1, math.sqrt(abs(expected) / level)))
+    # The fewer the days, the less sure the spread, the level and the trend.
+    reach = max(_DEVIATIONS * deviation * (1 + 6 / max(fit.freedom, 2)), _LEAST_SHARE * abs(expected))
     return Band(expected, expected - reach, expected + reach)
 
 
-def _similar(one: float, other: float) -> bool:
-    return abs(one - other) <= max(abs(one), abs(other)) / 2
+def _similar(one: _Weekday, other: _Weekday) -> bool:
+    first, second = median(one.values()), median(other.values())
+    return abs(first - second) <= max(abs(first), abs(second)) / 2
 
 
 def _fit(weekdays: Sequence[_Weekday]) -> _Fit:
-    slopes = [(days[a] - days[b]) / (b - a) for days in weekdays for a, b in combinations(days, 2)]
-    slope = median(slopes) if slopes else 0.0
-    residuals: list[float] = []
-    for days in weekdays:
-        levelled = [value + slope * ago for ago, value in days.items()]
-        centre = median(levelled)
-        # The nearest is the median itself, and says nothing about the spread.
-        residuals += sorted(abs(value - centre) for value in levelled)[1:]
-    level = median(abs(value) for days in weekdays for value in days.values())
-    return _Fit(slope, level, _deviation(sorted(residuals)), len(residuals))
+    """Parallel lines, one for each weekday."""
+    usual = _without_outliers(weekdays)
+    centres = [(fmean(days), fmean(days.values())) for days in usual]
+    points = [
+        (ago - x, value - y)
+        for days, (x, y) in zip(usual, centres, strict=True)
+        for ago, value in days.items()
+    ]
+    slope = sum(x * y for x, y in points) / (sum(x * x for x, _ in points) or 1)
+    freedom = max(len(points) - len(usual) - 1, 1)
+    deviation = math.hypot(*(y - slope * x for x, y in points)) / math.sqrt(freedom)
+    return _Fit([y - slope * x for x, y in centres], deviation, freedom)
 
 
-def _deviation(residuals: Sequence[float]) -> float:
-    if not residuals:
-        return 0.0
-    far = 3 * _MEDIAN_TO_DEVIATION * median(residuals)
-    # Small counts often repeat exactly, and then the median says that nothing ever moves.
-    near = [one for one in residuals if one <= far] if far else residuals[:-1]
-    return math.hypot(*near) / math.sqrt(len(near)) if near else 0.0
+def _without_outliers(weekdays: Sequence[_Weekday]) -> list[_Weekday]:
+    slopes = [(days[a] - days[b]) / (a - b) for days in weekdays for a, b in combinations(days, 2)]
+    slope = median(slopes or [0])
+    levelled = [{ago: value - slope * ago for ago, value in days.items()} for days in weekdays]
+    overall = median(value for days in levelled for value in days.values())
+    residuals = []
+    for days in levelled:
+        # Of two middle values, one may be the outlier, so the one nearer the other weekdays counts.
+        middle = sorted(days.values())[(len(days) - 1) // 2 : len(days) // 2 + 1]
+        centre = min(middle, key=lambda value: abs(value - overall))
+        residuals.append({ago: abs(value - centre) for ago, value in days.items()})
+    # Each weekday's smallest is its centre itself, and says nothing about the spread.
+    spread = sorted(one for days in residuals for one in sorted(days.values())[1:]) or [0.0]
+    far = _OUTLIER_DEVIATIONS * _MEDIAN_TO_DEVIATION * spread[(len(spread) - 1) // 2]
+    # Small counts often repeat exactly. Then the median says that nothing moves, and only the furthest goes.
+    far = far or max(spread[:-1], default=0)
+    return [
+        {ago: value for ago, value in days.items() if off[ago] <= far}
+        for days, off in zip(weekdays, residuals, strict=True)
+    ]

@@ -58,7 +58,7 @@ def _of_conditions(rule: Rule) -> _Found:
             if "%" in (getattr(rule, key) or ""):
                 yield (
                     key,
-                    f"{rule.metric} is no percentage; for a change in percent, use a baseline with orange or red",
+                    f"{rule.metric} is no percentage; for a change in percent, use orange or red",
                 )
 
 

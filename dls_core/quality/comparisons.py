@@ -11,6 +11,7 @@ from dls_core.quality.rules import Baseline, Direction, Metric, Rule
 from dls_core.quality.runs import Bounds, Verdict
 from dls_core.quality.thresholds import Condition, exact, parse_condition, parse_threshold, shown
 
+_OPEN = Bounds()
 _CALLED = {
     Baseline.DAY_1: "the day before",
     Baseline.DAY_7: "7 days before",
@@ -29,8 +30,8 @@ class Judgement:
     verdict: Verdict
     # Follows the sample in a sentence.
     reason: str
-    orange_outside: Bounds = Bounds()
-    red_outside: Bounds = Bounds()
+    orange_outside: Bounds = _OPEN
+    red_outside: Bounds = _OPEN
 
 
 def against_condition(rule: Rule, value: Fraction, origin: Fraction = Fraction(0)) -> Judgement:
@@ -75,7 +76,7 @@ def against_baseline(
     # Squares keep the comparison exact, since a standard deviation is a root.
     if baseline in DEVIATIONS:
         unit_squared, unit_name = statistics.variance(past.values()), " standard deviations"
-        unit = statistics.stdev(past.values())
+        unit = float(statistics.stdev(past.values()))
     else:
         unit_squared, unit_name, unit = (mean / 100) ** 2, "%", float(abs(mean) / 100)
     if not change:

@@ -14,7 +14,7 @@ from dls_core.lake.sql import literal, one_of
 from dls_core.quality.hidden_columns import HiddenColumns
 from dls_core.quality.kept_rows import read_kept_rows
 from dls_core.quality.library import all_monitors, rules_in
-from dls_core.quality.measurement import Measurement, Number
+from dls_core.quality.measurement import Number
 from dls_core.quality.monitors import Monitor
 from dls_core.quality.rules import Rule
 from dls_core.quality.runs import Bounds, RuleResult, Run, RunKind, Verdict, worst
@@ -56,7 +56,8 @@ def latest_verdicts(lake: Lake) -> dict[tuple[str, str | None], TableVerdicts]:
     """By table and connection: the newest run of each monitor, for the rules that it still runs."""
     monitors = {monitor.name: monitor for monitor in all_monitors(lake)}
     heads = lake.quality_results.read(
-        f"position = 0 and {_NOT_A_TEST} and kind != {literal(RunKind.BACKFILL)} and {one_of('monitor', monitors)}",
+        f"position = 0 and {_NOT_A_TEST} and kind != {literal(RunKind.BACKFILL)} "
+        f"and {one_of('monitor', monitors)}",
         ["monitor", "run_id", "sample_at", "ran_at"],
     )
     newest = _ids(heads, "select arg_max(run_id, (sample_at, ran_at, run_id)) from heads group by monitor")
@@ -102,7 +103,8 @@ def run_by_id(lake: Lake, actor: Actor, run_id: str) -> Run:
 
 def runs_of_file(lake: Lake, actor: Actor, file_key: str) -> list[Run]:
     """The newest run of each monitor that judged this delivery."""
-    runs = runs_from(lake.quality_results.rows(f"file_key = {literal(file_key)} and {_NOT_A_TEST}"))
+    wanted = f"file_key = {literal(file_key)} and kind = {literal(RunKind.PUBLISH)}"
+    runs = runs_from(lake.quality_results.rows(wanted))
     return as_seen_by(lake, actor, [*{run.monitor.name: run for run in reversed(runs)}.values()])
 
 
@@ -149,8 +151,7 @@ def as_seen_by(lake: Lake, actor: Actor, runs: Sequence[Run]) -> list[Run]:
             return result
         if actor.may(Permission.SEE_VALUES) and not hidden.hide_result_of(run.monitor, result.rule):
             return result
-        bare = Measurement(sql=result.measurement.sql, error=result.measurement.error)
-        return RuleResult(result.rule, bare, result.verdict, result.message)
+        return result.without_values()
 
     return [replace(run, results=tuple(seen(run, result) for result in run.results)) for run in runs]
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from dls_core.quality.baselines import Missing, Past, Sample
+from dls_core.quality.comparison_checks import comparison_mistakes
 from dls_core.quality.comparisons import Judgement, against_baseline, against_condition, against_expected
 from dls_core.quality.measurement import Measurement
 from dls_core.quality.rules import Baseline, Metric, Rule
@@ -16,7 +17,9 @@ _Behind = Mapping[Baseline, Mapping[int, Sample] | Missing]
 
 
 def judge(rule: Rule, measurement: Measurement, past: Past) -> RuleResult:
-    """The rule is one in which `comparison_mistakes` finds nothing."""
+    if mistakes := comparison_mistakes(rule):
+        problems = "; ".join(f"{key}: {problem}" for key, problem in mistakes)
+        return RuleResult(rule, measurement, Verdict.ERROR, f"The rule cannot be judged. {problems}.")
     behind = {baseline: past.behind(baseline) for baseline in rule.baseline}
     if error := measurement.error or _why_no_number(rule, measurement):
         return RuleResult(rule, measurement, Verdict.ERROR, error)

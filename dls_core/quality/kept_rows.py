@@ -10,13 +10,15 @@ from dls_core.lake.lake import Lake
 from dls_core.quality.runs import Run
 
 KEPT_DAYS = 14
+MOST_ROWS = 1000
 _FOLDER = "meta/_problem_rows"
 
 
-def keep_rows(lake: Lake, run: Run, position: int, rows: pa.Table) -> None:
+def keep_rows(lake: Lake, run: Run, position: int, rows: pa.Table) -> int:
     sink = pa.BufferOutputStream()
     pq.write_table(rows, sink)
     lake.store.write(_key(run, position), sink.getvalue().to_pybytes())
+    return int(rows.num_rows)
 
 
 def read_kept_rows(lake: Lake, run: Run, position: int) -> pa.Table | None:

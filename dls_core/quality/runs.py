@@ -63,6 +63,10 @@ class RuleResult:
         verdict = Verdict.ERROR if self.verdict is Verdict.NO_BASELINE else self.verdict
         return Finding(f"{self.rule.strength}_{verdict}")
 
+    def without_values(self) -> "RuleResult":
+        bare = Measurement(sql=self.measurement.sql, error=self.measurement.error)
+        return RuleResult(self.rule, bare, self.verdict, self.message)
+
     def blocks(self, monitor: Monitor) -> bool:
         return self.verdict is not Verdict.NO_BASELINE and self.finding in monitor.block_on
 
@@ -90,7 +94,7 @@ class Run:
         return worst(result.verdict for result in self.results)
 
     @property
-    def blocking(self) -> list[RuleResult]:
+    def blocking_results(self) -> list[RuleResult]:
         return [result for result in self.results if result.blocks(self.monitor)]
 
 

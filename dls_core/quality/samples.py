@@ -59,11 +59,12 @@ def _read(lake: Lake, series: set[str], when: str) -> list[_Row]:
 
 
 def _samples(rows: Sequence[_Row], at: datetime, file_key: str | None) -> list[Sample]:
-    newest = {
-        row["file_key"] or row["sample_at"]: row
-        for row in sorted(rows, key=lambda row: (row["ran_at"], row["run_id"]))
-        if row["kind"] != RunKind.TEST and not row["held_back"] and not row["error"]
-    }
+    newest: dict[object, _Row] = {}
+    for row in sorted(rows, key=lambda row: (row["ran_at"], row["run_id"])):
+        if row["kind"] != RunKind.TEST and not row["held_back"] and not row["error"]:
+            key = row["file_key"] or row["sample_at"]
+            # A delivery that is measured again keeps its place in time.
+            newest[key] = row | {"sample_at": newest.get(key, row)["sample_at"]}
     newest.pop(file_key or at, None)
     in_order = sorted(newest.values(), key=lambda row: (row["sample_at"], row["ran_at"], row["run_id"]))
     return [sample for row in in_order if (sample := _sample(row))]

@@ -1,0 +1,139 @@
+"""The `templates`, `rules` and `monitors` of a YAML file. They name each other, so are read together."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from dls_core.actions.mistakes import Mistake, Mistakes, Place, validated
+from dls_core.actions.quality_checks import SavedChecks, TableName, template_mistakes
+from dls_core.actions.rule_yaml import keywords_lowered, listed, rule_as_yaml, rule_from
+from dls_core.actions.yaml_document import YamlDocument
+from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.lake import Lake
+from dls_core.quality import library
+from dls_core.quality.monitors import Monitor
+from dls_core.quality.rules import Rule
+
+QUALITY_SECTIONS = ("templates", "rules", "monitors")
+
+
+def quality_changes(lake: Lake, document: YamlDocument) -> tuple[list[Change], list[Mistake]]:
+    reader = _Reader(lake, document)
+    sections = document.values if isinstance(document.values, dict) else {}
+    for section, read in zip(QUALITY_SECTIONS, (reader.template, reader.rule, reader.monitor), strict=True):
+        with reader.at(section):
+            for number, item in enumerate(listed(sections.get(section, []), section.removesuffix("s"))):
+                with reader.at(section, number):
+                    read(item, (section, number))
+    reader.check_monitors()
+    return [change for change, _ in reader.declared.values()], reader.mistakes
+
+
+def export_quality(lake: Lake) -> dict[str, object]:
+    """A rule that exactly one monitor runs is written inside it."""
+    monitors = library.all_monitors(lake)
+    uses = Counter((one.table, one.connection, name) for one in monitors for name in one.rules)
+
+    def inside(monitor: Monitor, rule: Rule) -> object:
+        return rule_as_yaml(rule) if uses[monitor.table, monitor.connection, rule.name] == 1 else rule.name
+
+    sections = {
+        "templates": [rule_as_yaml(template) for template in library.templates(lake).values()],
+        "rules": [
+            {"table": table} | ({"connection": connection} if connection else {}) | rule_as_yaml(rule)
+            for table, connection in library.tables_with_rules(lake)
+            for rule in library.rules_of(lake, table, connection).values()
+            if uses[table, connection, rule.name] != 1
+        ],
+        "monitors": [
+            monitor.model_dump(mode="json", exclude_defaults=True)
+            | {"rules": [inside(monitor, rule) for rule in library.rules_in(lake, monitor)]}
+            for monitor in monitors
+        ],
+    }
+    return {name: items for name, items in sections.items() if items}
+
+
+class _Reader:
+    def __init__(self, lake: Lake, document: YamlDocument) -> None:
+        self.declared: dict[tuple[Kind, str], tuple[Change, Place]] = {}
+        self.mistakes: list[Mistake] = []
+        self._lake, self._document = lake, document
+        self._checks = SavedChecks(lake)
+        self._templates = library.templates(lake)
+        # Those with mistakes too, so that naming one is not a second mistake.
+        self._rule_keys = set(lake.catalog.entries(Kind.RULE))
+
+    @contextmanager
+    def at(self, *place: str | int) -> Iterator[None]:
+        try:
+            yield
+        except Mistakes as wrong:
+            self.mistakes += [mistake.below(*place) for mistake in wrong.found]
+
+    def template(self, item: object, place: Place) -> None:
+        template = rule_from(item, self._document.path.parent, self._templates)
+        self._templates[template.name] = template
+        self._declare(Kind.TEMPLATE, template.name, template, place, template_mistakes(template))
+
+    def rule(self, item: object, place: Place) -> None:
+        if not isinstance(item, dict):
+            raise Mistakes([Mistake((), "write keys and values here")])
+        where = {key: value for key, value in item.items() if key in TableName.model_fields}
+        table = validated(TableName, where)
+        self._rule_of(table.table, table.connection, {k: v for k, v in item.items() if k not in where}, place)
+
+    def monitor(self, item: Any, place: Place) -> None:
+        rules = item.get("rules") if isinstance(item, dict) else None
+        if isinstance(rules, list):
+            for number, rule in enumerate(rules):
+                if isinstance(rule, dict) and _names_a_table(item):
+                    with self.at(*place, "rules", number):
+                        self._rule_of(item["table"], item.get("connection"), rule, (*place, "rules", number))
+            item = item | {"rules": [str(r.get("name", "")) if isinstance(r, dict) else r for r in rules]}
+        monitor = validated(Monitor, keywords_lowered(item) if isinstance(item, dict) else item)
+        self._declare(Kind.MONITOR, monitor.name, monitor, place, [])
+
+    def check_monitors(self) -> None:
+        for change, place in self.declared.values():
+            if isinstance(change.document, Monitor):
+                found = self._checks.of_monitor(change.document, self._rule_keys)
+                self.mistakes += [mistake.below(*place) for mistake in found]
+
+    def _rule_of(self, table: str, connection: str | None, item: dict[str, Any], place: Place) -> None:
+        self._rule_keys.add(library.rule_key(table, str(item.get("name", "")), connection))
+        rule = rule_from(item, self._document.path.parent, self._templates)
+        key = library.rule_key(table, rule.name, connection)
+        self._rule_keys.add(key)
+        self._declare(Kind.RULE, key, rule, place, self._checks.of_rule(table, connection, rule))
+
+    def _declare(
+        self, kind: Kind, name: str, item: Rule | Monitor, place: Place, found: list[Mistake]
+    ) -> None:
+        if isinstance(item, Rule):
+            stored = self._lake.catalog.document(kind, name, Rule)
+            item = (
+                stored
+                if stored and _as_typed(rule_as_yaml(stored)) == _as_typed(rule_as_yaml(item))
+                else item
+            )
+        first, first_place = self.declared.setdefault((kind, name), (Change(kind, name, item), place))
+        if first.document != item:
+            line = self._document.line_of(first_place)
+            found = [*found, Mistake(("name",), f"another {kind} of this name is on line {line}")]
+        if found:
+            raise Mistakes(found)
+
+
+def _names_a_table(item: dict[str, Any]) -> bool:
+    return isinstance(item.get("table"), str) and isinstance(item.get("connection", ""), str)
+
+
+def _as_typed(value: object) -> object:
+    """YAML values are read as text, so an exported 1 comes back as "1" and is no change."""
+    if isinstance(value, dict):
+        return {key: _as_typed(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_as_typed(inner) for inner in value]
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,55 @@
+"""Running a file of rules on a table that lies in no lake."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from dls_core.actions.mistakes import Mistake, Mistakes, unknown_key
+from dls_core.actions.rule_yaml import listed, rule_from
+from dls_core.actions.yaml_document import read_yaml
+from dls_core.errors import InvalidInput
+from dls_core.quality.baselines import Past
+from dls_core.quality.comparison_checks import comparison_mistakes
+from dls_core.quality.judging import judge
+from dls_core.quality.ranges import Range
+from dls_core.quality.rules import Rule
+from dls_core.quality.runs import RuleResult
+from dls_core.quality.tables import open_path
+
+_SECTIONS = ("templates", "rules")
+
+
+def check_path(rules_file: Path, table: Path, at: datetime) -> list[RuleResult]:
+    """There is no history, so a rule that has a baseline gets `no_baseline`."""
+    rules = [rule for rule in _read_rules(rules_file) if rule.enabled]
+    with open_path(table) as opened:
+        measurements = opened.measure(rules, Range(), at, UTC)
+    return [judge(rule, one, Past((), at, UTC)) for rule, one in zip(rules, measurements, strict=True)]
+
+
+def _read_rules(path: Path) -> list[Rule]:
+    document = read_yaml(path)
+    if not isinstance(document.values, dict) or not document.values.get("rules"):
+        raise InvalidInput(f"{path} has no rules. List them under the key rules.")
+    mistakes = [*document.mistakes]
+    mistakes += [
+        Mistake((key,), unknown_key(key, _SECTIONS)) for key in document.values if key not in _SECTIONS
+    ]
+    read: dict[str, dict[str, Rule]] = {section: {} for section in _SECTIONS}
+    for section, named in read.items():
+        try:
+            items = listed(document.values.get(section, []), section.removesuffix("s"))
+        except Mistakes as wrong:
+            items, mistakes = [], mistakes + [mistake.below(section) for mistake in wrong.found]
+        for number, item in enumerate(items):
+            try:
+                rule = rule_from(item, path.parent, read["templates"])
+                found = comparison_mistakes(rule) if section == "rules" else []
+                if named.setdefault(rule.name, rule) is not rule:
+                    found.append(("name", f"{rule.name} is listed twice"))
+                mistakes += [Mistake((section, number, key), problem) for key, problem in found]
+            except Mistakes as wrong:
+                mistakes += [mistake.below(section, number) for mistake in wrong.found]
+    if mistakes:
+        lines = [f"  line {document.line_of(mistake.place)}, {mistake}" for mistake in mistakes]
+        raise InvalidInput("\n".join([f"{path} has mistakes, and no rule was run.", *lines]))
+    return list(read["rules"].values())

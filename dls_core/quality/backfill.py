@@ -1,0 +1,66 @@
+"""Giving a monitor a history from its table's past partitions."""
+
+from collections.abc import Callable
+from datetime import date, datetime, time, timedelta, tzinfo
+
+from dls_core.errors import InvalidInput
+from dls_core.lake.lake import Lake
+from dls_core.quality.library import rules_in
+from dls_core.quality.monitors import Monitor
+from dls_core.quality.rules import Metric, Rule
+from dls_core.quality.running import evaluate, record
+from dls_core.quality.runs import Run, RunKind
+from dls_core.quality.slots import first_moment, slots_after
+
+MOST_DAYS = 732
+_DAYS_PER_COMMIT = 31
+
+
+def backfill(
+    lake: Lake, monitor: Monitor, first: date, last: date, progress: Callable[[int, int], None]
+) -> list[Run]:
+    """One sample a day, both ends included."""
+    tz, rules = lake.settings().tz, rules_with_a_past(lake, monitor)
+    if not rules:
+        raise InvalidInput(
+            f"The monitor {monitor.name} cannot be backfilled: none of its rules measures a range that moves "
+            "with time, so every day would get today's sample. Give it a range such as dt=$[yyyymmdd-1]."
+        )
+    _check_days(first, last, lake.clock().astimezone(tz).date())
+    days = [first + timedelta(days=number) for number in range((last - first).days + 1)]
+    runs: list[Run] = []
+    for start in range(0, len(days), _DAYS_PER_COMMIT):
+        for day in days[start : start + _DAYS_PER_COMMIT]:
+            at = _time_on(day, monitor, tz)
+            runs.append(evaluate(lake, monitor, RunKind.BACKFILL, at, rules=rules, unstored=runs[start:]))
+            progress(len(runs), len(days))
+        runs[start:] = record(lake, runs[start:])
+    return runs
+
+
+def rules_with_a_past(lake: Lake, monitor: Monitor) -> list[Rule]:
+    """Those that measure something else when run for another time."""
+    return [
+        rule
+        for rule in rules_in(lake, monitor)
+        if rule.enabled
+        and "$[" in ((rule.sql or "") if rule.metric is Metric.SQL else monitor.range_in_force)
+    ]
+
+
+def _check_days(first: date, last: date, today: date) -> None:
+    if first > last:
+        raise InvalidInput(f"The backfill starts on {first}, after its end on {last}. Swap the two.")
+    if last > today or first.year < 1900:
+        raise InvalidInput(f"A backfill lies between 1900 and today, {today}. Choose other days.")
+    if (last - first).days >= MOST_DAYS:
+        raise InvalidInput(f"A backfill covers at most {MOST_DAYS} days. Do it in parts.")
+
+
+def _time_on(day: date, monitor: Monitor, tz: tzinfo) -> datetime:
+    """The time of the monitor's first slot in a day, so that the run of that slot is the same sample."""
+    midnight = first_moment(datetime.combine(day, time()), tz)
+    if not monitor.is_scheduled:
+        return midnight
+    slot = next(slots_after(monitor.trigger, midnight - timedelta(seconds=1), tz), midnight)
+    return first_moment(datetime.combine(day, slot.astimezone(tz).time()), tz)

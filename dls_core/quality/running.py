@@ -1,0 +1,152 @@
+"""Running a monitor: `evaluate` measures and judges, and `record` stores and alerts."""
+
+import secrets
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import UTC, datetime, tzinfo
+
+from dls_core.alerts.problems import Severity, Standing, Topic
+from dls_core.alerts.reporting import open_problems, report
+from dls_core.errors import PermanentError
+from dls_core.lake.lake import Lake
+from dls_core.lake.sql import literal, one_of
+from dls_core.quality.hidden_columns import HiddenColumns
+from dls_core.quality.judging import judge
+from dls_core.quality.kept_rows import MOST_ROWS, keep_rows
+from dls_core.quality.library import monitor_versions, rules_in
+from dls_core.quality.measurement import Measurement, PendingDelivery
+from dls_core.quality.monitors import Monitor
+from dls_core.quality.ranges import Range, RangeKind, resolve_range
+from dls_core.quality.rules import Rule
+from dls_core.quality.runs import RuleResult, Run, RunKind, Verdict
+from dls_core.quality.samples import pasts_of
+from dls_core.quality.standings import standing_of
+from dls_core.quality.stored_runs import moment, rows_of
+from dls_core.quality.tables import OpenTable, open_table
+from dls_core.quality.time_expressions import in_zone
+
+# They neither block nor alert.
+_QUIET = (RunKind.TEST, RunKind.BACKFILL)
+
+
+def evaluate(
+    lake: Lake,
+    monitor: Monitor,
+    kind: RunKind,
+    at: datetime,
+    *,
+    pending: PendingDelivery | None = None,
+    rules: Sequence[Rule] | None = None,
+    range: str | None = None,
+    unstored: Sequence[Run] = (),
+) -> Run:
+    """Stores nothing, and raises only a passing fault. `unstored` are earlier runs that await `record`."""
+    tz = lake.settings().tz
+    at = in_zone(at, tz).astimezone(UTC)
+    enabled = [rule for rule in (rules_in(lake, monitor) if rules is None else rules) if rule.enabled]
+    ranged = monitor.model_copy(update={"range": range}) if range else monitor
+    file_key, resolved, table = pending.file_key if pending else None, Range(), None
+    with ExitStack() as opened:
+        try:
+            resolved = resolve_range(ranged.range_in_force, at, tz, file_key)
+            table = opened.enter_context(open_table(lake, monitor.table, monitor.connection, pending))
+            if resolved.kind is RangeKind.DELIVERY:
+                file_key = file_key or table.newest_delivery()
+                resolved = replace(resolved, file_key=file_key)
+            measurements = table.measure(enabled, resolved, at, tz)
+        except PermanentError as error:
+            measurements = [Measurement(error=str(error))] * len(enabled)
+        pasts = pasts_of(lake, monitor, enabled, at, file_key, unstored)
+        hidden = HiddenColumns(lake)
+        results = [
+            judge(rule, _unless_hidden(hidden, monitor, rule, measurement), past)
+            for rule, measurement, past in zip(enabled, measurements, pasts, strict=True)
+        ]
+        if table and kind is not RunKind.BACKFILL:
+            results = [_with_problem_rows(result, table, resolved, at, tz) for result in results]
+    blocked = kind not in _QUIET and any(result.blocks(monitor) for result in results)
+    return Run(
+        # Sorts the runs that share a `ran_at`.
+        run_id=f"{time.time_ns():016x}{secrets.token_hex(6)}",
+        monitor=monitor,
+        kind=kind,
+        at=at,
+        range=str(resolved),
+        results=tuple(results),
+        blocked=blocked,
+        ran_at=lake.clock(),
+        file_key=file_key,
+        file_name=pending.file_name if pending else None,
+        held_back=blocked and pending is not None,
+    )
+
+
+def record(lake: Lake, runs: Sequence[Run]) -> list[Run]:
+    """One commit, and one standing for each monitor. Returns the runs as they were stored."""
+    hidden = HiddenColumns(lake)
+    stored = [_with_rows_kept(lake, hidden, run) for run in runs]
+    by_monitor: dict[str, list[Run]] = {}
+    for run in stored:
+        if run.kind not in _QUIET:
+            by_monitor.setdefault(run.monitor.name, []).append(run)
+    standings = [_standing(lake, own) for own in by_monitor.values()]
+    lake.quality_results.append([row for run in stored for row in rows_of(run)])
+    report(lake, [standing for standing in standings if standing])
+    return stored
+
+
+def _unless_hidden(hidden: HiddenColumns, monitor: Monitor, rule: Rule, measured: Measurement) -> Measurement:
+    if rule.baseline and hidden.hide_result_of(monitor, rule):
+        return Measurement(
+            error=f"A contract excludes {rule.columns[0]} from profiling, so its values are not stored and "
+            "there can be no baseline. Compare with a fixed value instead."
+        )
+    return measured
+
+
+def _with_problem_rows(
+    result: RuleResult, table: OpenTable, range: Range, at: datetime, tz: tzinfo
+) -> RuleResult:
+    if not result.rule.keep_rows or result.verdict not in (Verdict.ORANGE, Verdict.RED):
+        return result
+    try:
+        return replace(result, problem_rows=table.problem_rows(result.rule, range, at, tz, MOST_ROWS))
+    except PermanentError as error:
+        return replace(result, message=f"{result.message} Its problem rows were not kept. {error}")
+
+
+def _with_rows_kept(lake: Lake, hidden: HiddenColumns, run: Run) -> Run:
+    results = []
+    for position, result in enumerate(run.results):
+        if hidden.hide_result_of(run.monitor, result.rule):
+            results.append(result.without_values())
+            continue
+        rows = (
+            None
+            if result.problem_rows is None
+            else hidden.left_out(run.monitor, result.rule, result.problem_rows)
+        )
+        kept = keep_rows(lake, run, position, rows) if rows and rows.num_columns else 0
+        results.append(replace(result, problem_rows=None, kept_rows=kept))
+    return replace(run, results=tuple(results))
+
+
+def _standing(lake: Lake, runs: Sequence[Run]) -> Standing | None:
+    versions = monitor_versions(lake, runs[0].monitor.name)
+    standing = standing_of(runs, versions[0].author if versions else None)
+    problem = open_problems(lake, Topic.QUALITY).get(standing.subject)
+    if problem and standing.severity < Severity[problem.severity.upper()]:
+        return standing if any(_is_news(lake, run, problem.raised_at) for run in runs) else None
+    return standing
+
+
+def _is_news(lake: Lake, run: Run, raised_at: datetime) -> bool:
+    """A good file that was waiting beside the bad one, or a rerun of an older day, is no recovery."""
+    if run.at >= raised_at:
+        return True
+    own = f"monitor = {literal(run.monitor.name)} and not {one_of('kind', _QUIET)}"
+    if run.kind is RunKind.PUBLISH:
+        return bool(lake.quality_results.read(f"{own} and file_key = {literal(run.file_key)}", ["run_id"]))
+    return not lake.quality_results.read(f"{own} and sample_at > {moment(run.at)}", ["run_id"])
