@@ -44,7 +44,7 @@ class DuckDbEngine:
             _session({table: self._source(table)}, query, scope, settings, spill_folder) as db,
             running("quality.scan_memory_mb"),
         ):
-            return db.execute(query.sql(self.dialect)).to_arrow_table()
+            return db.sql(query.sql(self.dialect)).to_arrow_table()
 
     def custom(self, sql: str, flags: Sequence[str], tz: tzinfo, limit: int) -> pa.Table:
         query = parse_select(sql, self.dialect)

@@ -1,4 +1,4 @@
-"""A DuckDB connection that reaches only the tables given to it, and errors that quote none of their values."""
+"""A DuckDB connection that reaches only the tables given to it, and errors that quote no data."""
 
 import os
 import re
@@ -104,7 +104,8 @@ def time_limit(db: duckdb.DuckDBPyConnection, seconds: float) -> Iterator[None]:
     except QueryFailed:
         if overdue.is_set():
             raise QueryFailed(
-                f"The SQL ran longer than {seconds:g} s and was stopped. Narrow it, or raise quality.sql_seconds."
+                f"The SQL ran longer than {seconds:g} s and was stopped. "
+                "Narrow it, or raise quality.sql_seconds."
             ) from None
         raise
     finally:

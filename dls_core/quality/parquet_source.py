@@ -40,7 +40,7 @@ class ParquetSource:
     def schema(self) -> pa.Schema:
         try:
             with connect(files=self.paths) as db:
-                return db.execute(f"{self.reading()} limit 0").to_arrow_table().schema
+                return db.sql(f"{self.reading()} limit 0").to_arrow_table().schema
         except duckdb.Error:
             raise UnreadableFile(
                 f"{self.path} cannot be read as Parquet. Name a whole Parquet file or a Delta table's folder."

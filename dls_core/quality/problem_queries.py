@@ -29,5 +29,5 @@ def problem_query(
     key = [reference(column) for column in dict.fromkeys(columns)]
     repeated = rows.select(*key).where(has_key(columns)).group_by(*key).having("count(*) > 1")
     subject = exp.Tuple(expressions=[part.copy() for part in key]) if len(key) > 1 else key[0]
-    among = subject.isin(query=repeated.order_by(*key).limit(limit))
+    among = exp.In(this=subject, query=repeated.order_by(*key).limit(limit).subquery())
     return rows.select("*").where(among).order_by(*key).limit(limit)

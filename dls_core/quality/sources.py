@@ -79,7 +79,7 @@ class PendingSource:
             for batch in self.batches(self.schema.names, scope):
                 rows = pa.table(batch)
                 if scope.selections:
-                    rows = db.register("batch", rows).execute(query).to_arrow_table().cast(self.schema)
+                    rows = db.register("batch", rows).sql(query).to_arrow_table().cast(self.schema)
                 writer.write_table(rows)
         return counter.size()
 
