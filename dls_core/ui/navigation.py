@@ -70,6 +70,14 @@ PAGES = (
         refreshes=False,
     ),
     ConsolePage(
+        "quality",
+        "Data Quality",
+        "verified",
+        "Govern",
+        "Is what the tables hold right, and what was kept out of them?",
+        refreshes=False,
+    ),
+    ConsolePage(
         "documentation",
         "Documentation",
         "menu_book",

@@ -1,0 +1,15 @@
+"""Data Quality. In the URL: table, connection and tab; and run=ID or file_key=KEY for a run's results."""
+
+import streamlit as st
+
+from dls_core.ui.quality_overview import draw_assertions, draw_overview
+from dls_core.ui.quality_tabs import draw_table
+from dls_core.ui.visit import current_visit
+
+visit = current_visit()
+if table := st.query_params.get("table"):
+    draw_table(visit, table, st.query_params.get("connection") or None)
+elif st.query_params.get("run") or st.query_params.get("tab") == "assertions":
+    draw_assertions(visit)
+else:
+    draw_overview(visit)
