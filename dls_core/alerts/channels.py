@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError
 
 from dls_core.alerts.senders.channel import Channel
-from dls_core.alerts.senders.mail import is_mail_address
+from dls_core.alerts.senders.mail import Mail, is_mail_address
 from dls_core.alerts.senders.types import CHANNEL_TYPES
 from dls_core.errors import InvalidInput, NotFound
 from dls_core.lake.deployment import DeploymentSettings, plain_name
@@ -22,7 +22,8 @@ class _Options(BaseModel):
 
 class _Settings(DeploymentSettings):
     # Checked one by one, so that a mistake in one channel does not silence the others.
-    channels: dict[str, Any] = Field({}, repr=False)
+    # Declared as text, or a password such as 1e5 in the environment would be read as a number.
+    channels: dict[str, dict[str, Annotated[str, SkipValidation]]] = Field({}, repr=False)
     alerts: _Options = _Options()
 
 
@@ -50,11 +51,13 @@ class Channels:
         return self.usable[name]
 
     def mail_channel_for(self, creator: str | None) -> str | None:
-        """The channel whose server can write to the creator, if that is an address."""
-        mail = [name for name, channel in sorted(self.usable.items()) if channel.type == "email"]
-        if not mail or not is_mail_address(creator or ""):
+        """The channel whose server can write to the creator, if that is an address that the default lacks."""
+        mail = {name: channel for name, channel in self.usable.items() if isinstance(channel, Mail)}
+        if not (mail and creator and is_mail_address(creator)):
             return None
-        return self.default if self.default in mail else mail[0]
+        if self.default not in mail:
+            return min(mail)
+        return None if creator.lower() in map(str.lower, mail[self.default].to) else self.default
 
 
 def channel_names() -> list[str]:
@@ -67,7 +70,7 @@ def load_channels() -> Channels:
     tables: dict[str, dict[str, Any]] = {}
     # The file's `data-team` and the environment's `DATA_TEAM` are one channel, and the later key wins.
     for name, table in settings.channels.items():
-        tables.setdefault(plain_name(name), {}).update(table if isinstance(table, dict) else {})
+        tables.setdefault(plain_name(name), {}).update(table)
     usable, broken = {}, {}
     for name, table in tables.items():
         try:

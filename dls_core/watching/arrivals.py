@@ -23,12 +23,12 @@ def _counted(lake: Lake, first: date, last: date, tz: ZoneInfo, _version: int) -
         for day in calendar_days(first, last, tz).days(tz):
             window = calendar_days(day, day, tz)
             where = f"""day >= '{window.days()[0]}' and day <= '{window.days()[-1]}' and url != ''
-                and detected_at >= '{window.start.isoformat()}' and detected_at < '{window.end.isoformat()}'"""
+                and detected_at >= '{window.start.isoformat()}'
+                and detected_at < '{window.end.isoformat()}'"""
             events = stream(table, ["system", "sourcefile", "file_key"], where)
             db.register("events", events)
-            query = (
-                "select system || '/' || sourcefile, count(distinct hash(file_key)) from events group by 1"
-            )
+            query = """select system || '/' || sourcefile, count(distinct hash(file_key))
+                       from events group by 1"""
             for key, count in db.execute(query).fetchall():
                 arrivals[key][day] = count
     return dict(arrivals)

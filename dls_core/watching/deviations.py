@@ -6,22 +6,23 @@ from urllib.parse import urlencode
 
 from dls_core.alerts.problems import Severity, Standing, Topic
 from dls_core.contracts.deviations import Deviation, DeviationKind
-from dls_core.lake.catalog import Kind
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import Alert
 from dls_core.trace.validation.day import validate_day
-from dls_core.trace.validation.results import Checked
+from dls_core.trace.validation.results import NO_CONTRACT, Checked
 
 _MOST_LISTED = 10
 
 
 def deviations(lake: Lake, problems: Mapping[str, Alert]) -> list[Standing]:
     """Two days, so that midnight is no recovery. One that delivered on neither stands as it did."""
-    watched = lake.catalog.entries(Kind.CONTRACT).keys() & lake.catalog.entries(Kind.SOURCEFILE).keys()
+    watched = {source.key for source in lake.sourcefiles() if source.profile}
     today = lake.clock().astimezone(lake.settings().tz).date()
     checks: dict[str, dict[date, Checked]] = {}
     for day in (today - timedelta(days=1), today) if watched else ():
-        for checked in validate_day(lake, day).checked:
+        validation = validate_day(lake, day)
+        watched -= {one.key for one in validation.unchecked if one.reason == NO_CONTRACT}
+        for checked in validation.checked:
             checks.setdefault(checked.key, {})[day] = checked
     return [
         *(_standing(key, by_day) for key, by_day in checks.items() if key in watched),
@@ -62,7 +63,10 @@ def _described(deviation: Deviation) -> str:
 
 
 def _no_longer_checked(told: Alert) -> Standing:
-    title, detail = f"{told.subject} is no longer checked", "It or its contract was removed."
+    title, detail = (
+        f"{told.subject} is no longer checked",
+        "It or its contract was removed, or it is not profiled.",
+    )
     return Standing(
         Topic.DEVIATION, told.subject, Severity.FINE, title, detail, "sources", system=told.system
     )

@@ -9,17 +9,20 @@ from dls_core.lake.sourcefiles import SourceFile
 
 
 def expected_since(lake: Lake) -> dict[str, datetime]:
-    """By key: when it was registered, resumed or first expected files. Leaves out those that expect none."""
+    """By key: when it was registered, resumed or given its schedule. Leaves out those that expect none."""
     return _replayed(lake, lake.catalog.table.version())
 
 
 @lru_cache(maxsize=1)
 def _replayed(lake: Lake, _version: int) -> dict[str, datetime]:
     since: dict[str, datetime] = {}
+    schedules: dict[str, object] = {}
     for entry in sorted(lake.catalog.table.rows(f"kind = '{Kind.SOURCEFILE}'"), key=lambda one: one.revision):
         source = SourceFile.model_validate_json(entry.body) if entry.body else None
         if source and source.expected_per_day and not source.paused:
-            since.setdefault(entry.name, entry.written_at)
+            schedule = (source.expected_per_day, source.weekdays, source.due_by)
+            if entry.name not in since or schedule != schedules[entry.name]:
+                since[entry.name], schedules[entry.name] = entry.written_at, schedule
         else:
             since.pop(entry.name, None)
     return since
