@@ -35,17 +35,17 @@ class DeltaSource:
         with self._folder.reaching():
             yield from stream(self._table, columns, _predicate(scope))
 
-    def files(self, scope: Scope) -> list[str]:
+    def logged_files(self) -> dict[str, int]:
+        """The size of each file, by the log's path for it: relative to the table, or a URL."""
         with self._folder.reaching():
-            return self._table.file_uris(file_pruning_predicate=_predicate(scope))
+            added = pa.table(self._table.get_add_actions())
+        return dict(zip(added["path"].to_pylist(), added["size_bytes"].to_pylist(), strict=True))
 
     def size(self, scope: Scope) -> int:
         with self._folder.reaching():
-            added = pa.table(self._table.get_add_actions()).select(["path", "size_bytes"]).to_pydict()
-        # By file name, since the log and the listing escape folder names differently.
-        wanted = {_file_name(uri) for uri in self.files(scope)}
-        sizes = zip(added["path"], added["size_bytes"], strict=True)
-        return sum(size for path, size in sizes if _file_name(path) in wanted)
+            wanted = map(_segments, self._table.file_uris(file_pruning_predicate=_predicate(scope)))
+        endings = {segments[start:] for segments in wanted for start in range(len(segments))}
+        return sum(size for path, size in self.logged_files().items() if _segments(path) in endings)
 
     def changed_at(self) -> datetime:
         with self._folder.reaching():
@@ -71,8 +71,11 @@ class PublishedSources:
         return DeltaSource(self.lake.published(name))
 
 
-def _file_name(path: str) -> str:
-    return unquote(unquote(path)).rpartition("/")[2]
+def _segments(path: str) -> tuple[str, ...]:
+    """The log and the listing escape a partition's folder a different number of times."""
+    while (plain := unquote(path)) != path:
+        path = plain
+    return tuple(filter(None, path.split("/")))
 
 
 def _predicate(scope: Scope) -> str | None:

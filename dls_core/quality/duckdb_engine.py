@@ -17,7 +17,7 @@ from dls_core.quality.engine import QueryFailed
 from dls_core.quality.limits import Limits
 from dls_core.quality.parquet_source import ParquetSource
 from dls_core.quality.scopes import Scope
-from dls_core.quality.select_guard import parse_flag, parse_select, table_names
+from dls_core.quality.select_guard import bare_statement, parse_flag, parse_select, table_names
 from dls_core.quality.sources import Source, Sources, StreamSource
 
 
@@ -59,7 +59,7 @@ class DuckDbEngine:
                 # DuckDB's own reading counts, should it differ from sqlglot's.
                 if [each.type for each in db.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
                     raise InvalidInput("The SQL must be one SELECT.")
-                rows = db.sql(sql)
+                rows = db.sql(bare_statement(sql, self.dialect))
             names = rows.columns
             return rows.limit(limit).to_arrow_table().rename_columns(names)
 

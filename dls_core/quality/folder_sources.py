@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from dls_core.errors import NotAllowed, NotFound, Unavailable
 from dls_core.quality.parquet_source import SUFFIXES, ParquetSource, is_hidden, parquet_files
-from dls_core.quality.scopes import Scope
 from dls_core.quality.sources import Source
 
 
@@ -62,7 +62,7 @@ def _opened(path: Path) -> tuple[Source, Iterable[Path]]:
         from dls_core.quality.delta_source import DeltaSource
 
         delta = DeltaSource(DeltaFolder(FolderStore(path.parent), path.name))
-        return delta, map(Path, delta.files(Scope()))
+        return delta, (_logged_path(path, logged) for logged in delta.logged_files())
     if path.is_dir() and any((above / "_delta_log").is_dir() for above in path.parents):
         raise NotFound(f"{path} is part of a Delta table. Name that table, and the part as a range.")
     if path.is_dir() and next(path.rglob("_delta_log"), None):
@@ -71,3 +71,11 @@ def _opened(path: Path) -> tuple[Source, Iterable[Path]]:
     if not files:
         raise NotFound(f"There is no Parquet file or Delta table at {path}. Check the name.")
     return ParquetSource(path, files), files
+
+
+def _logged_path(table: Path, logged: str) -> Path:
+    """A shallow clone's log names files elsewhere, and the scan follows it."""
+    url = urlsplit(logged)
+    if url.netloc or url.scheme not in ("", "file"):
+        raise NotAllowed(f"The Delta table {table} keeps files in another store. Monitor the table there.")
+    return table / unquote(url.path)

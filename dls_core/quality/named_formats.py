@@ -6,9 +6,12 @@ _HEX = "[0-9A-Fa-f]"
 _LABEL = r"[^\s.@/:?#,;<>()\[\]\\]+"
 _WORD = r"[^\s.@:,;<>()\[\]\\]+"
 _DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
-_CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,9})?(Z|[+-][0-9]{2}(:?[0-9]{2})?)?)?"
+_MINUTE = "[T ]([01][0-9]|2[0-3]):[0-5][0-9]"
+_SECOND = ":[0-5][0-9]([.][0-9]{1,9})?"
+_OFFSET = "(Z|[+-][0-9]{2}(:?[0-9]{2})?)?"
 
-DATE_OR_TIMESTAMP = f"{_DAY}([T ]{_CLOCK})?"
+DAY_OR_SECOND = f"{_DAY}({_MINUTE}{_SECOND}{_OFFSET})?"
+MINUTE = f"{_DAY}{_MINUTE}{_OFFSET}"
 
 
 def _ipv6() -> str:
@@ -34,7 +37,7 @@ FORMATS = {
     "integer": "[+-]?[0-9]+",
     "decimal": "[+-]?([0-9]+([.][0-9]+)?|[.][0-9]+)",
     "date": _DAY,
-    "timestamp": f"{_DAY}[T ]{_CLOCK}",
+    "timestamp": f"{_DAY}{_MINUTE}({_SECOND})?{_OFFSET}",
 }
 # These must also name a day that exists.
 CALENDAR_FORMATS = frozenset({"date", "timestamp"})

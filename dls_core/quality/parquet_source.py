@@ -31,8 +31,9 @@ class ParquetSource:
     def reading(self, options: str = "") -> str:
         listed = ", ".join(literal(_unglobbed(file)) for file in self.files)
         hive = any("=" in str(file.parent.relative_to(self.path)) for file in self.files if file != self.path)
+        # Parquet's statistics leave NaN out, and DuckDB would answer from them.
         return (
-            f"select * from read_parquet([{listed}], hive_partitioning = {hive}, "
+            f"select * from read_parquet([{listed}], can_have_nan = true, hive_partitioning = {hive}, "
             f"union_by_name = {len(self.files) > 1}{options})"
         )
 

@@ -5,6 +5,7 @@ import re
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.tokenizer_core import TokenType
 
 from dls_core.errors import InvalidInput
 
@@ -32,6 +33,14 @@ def parse_select(sql: str, dialect: str) -> exp.Query:
     for source in query.find_all(exp.Table, exp.Lateral):
         _check_source(source.this)
     return query
+
+
+def bare_statement(sql: str, dialect: str) -> str:
+    """Without a closing semicolon or comment, so that it can stand inside another query."""
+    last = [
+        token for token in sqlglot.tokenize(sql, read=dialect) if token.token_type is not TokenType.SEMICOLON
+    ][-1]
+    return sql[: last.end + 1]
 
 
 def table_names(query: exp.Query) -> set[str]:

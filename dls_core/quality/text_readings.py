@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from dls_core.quality.columns import Column
 from dls_core.quality.fragments import as_text, fragment, matches
-from dls_core.quality.named_formats import DATE_OR_TIMESTAMP
+from dls_core.quality.named_formats import DAY_OR_SECOND, MINUTE
 from dls_core.quality.typed_values import NUMBER
 
 _EXACT_NUMBER = "[+-]?([0-9]{1,24}([.][0-9]{0,10}0*)?|[.][0-9]{1,10}0*)"
@@ -32,9 +32,11 @@ def moment(column: Column) -> exp.Expr:
     text = _trimmed(column)
     return fragment(
         f"case when $iso then try_cast($x as timestamptz) "
+        "when $minute then try_cast(substring($x, 1, 16) || ':00' || substring($x, 17) as timestamptz) "
         f"when $compact then try_cast({_FROM_COMPACT} as timestamptz) end",
         x=text,
-        iso=matches(text, DATE_OR_TIMESTAMP),
+        iso=matches(text, DAY_OR_SECOND),
+        minute=matches(text, MINUTE),
         compact=matches(text, "[12][0-9]{7}"),
     )
 
