@@ -1,0 +1,52 @@
+"""Every table that can be monitored, with its latest verdicts. No table is opened for it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+
+from dls_core.lake.lake import Lake
+from dls_core.quality.history import latest_verdicts
+from dls_core.quality.library import all_monitors, tables_with_rules
+from dls_core.quality.runs import Verdict, worst
+from dls_core.quality.tables import list_tables
+
+_ORDER = (Verdict.RED, Verdict.ERROR, Verdict.ORANGE, Verdict.NO_BASELINE, Verdict.PASS, None)
+
+
+@dataclass(frozen=True)
+class TableStanding:
+    name: str
+    connection: str | None
+    # False for a table that only a source file, a rule or a monitor names.
+    is_listed: bool
+    monitors: int
+    verdicts: Counter[Verdict]
+    blocked: bool
+    ran_at: datetime | None
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """None is "not checked"."""
+        return worst(self.verdicts) if self.verdicts else None
+
+    def matches(self, search: str) -> bool:
+        text = f"{self.connection or ''} {self.name}".casefold()
+        return all(word in text for word in search.casefold().split())
+
+
+def table_standings(lake: Lake) -> list[TableStanding]:
+    """The worst first."""
+    listed = {(table.name, table.connection) for table in list_tables(lake)}
+    monitors = Counter((monitor.table, monitor.connection) for monitor in all_monitors(lake))
+    expected = {(sourcefile.table, None) for sourcefile in lake.sourcefiles()}
+    latest = latest_verdicts(lake)
+    standings = []
+    for key in {*listed, *monitors, *expected, *tables_with_rules(lake)}:
+        last = latest.get(key)
+        verdicts = Counter(last.verdicts.values() if last else ())
+        blocked, ran_at = (last.blocked, last.ran_at) if last else (False, None)
+        standings.append(TableStanding(*key, key in listed, monitors[key], verdicts, blocked, ran_at))
+    return sorted(
+        standings,
+        key=lambda one: (_ORDER.index(one.verdict), not one.monitors, one.connection or "", one.name),
+    )

@@ -1,0 +1,39 @@
+"""The table that the Data Quality page has open, with all that its tabs share."""
+
+from dataclasses import dataclass
+
+from dls_core.lake.access import Permission
+from dls_core.quality.columns import Column
+from dls_core.quality.monitors import Monitor
+from dls_core.quality.rules import Rule
+from dls_core.quality.runs import Verdict, worst
+from dls_core.ui.visit import Visit
+
+
+@dataclass(frozen=True)
+class QualityTable:
+    visit: Visit
+    name: str
+    connection: str | None
+    # Empty when the table does not exist yet, or could not be read.
+    columns: tuple[Column, ...]
+    rules: dict[str, Rule]
+    monitors: list[Monitor]
+    # The latest, by monitor and rule.
+    verdicts: dict[tuple[str, str], Verdict]
+
+    @property
+    def may_edit(self) -> bool:
+        return self.visit.actor.may(Permission.EDIT_CATALOG)
+
+    def monitors_with(self, rule: str) -> list[str]:
+        return [monitor.name for monitor in self.monitors if rule in monitor.rules]
+
+    def verdict(self, *, monitor: str | None = None, rule: str | None = None) -> Verdict | None:
+        """The worst of the latest, or None when there is none."""
+        found = [
+            verdict
+            for (its_monitor, its_rule), verdict in self.verdicts.items()
+            if monitor in (None, its_monitor) and rule in (None, its_rule)
+        ]
+        return worst(found) if found else None

@@ -1,0 +1,163 @@
+from datetime import date, timedelta
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from dls_core.actions.quality import run_now, save_monitor, save_rule
+from dls_core.quality import library
+from dls_core.quality.gallery import template_named
+from dls_core.quality.monitors import Monitor
+from dls_core.quality.rules import Rule
+from tests.support.feeds import OPERATOR, STEWARD, drop, register, work
+from tests.support.gallery import filled_in
+from tests.support.pages import shown_text
+
+TABLE = "shop_orders"
+
+
+@pytest.fixture
+def orders(lake):
+    register(lake)
+    today = lake.clock().date()
+    rows = "".join(f"{ago},{ago}.5,{today - timedelta(days=ago)}\n" for ago in range(10))
+    drop(lake, "shop/orders_1.csv", f"id,amount,day\n{rows}")
+    work(lake)
+    return lake
+
+
+def guard(lake, *rules, **monitor):
+    for rule in rules:
+        save_rule(lake, STEWARD, TABLE, rule, 0)
+    save_monitor(
+        lake, STEWARD, Monitor(name="guard", table=TABLE, rules=[one.name for one in rules], **monitor), 0
+    )
+
+
+def press(app, key):
+    app.button(key).click().run()
+    assert not app.exception
+    return app
+
+
+def labelled(widgets, label):
+    return next(widget for widget in widgets if widget.label == label)
+
+
+def listed(app):
+    return dict(zip(app.dataframe[0].value["name"], app.dataframe[0].value["verdict"], strict=True))
+
+
+def test_tables_are_searchable_and_a_connection_that_is_down_says_so(
+    orders, open_page, monkeypatch, tmp_path
+):
+    (tmp_path / "mart").mkdir()
+    pq.write_table(pa.table({"id": [1]}), tmp_path / "mart" / "sales.parquet")
+    for name in ("mart", "gone"):
+        monkeypatch.setenv(f"DLS_CONNECTIONS__{name.upper()}__TYPE", "files")
+        monkeypatch.setenv(f"DLS_CONNECTIONS__{name.upper()}__ROOT", str(tmp_path / name))
+    guard(orders, template_named("Not empty").rule())
+    run_now(orders, STEWARD, "guard")
+    app = open_page(orders, "quality")
+    assert listed(app) == {TABLE: "✅ Pass", "sales": "❔ Not checked"}
+    assert "The connection gone is down" in shown_text(app)
+    assert list(listed(open_page(orders, "quality", find_table="MART sal"))) == ["sales"]
+
+
+def test_opening_and_saving_a_rule_changes_nothing(orders, open_page):
+    names = ["Mostly within a range", "Few unknown codes", "Rows never decrease", "No sudden drop in rows"]
+    names += ["Average within its 7-day spread", "Total as usual", "In a known format"]
+    rules = [filled_in(template_named(name)) for name in names]
+    query = {"sql": "select {{ n }}", "params": {"n": 3, "code": "007"}, "message": "Call"}
+    rules.append(Rule(name="Query", metric="sql", expected_value=3, tolerance_percent=2.5, **query))
+    guard(orders, *rules)
+    app = open_page(orders, "quality", table=TABLE)
+    for rule in rules:
+        press(press(app, f"edit_rule_{rule.name}"), "save_rule")
+        assert not app.error
+    assert library.rules_of(orders, TABLE) == {rule.name: rule for rule in rules}
+
+
+def test_a_mistake_is_named_and_saves_neither_rule_nor_monitor(orders, open_page):
+    app = press(press(open_page(orders, "quality", table=TABLE), "open_gallery"), "template_No nulls")
+    assert "Column: null_count needs a column" in shown_text(press(app, "save_rule"))
+    assert library.rules_of(orders, TABLE) == {}
+    assert library.all_monitors(orders) == []
+
+
+def test_a_sql_rule_becomes_a_template_and_is_reused_disabled_and_removed(orders, open_page):
+    app = press(press(open_page(orders, "quality", table=TABLE), "write_sql"), "try_rule")
+    assert "result is 10" in shown_text(app)
+    for key in ("save_rule", "template_of_SQL check", "save_template", "disable_rule_SQL check"):
+        press(app, key)
+    assert not library.rules_of(orders, TABLE)["SQL check"].enabled
+    press(press(app, "remove_rule_SQL check"), "confirm_removal")
+    assert library.rules_of(orders, TABLE) == {}
+
+    other = open_page(orders, "quality", table="later")
+    for key in ("open_library", "use_template_SQL check", "save_rule"):
+        press(other, key)
+    assert library.rules_of(orders, "later")["SQL check"].sql == "select count(*) from ${tableName}"
+
+
+def test_suggested_rules_share_one_new_monitor(lake, open_page):
+    register(lake)
+    drop(lake, "shop/orders_1.csv", "id\n" + "".join(f"k{number}\n" for number in range(30)))
+    work(lake)
+    app = press(open_page(lake, "quality", table=TABLE), "open_suggestions")
+    press(app.toggle("all_suggestions").set_value(True).run(), "add_suggestions")
+    (monitor,) = library.all_monitors(lake)
+    assert (monitor.trigger, monitor.rules) == ("publish", ("Not empty", "No nulls: id", "No duplicates: id"))
+
+
+def test_a_monitor_takes_up_unused_rules_and_is_removed_without_them(orders, open_page):
+    save_rule(orders, STEWARD, TABLE, template_named("Not empty").rule(), 0)
+    assert "In no monitor" in shown_text(open_page(orders, "quality", table=TABLE))
+    app = press(open_page(orders, "quality", table=TABLE, tab="monitors"), "add_monitor")
+    labelled(app.text_input, "Name").set_value("guard")
+    press(app, "save_monitor")
+    assert library.all_monitors(orders) == [
+        Monitor(name="guard", table=TABLE, trigger="publish", rules=["Not empty"])
+    ]
+    press(press(app, "remove_monitor_guard"), "confirm_removal")
+    assert [rule.name for rule in library.unused_rules(orders, TABLE)] == ["Not empty"]
+
+
+def test_a_test_run_shows_its_range_for_the_chosen_day(orders, open_page):
+    guard(orders, template_named("Not empty").rule(strength="strong"), range="day=$[yyyy-mm-dd-1]")
+    app = open_page(orders, "quality", table=TABLE, tab="test")
+    app.date_input[0].set_value(date(2024, 3, 1))
+    text = shown_text(press(app, "run_test"))
+    assert "Range: day=2024-02-29" in text
+    assert "Would block" in text
+
+
+def test_no_baseline_offers_a_backfill_that_cures_it(orders, open_page):
+    guard(orders, template_named("Rows close to yesterday").rule(), range="day=$[yyyy-mm-dd]")
+    app = press(open_page(orders, "quality", table=TABLE, tab="monitors"), "run_monitor_guard")
+    assert "No baseline" in shown_text(app)
+    labelled(app.button, "Backfill").click().run()
+    app.date_input[0].set_value(orders.clock().date() - timedelta(days=2))
+    press(app, "start_backfill")
+    assert run_now(orders, STEWARD, "guard").verdict == "pass"
+
+
+def test_an_operator_sees_verdicts_but_no_values_or_controls(orders, open_page, monkeypatch):
+    allowed = template_named("Only allowed values").rule(columns=["id"], values=["s3cret"])
+    guard(orders, allowed, template_named("Enough rows for each value").rule(columns=["amount"]))
+    run_now(orders, STEWARD, "guard")
+
+    def seen(tab):
+        app = open_page(orders, "quality", table=TABLE, tab=tab)
+        assert not app.error
+        code, grids = [one.value for one in app.code], [one.value.to_csv() for one in app.dataframe]
+        return "\n".join([shown_text(app), *code, *grids]), [button.label for button in app.button]
+
+    assert all(value in seen("runs")[0] for value in ("s3cret", "7.5"))
+    monkeypatch.setattr("dls_core.ui.visit.current_actor", lambda: OPERATOR)
+    for tab in ("rules", "monitors", "runs", "test"):
+        text, buttons = seen(tab)
+        assert "Red" in text
+        assert "s3cret" not in text
+        assert "7.5" not in text
+        assert buttons == ["All tables"]
