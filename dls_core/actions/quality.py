@@ -10,6 +10,8 @@ from dls_core.actions.catalog import editing, stored_version, write_changes
 from dls_core.actions.log import logged_action
 from dls_core.actions.mistakes import Mistake, Mistakes
 from dls_core.actions.quality_checks import SavedChecks, template_mistakes
+from dls_core.alerts.problems import Severity, Standing, Topic
+from dls_core.alerts.reporting import report
 from dls_core.errors import NotFound
 from dls_core.lake.access import Actor, Permission
 from dls_core.lake.catalog import Change, Kind
@@ -83,6 +85,9 @@ def remove_monitor(lake: Lake, actor: Actor, name: str, based_on: int | None = N
     """Its rules and runs stay."""
     with editing(lake):
         _remove(lake, actor, Change(Kind.MONITOR, name, None, based_on))
+    # Or its problem would stay open, and keep a new monitor of that name silent.
+    ended = f"The monitor {name} was removed", f"{actor.name} removed it, so it checks nothing now."
+    report(lake, [Standing(Topic.QUALITY, name, Severity.FINE, *ended, link="quality")])
 
 
 def save_template(lake: Lake, actor: Actor, template: Rule, based_on: int) -> None:

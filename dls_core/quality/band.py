@@ -30,8 +30,14 @@ class Band:
 class _Fit:
     # Where each weekday's line stands today.
     today: list[float]
+    slope: float
     deviation: float
     freedom: int
+
+    @property
+    def reach(self) -> float:
+        """In deviations. The fewer the days, the less sure the spread, the level and the trend."""
+        return _DEVIATIONS * (1 + 6 / max(self.freedom, 2))
 
 
 def learn_band(values: Mapping[int, float]) -> Band:
@@ -45,10 +51,10 @@ def learn_band(values: Mapping[int, float]) -> Band:
     if own and (others := [weekday for weekday in rest if weekday not in alike]):
         # A few days can agree by chance, so the others set a floor, scaled as the spread of counts is.
         other = _fit(others)
+        least = 1 if all(value == int(value) for value in values.values()) else 0
         if level := median(map(abs, other.today)):
-            deviation = max(deviation, other.deviation * min(1, math.sqrt(abs(expected) / level)))
-    # The fewer the days, the less sure the spread, the level and the trend.
-    reach = max(_DEVIATIONS * deviation * (1 + 6 / max(fit.freedom, 2)), _LEAST_SHARE * abs(expected))
+            deviation = max(deviation, other.deviation * min(1, math.sqrt(max(abs(expected), least) / level)))
+    reach = max(fit.reach * deviation, _LEAST_SHARE * abs(expected))
     return Band(expected, expected - reach, expected + reach)
 
 
@@ -58,8 +64,21 @@ def _similar(one: _Weekday, other: _Weekday) -> bool:
 
 
 def _fit(weekdays: Sequence[_Weekday]) -> _Fit:
-    """Parallel lines, one for each weekday."""
-    usual = _without_outliers(weekdays)
+    """Medians of a few days also suspect ordinary ones, so those inside the others' band come back."""
+    first = _parallel_lines(sure := _without_outliers(weekdays))
+    reach = first.reach * first.deviation
+    return _parallel_lines(
+        [
+            {
+                **kept,
+                **{ago: one for ago, one in days.items() if abs(one - today - first.slope * ago) <= reach},
+            }
+            for days, kept, today in zip(weekdays, sure, first.today, strict=True)
+        ]
+    )
+
+
+def _parallel_lines(usual: Sequence[_Weekday]) -> _Fit:
     centres = [(fmean(days), fmean(days.values())) for days in usual]
     points = [
         (ago - x, value - y)
@@ -69,7 +88,7 @@ def _fit(weekdays: Sequence[_Weekday]) -> _Fit:
     slope = sum(x * y for x, y in points) / (sum(x * x for x, _ in points) or 1)
     freedom = max(len(points) - len(usual) - 1, 1)
     deviation = math.hypot(*(y - slope * x for x, y in points)) / math.sqrt(freedom)
-    return _Fit([y - slope * x for x, y in centres], deviation, freedom)
+    return _Fit([y - slope * x for x, y in centres], slope, deviation, freedom)
 
 
 def _without_outliers(weekdays: Sequence[_Weekday]) -> list[_Weekday]:

@@ -59,7 +59,7 @@ class HiddenColumns:
             return pa.schema(stored.schema().to_arrow()) if stored else pa.schema([])
 
     def _marked_in(self, table: str) -> set[FieldKey]:
-        target = table.partition("__")[0]
+        target = table.partition("__")[0].casefold()
         if target not in self._marked:
             sources = self._sources_by_target().get(target)
             contracts = registry_for(self._lake).many(sources).values() if sources else []
@@ -74,7 +74,7 @@ class HiddenColumns:
             self._sources = {}
             bodies = self._lake.catalog.table.read(f"kind = {literal(Kind.SOURCEFILE)}", ["body"])["body"]
             for one in map(SourceFile.model_validate_json, bodies.drop_null().to_pylist()):
-                self._sources.setdefault(one.table, set()).add((one.system, one.name))
+                self._sources.setdefault(one.table.casefold(), set()).add((one.system, one.name))
         return self._sources
 
 

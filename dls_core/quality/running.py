@@ -51,7 +51,9 @@ def evaluate(
     with ExitStack() as opened:
         try:
             resolved = resolve_range(ranged.range_in_force, at, tz, file_key)
-            table = opened.enter_context(open_table(lake, monitor.table, monitor.connection, pending))
+            table = opened.enter_context(
+                open_table(lake, _name(monitor, pending), monitor.connection, pending)
+            )
             if resolved.kind is RangeKind.DELIVERY:
                 file_key = file_key or table.newest_delivery()
                 resolved = replace(resolved, file_key=file_key)
@@ -68,8 +70,7 @@ def evaluate(
             results = [_with_problem_rows(result, table, resolved, at, tz) for result in results]
     blocked = kind not in _QUIET and any(result.blocks(monitor) for result in results)
     return Run(
-        # Sorts the runs that share a `ran_at`.
-        run_id=f"{time.time_ns():016x}{secrets.token_hex(6)}",
+        run_id=new_run_id(),
         monitor=monitor,
         kind=kind,
         at=at,
@@ -81,6 +82,11 @@ def evaluate(
         file_name=pending.file_name if pending else None,
         held_back=blocked and pending is not None,
     )
+
+
+def new_run_id() -> str:
+    """Sorts the runs that share a `ran_at`."""
+    return f"{time.time_ns():016x}{secrets.token_hex(6)}"
 
 
 def record(lake: Lake, runs: Sequence[Run]) -> list[Run]:
@@ -95,6 +101,12 @@ def record(lake: Lake, runs: Sequence[Run]) -> list[Run]:
     lake.quality_results.append([row for run in stored for row in rows_of(run)])
     report(lake, [standing for standing in standings if standing])
     return stored
+
+
+def _name(monitor: Monitor, pending: PendingDelivery | None) -> str:
+    """As the delivery spells it, so that a monitor in another letter case still guards the table."""
+    alike = (name for name in (pending.tables if pending else ()) if name.lower() == monitor.table.lower())
+    return next(alike, monitor.table)
 
 
 def _unless_hidden(hidden: HiddenColumns, monitor: Monitor, rule: Rule, measured: Measurement) -> Measurement:

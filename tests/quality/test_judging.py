@@ -194,3 +194,9 @@ def test_a_comparison_that_makes_no_sense_is_named(comparison, key):
     assert [found for found, _ in comparison_mistakes(Rule(name="r", metric="row_count", **comparison))] == [
         key
     ]
+
+
+def test_a_few_rows_on_a_day_that_was_empty_so_far_are_no_alarm():
+    noise = random.Random(2)
+    earlier = {ago: 0 if ago % 7 in (0, 6) else round(noise.gauss(1000, 30)) for ago in range(1, 22)}
+    assert verdicts([0, 2, 500], earlier, baseline="dynamic") == "pass pass red"
