@@ -39,9 +39,12 @@ class Kind:
 LOAD_RAW = Kind("load_raw", "Load {raw}", "{landing} → {raw}, and onward")
 LOAD_TRUSTED = Kind("load_trusted", "Load {trusted}", "{raw} → {trusted}, and onward")
 RESTART = Kind("restart", "Restart", "{trusted} → {published}")
+PUBLISH_ANYWAY = Kind(
+    "publish_anyway", "Publish anyway", "{trusted} → {published}, whatever the monitors say"
+)
 SKIP = Kind("skip", "Skip", "marked as handled, without publishing")
 RECOVER = Kind("recover", "Recover", "each unpublished file from the latest zone that still holds it")
-KINDS = {kind.name: kind for kind in (LOAD_RAW, LOAD_TRUSTED, RECOVER, RESTART, SKIP)}
+KINDS = {kind.name: kind for kind in (LOAD_RAW, LOAD_TRUSTED, RECOVER, RESTART, PUBLISH_ANYWAY, SKIP)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +73,8 @@ class Plan:
     triggers: tuple[Trigger, ...]
     left_out: tuple[LeftOut, ...]
     action_id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    # For the action log. Publish anyway needs one.
+    reason: str = ""
 
     @property
     def batches(self) -> int:
@@ -131,7 +136,7 @@ def _route(kind: Kind, file: Mapping[str, Any]) -> Kind:
 
 def _url(way: Kind, file: Mapping[str, Any]) -> str:
     """Of the copy that the message points at; empty when there is none."""
-    zones = {LOAD_RAW: ["landing"], LOAD_TRUSTED: ["raw"], RESTART: ["trusted"]}
+    zones = {LOAD_RAW: ["landing"], LOAD_TRUSTED: ["raw"], RESTART: ["trusted"], PUBLISH_ANYWAY: ["trusted"]}
     urls = (file[f"{zone}_url"] for zone in zones.get(way, ["landing", "raw", "trusted"]))
     return next(filter(None, urls), "")
 
@@ -141,7 +146,9 @@ def _obstacle(kind: Kind, way: Kind, file: Mapping[str, Any]) -> str | None:
         return "It has already reached {published}."
     if kind in (SKIP, RECOVER) and file["skipped"]:
         return "It was skipped on purpose."
-    if way is RESTART and file["expired"]:
+    if kind is PUBLISH_ANYWAY and not file["blocked"]:
+        return "No monitor has blocked it."
+    if way in (RESTART, PUBLISH_ANYWAY) and file["expired"]:
         return "Its time in {trusted} is over. Use Load {trusted}."
     if file["detected_at"] is None:
         return "Only another pipeline has traced it. Handle it there."

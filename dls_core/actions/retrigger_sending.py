@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 
 from dls_core.actions.log import logged_action
-from dls_core.actions.retrigger import BATCH_SIZE, Plan, Trigger
-from dls_core.errors import Conflict, Unavailable
+from dls_core.actions.retrigger import BATCH_SIZE, PUBLISH_ANYWAY, Plan, Trigger
+from dls_core.errors import Conflict, InvalidInput, Unavailable
 from dls_core.lake.access import Actor, Permission
 from dls_core.lake.lake import Lake
 from dls_core.lake.messages import Command, Message, Request
@@ -35,6 +35,8 @@ def apply_plan(
 ) -> Result:
     """`progress` is told the batches done and in all. A plan that was applied before raises `Conflict`."""
     actor.require(Permission.MOVE_FILES)
+    if plan.kind is PUBLISH_ANYWAY and not plan.reason.strip():
+        raise InvalidInput("Publishing past a monitor needs a reason, for the action log.")
     keys = [trigger.file_key for trigger in plan.triggers]
     if not keys:
         return Result(plan.selected, 0, 0, len(plan.left_out), 0)
@@ -49,7 +51,7 @@ def apply_plan(
                     actor,
                     Permission.MOVE_FILES,
                     plan.kind.name,
-                    subject,
+                    f"{subject}, because: {plan.reason.strip()}" if plan.reason else subject,
                     file_keys=keys,
                     action_id=plan.action_id,
                 )

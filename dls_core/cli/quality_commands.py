@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dls_core.cli import logic_test_commands
 from dls_core.cli.options import JsonOption, LakeOption
 from dls_core.cli.output import print_json, print_table, progress_bar, say
 from dls_core.cli.user import command_line_user
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 quality = typer.Typer(name="quality", help="Check the contents of tables.", no_args_is_help=True)
 commands.add_typer(quality)
+quality.command()(logic_test_commands.test)
 
 _Monitor = Annotated[str, typer.Argument(help="The monitor's name.")]
 _At = Annotated[

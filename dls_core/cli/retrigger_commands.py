@@ -1,6 +1,7 @@
 """Sending files through again. Every kind of re-trigger takes the same options."""
 
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -31,6 +32,7 @@ commands = typer.Typer()
 _LISTED = 20
 
 
+@commands.command("publish-anyway", help="Publish files that a monitor has blocked. Needs --reason.")
 @commands.command("skip", help="Mark unpublished files as handled, without publishing them.")
 @commands.command("restart", help="Publish files again from Trusted, also those that were skipped.")
 @commands.command("recover", help="Send each unpublished file on from the latest zone that still holds it.")
@@ -49,6 +51,7 @@ def retrigger(
     location: LakeOption = None,
     as_json: JsonOption = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do it without asking.")] = False,
+    reason: Annotated[str, typer.Option(help="Why, for the action log.")] = "",
 ) -> None:
     from dls_core.actions.retrigger import KINDS, plan_filtered
     from dls_core.actions.retrigger_sending import Result, apply_plan
@@ -57,7 +60,7 @@ def retrigger(
     lake, window = lake_and_window(location, start, end, last)
     filters = chosen_filters(system, sourcefile, search, file_key, last_seen_on)
     with progress_bar("Reading the trace"):
-        plan = plan_filtered(lake, kind, window, filters)
+        plan = replace(plan_filtered(lake, kind, window, filters), reason=reason)
     _show(plan, lake.settings().zone_names, list_files=not yes)
     if plan.triggers and (yes or _confirmed()):
         with progress_bar("Queueing batches") as progress:

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from dls_core.demo.contracts import register_contracts
 from dls_core.demo.feeds import FEEDS, TIME_ZONE
 from dls_core.demo.incidents import SILENT_FOR, Arrival, arrivals
+from dls_core.demo.monitors import register_monitors, run_past_nights
 from dls_core.errors import Conflict, NotFound
 from dls_core.lake.catalog import Change, Kind
 from dls_core.lake.folder_store import FolderStore
@@ -43,6 +44,7 @@ def fill(lake: Lake, progress: Progress = lambda _done, _total: None, history: t
     # Saved first, so that an interrupted build makes the same files again.
     lake.store.write(_STATE, state.model_dump_json().encode())
     _replay(lake, list(arrivals(state.filled_until, now, state.anchor, state.silent_since)), progress)
+    run_past_nights(lake, state.filled_until)
     state.filled_until = now
     lake.store.write(_STATE, state.model_dump_json().encode())
 
@@ -71,6 +73,7 @@ def _start(lake: Lake, now: datetime, history: timedelta) -> _State:
     lake.catalog.write([Change(Kind.SETTINGS, SETTINGS_NAME, Settings(timezone=TIME_ZONE.key))], AUTHOR)
     _set_up(lake, (feed.sourcefile for feed in FEEDS.values()))
     register_contracts(lake, now - history, AUTHOR)
+    register_monitors(lake, AUTHOR)
     return _State(filled_until=now - history, anchor=now, silent_since=now - SILENT_FOR)
 
 

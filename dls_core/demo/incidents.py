@@ -97,6 +97,19 @@ def _with_a_repeated_record(arrival: Arrival) -> Arrival:
     return replace(arrival, feed=replace(arrival.feed, make=lambda _at, _dice: [*records, records[2]]))
 
 
+def _with_a_third_missing(arrival: Arrival) -> Arrival:
+    records = arrival.feed.records(arrival.at)
+    return replace(
+        arrival, feed=replace(arrival.feed, make=lambda _at, _dice: records[: len(records) * 2 // 3])
+    )
+
+
+def _with_negative_refunds(arrival: Arrival) -> Arrival:
+    records = arrival.feed.records(arrival.at)
+    flipped = [record | {"refund": -record["refund"]} for record in records[:4]]
+    return replace(arrival, feed=replace(arrival.feed, make=lambda _at, _dice: [*flipped, *records[4:]]))
+
+
 _INCIDENTS = (
     # From before the last midnight, and for good.
     *(Incident(key, 30, -math.inf, _drifted(changes)) for key, changes in drift.BY_FEED.items()),
@@ -112,4 +125,7 @@ _INCIDENTS = (
     Incident("payments/transactions", 79, 73, _followed_by(Command.RESTART, 71)),
     Incident("payments/transactions", 22, 16, _drifted([drift.fill_with_test_data])),
     Incident("payments/transactions", 22, 16, _followed_by(Command.SKIP, 0.5)),
+    # A monitor blocks the first, and warns of the second.
+    Incident("shop/returns", 24, 0, _with_negative_refunds),
+    Incident("stores/sales", 27, 0, _with_a_third_missing),
 )

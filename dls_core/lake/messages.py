@@ -17,6 +17,7 @@ class Command(StrEnum):
     LOAD_RAW = "load_raw"
     LOAD_TRUSTED = "load_trusted"
     RESTART = "restart"
+    PUBLISH_ANYWAY = "publish_anyway"
     SKIP = "skip"
 
 

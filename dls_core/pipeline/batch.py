@@ -102,7 +102,8 @@ class _Batch:
     def _hold(self, job: Job, sourcefile: SourceFile, parsed: ParsedFile) -> tuple[Job, FileToPublish]:
         tables = (level.data for level in parsed.levels if not isinstance(level.data, Path))
         self._held += max(job.delivery.size_bytes, sum(table.get_total_buffer_size() for table in tables))
-        return job, FileToPublish(job.delivery, sourcefile, parsed)
+        anyway = job.message.request.command is Command.PUBLISH_ANYWAY
+        return job, FileToPublish(job.delivery, sourcefile, parsed, job.reached(Step.PUBLISHED), anyway)
 
     def _write_trace(self) -> None:
         self._lake.file_events.append([event for job in self._jobs.values() for event in job.events])

@@ -30,7 +30,7 @@ class Job:
 
     @property
     def restarts(self) -> bool:
-        return self.message.request.command is Command.RESTART
+        return self.message.request.command in (Command.RESTART, Command.PUBLISH_ANYWAY)
 
     def now(self) -> datetime:
         """Later than all that the file did before, even when that was on a worker whose clock is ahead."""

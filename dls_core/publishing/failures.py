@@ -16,6 +16,7 @@ class ErrorType(StrEnum):
     FOREIGN_TABLE = "ForeignTable"
     TARGET_UNAVAILABLE = "TargetUnavailable"
     TRUSTED_EXPIRED = "TrustedExpired"
+    QUALITY_BLOCKED = "QualityBlocked"
     UNEXPECTED = "Unexpected"
 
 

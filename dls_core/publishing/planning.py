@@ -29,9 +29,13 @@ class TableResult:
 class PublishPlan:
     decision: Decision
     # Children first: after a crash, the parents still say which child rows have to go.
-    changes: Sequence[TableChange]
+    tables: Sequence[TableChange]
     # By file key, as if the files had been published one after another.
     results: Mapping[str, Sequence[TableResult]]
+
+    @property
+    def changes(self) -> list[TableChange]:
+        return [change for change in self.tables if _matters(change)]
 
 
 def plan_publish(lake: Lake, target: TargetTables, staged: Sequence[StagedFile]) -> PublishPlan:
@@ -52,7 +56,7 @@ def plan_publish(lake: Lake, target: TargetTables, staged: Sequence[StagedFile])
         rows = one.staged.rows.rows - late.get(one.level, Counter())[one.file_key]
         rows = rows if decision.effects[one.file_key].writes else 0
         results[one.file_key].append(TableResult(one.staged.flat.level.path, after[one.level].name, rows))
-    return PublishPlan(decision, [change for change in reversed(changes) if _matters(change)], results)
+    return PublishPlan(decision, changes[::-1], results)
 
 
 def _is_written(file_key: str, decision: Decision) -> bool:

@@ -11,6 +11,7 @@ from dls_core.lake.rows import Claim, SkipMark
 from dls_core.publishing.claims import Effect, order_of
 from dls_core.publishing.contract_types import ContractTypes
 from dls_core.publishing.failures import PublishError
+from dls_core.publishing.gate import guards_of, judged
 from dls_core.publishing.methods import Decision
 from dls_core.publishing.planning import TableResult, plan_publish
 from dls_core.publishing.skips import skipped_files
@@ -18,6 +19,7 @@ from dls_core.publishing.staging import FileToPublish, StagedFile, stage
 from dls_core.publishing.table_conversion import conversions
 from dls_core.publishing.target import TargetTables
 from dls_core.publishing.targets import open_target, target_lock
+from dls_core.quality.monitors import Monitor
 
 _LOCK_WAIT_SECONDS = 20
 
@@ -61,8 +63,10 @@ def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcom
         except PublishError as error:
             yield from ((file.key, error) for file in staged)
             return
-        for together in _without_repeated_paths(staged):
-            yield from _publish_or_split(lake, target, together)
+        # A monitor judges the table as each file would leave it, so guarded files go one at a time.
+        guards = guards_of(lake, target)
+        for together in ([file] for file in staged) if guards else _without_repeated_paths(staged):
+            yield from _publish_or_split(lake, target, together, guards)
 
 
 def _convert_tables(target: TargetTables, staged: Sequence[StagedFile], scratch: Path) -> None:
@@ -83,22 +87,27 @@ def _without_repeated_paths(staged: Sequence[StagedFile]) -> Iterator[list[Stage
         yield list(together.values())
 
 
-def _publish_or_split(lake: Lake, target: TargetTables, staged: Sequence[StagedFile]) -> Outcomes:
+def _publish_or_split(
+    lake: Lake, target: TargetTables, staged: Sequence[StagedFile], guards: Sequence[Monitor]
+) -> Outcomes:
     try:
-        yield from _publish_together(lake, target, staged)
+        yield from _publish_together(lake, target, staged, guards)
     except PublishError as error:
         if len(staged) == 1:
             yield staged[0].key, error
         else:
-            yield from _publish_or_split(lake, target, staged[: len(staged) // 2])
-            yield from _publish_or_split(lake, target, staged[len(staged) // 2 :])
+            yield from _publish_or_split(lake, target, staged[: len(staged) // 2], guards)
+            yield from _publish_or_split(lake, target, staged[len(staged) // 2 :], guards)
 
 
-def _publish_together(lake: Lake, target: TargetTables, staged: Sequence[StagedFile]) -> Outcomes:
+def _publish_together(
+    lake: Lake, target: TargetTables, staged: Sequence[StagedFile], guards: Sequence[Monitor]
+) -> Outcomes:
     plan = plan_publish(lake, target, staged)
     write = target.prepare(plan.changes)
-    lake.claims.append([_claim(lake, target, file.file, plan.decision) for file in staged])
-    write()
+    with judged(lake, target, guards, staged[0].file, plan):
+        lake.claims.append([_claim(lake, target, file.file, plan.decision) for file in staged])
+        write()
     for file in staged:
         tables = plan.results[file.key]
         yield file.key, Published(plan.decision.effects[file.key], target.url(tables[0].table), tables)

@@ -22,6 +22,9 @@ class FileToPublish:
     delivery: Delivery
     sourcefile: SourceFile
     parsed: ParsedFile
+    published_before: bool = False
+    # An admin has chosen to publish it whatever the monitors say.
+    overrules_gate: bool = False
     # The publisher fills this in from the contract, if there is one.
     types: ContractTypes | None = None
 

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.actions.retrigger import KINDS, published_since
+from dls_core.actions.retrigger import KINDS, SKIP, published_since
 from dls_core.lake.rows import Phase
 from dls_core.lake.settings import ZoneNames
 from dls_core.trace.action_history import ActionHistory, PastAction, file_keys_of
@@ -72,7 +72,7 @@ def _draw_receipt(visit: Visit, action: PastAction) -> None:
         keys = file_keys_of(visit.lake, action.action_id)
         if not keys:
             return
-        if action.action in KINDS and action.phase is not Phase.STARTED:
+        if KINDS.get(action.action, SKIP) is not SKIP and action.phase is not Phase.STARTED:
             published = published_since(visit.lake, action.action_id)
             reached = f"{published:,} of {counted(len(keys), 'file')} reached {visit.zones.published} since"
             st.progress(published / len(keys), as_markdown(reached))

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import streamlit as st
 
-from dls_core.actions.retrigger import LOAD_TRUSTED, RECOVER, RESTART, SKIP, Kind, plan_keys
+from dls_core.actions.retrigger import LOAD_TRUSTED, PUBLISH_ANYWAY, RECOVER, RESTART, SKIP, Kind, plan_keys
 from dls_core.lake.access import Permission
 from dls_core.trace.window import Window
 from dls_core.ui.navigation import link_to, without_filters
@@ -19,6 +19,7 @@ _MOST_KEYS_IN_A_LINK = 100
 _UNRESOLVED = ~pc.field("published") & ~pc.field("skipped")
 _TAKES = {
     RESTART: ~pc.field("expired") & pc.field("trusted_url").is_valid(),
+    PUBLISH_ANYWAY: ~pc.field("expired") & pc.field("blocked"),
     RECOVER: _UNRESOLVED & pc.field("detected_at").is_valid(),
     SKIP: _UNRESOLVED & pc.field("detected_at").is_valid(),
 }
@@ -34,6 +35,16 @@ def cure_button(visit: Visit, key: str, label: str, kind: Kind, states: pa.Table
         disabled=not states.filter(_TAKES[kind]).num_rows,
     ):
         confirm_retrigger(visit, plan_keys(visit.lake, kind, states["file_key"].to_pylist()))
+
+
+def draw_blocked(visit: Visit, key: str, states: pa.Table) -> None:
+    """Only where a monitor has blocked some of the files."""
+    blocked = states.filter(pc.field("blocked"))
+    if blocked.num_rows:
+        cure_button(visit, f"{key}_anyway", "Publish anyway", PUBLISH_ANYWAY, states)
+        newest = blocked.slice(0, 1).to_pylist()[0]
+        label = "See why it was blocked" if blocked.num_rows == 1 else "See why the newest was blocked"
+        link_to("quality", label, table=newest["target_table"], file_key=newest["file_key"])
 
 
 def draw_obstacles(visit: Visit, states: pa.Table) -> None:

@@ -20,7 +20,7 @@ from dls_core.trace.publishes import (
 from dls_core.trace.window import Window
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table
-from dls_core.ui.publish_cures import cure_button, draw_obstacles
+from dls_core.ui.publish_cures import cure_button, draw_blocked, draw_obstacles
 from dls_core.ui.publish_rows import files_of, shown_files, shown_operations
 from dls_core.ui.text import as_markdown, counted
 from dls_core.ui.visit import Visit
@@ -94,5 +94,6 @@ def _draw_group(visit: Visit, window: Window, filters: PublishFilters, group: Fa
     with st.container(horizontal=True, vertical_alignment="center"):
         for kind in (RESTART, RECOVER, SKIP):
             cure_button(visit, f"{key}_{kind.name}", f"{kind.label(visit.zones)} {files}", kind, chosen)
+        draw_blocked(visit, key, chosen)
         for source in group.sourcefiles[:_SOURCEFILES_NAMED]:
             link_to("documentation", f"Contract of {source}", **without_filters() | {"contract": source})

@@ -2,11 +2,21 @@
 
 from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.actions.retrigger import BATCH_SIZE, KINDS, RECOVER, SKIP, Kind, Plan, published_since
+from dls_core.actions.retrigger import (
+    BATCH_SIZE,
+    KINDS,
+    PUBLISH_ANYWAY,
+    RECOVER,
+    SKIP,
+    Kind,
+    Plan,
+    published_since,
+)
 from dls_core.actions.retrigger_sending import Result, apply_plan
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.paged_table import Rows, paged_table
@@ -15,6 +25,7 @@ from dls_core.ui.visit import Visit
 
 ICONS = dict.fromkeys(KINDS.values(), ":material/replay:") | {
     RECOVER: ":material/healing:",
+    PUBLISH_ANYWAY: ":material/lock_open:",
     SKIP: ":material/skip_next:",
 }
 _LAST_RUN = "retrigger_run"
@@ -92,13 +103,22 @@ def _draw_plan(visit: Visit, plan: Plan) -> None:
     if plan.left_out:
         with st.expander(f"{counted(len(plan.left_out), 'file')} left out", expanded=not plan.triggers):
             _draw_list(visit, plan, "left_out", plan.left_out, {"reason": "Reason", "file_key": "File key"})
+    needs_reason = plan.kind is PUBLISH_ANYWAY and bool(plan.triggers)
+    if needs_reason:
+        reason = st.text_input("Reason", max_chars=300, placeholder="Goes into the action log", live=True)
+        plan = replace(plan, reason=reason.strip())
     with st.container(horizontal=True, horizontal_alignment="right"):
         if st.button("Cancel", key="retrigger_cancel"):
             st.rerun()
         if plan.triggers:
             verb = "Skip" if plan.kind is SKIP else "Send"
             st.button(
-                f"{verb} {files}", "retrigger_confirm", on_click=_start, args=(visit, plan), type="primary"
+                f"{verb} {files}",
+                "retrigger_confirm",
+                on_click=_start,
+                args=(visit, plan),
+                type="primary",
+                disabled=needs_reason and not plan.reason,
             )
 
 

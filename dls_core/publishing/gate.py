@@ -1,0 +1,77 @@
+"""The quality gate: monitors judge a delivery before it is committed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+from dls_core.lake.lake import Lake
+from dls_core.lake.sql import one_of
+from dls_core.publishing.claims import read_claims
+from dls_core.publishing.failures import ErrorType, PublishError
+from dls_core.publishing.outcome import surviving_rows
+from dls_core.publishing.planning import PublishPlan
+from dls_core.publishing.staging import FileToPublish
+from dls_core.publishing.target import TargetTables
+from dls_core.quality.library import all_monitors
+from dls_core.quality.measurement import PendingDelivery, PendingTable
+from dls_core.quality.monitors import PUBLISH, Monitor
+from dls_core.quality.running import evaluate, record
+from dls_core.quality.runs import Run, RunKind
+
+
+def guards_of(lake: Lake, target: TargetTables) -> list[Monitor]:
+    """The monitors that a publish triggers, on the target's table and on its child tables."""
+    return [
+        monitor
+        for monitor in all_monitors(lake)
+        if monitor.trigger == PUBLISH and monitor.connection is None
+        if monitor.table.partition("__")[0].lower() == target.name.lower()
+    ]
+
+
+@contextmanager
+def judged(
+    lake: Lake, target: TargetTables, guards: Sequence[Monitor], file: FileToPublish, plan: PublishPlan
+) -> Iterator[None]:
+    """Raises `PublishError` instead of running the block, which commits the plan of one file."""
+    runs = _runs(lake, target, guards, file, plan)
+    blocking = [run for run in runs if run.blocked]
+    if blocking and not (file.overrules_gate or _is_half_written(lake, target, file)):
+        record(lake, [replace(run, held_back=True) for run in runs])
+        raise PublishError(ErrorType.QUALITY_BLOCKED, " ".join(map(_why, blocking)))
+    yield
+    if runs:
+        record(lake, [replace(run, held_back=False) for run in runs])
+
+
+def _runs(
+    lake: Lake, target: TargetTables, guards: Sequence[Monitor], file: FileToPublish, plan: PublishPlan
+) -> list[Run]:
+    delivery = file.delivery
+    if not guards or not plan.decision.effects[delivery.file_key].writes:
+        return []
+    tables = {
+        change.after.name: PendingTable(
+            change.after.schema, partial(surviving_rows, target, change), change.rows
+        )
+        for change in plan.tables
+    }
+    pending = PendingDelivery(delivery.file_key, delivery.landing_path.rpartition("/")[2], tables)
+    names = {name.lower() for name in tables}
+    return [
+        evaluate(lake, monitor, RunKind.PUBLISH, delivery.detected_at, pending=pending)
+        for monitor in guards
+        if monitor.table.lower() in names
+    ]
+
+
+def _is_half_written(lake: Lake, target: TargetTables, file: FileToPublish) -> bool:
+    """Then it passed the gate before a crash, and must be finished for its tables to agree."""
+    claims = read_claims(lake, target.name, one_of("file_key", [file.delivery.file_key]))
+    return bool(claims) and not file.published_before
+
+
+def _why(run: Run) -> str:
+    rules = (f'rule "{result.rule.name}": {result.message}' for result in run.blocking_results)
+    return f'Blocked by the monitor "{run.monitor.name}", {"; ".join(rules)}'

@@ -1,0 +1,101 @@
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from dls_core.actions.quality import save_monitor, save_rule
+from dls_core.lake.messages import Command
+from dls_core.quality.monitors import Monitor
+from dls_core.quality.rules import Rule
+from tests.support.feeds import STEWARD, drop, published_rows, register, work
+from tests.support.worker import errors, operations, send
+
+UNIQUE = {"metric": "duplicate_count", "columns": ["id"], "expect": "= 0"}
+
+
+def guard(lake, table="shop_orders", range=None, **rule):
+    save_rule(lake, STEWARD, table, Rule(name="the rule", **{"strength": "strong"} | rule), based_on=0)
+    save_monitor(
+        lake, STEWARD, Monitor(name=table, table=table, trigger="publish", range=range, rules=["the rule"]), 0
+    )
+
+
+def deliver(lake, day, *ids, tags=("a",)):
+    records = json.dumps([{"id": n, "tags": tags} for n in ids])
+    drop(lake, f"shop/orders_{day}", records, datetime(2026, 1, day, tzinfo=UTC))
+
+
+def ids(lake):
+    return sorted(int(row["id"]) for row in published_rows(lake))
+
+
+def test_a_blocked_file_changes_no_table_and_the_files_beside_it_are_published(lake):
+    register(lake, file_type="json")
+    guard(lake, "shop_orders__tags", metric="invalid_count", columns=["value"], values=["a"], expect="= 0")
+    deliver(lake, 1, 1, tags=["bad"])
+    work(lake)
+    assert lake.store.folders("published") == []
+
+    deliver(lake, 2, 2)
+    deliver(lake, 3, 3, tags=["a", "bad"])
+    deliver(lake, 4, 4)
+    work(lake)
+    assert (ids(lake), len(published_rows(lake, "shop_orders__tags"))) == ([2, 4], 2)
+    assert {one.error_type for one in operations(lake) if one.status == "failed"} == {"QualityBlocked"}
+    assert '"the rule"' in errors(lake)["orders_3"]
+
+
+@pytest.mark.parametrize(
+    ("target", "range", "expected"),
+    [
+        ({}, "table", [1, 2]),
+        ({}, None, [1, 2, 2, 3]),
+        ({"method": "merge", "keys": "id"}, "table", [1, 2, 3]),
+        ({"method": "overwrite"}, "table", [2, 3]),
+    ],
+)
+def test_rules_judge_the_table_as_it_would_be(lake, target, range, expected):
+    register(lake, file_type="json", target=target)
+    guard(lake, range=range, **UNIQUE)
+    deliver(lake, 1, 1, 2)
+    deliver(lake, 2, 2, 3)
+    work(lake)
+    send(lake, Command.RESTART, "orders_1")
+    work(lake)
+    assert ids(lake) == expected
+    assert "orders_1" not in errors(lake)
+
+
+def test_a_weak_rule_does_not_block(lake):
+    register(lake, file_type="json")
+    guard(lake, strength="weak", **UNIQUE)
+    deliver(lake, 1, 1, 1)
+    work(lake)
+    assert (ids(lake), [row.verdict for row in lake.quality_results.rows()]) == ([1, 1], ["red"])
+
+
+def test_a_first_file_with_no_rows_is_judged_too(lake):
+    register(lake, file_type="json")
+    guard(lake, metric="row_count", expect="> 0")
+    deliver(lake, 1)
+    work(lake)
+    assert "Blocked" in errors(lake)["orders_1"]
+
+
+def test_publish_anyway_takes_only_blocked_files_and_logs_its_reason(lake, dls):
+    register(lake, file_type="json")
+    guard(lake, **UNIQUE)
+    deliver(lake, 1, 1, 1)
+    deliver(lake, 2, 2)
+    work(lake)
+    assert dls("restart", "--yes", lake=lake).exit_code == 0
+    assert dls("publish-anyway", "--yes", lake=lake).exit_code == 2
+    work(lake)
+    assert ids(lake) == [2]
+
+    outcome = dls("publish-anyway", "--yes", "--reason", "Both are real", "--json", lake=lake)
+    assert (outcome.json["applied"], outcome.json["excluded"]) == (1, 1)
+    work(lake)
+    assert (ids(lake), errors(lake)) == ([1, 1, 2], {})
+    assert any("Both are real" in entry.subject for entry in lake.action_log.rows())
+    assert dls("verify", lake=lake).exit_code == 0
