@@ -1,11 +1,14 @@
 """Cron monitors, on a thread of their own so that a slow check holds up no file."""
 
+import logging
 import threading
 
 from dls_core.errors import DlsError, Unavailable
 from dls_core.lake.lake import Lake
 from dls_core.quality.kept_rows import expire_kept_rows
 from dls_core.quality.schedule import Schedule
+
+_log = logging.getLogger(__name__)
 
 
 class MonitorChore:
@@ -31,6 +34,8 @@ class MonitorChore:
     def finish(self) -> None:
         if self._thread:
             self._thread.join()
+        if self._fault:
+            _log.warning("A monitor's slot is left for the next worker. %s", self._fault)
 
     def _run_due(self) -> None:
         """A slot of each in turn, so that one monitor's backlog or fault does not stop the others."""
