@@ -62,7 +62,13 @@ def test_the_demo_has_failed_publishes_of_the_last_day_and_a_skipped_one(tmp_pat
     unpublished = {one.file_key: one for one in operations(lake) if one.status != "published"}
     assert all(one.started_at > lake.clock() - timedelta(days=1) for one in unpublished.values())
     causes = Counter(one.error_type or one.status for one in unpublished.values())
-    assert causes == {"ValueDoesNotFit": 8, "RepeatedMergeKey": 1, "MissingColumn": 1, "skipped": 1}
+    assert causes == {
+        "ValueDoesNotFit": 8,
+        "RepeatedMergeKey": 1,
+        "MissingColumn": 1,
+        "QualityBlocked": 1,
+        "skipped": 1,
+    }
 
     (expired,) = (key for key, one in unpublished.items() if one.error_type == "MissingColumn")
     assert not any(expired in stored.key for stored in lake.store.objects("trusted"))
