@@ -104,10 +104,14 @@ def test_time_is_limited(store, monkeypatch):
     assert fine.value == 3
 
 
-def test_memory_is_limited(lake, monkeypatch):
+@pytest.mark.parametrize(
+    "query", ["select count(distinct range) from range(50000000)", "select len(range(30000000))"]
+)
+def test_memory_is_limited(lake, monkeypatch, query):
     monkeypatch.setenv("DLS_QUALITY__SQL_MEMORY_MB", "16")
     with pytest.raises(QueryFailed, match="sql_memory_mb"):
-        query_value(lake, "select count(distinct range) from range(50000000)")
+        query_value(lake, query)
+    assert query_value(lake, "select 1") == 1
 
 
 def test_flags_come_from_a_list_and_end_with_their_rule(store):

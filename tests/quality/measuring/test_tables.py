@@ -93,7 +93,7 @@ def test_built_in_rules_share_one_scan_and_the_delivery_is_only_its_new_rows(lak
 
     table = PendingTable(DAYS.schema, lambda: rows("kept", DAYS[:2]), lambda: rows("new", DAYS[2:]))
     write_deltalake(lake.published("other").url, DAYS)
-    with open_table(lake, "t", pending=PendingDelivery("k", "k.csv", {"t": table})) as opened:
+    with open_table(lake, "T", pending=PendingDelivery("k", "k.csv", {"t": table})) as opened:
         rules = rule("sum", "n"), rule("distinct_count", "dt"), rule("null_percent", "n"), rule("row_count")
         assert Measurer(opened).values(*rules, range="delivery") == [4, 1, 0, 1]
         assert scans == ["new"]
