@@ -2,14 +2,12 @@
 
 import streamlit as st
 
-from dls_core.ui.quality_overview import draw_assertions, draw_overview
+from dls_core.ui.quality_overview import draw_overview
 from dls_core.ui.quality_tabs import draw_table
 from dls_core.ui.visit import current_visit
 
 visit = current_visit()
 if table := st.query_params.get("table"):
     draw_table(visit, table, st.query_params.get("connection") or None)
-elif st.query_params.get("run") or st.query_params.get("tab") == "assertions":
-    draw_assertions(visit)
 else:
     draw_overview(visit)

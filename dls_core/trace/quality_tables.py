@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from dls_core.lake.lake import Lake
+from dls_core.lake.sql import literal
 from dls_core.quality.history import latest_verdicts
 from dls_core.quality.library import all_monitors, tables_with_rules
-from dls_core.quality.runs import Verdict, worst
+from dls_core.quality.runs import RunKind, Verdict, worst
 from dls_core.quality.tables import list_tables
 
 _ORDER = (Verdict.RED, Verdict.ERROR, Verdict.ORANGE, Verdict.NO_BASELINE, Verdict.PASS, None)
@@ -17,7 +18,7 @@ _ORDER = (Verdict.RED, Verdict.ERROR, Verdict.ORANGE, Verdict.NO_BASELINE, Verdi
 class TableStanding:
     name: str
     connection: str | None
-    # False for a table that only a source file, a rule or a monitor names.
+    # False for a table that only a source file, a rule, a monitor or an assertion names.
     is_listed: bool
     monitors: int
     verdicts: Counter[Verdict]
@@ -39,6 +40,8 @@ def table_standings(lake: Lake) -> list[TableStanding]:
     listed = {(table.name, table.connection) for table in list_tables(lake)}
     monitors = Counter((monitor.table, monitor.connection) for monitor in all_monitors(lake))
     expected = {(sourcefile.table, None) for sourcefile in lake.sourcefiles()}
+    asserted = lake.quality_results.read(f"kind = {literal(RunKind.ASSERTION)}", ["table_name"])
+    expected |= {(name, None) for name in asserted["table_name"].unique().to_pylist()}
     latest = latest_verdicts(lake)
     standings = []
     for key in {*listed, *monitors, *expected, *tables_with_rules(lake)}:

@@ -13,6 +13,7 @@ from dls_core.lake.access import Actor, Permission
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import ProfileRow
 from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.sql import one_of
 from dls_core.profiling.profile import DataType, FieldProfile, Profile
 from dls_core.profiling.stored import from_rows
 from dls_core.publishing.contract_types import ContractTypes
@@ -96,6 +97,10 @@ def _suggestions(lake: Lake, sourcefiles: list[SourceFile], shape: TableShape) -
 def _recent_profiles(lake: Lake, sourcefile: SourceFile) -> list[Profile]:
     now, source = lake.clock(), (sourcefile.system, sourcefile.name)
     listed = list_profiles(lake, *source, Window(now - _RECENT, now + timedelta(days=1)))[:_MOST_PROFILES]
+    keys = one_of("file_key", (profile.file_key for profile in listed))
+    # A rule learned from a blocked delivery would let the next one like it through.
+    blocked = lake.quality_results.read(f"held_back and {keys}", ["file_key"])["file_key"].to_pylist()
+    listed = [profile for profile in listed if profile.file_key not in blocked]
     rows = stored_rows(lake, *source, listed, lake.profiles.schema.names).to_pylist()
     return [stored.profile for stored in from_rows(ProfileRow(**row) for row in rows)]
 

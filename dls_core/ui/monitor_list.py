@@ -44,7 +44,7 @@ def _draw_monitor(table: QualityTable, monitor: Monitor) -> None:
         running = table.may_edit and _draw_buttons(table, monitor)
     st.markdown(as_markdown(monitor_in_words(monitor)))
     facts = {
-        "Rules": ", ".join(monitor.rules) or "None, so it checks nothing",
+        "Rules": " · ".join(monitor.rules) or "None, so it checks nothing",
         "Blocks on": _findings(monitor.block_on),
         "Alerts on": _findings(monitor.alert_on),
         "Subscribers": ", ".join(monitor.subscribers) or "The default channel",

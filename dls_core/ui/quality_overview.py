@@ -12,7 +12,6 @@ from dls_core.quality.tables import connection_faults
 from dls_core.trace.quality_tables import TableStanding, table_standings
 from dls_core.ui.paged_table import Rows, clear_selection, paged_table
 from dls_core.ui.quality_words import VERDICTS, verdict_cell
-from dls_core.ui.run_history import draw_history
 from dls_core.ui.states import could_not_read, nothing_yet
 from dls_core.ui.url_state import choice_in_url, set_in_url, text_in_url
 from dls_core.ui.visit import Visit
@@ -44,7 +43,6 @@ def draw_overview(visit: Visit) -> None:
             **text_in_url("find_table"),
         )
         place = _choose_connection(visit, faults)
-        st.button("Assertions", icon=":material/code:", on_click=set_in_url, args=("tab", ["assertions"]))
     found = [
         one for one in everything if one.matches(search or "") and place in (None, one.connection or _LAKE)
     ]
@@ -54,15 +52,6 @@ def draw_overview(visit: Visit) -> None:
         nothing_yet("No table matches the search", "Try fewer or shorter words, or another connection.")
     else:
         _draw_list(visit, found, faults, (search, place))
-
-
-def draw_assertions(visit: Visit) -> None:
-    """They belong to no table."""
-    with st.container(horizontal=True, vertical_alignment="center"):
-        draw_way_back()
-        st.header("Assertions", anchor=False, width="content")
-    set_in_url("tab", ["assertions"])
-    draw_history(visit, "", None, [])
 
 
 def draw_way_back() -> None:

@@ -1,6 +1,7 @@
 """One table on Data Quality: its heading and its tabs."""
 
 from collections import Counter
+from pathlib import Path
 
 import pyarrow as pa
 import streamlit as st
@@ -35,7 +36,11 @@ _TABS = {
 
 
 def draw_table(visit: Visit, name: str, connection: str | None) -> None:
-    lake, heading = visit.lake, st.container(horizontal=True, vertical_alignment="center")
+    lake, heading = (
+        visit.lake,
+        st.container(horizontal=True, vertical_alignment="center", key="quality_heading"),
+    )
+    st.html(Path(__file__).with_suffix(".css"))
     latest = latest_verdicts(lake).get((name, connection))
     table = QualityTable(
         visit,
@@ -48,8 +53,7 @@ def draw_table(visit: Visit, name: str, connection: str | None) -> None:
     )
     with heading:
         draw_way_back()
-        st.markdown(f"### {as_markdown(name)}", width="content")
-        st.markdown(badge(table.verdict()), width="stretch")
+        st.markdown(f"**{as_markdown(name)}** &nbsp;{badge(table.verdict())}", width="stretch")
         checked = f" · last checked {wall_clock(latest.ran_at, visit.tz)}" if latest else ""
         st.caption(as_markdown(f"In {connection or visit.zones.published}{checked}"), width="content")
     _draw_tabs(table)

@@ -13,7 +13,7 @@ from dls_core.quality.gallery import Ask, named_after
 from dls_core.quality.library import monitors_of
 from dls_core.quality.monitors import PUBLISH, Monitor
 from dls_core.quality.problem_queries import ROW_LEVEL_METRICS
-from dls_core.quality.rules import Rule, Strength
+from dls_core.quality.rules import Metric, Rule, Strength
 from dls_core.ui.comparison_fields import draw_comparison
 from dls_core.ui.errors import show_mistakes
 from dls_core.ui.monitor_form import first_monitor
@@ -122,8 +122,8 @@ def _draw_fields(table: QualityTable, draft: _Draft) -> dict[str, Any]:
             help="By default a strong rule blocks when it is red, and a weak one only alerts.",
             key=f"{key}_strength",
         )
-        if rule.metric in ROW_LEVEL_METRICS:
-            values["keep_rows"] = st.checkbox("Keep the problem rows", rule.keep_rows, key=f"{key}_keep")
+        if rule.metric in ROW_LEVEL_METRICS or values["problem_rows_sql"]:
+            values["keep_rows"] = st.checkbox("Keep the problem rows", values["keep_rows"], key=f"{key}_keep")
     with st.container(horizontal=True):
         if not draft.based_on:
             usual = named_after(rule.name, values["columns"])
@@ -138,4 +138,5 @@ def _try(table: QualityTable, rule: Rule, monitors: list[Monitor]) -> None:
     with st.container(border=True, gap="xsmall"):
         for result in run.results:
             st.markdown(f"{badge(result.verdict)} {as_markdown(result.message)}")
-        st.caption(as_markdown(f"Range: {run.range}"))
+        if rule.metric is not Metric.SQL:
+            st.caption(as_markdown(f"Range: {run.range}"))

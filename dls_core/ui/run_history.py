@@ -1,12 +1,13 @@
 """A table's runs, and the one that the URL names with `run` or `file_key`."""
 
+from functools import partial
+
 import pyarrow as pa
 import streamlit as st
 
 from dls_core.quality.history import run_by_id, runs_of, runs_of_file
 from dls_core.quality.runs import Run, Verdict
-from dls_core.ui.errors import errors_shown
-from dls_core.ui.paged_table import Rows, paged_table
+from dls_core.ui.paged_table import Rows, clear_selection, paged_table
 from dls_core.ui.quality_words import KINDS, verdict_cell
 from dls_core.ui.run_results import draw_run, outcome_of
 from dls_core.ui.states import not_checked, nothing_yet
@@ -25,42 +26,47 @@ _COLUMNS = {
 
 
 def draw_history(visit: Visit, table: str, connection: str | None, monitors: list[str]) -> None:
-    lake, actor = visit.lake, visit.actor
-    details, listing = st.container(gap="medium"), st.container(gap="xsmall")
-    with listing, st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader("All runs", anchor=False, width="stretch")
-        monitor = _choose_monitor(monitors)
-    newest = runs_of(lake, actor, table, connection, monitor=monitor, limit=1)
-    if not newest.total:
-        with listing:
-            nothing_yet("No run yet", "Runs appear here with each delivery, schedule or test run.")
-    with details, errors_shown():
-        for run in _chosen(visit, newest.runs):
+    if st.query_params.get("run") or st.query_params.get("file_key"):
+        st.button("All runs", "all_runs", on_click=_show_all, type="tertiary", icon=":material/arrow_back:")
+        for run in _named_runs(visit):
             draw_run(visit, run)
+    else:
+        _draw_list(visit, table, connection, monitors)
+
+
+def _show_all() -> None:
+    set_in_url("run", [])
+    set_in_url("file_key", [])
+    set_in_url("tab", ["runs"])
+
+
+def _draw_list(visit: Visit, table: str, connection: str | None, monitors: list[str]) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption("Select a run for its results, charts and problem rows.", width="stretch")
+        monitor = _choose_monitor(monitors)
+    runs = partial(runs_of, visit.lake, visit.actor, table, connection, monitor=monitor)
+    if not (total := runs(limit=0).total):
+        nothing_yet("No run yet", "Each check that runs is listed here.")
+        return
 
     def fetch(offset: int, limit: int) -> pa.Table:
-        page = runs_of(lake, actor, table, connection, monitor=monitor, offset=offset, limit=limit)
-        return pa.Table.from_pylist([*map(_row, page.runs)])
+        return pa.Table.from_pylist([*map(_row, runs(offset=offset, limit=limit).runs)])
 
-    if newest.total:
-        with listing:
-            named = st.query_params.get("run")
-            selected = paged_table(
-                "runs",
-                Rows(newest.total, fetch),
-                _COLUMNS,
-                zone=visit.tz,
-                noun="run",
-                select="single-row",
-                key_column="run_id",
-                filters=(table, connection, monitor, named, st.query_params.get("file_key")),
-                preselected=[named] if named else [],
-                page_size=10,
-            )
-        if (picked := next(iter(selected), None)) != named:
-            set_in_url("run", [picked] if picked else [])
-            set_in_url("file_key", [])
-            st.rerun()
+    selected = paged_table(
+        "runs",
+        Rows(total, fetch),
+        _COLUMNS,
+        zone=visit.tz,
+        noun="run",
+        select="single-row",
+        key_column="run_id",
+        filters=(table, connection, monitor),
+        page_size=25,
+    )
+    if selected:
+        clear_selection("runs")
+        set_in_url("run", [*selected])
+        st.rerun()
 
 
 def _choose_monitor(monitors: list[str]) -> str | None:
@@ -76,15 +82,13 @@ def _choose_monitor(monitors: list[str]) -> str | None:
     )
 
 
-def _chosen(visit: Visit, newest: list[Run]) -> list[Run]:
+def _named_runs(visit: Visit) -> list[Run]:
     if run_id := st.query_params.get("run"):
         return [run_by_id(visit.lake, visit.actor, run_id)]
-    if file_key := st.query_params.get("file_key"):
-        runs = runs_of_file(visit.lake, visit.actor, file_key)
-        if not runs:
-            not_checked("No monitor has judged this file.")
-        return sorted(runs, key=lambda run: not run.blocked)
-    return newest
+    runs = runs_of_file(visit.lake, visit.actor, st.query_params["file_key"])
+    if not runs:
+        not_checked("No monitor has judged this file.")
+    return sorted(runs, key=lambda run: not run.blocked)
 
 
 def _row(run: Run) -> dict[str, object]:
@@ -96,5 +100,5 @@ def _row(run: Run) -> dict[str, object]:
         "monitor": run.monitor.name,
         "kind": KINDS[run.kind],
         "range": run.file_name or run.range,
-        "failing": ", ".join(one.rule.name for one in run.results if one.verdict is not Verdict.PASS),
+        "failing": " · ".join(one.rule.name for one in run.results if one.verdict is not Verdict.PASS),
     }

@@ -21,12 +21,12 @@ _OPEN_AT_FIRST = 3
 
 
 def draw_run(visit: Visit, run: Run) -> None:
-    """The worst results come first."""
+    """What blocks comes first, and then the worst."""
     with st.container(gap="xsmall"):
         _draw_heading(visit, run)
         if not run.results:
             not_checked("The monitor had no enabled rule.")
-        ranked = sorted(enumerate(run.results), key=lambda one: -list(Verdict).index(one[1].verdict))
+        ranked = sorted(enumerate(run.results), key=lambda one: _gravity(run, one[1]), reverse=True)
         for rank, (position, result) in enumerate(ranked):
             key = f"result_{run.run_id}_{position}"
             is_open = rank < _OPEN_AT_FIRST and (result.verdict is not Verdict.PASS or len(ranked) == 1)
@@ -42,11 +42,15 @@ def draw_run(visit: Visit, run: Run) -> None:
 def outcome_of(run: Run) -> str:
     if run.held_back:
         return "Blocked" if run.blocked else "Blocked by another monitor"
-    if run.kind is RunKind.TEST and run.blocking:
+    if run.kind is RunKind.TEST and run.blocking_results:
         return "Would block"
     if run.blocked:
         return "Published anyway" if run.kind is RunKind.PUBLISH else "Blocked"
     return ""
+
+
+def _gravity(run: Run, result: RuleResult) -> tuple[bool, int]:
+    return result.blocks(run.monitor), list(Verdict).index(result.verdict)
 
 
 def _draw_heading(visit: Visit, run: Run) -> None:

@@ -1,8 +1,10 @@
 import pytest
 
+from dls_core.actions.quality import save_monitor, save_rule
 from dls_core.errors import NotAllowed
 from dls_core.lake.catalog import Change, Kind
 from dls_core.quality.gallery import template_named
+from dls_core.quality.monitors import Monitor
 from dls_core.trace.rule_suggestions import suggest_rules
 from tests.support.contracts import contract_of
 from tests.support.feeds import OPERATOR, STEWARD, drop, register, work
@@ -55,3 +57,14 @@ def test_a_field_that_was_hidden_since_gives_no_values(delivered):
 def test_an_operator_gets_none(delivered):
     with pytest.raises(NotAllowed):
         suggest_rules(delivered, OPERATOR, "shop_orders", [])
+
+
+def test_nothing_is_learned_from_a_blocked_delivery(delivered):
+    rule = template_named("Enough rows").rule(strength="strong")
+    save_rule(delivered, STEWARD, "shop_orders", rule, 0)
+    save_monitor(
+        delivered, STEWARD, Monitor(name="gate", table="shop_orders", trigger="publish", rules=[rule.name]), 0
+    )
+    drop(delivered, "shop/orders_2.csv", "id,status,amount,note\n99,wrong,1.5,x\n")
+    work(delivered)
+    assert suggested(delivered)["Only allowed values: status"].values == ("a", "b")

@@ -47,7 +47,7 @@ def test_a_strong_rule_from_the_gallery_blocks_a_bad_file_and_alerts_once(lake, 
     (alert,) = webhook.wait_for(1)
     assert "No nulls: customer" in alert["detail"]
 
-    page.goto(f"{url}/quality?{alert['link'].partition('?')[2]}")
+    page.goto(f"{url}/quality?{alert['url'].partition('?')[2]}")
     expect(page.get_by_text("orders_3.csv").first).to_be_visible()
     expect(page.get_by_text("Blocked").first).to_be_visible()
     expect(page.get_by_text("1 problem row kept")).to_be_visible()
@@ -58,8 +58,14 @@ def test_a_strong_rule_from_the_gallery_blocks_a_bad_file_and_alerts_once(lake, 
     assert header.startswith('"id","customer"')
     assert row.startswith('"4711",,')
 
+    page.get_by_role("button", name="All runs").click()
+    wait_until_idle(page)
+    screenshot(page, "quality_runs")
+    select_row(page, "runs", 2)
+    expect(page.get_by_text("The null count of customer is 0")).to_be_visible()
+
     drop(lake, "shop/orders_4.csv", "id,customer\n5,d\n")
     work(lake)
     work(lake)
     assert customers(lake) == ["a", "b", "d"]
-    assert [one["event"] for one in webhook.wait_for(2)] == ["started", "recovered"]
+    assert [one["change"] for one in webhook.wait_for(2)] == ["started", "recovered"]

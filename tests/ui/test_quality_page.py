@@ -59,9 +59,9 @@ def test_tables_are_searchable_and_a_connection_that_is_down_says_so(
     guard(orders, template_named("Not empty").rule())
     run_now(orders, STEWARD, "guard")
     app = open_page(orders, "quality")
-    assert listed(app) == {TABLE: "✅ Pass", "sales": "❔ Not checked"}
+    assert listed(app) == {TABLE: "✅ Pass", "sales.parquet": "❔ Not checked"}
     assert "The connection gone is down" in shown_text(app)
-    assert list(listed(open_page(orders, "quality", find_table="MART sal"))) == ["sales"]
+    assert list(listed(open_page(orders, "quality", find_table="MART sal"))) == ["sales.parquet"]
 
 
 def test_opening_and_saving_a_rule_changes_nothing(orders, open_page):
@@ -145,10 +145,10 @@ def test_no_baseline_offers_a_backfill_that_cures_it(orders, open_page):
 def test_an_operator_sees_verdicts_but_no_values_or_controls(orders, open_page, monkeypatch):
     allowed = template_named("Only allowed values").rule(columns=["id"], values=["s3cret"])
     guard(orders, allowed, template_named("Enough rows for each value").rule(columns=["amount"]))
-    run_now(orders, STEWARD, "guard")
+    run = run_now(orders, STEWARD, "guard")
 
     def seen(tab):
-        app = open_page(orders, "quality", table=TABLE, tab=tab)
+        app = open_page(orders, "quality", table=TABLE, tab=tab, run=run.run_id)
         assert not app.error
         code, grids = [one.value for one in app.code], [one.value.to_csv() for one in app.dataframe]
         return "\n".join([shown_text(app), *code, *grids]), [button.label for button in app.button]
@@ -160,4 +160,15 @@ def test_an_operator_sees_verdicts_but_no_values_or_controls(orders, open_page, 
         assert "Red" in text
         assert "s3cret" not in text
         assert "7.5" not in text
-        assert buttons == ["All tables"]
+        assert set(buttons) <= {"All tables", "All runs"}
+
+
+def test_a_link_to_a_file_shows_how_it_was_judged(orders, open_page):
+    guard(orders, template_named("No nulls").rule(columns=["amount"], strength="strong"), trigger="publish")
+    drop(orders, "shop/orders_2.csv", "id,amount,day\n77,,2026-03-14\n")
+    work(orders)
+    (judged,) = orders.quality_results.rows()
+    app = open_page(orders, "quality", table=TABLE, file_key=judged.file_key)
+    assert "Blocked" in shown_text(app)
+    assert app.dataframe[0].value.iloc[0, 0] == "77"
+    assert "No monitor has judged" in shown_text(open_page(orders, "quality", table=TABLE, file_key="other"))
