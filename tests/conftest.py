@@ -9,7 +9,12 @@ import pytest
 from dls_core.cli import main
 from dls_core.lake.lake import create_lake
 
-pytest_plugins = ["tests.support.browser", "tests.support.pages", "tests.support.webhook"]
+pytest_plugins = [
+    "tests.support.browser",
+    "tests.support.pages",
+    "tests.support.postgres",
+    "tests.support.webhook",
+]
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 

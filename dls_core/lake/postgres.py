@@ -1,0 +1,87 @@
+"""Reaching the PostgreSQL database of a named connection. No message holds any part of its URL."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from dls_core.errors import InvalidInput, Unavailable
+from dls_core.lake.connections import ConnectionType, connection_named
+
+if TYPE_CHECKING:
+    import psycopg
+
+# The URL can set each of these otherwise. The last four notice a server that vanishes in mid-query.
+_DEFAULTS = {
+    "connect_timeout": "5",
+    "application_name": "dls-console",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
+# The driver's own words can quote the URL, and a failed login has no error code.
+_CAUSES = {
+    "password": "refuses the login",
+    "authentication": "refuses the login",
+    "pg_hba.conf": "refuses the login",
+    "role ": "refuses the login",
+    "permission denied": "refuses the login",
+    "does not exist": "is not on its server",
+    "too many": "has no free connection",
+    "connection slots": "has no free connection",
+    "timeout": "does not answer in time",
+    "ssl": "cannot agree on encryption",
+}
+
+
+def connect(name: str) -> "psycopg.Connection[Any]":
+    """In autocommit mode; the caller closes it. Raises `Unavailable` when it is down or refuses the login."""
+    url = postgres_url(name)
+    try:
+        import psycopg
+    except ImportError:
+        raise InvalidInput(
+            f"The connection {name} needs the PostgreSQL driver. Run: pip install 'dls-console[postgres]'"
+        ) from None
+    try:
+        settings: dict[str, Any] = _DEFAULTS | psycopg.conninfo.conninfo_to_dict(url)
+        # No prepared statements, which a pooler in transaction mode may not keep.
+        return psycopg.connect(
+            **settings | {"client_encoding": "UTF8"}, autocommit=True, prepare_threshold=None
+        )
+    except psycopg.OperationalError as error:
+        said = str(error).lower()
+        cause = next((cause for words, cause in _CAUSES.items() if words in said), "does not answer")
+        raise Unavailable(
+            f"The database of the connection {name} {cause}. Check the server and the connection's url."
+        ) from None
+    except (psycopg.Error, UnicodeError):
+        raise InvalidInput(
+            f"The url of the connection {name} cannot be read. Write it as a PostgreSQL connection URI, "
+            "with special characters percent-encoded."
+        ) from None
+
+
+@contextmanager
+def connected(name: str) -> Iterator["psycopg.Connection[Any]"]:
+    """Closed afterwards. A connection that breaks in the block is `Unavailable`; other errors pass through."""
+    with closing(connect(name)) as database:
+        import psycopg
+
+        try:
+            yield database
+        except psycopg.Error:
+            if not database.broken:
+                raise
+            raise Unavailable(
+                f"The database of the connection {name} stopped answering. Check the server."
+            ) from None
+
+
+def postgres_url(name: str) -> str:
+    connection = connection_named(name)
+    if connection.type is not ConnectionType.POSTGRES:
+        raise InvalidInput(f"The connection {name} is of type {connection.type}. Name one of type postgres.")
+    if connection.url is None:
+        raise InvalidInput(f"The connection {name} has no url. Add one to its settings.")
+    return connection.url.get_secret_value()

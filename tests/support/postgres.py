@@ -1,0 +1,104 @@
+"""A real PostgreSQL server on loopback, and a fresh database for each test."""
+
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+PASSWORD = "pg-s3cret-word"
+_numbers = itertools.count()
+
+
+class Server:
+    def __init__(self, programs, folder):
+        self.programs, self.folder = programs, folder
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = probe.getsockname()[1]
+        # PostgreSQL refuses to run as root.
+        self._user = "nobody" if os.geteuid() == 0 else None
+        (folder / "password").write_text(PASSWORD)
+        if self._user:
+            for path in (folder, folder / "password"):
+                shutil.chown(path, self._user)
+        self._run("initdb", "-U", "dls", "--pwfile=password", "-A", "md5", "-E", "UTF8", "--no-locale", "-N")
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync=off -c shared_buffers=32MB"
+        self._run("pg_ctl", "start", "-w", "-l", "log", "-o", options)
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "-w", "-m", "fast")
+
+    def url(self, database, user="dls"):
+        return f"postgresql://{user}:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def _run(self, program, *words):
+        command = [self.programs / program, "-D", "data", *words]
+        subprocess.run(command, cwd=self.folder, user=self._user, check=True, capture_output=True)
+
+
+@dataclass(frozen=True)
+class Database:
+    server: Server
+    name: str
+    # What the product calls it.
+    connection: str = "warehouse"
+
+    @property
+    def url(self):
+        return self.server.url(self.name)
+
+    def connect(self, **options):
+        import psycopg
+
+        return psycopg.connect(self.url, autocommit=True, **options)
+
+    def run(self, statement, *values):
+        """The rows, if the statement has any."""
+        with self.connect() as database:
+            cursor = database.execute(statement, values or None)
+            return cursor.fetchall() if cursor.description else None
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    on_path = shutil.which("initdb")
+    found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), *([Path(on_path)] if on_path else [])]
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed (no initdb)")
+    # Not under pytest's own folder, which another user cannot enter.
+    with tempfile.TemporaryDirectory(prefix="dls-postgres-") as folder:
+        server = Server(found[-1].parent, Path(folder))
+        server.start()
+        yield server
+        server.stop()
+
+
+@pytest.fixture
+def new_database(postgres_server, monkeypatch, clean_environment):
+    """`new_database("name")` makes an empty database and names it as that connection."""
+    maintenance, made = Database(postgres_server, "postgres"), []
+
+    def create(connection):
+        made.append(database := Database(postgres_server, f"test_{next(_numbers)}", connection))
+        maintenance.run(f"create database {database.name}")
+        monkeypatch.setenv(f"DLS_CONNECTIONS__{connection.upper()}__TYPE", "postgres")
+        monkeypatch.setenv(f"DLS_CONNECTIONS__{connection.upper()}__URL", database.url)
+        return database
+
+    yield create
+    for database in made:
+        maintenance.run(f"drop database {database.name} with (force)")
+
+
+@pytest.fixture
+def postgres(new_database):
+    """An empty database, named as the connection `warehouse`."""
+    return new_database("warehouse")
