@@ -3,10 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import literal
-from dls_core.quality.history import latest_verdicts
+from dls_core.quality.history import TableVerdicts, latest_verdicts
 from dls_core.quality.library import all_monitors, tables_with_rules
 from dls_core.quality.runs import RunKind, Verdict, worst
 from dls_core.quality.tables import list_tables
@@ -42,7 +43,7 @@ def table_standings(lake: Lake) -> list[TableStanding]:
     expected = {(sourcefile.table, None) for sourcefile in lake.sourcefiles()}
     asserted = lake.quality_results.read(f"kind = {literal(RunKind.ASSERTION)}", ["table_name"])
     expected |= {(name, None) for name in asserted["table_name"].unique().to_pylist()}
-    latest = latest_verdicts(lake)
+    latest = current_verdicts(lake)
     standings = []
     for key in {*listed, *monitors, *expected, *tables_with_rules(lake)}:
         last = latest.get(key)
@@ -53,3 +54,13 @@ def table_standings(lake: Lake) -> list[TableStanding]:
         standings,
         key=lambda one: (_ORDER.index(one.verdict), not one.monitors, one.connection or "", one.name),
     )
+
+
+def current_verdicts(lake: Lake) -> dict[tuple[str, str | None], TableVerdicts]:
+    """`latest_verdicts`, kept until a run is stored or the catalog changes."""
+    return _verdicts(lake, lake.quality_results.version(), lake.catalog.table.version())
+
+
+@lru_cache(maxsize=2)
+def _verdicts(lake: Lake, *_versions: int) -> dict[tuple[str, str | None], TableVerdicts]:
+    return latest_verdicts(lake)

@@ -8,9 +8,9 @@ import streamlit as st
 
 from dls_core.errors import DlsError, NotFound
 from dls_core.quality.columns import Column
-from dls_core.quality.history import latest_verdicts
 from dls_core.quality.library import monitors_of, rules_of
 from dls_core.quality.tables import open_table
+from dls_core.trace.quality_tables import current_verdicts
 from dls_core.ui.errors import errors_shown, show_error
 from dls_core.ui.monitor_list import draw_monitors
 from dls_core.ui.open_dialog import draw_open_dialog
@@ -41,7 +41,7 @@ def draw_table(visit: Visit, name: str, connection: str | None) -> None:
         st.container(horizontal=True, vertical_alignment="center", key="quality_heading"),
     )
     st.html(Path(__file__).with_suffix(".css"))
-    latest = latest_verdicts(lake).get((name, connection))
+    latest = current_verdicts(lake).get((name, connection))
     table = QualityTable(
         visit,
         name,

@@ -1,7 +1,7 @@
 """A rule's samples over time, against the thresholds that each was judged by."""
 
 from collections.abc import Sequence
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -21,6 +21,8 @@ def draw_samples(samples: Sequence[ChartPoint], shown_run: str, zone: tzinfo, ke
         return
     times = [point.at.astimezone(zone).replace(tzinfo=None) for point in points]
     values = [float(point.value or 0) for point in points]
+    margin = max((times[-1] - times[0]) / 40, timedelta(minutes=5))
+    edges = [times[0] - margin, times[-1] + margin]
     course = go.Scatter(
         x=times,
         y=values,
@@ -51,10 +53,12 @@ def draw_samples(samples: Sequence[ChartPoint], shown_run: str, zone: tzinfo, ke
         "showlegend": True,
         "margin": {"l": 0, "r": 0, "t": 30, "b": 0},
         "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1.02, "yanchor": "bottom"},
-        "xaxis": {"fixedrange": True, "hoverformat": "%Y-%m-%d %H:%M"},
+        "xaxis": {"range": edges, "fixedrange": True, "hoverformat": "%Y-%m-%d %H:%M"},
         "yaxis": {"fixedrange": True, "nticks": 5, "zeroline": False},
     }
-    figure = go.Figure([*_thresholds(times, points), course, *marks], layout)
+    # The first and last thresholds run on to the edges, so that a single sample has a line too.
+    limits = _thresholds([edges[0], *times, edges[1]], [points[0], *points, points[-1]])
+    figure = go.Figure([*limits, course, *marks], layout)
     st.plotly_chart(figure, height=220, config={"displayModeBar": False}, key=key)
 
 
@@ -71,9 +75,7 @@ def _thresholds(times: list[datetime], points: list[ChartPoint]) -> list[go.Scat
                 name=name,
                 x=times,
                 y=side,
-                # A line through one point would not show.
-                mode="lines" if sum(limit is not None for limit in side) > 1 else "markers",
-                marker={"symbol": "line-ew-open", "size": 40, "color": tone.chart_color},
+                mode="lines",
                 line={"color": tone.chart_color, "width": 1.5, "dash": "dot", "shape": "hvh"},
                 showlegend=side is drawn[0],
             )
