@@ -64,10 +64,14 @@ class Catalog:
         with self._in_use:
             return {name: entry for name, entry in self._shelf(kind).entries.items() if entry.body}
 
-    def documents(self, kind: Kind, model: type[Document]) -> dict[str, Document]:
+    def documents(
+        self, kind: Kind, model: type[Document], names: Sequence[str] | None = None
+    ) -> dict[str, Document]:
+        """All of them by name, or those of `names` that exist, in that order."""
         with self._in_use:
             shelf = self._shelf(kind)
-            return {name: _parsed(shelf, name, model) for name, e in sorted(shelf.entries.items()) if e.body}
+            found = (shelf.entries.get(name) for name in (sorted(shelf.entries) if names is None else names))
+            return {entry.name: _parsed(shelf, entry.name, model) for entry in found if entry and entry.body}
 
     def document(self, kind: Kind, name: str, model: type[Document]) -> Document | None:
         with self._in_use:

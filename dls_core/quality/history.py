@@ -9,11 +9,12 @@ import pyarrow as pa
 
 from dls_core.errors import NotFound
 from dls_core.lake.access import Actor, Permission
+from dls_core.lake.catalog import Kind
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import literal, one_of
 from dls_core.quality.hidden_columns import HiddenColumns
 from dls_core.quality.kept_rows import read_kept_rows
-from dls_core.quality.library import all_monitors, rules_in
+from dls_core.quality.library import all_monitors, rule_key
 from dls_core.quality.measurement import Number
 from dls_core.quality.monitors import Monitor
 from dls_core.quality.rules import Rule
@@ -61,11 +62,12 @@ def latest_verdicts(lake: Lake) -> dict[tuple[str, str | None], TableVerdicts]:
         ["monitor", "run_id", "sample_at", "ran_at"],
     )
     newest = _ids(heads, "select arg_max(run_id, (sample_at, ran_at, run_id)) from heads group by monitor")
+    enabled = {key for key, rule in lake.catalog.documents(Kind.RULE, Rule).items() if rule.enabled}
     found: dict[tuple[str, str | None], TableVerdicts] = {}
     for run in _runs(lake, newest):
         monitor = monitors[run.monitor.name]
         if (key := (monitor.table, monitor.connection)) == (run.monitor.table, run.monitor.connection):
-            running = {rule.name for rule in rules_in(lake, monitor) if rule.enabled}
+            running = {name for name in monitor.rules if rule_key(key[0], name, key[1]) in enabled}
             own = {
                 (monitor.name, one.rule.name): one.verdict for one in run.results if one.rule.name in running
             }

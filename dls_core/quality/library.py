@@ -44,8 +44,8 @@ def rules_of(lake: Lake, table: str, connection: str | None = None) -> dict[str,
 
 def rules_in(lake: Lake, monitor: Monitor) -> list[Rule]:
     """In the monitor's order, the disabled ones too."""
-    rules = rules_of(lake, monitor.table, monitor.connection)
-    return [rules[name] for name in monitor.rules if name in rules]
+    keys = [rule_key(monitor.table, name, monitor.connection) for name in monitor.rules]
+    return list(lake.catalog.documents(Kind.RULE, Rule, keys).values())
 
 
 def unused_rules(lake: Lake, table: str, connection: str | None = None) -> list[Rule]:
