@@ -1,5 +1,6 @@
 """Settings that hold secrets. They come from the environment or `secrets.toml`, and never from the lake."""
 
+import ipaddress
 import os
 import tomllib
 from pathlib import Path
@@ -32,8 +33,9 @@ class DeploymentSettings(BaseSettings):
         except ValidationError as error:
             problem = error.errors()[0]
             place = ".".join(map(str, problem["loc"]))
-            raise InvalidInput(f"The setting {place} is wrong: {problem['msg']}.") from None
-        except (SettingsError, tomllib.TOMLDecodeError) as error:
+            cause = problem["msg"].removeprefix("Value error, ")
+            raise InvalidInput(f"The setting {place} is wrong: {cause}.") from None
+        except (SettingsError, tomllib.TOMLDecodeError, OSError, UnicodeError) as error:
             raise InvalidInput(f"The deployment's settings cannot be read: {error}.") from None
 
     @classmethod
@@ -50,6 +52,13 @@ class DeploymentSettings(BaseSettings):
 
 def secrets_file() -> Path:
     return Path(os.environ.get("DLS_SECRETS") or ".streamlit/secrets.toml").resolve()
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def plain_name(name: str) -> str:

@@ -1,33 +1,22 @@
 """With no sign-in everyone is an admin, so only this machine may reach the console."""
 
-import ipaddress
 import re
-import sys
 
-import streamlit as st
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from dls_core.errors import NotAllowed
+from dls_core.lake.deployment import is_loopback
 
 
 def require_loopback(address: str | None) -> None:
-    if not _is_loopback(address or ""):
+    if not is_loopback(address or ""):
         raise NotAllowed(
             f"The console will not listen on {address or 'every address'}: with no sign-in, whoever reaches "
-            "it is an admin. Use 127.0.0.1, and an SSH tunnel from other machines."
+            "it is an admin. Use 127.0.0.1, or set up sign-in under [auth] in the secrets file."
         )
-
-
-def exit_unless_on_loopback() -> None:
-    """For `streamlit run`, which takes the address from flags, variables and files of its own."""
-    try:
-        require_loopback(st.get_option("server.address"))
-    except NotAllowed as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
 
 
 class LoopbackOnly:
@@ -49,11 +38,4 @@ class LoopbackOnly:
 def _is_local(scope: Scope) -> bool:
     name = re.sub(r":\d+$", "", Headers(scope=scope).get("host", "")).strip("[]")
     ends = [scope.get("server"), scope.get("client")]
-    return _is_loopback(name) and all(end and _is_loopback(end[0]) for end in ends)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
+    return is_loopback(name) and all(end and is_loopback(end[0]) for end in ends)

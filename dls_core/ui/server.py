@@ -14,6 +14,7 @@ from streamlit.web import cli as streamlit_cli
 
 from dls_core.errors import Unavailable
 from dls_core.lake.lake import open_lake
+from dls_core.lake.sign_in_settings import read_sign_in
 from dls_core.pipeline.child_worker import child_worker
 from dls_core.ui.loopback import require_loopback
 
@@ -24,11 +25,15 @@ def serve(
     location: str, *, port: int, host: str = "127.0.0.1", worker: bool = True, open_browser: bool = False
 ) -> None:
     """Returns after Ctrl-C or SIGTERM, once the worker has stopped. Call it from the main thread."""
-    require_loopback(host)
+    sign_in = read_sign_in()
+    if sign_in is None:
+        require_loopback(host)
     location = open_lake(location).store.url()
     _require_free(host, port)
     os.environ["DLS_LAKE"] = location
-    threading.Thread(target=_announce, args=(host, port, open_browser), daemon=True).start()
+    # A sign-in holds only at the address that the provider sends people back to.
+    public = sign_in.auth.redirect_uri.removesuffix("/oauth2callback") if sign_in else None
+    threading.Thread(target=_announce, args=(host, port, public, open_browser), daemon=True).start()
     # The web server shuts down on either signal and then raises it again, which must not skip the worker.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     flags = [f"--server.address={host}", f"--server.port={port}", "--logger.hideWelcomeMessage=true"]
@@ -53,10 +58,10 @@ def _require_free(host: str, port: int) -> None:
         ) from None
 
 
-def _announce(host: str, port: int, open_browser: bool) -> None:
+def _announce(host: str, port: int, public: str | None, open_browser: bool) -> None:
     while not _answers(host, port):
         time.sleep(0.1)
-    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    url = public or (f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
     print(f"DLS Console is at {url}. Ctrl-C stops it.", file=sys.stderr)
     if open_browser:
         webbrowser.open(url)

@@ -1,15 +1,16 @@
-"""What surrounds every page: the logo, the menu, the time window, the title and the role check."""
+"""What surrounds every page: the sign-in, the menu, the time window, the title and the role check."""
 
 from pathlib import Path
 
 import streamlit as st
 
 from dls_core.errors import DlsError
+from dls_core.ui.account import draw_account, draw_entrance
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.navigation import ConsolePage, draw_menu, route
 from dls_core.ui.notices import draw_notice
 from dls_core.ui.time_window import draw_refresh, draw_time_window
-from dls_core.ui.visit import current_actor, current_visit
+from dls_core.ui.visit import current_actor, current_identity, current_visit, sign_in_in_force
 
 _HERE = Path(__file__).parent
 
@@ -18,13 +19,18 @@ def draw_console(pages_folder: Path) -> None:
     page, script = route(pages_folder)
     icon = str(_HERE / "icon.svg")
     st.set_page_config(f"{page.title} · DLS Console", icon, layout="wide", initial_sidebar_state=270)
-    st.logo(str(_HERE / "logo.svg"), icon_image=icon, size="large")
     st.html(_HERE / "style.css")
+    identity = current_identity()
+    if sign_in_in_force() and not (identity and identity.role):
+        draw_entrance(identity)
+        return
+    st.logo(str(_HERE / "logo.svg"), icon_image=icon, size="large")
     draw_notice()
     actor = current_actor()
     with st.sidebar:
         draw_menu(actor)
         _draw_window(page)
+        draw_account(actor, signed_in=identity is not None)
     with st.container(gap=None):
         st.title(page.heading or page.title, anchor=False)
         st.caption(page.subtitle)

@@ -2,14 +2,19 @@
 
 import getpass
 from dataclasses import dataclass
+from functools import cache
 from zoneinfo import ZoneInfo
 
 import streamlit as st
 
+from dls_core.errors import NotAllowed
 from dls_core.lake.access import Actor, Role
+from dls_core.lake.clock import utc_now
 from dls_core.lake.environment import read_environment
+from dls_core.lake.identity import Identity, identify
 from dls_core.lake.lake import Lake, open_lake
 from dls_core.lake.settings import Settings, ZoneNames
+from dls_core.lake.sign_in_settings import SignIn, read_sign_in
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,23 @@ def shared_lake() -> Lake:
 
 def current_actor() -> Actor:
     """With no sign-in, only this machine can reach the console, and its one user is an admin."""
-    return Actor(getpass.getuser(), Role.ADMIN)
+    if sign_in_in_force() is None:
+        return Actor(getpass.getuser(), Role.ADMIN)
+    identity = current_identity()
+    if identity is None or identity.role is None:
+        raise NotAllowed("You are not signed in with a role. Reload the page to sign in.")
+    return Actor(identity.name, identity.role)
+
+
+def current_identity() -> Identity | None:
+    sign_in = sign_in_in_force()
+    return identify(sign_in, st.user.to_dict(), utc_now()) if sign_in else None
+
+
+@cache
+def sign_in_in_force() -> SignIn | None:
+    """Read once, so that a secrets file that goes missing cannot make everyone an admin."""
+    return read_sign_in()
 
 
 @st.cache_resource(show_spinner=False)

@@ -10,7 +10,8 @@ from starlette.responses import PlainTextResponse
 from streamlit import config
 
 from dls_core.errors import NotAllowed
-from dls_core.ui.loopback import LoopbackOnly, exit_unless_on_loopback, require_loopback
+from dls_core.ui.loopback import LoopbackOnly, require_loopback
+from dls_core.ui.startup import secure_or_exit
 from tests.support.browser import APP, free_port
 
 ELSEWHERE = "192.0.2.1"
@@ -55,7 +56,7 @@ def test_the_console_does_not_start_on_another_address(address, capsys):
     config.set_option("server.address", address)
     try:
         with pytest.raises(SystemExit, match="2"):
-            exit_unless_on_loopback()
+            secure_or_exit()
     finally:
         config.set_option("server.address", before)
     assert "will not listen" in capsys.readouterr().err
