@@ -5,19 +5,28 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+import pyarrow as pa
+
+import pyarrow as pa
+
+from dls_core.errors import Unavailable
 from dls_core.lake.lake import Lake
+from dls_core.lake.sourcefiles import target_key
 from dls_core.lake.sql import one_of
-from dls_core.publishing.claims import read_claims
+from dls_core.publishing.claims import files_present, read_claims
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.outcome import surviving_rows
 from dls_core.publishing.planning import PublishPlan
 from dls_core.publishing.staging import FileToPublish
-from dls_core.publishing.target import TargetTables
+from dls_core.publishing.target import TableChange, TargetTables
 from dls_core.quality.library import all_monitors
 from dls_core.quality.measurement import PendingDelivery, PendingTable
 from dls_core.quality.monitors import PUBLISH, Monitor
 from dls_core.quality.running import evaluate, record
 from dls_core.quality.runs import Run, RunKind
+
+# A child table that no delivery has brought.
+_NO_ROWS_YET = PendingTable(pa.schema({"_file_key": pa.string()}), lambda: iter(()), lambda: iter(()))
 
 
 def guards_of(lake: Lake, target: TargetTables) -> list[Monitor]:
@@ -25,8 +34,8 @@ def guards_of(lake: Lake, target: TargetTables) -> list[Monitor]:
     return [
         monitor
         for monitor in all_monitors(lake)
-        if monitor.trigger == PUBLISH and monitor.connection is None
-        if monitor.table.partition("__")[0].lower() == target.name.lower()
+        if monitor.trigger == PUBLISH
+        if target_key(_table_of(monitor).partition("__")[0], monitor.connection) == target.key.lower()
     ]
 
 
@@ -51,25 +60,35 @@ def _runs(
     delivery = file.delivery
     if not guards or not plan.decision.effects[delivery.file_key].writes:
         return []
+    faults: list[Unavailable] = []
+
+    def kept_rows(change: TableChange) -> Iterator[pa.Table]:
+        try:
+            yield from surviving_rows(target, change)
+        except Unavailable as fault:
+            faults.append(fault)
+            raise
+
     tables = {
         change.after.name: PendingTable(
-            change.after.schema, partial(surviving_rows, target, change), change.rows
+            change.after.schema, partial(kept_rows, change), change.rows
         )
         for change in plan.tables
     }
-    pending = PendingDelivery(delivery.file_key, delivery.landing_path.rpartition("/")[2], tables)
     names = {name.lower() for name in tables}
-    return [
-        evaluate(lake, monitor, RunKind.PUBLISH, delivery.detected_at, pending=pending)
-        for monitor in guards
-        if monitor.table.lower() in names
+    tables |= {monitor.table: _NO_ROWS_YET for monitor in guards if monitor.table.lower() not in names}
+    pending = PendingDelivery(delivery.file_key, delivery.landing_path.rpartition("/")[2], tables)
+    runs = [
+        evaluate(lake, monitor, RunKind.PUBLISH, delivery.detected_at, pending=pending) for monitor in guards
     ]
 
 
 def _is_half_written(lake: Lake, target: TargetTables, file: FileToPublish) -> bool:
     """Then it passed the gate before a crash, and must be finished for its tables to agree."""
-    claims = read_claims(lake, target.name, one_of("file_key", [file.delivery.file_key]))
-    return bool(claims) and not file.published_before
+    keys = [file.delivery.file_key]
+    if file.published_before or not read_claims(lake, target.key, one_of("file_key", keys)):
+        return False
+    return not target.is_atomic or bool(files_present(target, target.shapes(), keys))
 
 
 def _why(run: Run) -> str:

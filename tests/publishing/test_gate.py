@@ -99,3 +99,22 @@ def test_publish_anyway_takes_only_blocked_files_and_logs_its_reason(lake, dls):
     assert (ids(lake), errors(lake)) == ([1, 1, 2], {})
     assert any("Both are real" in entry.subject for entry in lake.action_log.rows())
     assert dls("verify", lake=lake).exit_code == 0
+
+
+def test_a_monitor_guards_its_table_in_any_letter_case(lake):
+    register(lake, file_type="json")
+    guard(lake, "Shop_ORDERS", range="table", **UNIQUE)
+    deliver(lake, 1, 1)
+    deliver(lake, 2, 1)
+    deliver(lake, 3, 3)
+    work(lake)
+    assert (ids(lake), list(errors(lake))) == ([1, 3], ["orders_2"])
+
+
+def test_a_child_table_that_no_delivery_has_brought_counts_as_empty(lake):
+    register(lake, file_type="json")
+    guard(lake, "shop_orders__tags", metric="row_count", expect="> 0")
+    drop(lake, "shop/orders_1", '[{"id": 1}]', datetime(2026, 1, 1, tzinfo=UTC))
+    deliver(lake, 2, 2)
+    work(lake)
+    assert (ids(lake), list(errors(lake))) == ([2], ["orders_1"])
