@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
@@ -19,6 +20,8 @@ from dls_core.quality.runs import Verdict
 
 __all__ = ["assert_logic", "assert_query_value", "get_value_from_aggregate_query", "include_file"]
 
+_DATE = re.compile(r"(?<!\d)(19|20)\d\d[-/]?[01]\d[-/]?[0-3]\d([T ]?\d\d[\d:.+Z-]*)?")
+
 
 def assert_query_value(
     context: Lake | str | Path,
@@ -32,14 +35,16 @@ def assert_query_value(
 ) -> None:
     """Raises `AssertionError` when the value is off, and `DlsError` when the query cannot be run.
 
-    Runs with the same `name` share a history, and alert once. It defaults to a digest of the query's text.
+    Runs with the same `name` share a history, and alert once. It defaults to a digest of the query.
     """
     if expected_result is None:
         raise InvalidInput("expected_result must be a number.")
     lake, params = _lake(context), query_params or {}
-    # Other parameters, such as the day, change from run to run.
-    digest = hashlib.sha256(f"{query}\n{params.get('table', '')}".encode()).hexdigest()[:8]
-    described = {"name": name or f"assertion {digest}", "metric": Metric.SQL, "strength": Strength.STRONG}
+    described = {
+        "name": name or _default_name(query, params),
+        "metric": Metric.SQL,
+        "strength": Strength.STRONG,
+    }
     expected = {"expected_value": expected_result, "tolerance_percent": tolerance_percent}
     rule = validated(Rule, described | expected | {"sql": query, "message": failed_message})
     run = run_assertion(lake, rule, params)
@@ -71,6 +76,12 @@ def include_file(path: str | Path) -> str:
         return _beside_caller(path).read_text("utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
         raise InvalidInput(f"{path} cannot be read as UTF-8 text: {error}.") from None
+
+
+def _default_name(query: str, params: Mapping[str, object]) -> str:
+    """Parameters tell the uses of one query apart, except for dates, which change from run to run."""
+    steady = sorted((key, _DATE.sub("", str(value))) for key, value in params.items())
+    return f"assertion {hashlib.sha256(f'{query}{steady}'.encode()).hexdigest()[:8]}"
 
 
 def _beside_caller(path: str | Path) -> Path:

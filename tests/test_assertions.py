@@ -87,3 +87,12 @@ def test_a_mistake_in_a_logic_test_is_named_with_its_line(dls, tmp_path):
     )
     outcome = dls("quality", "test", tmp_path / "t.yaml")
     assert outcome.exit_code == 2 and "line 5" in outcome.err
+
+
+def test_uses_of_one_query_alert_apart_and_a_new_day_is_the_same_use(lake):
+    query = "select {{ n }} where '{{ day }}' <> ''"
+    for day in ("2026-03-14", "2026-03-15"):
+        with pytest.raises(AssertionError):
+            assert_query_value(lake, query, {"n": 2, "day": day}, expected_result=1)
+        assert_query_value(lake, query, {"n": 1, "day": day}, expected_result=1)
+    assert [alert.change for alert in lake.alerts.rows()] == ["started"]
