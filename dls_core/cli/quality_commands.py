@@ -74,6 +74,8 @@ def backfill(
             ["Day", "Range", "Verdict"], ((r.at.astimezone(tz).date(), r.range, r.verdict) for r in runs)
         )
     say(f"Days backfilled: {len(runs):,}.")
+    if (began := runs[0].at.astimezone(tz).date()) > days[0]:
+        say(f"The days before {began} were left out, since their ranges have no rows.")
     if errors := [one for run in runs for one in run.results if one.verdict is Verdict.ERROR]:
         say(f"Samples that could not be taken: {len(errors):,}. {errors[0].rule.name}: {errors[0].message}")
 

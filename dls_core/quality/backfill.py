@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta, tzinfo
+from itertools import dropwhile
 
 from dls_core.errors import InvalidInput
 from dls_core.lake.lake import Lake
@@ -9,7 +10,7 @@ from dls_core.quality.library import rules_in
 from dls_core.quality.monitors import Monitor
 from dls_core.quality.rules import Metric, Rule
 from dls_core.quality.running import evaluate, record
-from dls_core.quality.runs import Run, RunKind
+from dls_core.quality.runs import Run, RunKind, Verdict
 from dls_core.quality.slots import first_moment, slots_after
 
 MOST_DAYS = 732
@@ -19,7 +20,7 @@ _DAYS_PER_COMMIT = 31
 def backfill(
     lake: Lake, monitor: Monitor, first: date, last: date, progress: Callable[[int, int], None]
 ) -> list[Run]:
-    """One sample a day, both ends included."""
+    """One sample a day, both ends included, from the first day whose range has rows."""
     tz, rules = lake.settings().tz, rules_with_a_past(lake, monitor)
     if not rules:
         raise InvalidInput(
@@ -28,6 +29,13 @@ def backfill(
         )
     _check_days(first, last, lake.clock().astimezone(tz).date())
     days = [first + timedelta(days=number) for number in range((last - first).days + 1)]
+    # Zeros from before the table began would make its first ordinary days look like a surge.
+    days = list(dropwhile(lambda day: _is_empty(lake, monitor, _time_on(day, monitor, tz)), days))
+    if not days:
+        raise InvalidInput(
+            f"{monitor.table} has no rows in the range {monitor.range} on any day from {first} to {last}, "
+            "so there is no past to learn from. Check the range, or choose other days."
+        )
     runs: list[Run] = []
     for start in range(0, len(days), _DAYS_PER_COMMIT):
         for day in days[start : start + _DAYS_PER_COMMIT]:
@@ -46,6 +54,13 @@ def rules_with_a_past(lake: Lake, monitor: Monitor) -> list[Rule]:
         if rule.enabled
         and "$[" in ((rule.sql or "") if rule.metric is Metric.SQL else monitor.range_in_force)
     ]
+
+
+def _is_empty(lake: Lake, monitor: Monitor, at: datetime) -> bool:
+    if "$[" not in monitor.range_in_force:
+        return False
+    counting = Rule(name="rows", metric=Metric.ROW_COUNT, expect="> 0")
+    return evaluate(lake, monitor, RunKind.BACKFILL, at, rules=[counting]).verdict is Verdict.RED
 
 
 def _check_days(first: date, last: date, today: date) -> None:

@@ -25,6 +25,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Missing:
+    # Follows "needs" in a sentence.
     what: str
 
 
@@ -39,7 +40,7 @@ class Past:
     def behind(self, baseline: Baseline) -> Mapping[int, Sample] | Missing:
         """By how many days ago each was taken."""
         if baseline is Baseline.PREVIOUS:
-            return {0: self.samples[-1]} if self.samples else Missing("1 earlier sample is missing")
+            return {0: self.samples[-1]} if self.samples else Missing("1 earlier sample")
         if baseline is Baseline.DYNAMIC:
             found = self._within(LOOKBACK_DAYS)
             return found if len(found) >= _DYNAMIC_LEAST_DAYS else _short(len(found), _DYNAMIC_LEAST_DAYS)
@@ -48,16 +49,16 @@ class Past:
         # On the first of a month, `month_first` is that of the month before.
         ago = _DAYS_AGO.get(baseline) or (self._today - timedelta(days=1)).day
         if ago not in self._daily:
-            return Missing(f"the sample of {self._today - timedelta(days=ago)} is missing")
+            return Missing(f"the sample of {self._today - timedelta(days=ago)}")
         return {ago: self._daily[ago]}
 
     def _span(self, days: int, least: int) -> Mapping[int, Sample] | Missing:
         """Gaps are fine, as a feed may rest at weekends, but the history must be as old as the span."""
         found = self._within(days)
-        if max(self._daily, default=0) < days:
-            return _short(len(found), days)
+        if (age := max(self._daily, default=0)) < days:
+            return _short(age, days)
         if len(found) < least:
-            return Missing(f"it needs samples on {least} of the last {days} days and has {len(found)}")
+            return Missing(f"samples on {least} of the last {days} days and has {len(found)}")
         return found
 
     def _within(self, days: int) -> dict[int, Sample]:
@@ -82,4 +83,5 @@ class Past:
 
 
 def _short(has: int, needs: int) -> Missing:
-    return Missing(f"it has samples of {has} of the {needs} days it needs, so {needs - has} more to go")
+    more = needs - has
+    return Missing(f"{more} more {'day' if more == 1 else 'days'} of history (it has {has} of {needs})")

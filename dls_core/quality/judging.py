@@ -81,7 +81,7 @@ def _judge_number(
     if not behind:
         return against_condition(rule, value)
     judged = [
-        Judgement(Verdict.NO_BASELINE, f"no baseline {baseline} yet, as {found.what}")
+        Judgement(Verdict.NO_BASELINE, f"no baseline yet, because {baseline} needs {found.what}")
         if isinstance(found, Missing)
         else against_baseline(rule, baseline, value, {ago: _number(one, group) for ago, one in found.items()})
         for baseline, found in behind.items()

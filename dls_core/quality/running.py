@@ -17,7 +17,7 @@ from dls_core.quality.judging import judge
 from dls_core.quality.kept_rows import MOST_ROWS, keep_rows
 from dls_core.quality.library import monitor_versions, rules_in
 from dls_core.quality.measurement import Measurement, PendingDelivery
-from dls_core.quality.monitors import Monitor
+from dls_core.quality.monitors import PUBLISH, Monitor
 from dls_core.quality.ranges import Range, RangeKind, resolve_range
 from dls_core.quality.rules import Rule
 from dls_core.quality.runs import RuleResult, Run, RunKind, Verdict
@@ -156,9 +156,20 @@ def _standing(lake: Lake, runs: Sequence[Run]) -> Standing | None:
 
 def _is_news(lake: Lake, run: Run, raised_at: datetime) -> bool:
     """A good file that was waiting beside the bad one, or a rerun of an older day, is no recovery."""
+    own = f"monitor = {literal(run.monitor.name)} and not {one_of('kind', _QUIET)}"
+    if run.kind is RunKind.MANUAL and run.monitor.trigger == PUBLISH and _awaits_a_delivery(lake, own):
+        return False
     if run.at >= raised_at:
         return True
-    own = f"monitor = {literal(run.monitor.name)} and not {one_of('kind', _QUIET)}"
     if run.kind is RunKind.PUBLISH:
         return bool(lake.quality_results.read(f"{own} and file_key = {literal(run.file_key)}", ["run_id"]))
     return not lake.quality_results.read(f"{own} and sample_at > {moment(run.at)}", ["run_id"])
+
+
+def _awaits_a_delivery(lake: Lake, own: str) -> bool:
+    """Whether the last bad delivery was kept out. Then the table looks fine, and says nothing about it."""
+    failed = one_of("verdict", (Verdict.ORANGE, Verdict.ERROR, Verdict.RED))
+    bad = lake.quality_results.read(
+        f"{own} and kind = {literal(RunKind.PUBLISH)} and {failed}", ["run_id", "held_back"]
+    )
+    return bool(bad) and bool(bad.sort_by("run_id")["held_back"][-1].as_py())

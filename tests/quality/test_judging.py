@@ -123,9 +123,11 @@ def test_variance_at_its_edge():
 
 def test_no_baseline_says_what_is_missing():
     three_days = {1: 5, 2: 5, 3: 5}
-    assert "3 of the 7 days it needs, so 4 more" in judged(5, three_days, baseline="avg_7d", red=1).message
+    assert judged(5, three_days, baseline="avg_7d", red=1).message.endswith(
+        " is 5: no baseline yet, because avg_7d needs 4 more days of history (it has 3 of 7)."
+    )
     assert "18 more" in judged(5, three_days, baseline="dynamic").message
-    assert "2026-03-11 is missing" in judged(5, three_days, baseline="day_7", red=1).message
+    assert "day_7 needs the sample of 2026-03-11." in judged(5, three_days, baseline="day_7", red=1).message
     assert verdicts([5], dict.fromkeys(range(1, 21), 5), baseline="dynamic") == "no_baseline"
     assert verdicts([5, 6], dict.fromkeys(range(1, 22), 5), baseline="dynamic") == "pass red"
 

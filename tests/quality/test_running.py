@@ -297,3 +297,48 @@ def test_removing_a_monitor_ends_its_problem(lake):
     run(lake, 1)
     actions.remove_monitor(lake, STEWARD, "m")
     assert alerts(lake) == ["started", "recovered"]
+
+
+def test_a_backfill_adds_no_zeros_from_before_the_table_began(lake):
+    fill(lake, {5: 10, 6: 10, 8: 10})
+    watch(lake, STEADY | {"baseline": "avg_7d"})
+    runs = actions.run_backfill(lake, STEWARD, "m", date(2026, 3, 1), date(2026, 3, 7))
+    assert [(one.at.day, one.results[0].measurement.value) for one in runs] == [(5, 10), (6, 10), (7, 0)]
+    assert run(lake, 8).verdict == "no_baseline"
+    with pytest.raises(InvalidInput, match="no past to learn from"):
+        actions.run_backfill(lake, STEWARD, "m", date(2026, 3, 1), date(2026, 3, 4))
+
+
+def test_a_history_with_gaps_says_how_long_there_is_to_wait(lake):
+    fill(lake, {1: 1, 7: 1})
+    watch(lake, STEADY | {"baseline": "avg_7d"})
+    run(lake, 1)
+    assert "needs 1 more day of history (it has 6 of 7)" in run(lake, 7).results[0].message
+    assert run(lake, 8).verdict == "red"
+
+
+def test_a_run_by_hand_is_no_recovery_from_a_blocked_delivery(lake):
+    fill(lake, {1: 1})
+    monitor = watch(lake, HAS_ROWS | {"expect": "= 1"}, trigger="publish", range="table")
+    assert deliver(lake, monitor, "bad", 2, day(19)).held_back
+    assert (run(lake, 20).verdict, alerts(lake)) == ("pass", ["started"])
+    deliver(lake, monitor, "later", 1, day(21))
+    assert alerts(lake) == ["started", "recovered"]
+
+
+@pytest.mark.parametrize(
+    "text", ["14/03/2026", "3/14/26 08:00", "14.3.2026", "2026/03/14", "14-Mar-2026", "20260314080000"]
+)
+def test_a_day_in_another_spelling_is_an_error_and_no_empty_range(lake, text):
+    write_deltalake(lake.published("t").url, pa.table({"dt": [text]}))
+    watch(lake, HAS_ROWS)
+    (result,) = run(lake, 14).results
+    assert (result.verdict, "dt is text, and spells its dates" in result.message) == ("error", True)
+    assert text not in result.message
+    assert run(lake, 4).results[0].measurement.value == 0
+
+
+def test_a_range_in_the_spelling_of_its_column_finds_the_rows(lake):
+    write_deltalake(lake.published("t").url, pa.table({"dt": ["04/03/2026", "04/03/2026", "03/04/2026"]}))
+    watch(lake, HAS_ROWS, range="dt=$[dd/mm/yyyy-1]")
+    assert run(lake, 5).results[0].measurement.value == 2
