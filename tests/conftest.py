@@ -10,13 +10,28 @@ from dls_core.cli import main
 from dls_core.lake.lake import create_lake
 
 pytest_plugins = [
+    "tests.support.aws",
     "tests.support.browser",
     "tests.support.pages",
     "tests.support.postgres",
+    "tests.support.spark",
     "tests.support.webhook",
 ]
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+NO_REAL_AWS = {
+    "AWS_ACCESS_KEY_ID": "dummy-key",
+    "AWS_SECRET_ACCESS_KEY": "dummy-secret",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:0",  # nothing can listen on port 0
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "BOTO_CONFIG": os.devnull,
+}
+# Also for fixtures that outlast one test.
+os.environ.update(NO_REAL_AWS)
 
 
 @pytest.fixture
@@ -27,10 +42,13 @@ def shared_data():
 
 
 @pytest.fixture(autouse=True)
-def clean_environment(monkeypatch):
+def clean_environment(monkeypatch, tmp_path_factory):
     for name in list(os.environ):
-        if name.startswith("DLS_") or name == "KEEPDATAINTRUSTEDFORDAYS":
+        if name.startswith(("DLS_", "AWS_")) or name == "KEEPDATAINTRUSTEDFORDAYS":
             monkeypatch.delenv(name)
+    for name, value in NO_REAL_AWS.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from dls_core.actions.contracts import error_reply
 from dls_core.actions.tokens import bearer_of
 from dls_core.api import contract_routes
 from dls_core.api.calls import Call, as_response, refusal
-from dls_core.errors import DlsError
+from dls_core.errors import DlsError, for_the_log
 from dls_core.lake.access import Permission
 from dls_core.lake.lake import Lake
 from dls_core.trace.health import current_workers
@@ -60,8 +60,8 @@ def _guarded(path: str, handlers: dict[str, tuple[Permission, Handler]], open_la
             return as_response(error_reply(error))
         except ClientDisconnect:
             return refusal(HTTPStatus.BAD_REQUEST, "The request was cut off.")
-        except Exception:
-            _log.exception("A request failed")
+        except Exception as error:
+            _log.error("A request failed with %s", for_the_log(error))
             return refusal(HTTPStatus.INTERNAL_SERVER_ERROR, "Something went wrong. See the server's log.")
 
     return Route(path, endpoint, methods=_ANY_METHOD)
@@ -105,6 +105,7 @@ def _health(open_lake: OpenLake) -> Response:
     try:
         lake = _reachable(open_lake)
         lake.catalog.table.version()
+        lake.queue.depth()
         is_well = not any(worker.overdue(lake.clock()) for worker in current_workers(lake))
     except DlsError:
         is_well = False

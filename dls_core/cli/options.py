@@ -6,6 +6,10 @@ import typer
 
 LakeOption = Annotated[
     str | None,
-    typer.Option("--lake", metavar="PATH", help="The lake. Default: DLS_LAKE, or else ./lake."),
+    typer.Option(
+        "--lake",
+        metavar="PATH",
+        help="The lake: a folder or s3://BUCKET/PREFIX. Default: DLS_LAKE, or else ./lake.",
+    ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]

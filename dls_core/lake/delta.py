@@ -1,5 +1,6 @@
 """Opening and reading one Delta table in the lake."""
 
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -44,14 +45,21 @@ class DeltaFolder:
             yield
         except (DeltaError, OSError, pa.ArrowException) as error:
             self._handle = None
-            cause = str(error).partition("\n")[0]
-            raise Unavailable(f"The table {self.url} cannot be used: {cause}") from error
+            raise Unavailable(f"The table {self.url} cannot be used: {self._cause(error)}") from None
+
+    def _cause(self, error: Exception) -> str:
+        cause = str(error).partition("\n")[0]
+        # S3's refusals, in XML, can repeat the token or signature that they refuse.
+        return re.sub(r"(?<=://)[^/\s]*@", "", cause.partition("<")[0]) if self.store.is_remote else cause
 
     def _caught_up(self) -> DeltaTable | None:
         options = self.store.delta_options()
         if self._handle is not None and options == self._options and self._still_there(self._handle):
             self._handle.update_incremental()
             return self._handle
+        if self.store.is_remote:
+            # A store that is down says so in seconds this way, and in minutes through deltalake.
+            self.store.stat(f"{self.key}/_delta_log/_last_checkpoint")
         try:
             self._handle, self._options = DeltaTable(self.url, storage_options=options), options
         except TableNotFoundError:

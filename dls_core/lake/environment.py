@@ -1,6 +1,7 @@
 """The settings that come from environment variables."""
 
 import re
+from pathlib import Path
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -14,11 +15,28 @@ class Environment(BaseSettings):
     model_config = SettingsConfigDict(frozen=True, env_ignore_empty=True)
 
     lake: str = Field("./lake", alias="DLS_LAKE")
+    queue: str | None = Field(None, alias="DLS_QUEUE")
+    listing_seconds: float | None = Field(None, alias="DLS_LISTING_SECONDS", ge=0.1, le=86_400)
+    lease_seconds: float = Field(30, alias="DLS_LEASE_SECONDS", ge=1, le=600)
+    state_folder: Path | None = Field(None, alias="DLS_STATE_DIR")
+    state_home: Path = Field(Path("~/.local/state"), alias="XDG_STATE_HOME")
     keep_data_in_trusted_for_days: float | None = Field(
         None, alias="KEEPDATAINTRUSTEDFORDAYS", gt=0, le=36_500
     )
     contract_api: str | None = Field(None, alias="DLS_CONTRACT_API")
     contract_token: SecretStr | None = Field(None, alias="DLS_CONTRACT_TOKEN")
+
+    @field_validator("queue")
+    @classmethod
+    def _queue_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        url = url.strip().rstrip("/")
+        if not (parts := re.fullmatch(_ADDRESS, url)) or not parts[3]:
+            raise ValueError("write the queue's URL, such as https://sqs.REGION.amazonaws.com/ACCOUNT/NAME")
+        if url.endswith(".fifo"):
+            raise ValueError("a FIFO queue cannot delay single messages; use a standard queue")
+        return url
 
     @field_validator("contract_api")
     @classmethod

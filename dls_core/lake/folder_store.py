@@ -20,6 +20,8 @@ _SCRATCH = "meta/_scratch"
 
 
 class FolderStore:
+    is_remote = False
+
     def __init__(self, root: Path) -> None:
         self.root = root.expanduser().resolve()
 

@@ -4,18 +4,17 @@ import json
 from pathlib import Path
 from typing import Any
 
-from dls_core.errors import InvalidInput, NotFound, PermanentError, Unavailable
+from dls_core.errors import NotFound, PermanentError, Unavailable
 from dls_core.lake import rows
+from dls_core.lake.back_ends import store_and_queue
 from dls_core.lake.catalog import Catalog, Kind
 from dls_core.lake.clock import Clock, utc_now
 from dls_core.lake.delta import DeltaFolder
 from dls_core.lake.environment import read_environment
-from dls_core.lake.folder_store import FolderStore
 from dls_core.lake.meta_table import MetaTable
 from dls_core.lake.queue import Queue
 from dls_core.lake.settings import Settings
 from dls_core.lake.sourcefiles import SourceFile
-from dls_core.lake.sqlite_queue import SqliteQueue
 from dls_core.lake.store import ObjectStore
 
 FORMAT_VERSION = 1
@@ -94,13 +93,7 @@ def create_lake(location: str | Path | None = None, clock: Clock = utc_now) -> L
 
 def _connect(location: str | Path | None, clock: Clock) -> Lake:
     environment = read_environment()
-    location = str(location or environment.lake)
-    if "://" in location:
-        raise InvalidInput(f"{location} is not a folder path.")
-    store = FolderStore(Path(location))
-    if "%" in store.url():
-        raise InvalidInput(f"Delta tables cannot lie under a path with a % in it, as {store.url()} has.")
-    return Lake(store, SqliteQueue(store.root / "meta" / "_queue.sqlite"), clock)
+    return Lake(*store_and_queue(str(location or environment.lake), environment), clock)
 
 
 def _check_format(store: ObjectStore) -> None:

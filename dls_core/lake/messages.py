@@ -2,14 +2,16 @@
 
 import json
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 from urllib.parse import quote_plus, unquote_plus
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict
+from pydantic import AwareDatetime, BaseModel, ConfigDict, TypeAdapter
 
 from dls_core.errors import InvalidInput
+
+_TIME = TypeAdapter(AwareDatetime)
 
 
 class Command(StrEnum):
@@ -35,6 +37,8 @@ class Request(BaseModel):
     retries: int = 0
     # How often a worker took it and never answered, before it was last put back.
     unanswered: int = 0
+    # Where the object lies if its notification did not encode the key.
+    literal_url: str | None = None
 
 
 @dataclass(frozen=True)
@@ -42,36 +46,58 @@ class Message:
     url: str
     sent_at: datetime
     request: Request
+    # Of the version that the store announced.
+    etag: str | None = None
 
     def asking(self, **changes: object) -> "Message":
         return replace(self, request=self.request.model_copy(update=changes))
 
     def encode(self) -> str:
         bucket, key = self.url[5:].partition("/")[::2] if self.url.startswith("s3://") else ("", self.url)
+        announced = {"key": quote_plus(key, safe="/")} | ({"eTag": self.etag} if self.etag else {})
         record = {
             "eventVersion": "2.1",
             "eventSource": "aws:s3",
             "eventName": "ObjectCreated:Put",
             "eventTime": self.sent_at.isoformat(timespec="microseconds").replace("+00:00", "Z"),
-            "s3": {"bucket": {"name": bucket}, "object": {"key": quote_plus(key, safe="/")}},
+            "s3": {"bucket": {"name": bucket}, "object": announced},
             "dls": self.request.model_dump(mode="json", exclude_none=True),
         }
         return json.dumps({"Records": [record]})
 
 
 def decode_messages(body: str) -> list[Message]:
-    """The new objects that a body announces."""
+    """The new objects that a body announces, directly or through SNS or EventBridge."""
     try:
-        records = json.loads(body)["Records"]
-        return [_from_record(record) for record in records if record["eventName"].startswith("ObjectCreated")]
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        event = json.loads(body)
+        if event.get("Type") == "Notification":
+            event = json.loads(event["Message"])
+        if event.get("Event") == "s3:TestEvent":
+            return []
+        if event.get("source") == "aws.s3":
+            return [_from_event_bridge(event)] if event["detail-type"] == "Object Created" else []
+        return [_from_record(one) for one in event["Records"] if one["eventName"].startswith("ObjectCreated")]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InvalidInput("The message is not an object notification.") from error
 
 
 def _from_record(record: dict[str, Any]) -> Message:
-    bucket, key = record["s3"]["bucket"]["name"], unquote_plus(record["s3"]["object"]["key"])
+    bucket, announced = record["s3"]["bucket"]["name"], record["s3"]["object"]
+    key = unquote_plus(announced["key"])
     return Message(
         url=f"s3://{bucket}/{key}" if bucket else key,
-        sent_at=datetime.fromisoformat(record["eventTime"]),
+        sent_at=_TIME.validate_python(record["eventTime"]).astimezone(UTC),
         request=Request.model_validate(record.get("dls", {})),
+        etag=announced.get("eTag", "").strip('"') or None,
+    )
+
+
+def _from_event_bridge(event: dict[str, Any]) -> Message:
+    bucket, announced = event["detail"]["bucket"]["name"], event["detail"]["object"]
+    url, literal = (f"s3://{bucket}/{key}" for key in (unquote_plus(announced["key"]), announced["key"]))
+    return Message(
+        url=url,
+        sent_at=_TIME.validate_python(event["time"]).astimezone(UTC),
+        request=Request(literal_url=None if literal == url else literal),
+        etag=announced.get("etag", "").strip('"') or None,
     )

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+# A worker that is told to stop finishes its poll first.
+LONGEST_WAIT_SECONDS = 10
+
 
 @dataclass(frozen=True)
 class Received:
@@ -31,7 +34,8 @@ class Queue(Protocol):
     def send(self, bodies: Sequence[str], delay_seconds: float = 0) -> list[bool]:
         """Whether the queue took each body."""
 
-    def receive(self, limit: int) -> list[Received]: ...
+    def receive(self, limit: int, wait_seconds: float = 0) -> list[Received]:
+        """A queue that charges for each call may wait this long for the first message."""
 
     def extend(self, messages: Sequence[Received]) -> None:
         """Starts the visibility time anew."""

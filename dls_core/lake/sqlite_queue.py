@@ -34,7 +34,7 @@ class SqliteQueue:
             )
         return [True] * len(bodies)
 
-    def receive(self, limit: int) -> list[Received]:
+    def receive(self, limit: int, wait_seconds: float = 0) -> list[Received]:
         with self._transaction() as db:
             now = self._now()
             rows = db.execute(

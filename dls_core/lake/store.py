@@ -28,6 +28,10 @@ class LockBusy(RetryableError):
 class ObjectStore(Protocol):
     """Every method raises `Unavailable` when the store does not answer."""
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether each request takes time and costs money."""
+
     def url(self, key: str = "") -> str: ...
 
     def key_of(self, url: str) -> str | None:
@@ -62,7 +66,7 @@ class ObjectStore(Protocol):
         """A local folder to work in, removed afterwards."""
 
     def lock(self, name: str, wait_seconds: float = 60) -> AbstractContextManager[None]:
-        """Excludes every other process on this lake, and ends with its holder. Raises `LockBusy`."""
+        """Excludes every other process and thread, and ends with its holder. Raises `LockBusy`."""
 
     def delta_options(self) -> dict[str, str]:
         """Storage options for deltalake, with credentials that are valid now."""

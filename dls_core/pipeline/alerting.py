@@ -17,6 +17,8 @@ _SENDING_SECONDS = 1
 _WATCHING_SECONDS = 10
 # However large the lake, watching takes about a twentieth of the time at most.
 _WATCHING_REST = 20
+# Where each request costs money, both look this many times less often.
+_REMOTE_SLOWER = 6
 
 
 class Alerting:
@@ -49,6 +51,7 @@ class Alerting:
         self, job: Callable[[Lake], None], seconds: float, rest: float, stop: threading.Event
     ) -> None:
         took = 0.0
+        seconds *= _REMOTE_SLOWER if self._lake.store.is_remote else 1
         while not stop.wait(max(seconds, took * rest)):
             started = time.monotonic()
             self._run(job)

@@ -19,7 +19,8 @@ def archive(store: ObjectStore, job: Job, sourcefile: SourceFile, folder: Path) 
     delivery = job.delivery
     name = delivery.landing_path.rpartition("/")[2]
     raw_key = delivery.raw_key or f"{zone_folder(Step.RAW, sourcefile, delivery)}/{name}"
-    copy = folder / name
+    # A name in a bucket can be longer than a disk allows.
+    copy = folder / name.encode()[-255:].decode(errors="ignore")
     checksum = _from_archive(store, raw_key, delivery.sha256, copy)
     copied = checksum is None
     if checksum is None:

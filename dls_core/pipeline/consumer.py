@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from dls_core.errors import InvalidInput, RetryableError, Unavailable
@@ -13,6 +13,7 @@ from dls_core.pipeline.batch import run_jobs
 from dls_core.pipeline.detection import Feeds
 from dls_core.pipeline.intake import take_in
 from dls_core.pipeline.job import StepClock
+from dls_core.pipeline.notifications import is_for_us
 
 _log = logging.getLogger(__name__)
 
@@ -53,9 +54,9 @@ class Consumer:
         if held := self._held:
             self._lake.queue.extend(held)
 
-    def consume(self, feeds: Feeds) -> bool:
-        """Handles one batch. False when the queue had nothing."""
-        received = self._held = self._lake.queue.receive(self._limit)
+    def consume(self, feeds: Callable[[], Feeds], wait_seconds: float) -> bool:
+        """Handles one batch, with the feeds as they are after the wait. False when the queue had nothing."""
+        received = self._held = self._lake.queue.receive(self._limit, wait_seconds)
         try:
             batch = self._batch_from(self._readable(received))
             self._held = [one.received for one in batch]
@@ -70,7 +71,8 @@ class Consumer:
         readable, dead = [], []
         for one in received:
             try:
-                readable.append(_Taken(one, decode_messages(one.body)))
+                ours = [each for each in decode_messages(one.body) if is_for_us(self._lake.store, each)]
+                readable.append(_Taken(one, ours))
             except InvalidInput:
                 dead.append(one)
         if dead := dead + [one.received for one in readable if one.unanswered >= MOST_UNANSWERED]:
@@ -88,9 +90,11 @@ class Consumer:
             self._lake.queue.acknowledge([one.received for one in others])
         return batch
 
-    def _handle(self, messages: list[Message], feeds: Feeds) -> None:
+    def _handle(self, messages: list[Message], feeds: Callable[[], Feeds]) -> None:
+        if not messages:
+            return
         try:
-            jobs = take_in(self._lake, messages, feeds, self._clock) if messages else []
+            jobs = take_in(self._lake, messages, feeds(), self._clock)
             run_jobs(self._lake, jobs)
         except (RetryableError, OSError) as fault:
             self._send_round_again(messages, str(fault))

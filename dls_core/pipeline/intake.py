@@ -12,6 +12,7 @@ from dls_core.lake.sql import one_of
 from dls_core.pipeline import detection
 from dls_core.pipeline.detection import DETECTION_LOCK, LANDING, Feeds
 from dls_core.pipeline.job import Job, StepClock, is_passing
+from dls_core.pipeline.notifications import notified_delivery
 from dls_core.pipeline.operations import unfinished_files
 
 
@@ -55,12 +56,10 @@ def _deliveries_meant(
 def _delivery_at(lake: Lake, message: Message, feeds: Feeds) -> Delivery | None:
     """For an object that has no record yet: a store's own notification, or a crash during detection."""
     key, request = lake.store.key_of(message.url), message.request
+    if not request.file_key:
+        return notified_delivery(lake, message, feeds)
     stored = lake.store.stat(key) if key and detection.is_delivery(key) else None
     detected_at = request.detected_at or message.sent_at
-    if not request.file_key:
-        return (
-            detection.new_delivery(stored, detected_at) if stored and not feeds.leaves_alone(stored) else None
-        )
     # A re-triggered file with no record was traced by another pipeline, and keeps the key that it gave it.
     if stored and (
         request.command is not Command.DETECT or request.file_key == detection.file_key_of(stored)

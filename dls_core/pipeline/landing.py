@@ -39,6 +39,10 @@ class LandingWatch:
         self._listed_at: datetime | None = None
         self._next_listing = self._next_full_listing = 0.0
 
+    @property
+    def seconds_until_due(self) -> float:
+        return max(0, self._next_listing - time.monotonic())
+
     def look_if_due(self, feeds: Feeds) -> None:
         started = time.monotonic()
         if started < self._next_listing:
@@ -46,7 +50,9 @@ class LandingWatch:
         full = started >= self._next_full_listing
         found, seconds = self._list(feeds, None if full else self._listed_at)
         self._announce_all(found, feeds)
-        self._next_listing = time.monotonic() + max(self._interval, seconds / _QUICK_LISTING_SHARE)
+        # A bucket can only be listed whole.
+        share = _FULL_LISTING_SHARE if self._lake.store.is_remote else _QUICK_LISTING_SHARE
+        self._next_listing = time.monotonic() + max(self._interval, seconds / share)
         if full:
             self._next_full_listing = started + seconds / _FULL_LISTING_SHARE
 

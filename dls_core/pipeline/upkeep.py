@@ -31,12 +31,14 @@ class Upkeep:
     def compact(self) -> None:
         """Looks only at tables that have changed. One that fails does not keep the others from it."""
         tables = [("upkeep", meta.folder) for meta in self._lake.meta_tables]
-        targets = {sourcefile.table for sourcefile in self._lake.sourcefiles()}
+        targets = {sourcefile.target_key for sourcefile in self._lake.sourcefiles()}
         for name, folder in self._lake.published_in_use().items():
             if (target := name.partition("__")[0]) in targets:
                 tables.append((target_lock(target), folder))
         failures = []
         for lock, folder in tables:
+            if folder.known_version == self._tended_versions.get(folder.key):
+                continue
             try:
                 with suppress(LockBusy), self._lake.store.lock(lock, wait_seconds=0):
                     self._compact(folder)
@@ -65,8 +67,6 @@ class Upkeep:
                     )
 
     def _compact(self, folder: DeltaFolder) -> None:
-        if folder.known_version == self._tended_versions.get(folder.key):
-            return
         with folder.latest() as table:
             if table is None:
                 return

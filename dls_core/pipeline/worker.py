@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from dls_core.errors import DlsError, RetryableError, Unavailable
+from dls_core.lake.environment import read_environment
 from dls_core.lake.heartbeats import Heartbeat, remove_heartbeat, write_heartbeat
 from dls_core.lake.lake import Lake
 from dls_core.pipeline.alerting import Alerting
@@ -24,7 +25,7 @@ from dls_core.pipeline.upkeep import Upkeep
 _log = logging.getLogger(__name__)
 
 SETTLE_SECONDS = 3.0
-_LISTING_SECONDS = 1.0
+_FOLDER_LISTING_SECONDS, _BUCKET_LISTING_SECONDS = 1.0, 30.0
 _IDLE_SECONDS = 0.25
 # How long `run_once` waits for files that keep meeting a passing fault.
 _PATIENCE_SECONDS = 20
@@ -45,13 +46,16 @@ class Worker:
         self._lake = lake
         self._id = uuid.uuid4().hex[:12]
         self._started_at = lake.clock()
-        self._landing = LandingWatch(lake, settle_seconds, _LISTING_SECONDS)
+        remote = lake.store.is_remote
+        usual = _BUCKET_LISTING_SECONDS if remote else _FOLDER_LISTING_SECONDS
+        self._landing = LandingWatch(lake, settle_seconds, read_environment().listing_seconds or usual)
+        self._beat_seconds = 15 if remote else 2.5
         self._consumer = Consumer(lake, step_clock or (lambda _sent_at: lake.clock()))
         self._alerting = Alerting(lake)
         upkeep = Upkeep(lake)
         self._chores = [_Chore(upkeep.compact, 10), _Chore(upkeep.expire, 600), _Chore(upkeep.vacuum, 3600)]
         self._monitors = MonitorChore(lake)
-        self._chores.append(_Chore(self._monitors.start_due, 5))
+        self._chores.append(_Chore(self._monitors.start_due, 20 if remote else 5))
         self._chores_done_at: datetime | None = None
         self._known_feeds: tuple[int, Feeds] | None = None
         self._fault: str | None = None
@@ -66,9 +70,10 @@ class Worker:
         with self._alive(), self._alerting.running():
             while not stop.is_set():
                 try:
-                    self._lake.check_reachable()
-                    self._landing.look_if_due(self._feeds())
-                    busy = self._consumer.consume(self._feeds())
+                    if self._fault or not self._landing.seconds_until_due:
+                        self._lake.check_reachable()
+                        self._landing.look_if_due(self._feeds())
+                    busy = self._consumer.consume(self._feeds, max(1, self._landing.seconds_until_due))
                     self._do_chores()
                     self._fault, pause = None, _IDLE_SECONDS
                 except RetryableError as fault:
@@ -101,7 +106,8 @@ class Worker:
             depth = self._lake.queue.depth()
             left = depth.waiting + depth.in_flight + depth.delayed
             progress(self.files_handled, self.files_handled + left)
-            if self._consumer.consume(self._feeds()):
+            # Only a poll that waits asks all of SQS's servers.
+            if self._consumer.consume(self._feeds, wait_seconds=1):
                 self._do_chores()
             elif not left:
                 return
@@ -122,6 +128,7 @@ class Worker:
     def _do_chores(self, *, all_of_them: bool = False) -> None:
         for chore in self._chores:
             if all_of_them or time.monotonic() >= chore.due:
+                self._lake.check_reachable()  # or an outage would stand as its fault until its next turn
                 chore.due = time.monotonic() + chore.every_seconds
                 try:
                     chore.run()
@@ -135,21 +142,27 @@ class Worker:
     def _alive(self) -> Iterator[None]:
         stopped = threading.Event()
 
-        def keep_beating() -> None:
-            while not stopped.wait(min(5, self._lake.queue.visibility_seconds / 4)):
-                for sign_of_life in (self._consumer.keep_hidden, self._beat):
-                    with suppress(RetryableError):
-                        sign_of_life()
+        def repeat(sign_of_life: Callable[[], None], seconds: float) -> None:
+            while not stopped.wait(seconds):
+                with suppress(RetryableError):
+                    sign_of_life()
 
         with suppress(RetryableError):
             self._beat()
-        beating = threading.Thread(target=keep_beating, daemon=True)
-        beating.start()
+        # A thread each, so that a slow store cannot make the messages in hand come back.
+        signs = (
+            (self._consumer.keep_hidden, self._lake.queue.visibility_seconds / 4),
+            (self._beat, self._beat_seconds),
+        )
+        threads = [threading.Thread(target=repeat, args=sign, daemon=True) for sign in signs]
+        for thread in threads:
+            thread.start()
         try:
             yield
         finally:
             stopped.set()
-            beating.join()
+            for thread in threads:
+                thread.join()
         with suppress(Unavailable):
             remove_heartbeat(self._lake.store, self._id)
 

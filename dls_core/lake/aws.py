@@ -1,0 +1,68 @@
+"""Clients for S3 and SQS from boto3's usual chain, and their errors as ours."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import boto3
+from boto3.exceptions import Boto3Error
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+
+from dls_core.errors import Unavailable
+
+# Enough for a question whose answer is a few bytes, and short enough for a page to wait for.
+QUICK_SECONDS = 3
+
+
+def new_session(subject: str) -> Any:
+    with reaching(subject):
+        session = boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
+        # A client that is made without credentials never looks for them again.
+        if session.get_credentials() is None:
+            raise NoCredentialsError
+    return session
+
+
+def new_client(
+    session: Any, service: str, read_seconds: float, attempts: int, region: str | None = None
+) -> Any:
+    config = Config(
+        connect_timeout=QUICK_SECONDS,
+        read_timeout=read_seconds,
+        retries={"mode": "standard", "total_max_attempts": attempts},
+        max_pool_connections=32,
+    )
+    try:
+        return session.client(service, region or session.region_name or "us-east-1", config=config)
+    except (BotoCoreError, ValueError):
+        raise Unavailable(
+            f"No client for {service.upper()} can be made. Check the AWS region, profile and endpoint."
+        ) from None
+
+
+def code_of(error: ClientError) -> str:
+    return str(error.response.get("Error", {}).get("Code", "no code"))
+
+
+@contextmanager
+def reaching(subject: str) -> Iterator[None]:
+    """Names only the kind of error: its text can hold a token, a signature or a helper's output."""
+    try:
+        yield
+    except ClientError as error:
+        raise Unavailable(
+            f"{subject} refused {error.operation_name} ({code_of(error)}). "
+            "Check that it exists, and the AWS credentials and their permissions."
+        ) from None
+    except NoCredentialsError:
+        raise Unavailable(
+            f"{subject} needs AWS credentials, and none were found. Set AWS_PROFILE or attach a role."
+        ) from None
+    # botocore raises RuntimeError for credentials that are still expired after a refresh.
+    except (BotoCoreError, Boto3Error, RuntimeError) as error:
+        raise Unavailable(
+            f"{subject} does not answer ({type(error).__name__}). "
+            "Check the network, the endpoint and the AWS credentials."
+        ) from None

@@ -1,0 +1,41 @@
+"""Which store and which queue a location and the environment stand for."""
+
+import hashlib
+from pathlib import Path
+
+from dls_core.errors import InvalidInput
+from dls_core.lake.environment import Environment
+from dls_core.lake.folder_store import FolderStore
+from dls_core.lake.queue import Queue
+from dls_core.lake.sqlite_queue import SqliteQueue
+from dls_core.lake.store import ObjectStore
+
+
+def store_and_queue(location: str, environment: Environment) -> tuple[ObjectStore, Queue]:
+    """boto3 is slow to import, so only a lake that needs it loads it."""
+    store, queue_file = _bucket(location, environment) if "://" in location else _folder(location)
+    if environment.queue:
+        from dls_core.lake.sqs_queue import SqsQueue
+
+        return store, SqsQueue(environment.queue, store, environment.lease_seconds)
+    if store.is_remote:
+        FolderStore(queue_file.parent).make_folder("")
+    return store, SqliteQueue(queue_file)
+
+
+def _folder(location: str) -> tuple[ObjectStore, Path]:
+    store = FolderStore(Path(location))
+    if "%" in store.url():
+        raise InvalidInput(f"Delta tables cannot lie under a path with a % in it, as {store.url()} has.")
+    return store, store.root / "meta" / "_queue.sqlite"
+
+
+def _bucket(location: str, environment: Environment) -> tuple[ObjectStore, Path]:
+    from dls_core.lake.s3_store import S3Store
+
+    state = (environment.state_folder or environment.state_home / "dls").expanduser()
+    store = S3Store(location, state, environment.lease_seconds)
+    # The same bucket name at another endpoint is another lake. At AWS, the region makes no difference.
+    endpoint = "" if store.endpoint.endswith(".amazonaws.com") else store.endpoint
+    name = hashlib.sha256(f"{endpoint} {store.url()}".encode()).hexdigest()[:16]
+    return store, state / f"queue-{name}.sqlite"
