@@ -1,5 +1,7 @@
 """The errors people see. A message names the object, the cause and the next step, and never a data value."""
 
+import traceback
+
 
 class DlsError(Exception):
     """Shown as it is, without a traceback."""
@@ -35,3 +37,8 @@ class Conflict(PermanentError):
 
 class UnreadableFile(PermanentError):
     """A delivery cannot be parsed, or is past a limit."""
+
+
+def for_the_log(error: BaseException) -> str:
+    """Its type and its place. A library may quote a value or a secret in the text, so that is left out."""
+    return f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"

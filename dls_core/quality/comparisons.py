@@ -56,7 +56,8 @@ def against_expected(rule: Rule, value: Fraction, expected: Fraction) -> Judgeme
     )
     if tolerance:
         reason += f" within {shown(tolerance)}%"
-    if expected and value != expected:
+    # With the expected number beside it, the distance would give the value away.
+    if expected and value != expected and not _is_a_value(rule):
         reason += f" and is {shown(abs((value - expected) / expected) * 100, 2)}% off"
     return Judgement(verdict, reason, red_outside=Bounds(float(expected - reach), float(expected + reach)))
 
@@ -109,7 +110,7 @@ def _against_band(rule: Rule, value: Fraction, past: Mapping[int, Fraction]) -> 
 
 
 def _is_a_value(rule: Rule) -> bool:
-    return rule.metric in (Metric.MIN, Metric.MAX)
+    return rule.gives_a_value and rule.metric is not Metric.GROUP_COUNT
 
 
 def _counts(rule: Rule, change: Fraction) -> bool:

@@ -122,4 +122,6 @@ class Rule(BaseModel):
     @property
     def gives_a_value(self) -> bool:
         """Whether its result holds values from the table, and not only figures about them."""
+        if self.metric is Metric.SQL:
+            return not re.search(r"(?i)\b(count\w*|sum|avg)\s*\(", self.sql or "")
         return self.metric in (Metric.MIN, Metric.MAX, Metric.GROUP_COUNT)

@@ -123,7 +123,7 @@ def _read(reader: Callable[[object], Read | None], value: Scalar, column: Column
     read = reader(value)
     if read is None:
         raise InvalidInput(
-            f"The rule's value {value!r} cannot be compared with the column {column.name}, "
+            f"One of the rule's values cannot be compared with the column {column.name}, "
             f"which is of type {column.type}."
         )
     return read

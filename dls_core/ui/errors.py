@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import streamlit as st
 
 from dls_core.actions.mistakes import Mistakes
-from dls_core.errors import DlsError, Unavailable
+from dls_core.errors import DlsError, Unavailable, for_the_log
 from dls_core.ui.states import could_not_read
 from dls_core.ui.text import as_markdown, as_message
 
@@ -21,7 +21,7 @@ def errors_shown() -> Iterator[None]:
         yield
     except Exception as error:
         if not isinstance(error, DlsError):
-            _log.exception("A page failed")
+            _log.error("A page failed with %s", for_the_log(error))
         show_error(error)
 
 
