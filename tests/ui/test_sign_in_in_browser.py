@@ -59,7 +59,7 @@ def only_loopback(page):
 def test_a_visitor_sees_no_data_on_any_page_of_a_fresh_server(team, page, received):
     for path in [*(one.path for one in reversed(PAGES)), ""]:
         page.goto(f"{team.url}/{path}")
-        expect(page.get_by_role("heading")).to_have_text("Sign in")
+        expect(page.get_by_role("heading", name="Sign in", exact=True)).to_be_visible()
     wait_until_idle(page)
     assert b"work account" in received and SYSTEM.encode() not in received
     screenshot(page, "sign-in")
@@ -80,12 +80,12 @@ def test_nothing_beside_the_pages_gives_anything_away(team):
 def test_a_person_with_no_role_can_only_sign_out(team, page, received, who, theme):
     page.emulate_media(color_scheme=theme)
     sign_in(page, f"{team.url}/checklist", who)
-    expect(page.get_by_role("heading")).to_have_text("You have no role here")
+    expect(page.get_by_role("heading", name="You have no role here")).to_be_visible()
     screenshot(page, f"no-role-{theme}")
     assert page.request.get(f"{team.url}/media/any.csv").status == 403
     page.get_by_role("button", name="Sign out").click()
     page.get_by_role("button", name="End session").click()
-    expect(page.get_by_role("heading")).to_have_text("Sign in")
+    expect(page.get_by_role("heading", name="Sign in", exact=True)).to_be_visible()
     screenshot(page, f"sign-in-{theme}")
     assert SYSTEM.encode() not in received
 
@@ -97,6 +97,9 @@ def test_an_operator_has_no_admin_action_and_no_sample_value(team, page, receive
     wait_until_idle(page)
     expect(page.get_by_role("button", name="Load Raw")).to_have_count(0)
     screenshot(page, "operator")
+    for link in page.locator(".st-key-navigation a").all():
+        link.click()
+        wait_until_idle(page)
     page.goto(team.profile)
     wait_until_idle(page)
     page.goto(f"{team.url}/settings")
@@ -140,6 +143,6 @@ def test_an_open_dialog_does_nothing_once_the_sign_in_has_expired(lake, tmp_path
         expect(confirm).to_be_visible()
         wait_for(lambda: time.time() > expired_by)
         confirm.click()
-        expect(page.get_by_role("heading")).to_have_text("Sign in")
+        expect(page.get_by_role("heading", name="Sign in", exact=True)).to_be_visible()
     assert lake.queue.depth().waiting == 0
     assert lake.action_log.rows() == []
