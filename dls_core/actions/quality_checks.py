@@ -9,8 +9,10 @@ from pydantic import BaseModel
 from dls_core.actions.mistakes import Mistake
 from dls_core.errors import InvalidInput, NotFound
 from dls_core.lake.lake import Lake
+from dls_core.lake.postgres import takes_deliveries
 from dls_core.quality.columns import Column, find_column
 from dls_core.quality.comparison_checks import comparison_mistakes
+from dls_core.quality.connections import dialect_of
 from dls_core.quality.library import rule_key
 from dls_core.quality.metrics import VALIDITY_METRICS
 from dls_core.quality.monitors import DELIVERY, PUBLISH, Monitor
@@ -40,19 +42,23 @@ class SavedChecks:
         if found := [*_of_table(table, connection), *_of_rule_alone(rule)]:
             return found
         columns = self._columns(table, connection)
-        if columns is None and rule.metric is not Metric.SQL:
+        dialect = dialect_of(connection)
+        if dialect is None or (columns is None and rule.metric is not Metric.SQL):
             return []
-        return [Mistake((), problem) for problem in check_rule(rule, columns or ())]
+        return [Mistake((), problem) for problem in check_rule(rule, columns or (), dialect)]
 
     def of_monitor(self, monitor: Monitor, rule_keys: Collection[str]) -> list[Mistake]:
         found = [*_of_table(monitor.table, monitor.connection)] or [*self._of_range(monitor)]
         found += _of_name(monitor.name)
         if monitor.is_scheduled and (problem := cron_problem(monitor.trigger)):
             found.append(Mistake(("trigger",), problem))
-        if monitor.connection and monitor.trigger == PUBLISH:
-            found.append(Mistake(("trigger",), "publish is for the lake's own tables; use a cron expression"))
-        elif monitor.connection and monitor.range == DELIVERY:
-            found.append(Mistake(("range",), "only the lake's own tables have deliveries"))
+        if not takes_deliveries(monitor.connection):
+            if monitor.trigger == PUBLISH:
+                found.append(
+                    Mistake(("trigger",), "publish is for the lake and PostgreSQL; use a cron expression")
+                )
+            elif monitor.range == DELIVERY:
+                found.append(Mistake(("range",), "only tables in the lake or PostgreSQL have deliveries"))
         prefix = rule_key(monitor.table, "", monitor.connection)
         known = [key.removeprefix(prefix) for key in rule_keys if key.startswith(prefix)]
         for number, name in enumerate(monitor.rules):

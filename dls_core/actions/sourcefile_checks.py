@@ -4,9 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from dls_core.actions.mistakes import Mistake
+from dls_core.errors import PermanentError
+from dls_core.lake.postgres import postgres_url
 from dls_core.lake.sourcefiles import SourceFile
 
 _SHARED_BY_A_TABLE = ("method", "keys", "normalization", "partition_by")
+# PostgreSQL's 63, less what a child table needs to be told from its siblings.
+_DATABASE_NAME_BYTES = 55
 
 
 def check_sourcefiles(declared: Mapping[int, SourceFile], stored: Sequence[SourceFile]) -> list[Mistake]:
@@ -18,9 +22,10 @@ def check_sourcefiles(declared: Mapping[int, SourceFile], stored: Sequence[Sourc
     kept = [(None, sourcefile) for sourcefile in stored if sourcefile.key not in replaced]
     for number, sourcefile in [*kept, *declared.items()]:
         namesake = by_name.setdefault(sourcefile.key.casefold(), sourcefile)
-        sharing = by_table[sourcefile.table.casefold()]
+        sharing = by_table[sourcefile.target_key.casefold()]
         if number is not None:
             found = [*_name_clash(sourcefile, namesake)] or [*_table_clash(sourcefile, sharing)]
+            found += _connection_faults(sourcefile)
             mistakes += [mistake.below(number) for mistake in found]
         sharing.append(sourcefile)
     return mistakes
@@ -31,6 +36,20 @@ def _name_clash(sourcefile: SourceFile, namesake: SourceFile) -> Iterator[Mistak
         yield Mistake(("name",), f"{sourcefile.key} differs from {namesake.key} only in letter case")
     elif namesake is not sourcefile:
         yield Mistake(("name",), f"{sourcefile.key} is declared twice")
+
+
+def _connection_faults(sourcefile: SourceFile) -> Iterator[Mistake]:
+    if sourcefile.target.connection is None:
+        return
+    try:
+        postgres_url(sourcefile.target.connection)
+    except PermanentError as error:
+        yield Mistake(("target", "connection"), str(error).removesuffix("."))
+    if len(sourcefile.table.encode()) > _DATABASE_NAME_BYTES:
+        yield Mistake(
+            ("target", "table"),
+            f"{sourcefile.table} is too long for PostgreSQL; use up to {_DATABASE_NAME_BYTES} bytes",
+        )
 
 
 def _table_clash(sourcefile: SourceFile, sharing: Sequence[SourceFile]) -> Iterator[Mistake]:

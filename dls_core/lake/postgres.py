@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from dls_core.errors import InvalidInput, Unavailable
+from dls_core.errors import InvalidInput, PermanentError, Unavailable
 from dls_core.lake.connections import ConnectionType, connection_named
 
 if TYPE_CHECKING:
@@ -45,10 +45,9 @@ def connect(name: str) -> "psycopg.Connection[Any]":
         ) from None
     try:
         settings: dict[str, Any] = _DEFAULTS | psycopg.conninfo.conninfo_to_dict(url)
+        settings["client_encoding"] = "UTF8"
         # No prepared statements, which a pooler in transaction mode may not keep.
-        return psycopg.connect(
-            **settings | {"client_encoding": "UTF8"}, autocommit=True, prepare_threshold=None
-        )
+        return psycopg.connect(**settings, autocommit=True, prepare_threshold=None)
     except psycopg.OperationalError as error:
         said = str(error).lower()
         cause = next((cause for words, cause in _CAUSES.items() if words in said), "does not answer")
@@ -64,7 +63,7 @@ def connect(name: str) -> "psycopg.Connection[Any]":
 
 @contextmanager
 def connected(name: str) -> Iterator["psycopg.Connection[Any]"]:
-    """Closed afterwards. A connection that breaks in the block is `Unavailable`; other errors pass through."""
+    """Closed afterwards. One that breaks in the block is `Unavailable`; other errors pass through."""
     with closing(connect(name)) as database:
         import psycopg
 
@@ -76,6 +75,14 @@ def connected(name: str) -> Iterator["psycopg.Connection[Any]"]:
             raise Unavailable(
                 f"The database of the connection {name} stopped answering. Check the server."
             ) from None
+
+
+def takes_deliveries(connection: str | None) -> bool:
+    """Whether files can be published there. None is the lake."""
+    try:
+        return connection is None or connection_named(connection).type is ConnectionType.POSTGRES
+    except PermanentError:
+        return False
 
 
 def postgres_url(name: str) -> str:

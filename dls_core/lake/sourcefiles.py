@@ -7,6 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from dls_core.lake.deployment import plain_name
 from dls_core.lake.read_options import FileType, ReadOptions
 
 
@@ -58,6 +59,8 @@ class Target(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
 
     table: Annotated[str, AfterValidator(_table_name)] | None = None
+    # None for the lake's Published zone.
+    connection: Name | None = None
     method: Method = Method.APPEND
     keys: tuple[str, ...] = ()
     normalization: Normalization = Normalization.LISTS
@@ -76,6 +79,12 @@ class Target(BaseModel):
             raise ValueError("the method merge needs keys")
         if self.method is not Method.MERGE and self.keys:
             raise ValueError("keys are only used by the method merge")
+        return self
+
+    @model_validator(mode="after")
+    def _partitions_are_folders(self) -> Self:
+        if self.connection and self.partition_by:
+            raise ValueError("partition_by is only for tables in the lake; leave it out with a connection")
         return self
 
 
@@ -119,6 +128,15 @@ class SourceFile(BaseModel):
     @property
     def table(self) -> str:
         return self.target.table or "_".join(re.findall(r"[^\W_]+", self.key.lower()))
+
+    @property
+    def target_key(self) -> str:
+        return target_key(self.table, self.target.connection)
+
+
+def target_key(table: str, connection: str | None) -> str:
+    """How claims and locks name a target: one table name on two connections is two targets."""
+    return f"{plain_name(connection)}:{table}" if connection else table
 
 
 def sourcefile_key(system: str, name: str) -> str:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
+from dls_core.errors import Unavailable
 from dls_core.lake.lake import Lake
 from dls_core.lake.messages import Command
 from dls_core.lake.rows import SkipMark, Step
@@ -22,11 +23,16 @@ def skip_files(lake: Lake, jobs: Sequence[Job]) -> None:
     by_target = defaultdict(list)
     for job in jobs:
         if not job.reached(Step.PUBLISHED):
-            by_target[job.sourcefile.table if job.sourcefile else ""].append(job)
+            by_target[job.sourcefile.target_key if job.sourcefile else ""].append(job)
     for target, together in by_target.items():
         # The publisher looks at the marks under the same lock.
-        with lake.store.lock(target_lock(target)):
-            _skip(lake, target, together)
+        try:
+            with lake.store.lock(target_lock(target)):
+                _skip(lake, target, together)
+        except Unavailable as fault:
+            # A database that is down must not keep the rest of the batch waiting.
+            for job in together:
+                job.postpone(Step.PUBLISHED, str(fault))
 
 
 def lift_skips(lake: Lake, jobs: Sequence[Job]) -> None:

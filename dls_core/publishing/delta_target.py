@@ -28,9 +28,11 @@ _FILE_BYTES = 64 * 2**20
 
 class DeltaTarget:
     name_bytes = 200
+    reserved_columns: Collection[str] = ()
+    is_atomic = False
 
     def __init__(self, lake: Lake, name: str, scratch: Path, partition_by: Sequence[str] = ()) -> None:
-        self.name = name
+        self.name = self.key = name
         self._lake = lake
         self._scratch = scratch
         self._partition_by = partition_by
@@ -39,6 +41,9 @@ class DeltaTarget:
 
     def url(self, table: str) -> str:
         return self._lake.published(table).url
+
+    def table_called(self, name: str) -> str:
+        return name
 
     def shapes(self) -> dict[str, TableShape]:
         shapes = {}
@@ -56,6 +61,7 @@ class DeltaTarget:
         shape: TableShape,
         columns: Sequence[str] | None = None,
         file_keys: Collection[str] | None = None,
+        like: pa.Table | None = None,
     ) -> Iterator[pa.Table]:
         folder = self._lake.published(shape.name)
         with folder.latest() as table:

@@ -7,8 +7,6 @@ from functools import partial
 
 import pyarrow as pa
 
-import pyarrow as pa
-
 from dls_core.errors import Unavailable
 from dls_core.lake.lake import Lake
 from dls_core.lake.sourcefiles import target_key
@@ -70,17 +68,28 @@ def _runs(
             raise
 
     tables = {
-        change.after.name: PendingTable(
-            change.after.schema, partial(kept_rows, change), change.rows
-        )
+        change.after.name: PendingTable(change.after.schema, partial(kept_rows, change), change.rows)
         for change in plan.tables
     }
-    names = {name.lower() for name in tables}
-    tables |= {monitor.table: _NO_ROWS_YET for monitor in guards if monitor.table.lower() not in names}
+    planned = {name.lower(): table for name, table in tables.items()}
+    # A table of the same name in another schema is not this target's.
+    guards = [one for one in guards if target.table_called(one.table).lower() == _table_of(one)]
+    for monitor in guards:
+        if monitor.table.lower() not in planned:
+            tables[monitor.table] = planned.get(_table_of(monitor), _NO_ROWS_YET)
     pending = PendingDelivery(delivery.file_key, delivery.landing_path.rpartition("/")[2], tables)
     runs = [
         evaluate(lake, monitor, RunKind.PUBLISH, delivery.detected_at, pending=pending) for monitor in guards
     ]
+    if faults:
+        # Rules that could not read the table have judged nothing.
+        raise faults[0]
+    return runs
+
+
+def _table_of(monitor: Monitor) -> str:
+    """Without the schema, which a monitor on a database may name."""
+    return monitor.table.rpartition(".")[2].lower()
 
 
 def _is_half_written(lake: Lake, target: TargetTables, file: FileToPublish) -> bool:

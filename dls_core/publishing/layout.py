@@ -11,6 +11,7 @@ from dls_core.publishing.flatten import FlatField, FlatTable
 from dls_core.publishing.native_types import widened, wider
 from dls_core.publishing.shapes import SYSTEM_COLUMNS, Column, TableShape
 from dls_core.publishing.staging import StagedFile, StagedTable
+from dls_core.publishing.target import TargetTables
 
 
 @dataclass(frozen=True)
@@ -33,18 +34,19 @@ class Placement:
 class Layout:
     """A name, once given, stays with its field: a later field that wants it gets a number."""
 
-    def __init__(self, target: str, existing: Mapping[str, TableShape], name_bytes: int) -> None:
+    def __init__(self, target: TargetTables, existing: Mapping[str, TableShape]) -> None:
         self.shapes = dict(existing)
         self.placements: list[Placement] = []
-        self._target = target
-        self._name_bytes = name_bytes
+        self._target = target.name
+        self._name_bytes = target.name_bytes
+        self._reserved = (*SYSTEM_COLUMNS, *target.reserved_columns)
 
     def place(self, file: StagedFile) -> None:
         ignore_case = file.file.parsed.names_ignore_case
         for staged in file.tables.values():
             shape = self._shape_for(staged.flat, ignore_case)
             columns = {column.field: column for column in shape.columns}
-            taken = {name.lower() for name in (*SYSTEM_COLUMNS, *(column.name for column in shape.columns))}
+            taken = {name.lower() for name in (*self._reserved, *(column.name for column in shape.columns))}
             names: list[str] = []
             for field in staged.flat.fields:
                 column = columns.get(field.id) or (

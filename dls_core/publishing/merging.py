@@ -59,7 +59,7 @@ class Merge:
         orders = {file.delivery.file_key: order_of(file.delivery) for file in self.files}
         owners = one_of("file_key", published[FILE_KEY].unique())
         orders |= {
-            key: order_of(claim) for key, claim in read_claims(self.lake, self.target.name, owners).items()
+            key: order_of(claim) for key, claim in read_claims(self.lake, self.target.key, owners).items()
         }
         ranks = {key: rank for rank, key in enumerate(sorted(orders, key=lambda key: orders[key]))}
         rank = pl.col(FILE_KEY).replace_strict(ranks, default=-1, return_dtype=pl.Int64)
@@ -79,7 +79,10 @@ class Merge:
         if before is None:
             return
         own = [file.delivery.file_key for file in self.files]
-        for chunk in self.target.read(before, [name for name in schema.names if name in before.schema.names]):
+        columns = [name for name in schema.names if name in before.schema.names]
+        key_schema = pa.schema(list(schema)[: len(keys)])
+        wanted = incoming.select(keys).to_arrow().rename_columns(key_schema.names).cast(key_schema)
+        for chunk in self.target.read(before, columns, like=wanted):
             others = _frame([chunk], schema, keys).filter(~pl.col(FILE_KEY).is_in(own))
             yield others.join(incoming, on=keys, how="semi")
 
@@ -89,7 +92,10 @@ class Merge:
             return _children((chunk for one in placed for chunk in one.staged.rows), parents)
 
         before, files = self.before.get(shape.level), parent.published[FILE_KEY].unique().to_pylist()
-        published = self.target.read(before, before.system_columns, files) if before and files else ()
+        parents = pa.table({PARENT_ID: parent.published[ROW_ID]})
+        published = (
+            self.target.read(before, before.system_columns, files, parents) if before and files else ()
+        )
         return Losers(
             _children(published, parent.published), incoming(parent.incoming), incoming(parent.late)
         )

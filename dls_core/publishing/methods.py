@@ -44,7 +44,7 @@ def decide(
 
 def _append(now: _Situation) -> Decision:
     paths = one_of("landing_path", (file.delivery.landing_path for file in now.files))
-    claims = read_claims(now.lake, now.target.name, paths)
+    claims = read_claims(now.lake, now.target.key, paths)
     decision = Decision(removed_files={file.delivery.file_key for file in now.files} & claims.keys())
     rivals = {file.delivery.file_key: _rivals(file, claims) for file in now.files}
     contested = {claim.file_key for found in rivals.values() for claim in found}
@@ -105,7 +105,7 @@ def _resend_effect(file: FileToPublish, rivals: list[Claim], present: set[str]) 
 
 def _overwrite(now: _Situation) -> Decision:
     since = literal(now.files[0].delivery.modified_at.isoformat())
-    claims = read_claims(now.lake, now.target.name, f"modified_at >= {since}")
+    claims = read_claims(now.lake, now.target.key, f"modified_at >= {since}")
     present = files_present(now.target, now.shapes, claims)
     emptied = {key for key, claim in claims.items() if claim.effect == Effect.REPLACES and not claim.records}
     held = [order_of(claims[key]) for key in present | emptied]
@@ -123,7 +123,7 @@ def _overwrite(now: _Situation) -> Decision:
 
 def _merge(now: _Situation) -> Decision:
     keys = [file.delivery.file_key for file in now.files]
-    claims = read_claims(now.lake, now.target.name, one_of("file_key", keys))
+    claims = read_claims(now.lake, now.target.key, one_of("file_key", keys))
     return Decision(dict.fromkeys(keys, Effect.MERGES), removed_files=set(claims))
 
 

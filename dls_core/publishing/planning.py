@@ -66,7 +66,7 @@ def _is_written(file_key: str, decision: Decision) -> bool:
 def _layout(
     target: TargetTables, before: Mapping[str, TableShape], staged: Sequence[StagedFile], decision: Decision
 ) -> Layout:
-    layout = Layout(target.name, before, target.name_bytes)
+    layout = Layout(target, before)
     for file in staged:
         if not _is_written(file.key, decision):
             layout.place_without_columns(file)

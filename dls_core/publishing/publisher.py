@@ -51,7 +51,7 @@ def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcom
         except PublishError as error:
             unfit[file.delivery.file_key] = error
     target = open_target(lake, sourcefile, scratch)
-    with lake.store.lock(target_lock(target.name), _LOCK_WAIT_SECONDS):
+    with lake.store.lock(target_lock(target.key), _LOCK_WAIT_SECONDS):
         # Another worker may have converted the tables since, and they must not be converted back.
         if registry.get(sourcefile.system, sourcefile.name) != contract:
             raise RetryableError(f"The contract of {sourcefile.key} changed during the publish.")
@@ -116,7 +116,7 @@ def _publish_together(
 def _claim(lake: Lake, target: TargetTables, file: FileToPublish, decision: Decision) -> Claim:
     delivery = file.delivery
     return Claim(
-        target=target.name,
+        target=target.key,
         file_key=delivery.file_key,
         landing_path=delivery.landing_path,
         modified_at=delivery.modified_at,

@@ -41,10 +41,18 @@ class TargetTables(Protocol):
     """One target: its table and that table's child tables. Faults of the store raise `Unavailable`."""
 
     name: str
+    # Its name among all targets, for claims and locks.
+    key: str
     # The longest name of a table or column.
     name_bytes: int
+    reserved_columns: Collection[str]
+    # Whether all of its tables change in one commit.
+    is_atomic: bool
 
     def url(self, table: str) -> str: ...
+
+    def table_called(self, name: str) -> str:
+        """A table's own name, from one that a person typed. Call `shapes` first."""
 
     def shapes(self) -> dict[str, TableShape]:
         """The tables that exist, by level."""
@@ -54,8 +62,12 @@ class TargetTables(Protocol):
         shape: TableShape,
         columns: Sequence[str] | None = None,
         file_keys: Collection[str] | None = None,
+        like: pa.Table | None = None,
     ) -> Iterator[pa.Table]:
-        """A bounded number of rows at a time, in no order."""
+        """A bounded number of rows at a time, in no order.
+
+        A target with indexes leaves out the rows that equal no row of `like` in that table's columns.
+        """
 
     def prepare(self, changes: Sequence[TableChange]) -> Callable[[], None]:
         """Checks every change and writes nothing. The function that it returns writes them, in order."""

@@ -37,6 +37,8 @@ class HiddenColumns:
             # A query can read other tables, and rename or wrap what it reads.
             text = " ".join([rule.problem_rows_sql or "", *map(str, rule.params.values())]).casefold()
             named = [table for table in self._lake.store.folders("published") if _mentions(text, table)]
+            if monitor.connection:
+                named = [word for word in set(re.findall(r"\w+(?:-\w+)*", text)) if self._marked_in(word)]
             for table in {monitor.table, *named}:
                 if not self._marked_in(table):
                     continue
@@ -59,7 +61,7 @@ class HiddenColumns:
             return pa.schema(stored.schema().to_arrow()) if stored else pa.schema([])
 
     def _marked_in(self, table: str) -> set[FieldKey]:
-        target = table.partition("__")[0].casefold()
+        target = table.rpartition(".")[2].partition("__")[0].casefold()
         if target not in self._marked:
             sources = self._sources_by_target().get(target)
             contracts = registry_for(self._lake).many(sources).values() if sources else []

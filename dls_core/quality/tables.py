@@ -3,13 +3,18 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pyarrow.compute as pc
+
 from dls_core.errors import DlsError
+from dls_core.lake.connections import connection_names
+from dls_core.lake.sourcefiles import target_key
 from dls_core.lake.sql import literal
 from dls_core.quality.columns import Column
-from dls_core.quality.connections import connection_names, open_engine
+from dls_core.quality.connections import open_engine
 from dls_core.quality.duckdb_engine import DuckDbEngine
 from dls_core.quality.engine import Engine
 from dls_core.quality.folder_sources import source_at
@@ -17,6 +22,7 @@ from dls_core.quality.limits import Limits, read_limits
 from dls_core.quality.measurement import PendingDelivery
 from dls_core.quality.open_table import OpenTable
 from dls_core.quality.sources import GivenSources, PendingSource
+from dls_core.quality.stand_in_engine import StandInEngine
 
 if TYPE_CHECKING:
     from dls_core.lake.lake import Lake
@@ -58,10 +64,19 @@ def open_table(
 ) -> Iterator[OpenTable]:
     """Raises `NotFound`. The tables of `pending` stand in for the stored ones."""
     limits = read_limits()
+    if connection is not None and pending is not None:
+        sources = GivenSources({name: PendingSource(rows) for name, rows in pending.tables.items()})
+        with closing(StandInEngine(sources, limits)) as embedded:
+            yield OpenTable(embedded, table, embedded.columns(table), limits, is_pending=True)
+        return
     if connection is not None:
         with closing(open_engine(connection, limits)) as engine:
-            yield OpenTable(engine, table, engine.columns(table), limits)
+            newest = partial(_newest_delivery, lake, table.rpartition(".")[2], connection)
+            yield OpenTable(engine, table, engine.columns(table), limits, newest_delivery=newest)
         return
+    names = [*(pending.tables if pending else ()), *lake.store.folders("published")]
+    if table not in names:
+        table = next((name for name in names if name.lower() == table.lower()), table)
     with closing(_lake_engine(lake, pending, limits)) as engine:
         yield OpenTable(
             engine,
@@ -89,10 +104,18 @@ def _lake_engine(lake: "Lake", pending: PendingDelivery | None, limits: Limits) 
     return DuckDbEngine(GivenSources(standing_in, PublishedSources(lake)), limits)
 
 
-def _newest_delivery(lake: "Lake", table: str) -> str | None:
+def _newest_delivery(lake: "Lake", table: str, connection: str | None = None) -> str | None:
     published = lake.publish_events.read(
         f"target_table = {literal(table)} and lower(status) = 'published'",
         ["file_key", "event_at", "started_at"],
     )
+    # The trace names only the table. The claims tell tables of one name in several places apart.
+    target = table.partition("__")[0]
+    claims = lake.claims.read(
+        f"target = {literal(target)} or ends_with(target, {literal(f':{target}')})", ["target", "file_key"]
+    )
+    here = claims.filter(pc.field("target") == target_key(target, connection))["file_key"]
+    by_others = ~pc.field("file_key").isin(claims["file_key"])
+    published = published.filter(pc.field("file_key").isin(here) | by_others)
     newest = published.sort_by([(name, "descending") for name in ("event_at", "started_at", "file_key")])
     return newest["file_key"][0].as_py() if newest.num_rows else None

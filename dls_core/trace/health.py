@@ -7,12 +7,10 @@ from enum import StrEnum
 from dls_core.alerts.channels import load_channels
 from dls_core.alerts.outbox import outbox
 from dls_core.errors import DlsError, InvalidInput
-from dls_core.lake.delta import stream
 from dls_core.lake.heartbeats import OVERDUE_AFTER, Heartbeat, read_heartbeats
 from dls_core.lake.lake import Lake
 from dls_core.lake.messages import decode_messages
-from dls_core.lake.sourcefiles import Normalization
-from dls_core.lake.sql import one_of
+from dls_core.trace.target_survey import survey_targets
 
 # Opening thousands of tables takes too long to do at every refresh.
 TARGETS_CHECKED_UNASKED = 100
@@ -157,57 +155,36 @@ def _alerts(lake: Lake) -> Finding:
 
 
 def _targets(lake: Lake, every_target: bool) -> Finding:
-    # In this order: a table is written before the trace tells of it.
-    written, tables = _tables_written(lake), lake.store.folders("published")
-    if gone := _still_wanted(lake, written - set(tables)):
+    survey = survey_targets(lake, None if every_target else TARGETS_CHECKED_UNASKED)
+    if survey.gone:
         return Finding(
             State.DOWN,
-            f"{len(gone):,} gone",
-            f"These tables were published to and are no longer there: {_first_few(gone)}.",
+            f"{len(survey.gone):,} gone",
+            f"These tables were published to and are no longer there: {_first_few(survey.gone)}.",
             "Restore them from a backup, or load their files again from their archived copies. "
             "`dls verify` names the files.",
         )
-    if not tables:
-        return Finding(State.NOT_CHECKED, "No table yet")
-    checked = tables if every_target else tables[:TARGETS_CHECKED_UNASKED]
-    if broken := [table for table in checked if not _opens(lake, table)]:
+    if survey.unreachable:
         return Finding(
             State.DOWN,
-            f"{len(broken):,} of {len(checked):,} down",
-            f"These tables cannot be opened: {_first_few(broken)}.",
+            f"{len(survey.unreachable) + len(survey.broken):,} of {survey.checked:,} down",
+            f"These targets cannot be reached: {_first_few([*survey.unreachable, *survey.broken])}. "
+            + " ".join(dict.fromkeys(survey.unreachable.values())),
+            "Files that wait for a database are published when it answers. Restart those that have failed.",
+        )
+    if not survey.total:
+        return Finding(State.NOT_CHECKED, "No table yet")
+    if survey.broken:
+        return Finding(
+            State.DOWN,
+            f"{len(survey.broken):,} of {survey.checked:,} down",
+            f"These tables cannot be opened: {_first_few(survey.broken)}.",
             f"Check their permissions and their _delta_log in {lake.store.url('published')}, "
             "or restore them from a backup.",
         )
-    if len(checked) < len(tables):
-        return Finding(State.NOT_CHECKED, f"{len(checked):,} of {len(tables):,} checked")
-    return Finding(State.UP, f"{len(tables):,} of {len(tables):,} answer")
-
-
-def _tables_written(lake: Lake) -> set[str]:
-    with lake.publish_events.latest() as table:
-        batches = stream(table, ["target_table"], "status = 'published' and rows_inserted > 0")
-        return {name for batch in batches for name in batch[0].unique().drop_null().to_pylist()}
-
-
-def _still_wanted(lake: Lake, tables: set[str]) -> list[str]:
-    """Not a removed source file's tables, nor those that another pipeline keeps elsewhere."""
-    if not tables:
-        return []
-    lists = {one.table: one.target.normalization is Normalization.LISTS for one in lake.sourcefiles()}
-    target_of = {name: name.partition("__")[0] for name in tables}
-    claims = lake.claims.read(one_of("target", lists.keys() & target_of.values()), ["target"])
-    ours = set(claims["target"].unique().to_pylist())
-    return sorted(
-        name for name, target in target_of.items() if target in ours and (name == target or lists[target])
-    )
-
-
-def _opens(lake: Lake, table: str) -> bool:
-    try:
-        with lake.published(table).latest() as found:
-            return found is not None
-    except DlsError:
-        return False
+    if survey.checked < survey.total:
+        return Finding(State.NOT_CHECKED, f"{survey.checked:,} of {survey.total:,} checked")
+    return Finding(State.UP, f"{survey.total:,} of {survey.total:,} answer")
 
 
 def _first_few(names: Sequence[str]) -> str:

@@ -40,7 +40,7 @@ def table_standings(lake: Lake) -> list[TableStanding]:
     """The worst first."""
     listed = {(table.name, table.connection) for table in list_tables(lake)}
     monitors = Counter((monitor.table, monitor.connection) for monitor in all_monitors(lake))
-    expected = {(sourcefile.table, None) for sourcefile in lake.sourcefiles()}
+    expected = {(sourcefile.table, sourcefile.target.connection) for sourcefile in lake.sourcefiles()}
     asserted = lake.quality_results.read(f"kind = {literal(RunKind.ASSERTION)}", ["table_name"])
     expected |= {(name, None) for name in asserted["table_name"].unique().to_pylist()}
     latest = current_verdicts(lake)

@@ -12,7 +12,7 @@ from dls_core.contracts.registry import registry_for
 from dls_core.lake.access import Actor, Permission
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import ProfileRow
-from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.sourcefiles import SourceFile, target_key
 from dls_core.lake.sql import one_of
 from dls_core.profiling.profile import DataType, FieldProfile, Profile
 from dls_core.profiling.stored import from_rows
@@ -36,10 +36,16 @@ class Suggestion:
     reason: str
 
 
-def suggest_rules(lake: Lake, actor: Actor, table: str, existing: list[Rule]) -> list[Suggestion]:
+def suggest_rules(
+    lake: Lake, actor: Actor, table: str, existing: list[Rule], connection: str | None = None
+) -> list[Suggestion]:
     """Leaves out what an existing rule measures already. A suggestion may quote sample values."""
     actor.require(Permission.SEE_VALUES)
-    sourcefiles = [one for one in lake.sourcefiles() if one.table == table.partition("__")[0]]
+    sourcefiles = [
+        one
+        for one in lake.sourcefiles()
+        if one.target_key == target_key(table.partition("__")[0], connection)
+    ]
     if not sourcefiles:
         return []
     with tempfile.TemporaryDirectory() as scratch:

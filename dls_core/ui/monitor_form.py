@@ -11,6 +11,7 @@ import streamlit as st
 from dls_core.actions.mistakes import Mistake, Mistakes, validated
 from dls_core.actions.quality import save_monitor
 from dls_core.alerts.channels import channel_names
+from dls_core.lake.postgres import takes_deliveries
 from dls_core.quality.library import all_monitors
 from dls_core.quality.monitors import DELIVERY, MANUAL, PUBLISH, WHOLE_TABLE, Monitor
 from dls_core.ui.errors import show_mistakes
@@ -33,7 +34,7 @@ _LABELS = {
 
 
 def first_monitor(table: QualityTable) -> Monitor:
-    """The usual monitor for a table, under a free name. Nothing is published into a connection's tables."""
+    """The usual monitor for a table, under a free name."""
     stem = re.sub(r"\W+", "_", table.name)[:60] + ("_daily" if table.connection else "_deliveries")
     taken = {monitor.name.casefold() for monitor in all_monitors(table.visit.lake)}
     names = chain([stem], (f"{stem}_{number}" for number in count(2)))
@@ -73,7 +74,7 @@ def _trigger(table: QualityTable, monitor: Monitor, key: str) -> str:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         chosen = st.segmented_control(
             "Runs",
-            [trigger for trigger in _TRIGGERS if trigger != PUBLISH or not table.connection],
+            [trigger for trigger in _TRIGGERS if trigger != PUBLISH or takes_deliveries(table.connection)],
             default=_SCHEDULE if monitor.is_scheduled else monitor.trigger,
             format_func=_TRIGGERS.__getitem__,
             required=True,

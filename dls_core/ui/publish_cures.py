@@ -8,6 +8,7 @@ import streamlit as st
 
 from dls_core.actions.retrigger import LOAD_TRUSTED, PUBLISH_ANYWAY, RECOVER, RESTART, SKIP, Kind, plan_keys
 from dls_core.lake.access import Permission
+from dls_core.lake.sql import literal
 from dls_core.trace.window import Window
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.retrigger_dialog import ICONS, confirm_retrigger
@@ -44,7 +45,8 @@ def draw_blocked(visit: Visit, key: str, states: pa.Table) -> None:
         cure_button(visit, f"{key}_anyway", "Publish anyway", PUBLISH_ANYWAY, states)
         newest = blocked.slice(0, 1).to_pylist()[0]
         label = "See why it was blocked" if blocked.num_rows == 1 else "See why the newest was blocked"
-        link_to("quality", label, table=newest["target_table"], file_key=newest["file_key"])
+        key = newest["file_key"]
+        link_to("quality", label, table=newest["target_table"], file_key=key, **_connection(visit, key))
 
 
 def draw_obstacles(visit: Visit, states: pa.Table) -> None:
@@ -60,6 +62,13 @@ def draw_obstacles(visit: Visit, states: pa.Table) -> None:
         st.caption(
             f"Only another pipeline has traced {counted(foreign, 'file')}. Restart or skip them there."
         )
+
+
+def _connection(visit: Visit, file_key: str) -> dict[str, str]:
+    """The trace names only the table; the run that blocked the file knows where it is."""
+    results = visit.lake.quality_results.rows(f"file_key = {literal(file_key)}")
+    newest = max(results, key=lambda result: result.ran_at, default=None)
+    return {"connection": newest.connection} if newest and newest.connection else {}
 
 
 def _link_to_trace(visit: Visit, label: str, files: pa.Table) -> None:

@@ -69,7 +69,9 @@ def draw_library(table: QualityTable) -> None:
 
 def open_suggestions(table: QualityTable) -> None:
     visit = table.visit
-    suggestions = suggest_rules(visit.lake, visit.actor, table.name, [*table.rules.values()])
+    suggestions = suggest_rules(
+        visit.lake, visit.actor, table.name, [*table.rules.values()], table.connection
+    )
     open_dialog("Suggested rules", partial(_choose_among, table, suggestions))
 
 

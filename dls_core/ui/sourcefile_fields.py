@@ -1,11 +1,15 @@
 """A widget for every field of a source file."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 from typing import Any
 
 import streamlit as st
 
+from dls_core.errors import InvalidInput
+from dls_core.lake.connections import connection_names
+from dls_core.lake.postgres import takes_deliveries
 from dls_core.lake.read_options import FileType, ReadOptions
 from dls_core.lake.sourcefiles import Method, Normalization, OnResend, SourceFile, Target, Weekday
 from dls_core.ui.text import as_markdown
@@ -38,6 +42,7 @@ LABELS = {
     "list_elements": "Elements that are lists (XML)",
     "target": "Target",
     "table": "Target table",
+    "connection": "Publish to",
     "method": "Method",
     "keys": "Merge keys",
     "normalization": "Normalisation",
@@ -160,8 +165,22 @@ def _target(old: Target) -> Values:
             **_choice("on_resend", [None, *OnResend], old.on_resend), format_func=lambda how: how or "Not set"
         ),
         "partition_by": third.multiselect(**_words("partition_by", old.partition_by)),
+        "connection": first.selectbox(
+            **_choice("connection", _destinations(old.connection), old.connection or ""),
+            format_func=lambda name: f"{name} (PostgreSQL)" if name else "The lake",
+            help="The deployment's PostgreSQL connections are listed here.",
+        )
+        or None,
         "allow_empty": st.checkbox(**_field("allow_empty"), value=old.allow_empty),
     }
+
+
+def _destinations(chosen: str | None) -> list[str]:
+    names = []
+    # Wrong settings must not keep anyone from editing a source file that does not use them.
+    with suppress(InvalidInput):
+        names = [name for name in connection_names() if takes_deliveries(name)]
+    return list(dict.fromkeys(["", *names, chosen or ""]))
 
 
 def _field(name: str) -> dict[str, Any]:

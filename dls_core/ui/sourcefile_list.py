@@ -60,7 +60,7 @@ def draw_sourcefiles(visit: Visit) -> None:
 
 def _matching(sourcefiles: Sequence[SourceFile], search: str) -> list[SourceFile]:
     words = search.casefold().split()
-    texts = ((f"{s.key} {s.pattern} {s.table}".casefold(), s) for s in sourcefiles)
+    texts = ((f"{s.key} {s.pattern} {s.target_key}".casefold(), s) for s in sourcefiles)
     return [sourcefile for text, sourcefile in texts if all(word in text for word in words)]
 
 
@@ -97,7 +97,7 @@ def _row(sourcefile: SourceFile) -> dict[str, str]:
         "pattern": sourcefile.pattern,
         "file_type": sourcefile.file_type,
         "expected": f"{sourcefile.expected_per_day:,} a day{due}{f' on {days}' if days else ''}",
-        "table": sourcefile.table,
+        "table": sourcefile.target_key,
         "method": sourcefile.target.method,
     }
 

@@ -2,6 +2,7 @@
 
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import literal
+from dls_core.publishing.target import TargetTables
 from dls_core.verifying.ledger import Ledger
 
 _OPERATIONS = """
@@ -67,22 +68,26 @@ def read_publishes(lake: Lake, ledger: Ledger) -> None:
     )
 
 
-def recall_files(ledger: Ledger, target: str, method: str) -> None:
+def recall_files(ledger: Ledger, target: TargetTables, method: str) -> None:
     """Fills `files` and `published` from what `read_publishes` saw."""
-    ledger.run("create or replace table target_claims as from claims where target = ?", target)
-    ledger.run("create or replace table target_events as from events where target = ?", target)
+    ledger.run("create or replace table target_claims as from claims where target = ?", target.key)
+    ledger.run("create or replace table target_events as from events where target = ?", target.name)
     _work_out(ledger, method)
 
 
-def read_files(lake: Lake, ledger: Ledger, target: str, method: str) -> None:
+def read_files(lake: Lake, ledger: Ledger, target: TargetTables, method: str) -> None:
     """The same, from the lake as it is now."""
-    ledger.copy("target_claims", lake.claims, f"target = {literal(target)}")
-    tables = f"target_table = {literal(target)} or starts_with(target_table, {literal(target + '__')})"
+    ledger.copy("target_claims", lake.claims, f"target = {literal(target.key)}")
+    tables = (
+        f"target_table = {literal(target.name)} or starts_with(target_table, {literal(target.name + '__')})"
+    )
     ledger.copy("target_events", lake.publish_events, tables)
     _work_out(ledger, method)
 
 
 def _work_out(ledger: Ledger, method: str) -> None:
+    # The trace names only the table, and another connection can have one of the same name.
+    ledger.run("delete from target_events where file_key not in (select file_key from target_claims)")
     ledger.run(_OPERATIONS)
     ledger.run(_PUBLISHED)
     ledger.run(_FILES, method)

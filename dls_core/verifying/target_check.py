@@ -35,12 +35,12 @@ class TargetCheck:
 
     def run(self) -> list[Finding]:
         """A difference may be a publish that came in between, so it counts only if seen under the lock."""
-        name, method = self._target.name, self._settings.method.value
-        recall_files(self._ledger, name, method)
+        target, method = self._target, self._settings.method.value
+        recall_files(self._ledger, target, method)
         if not self._look():
             return []
-        with self._lake.store.lock(target_lock(name), _LOCK_WAIT_SECONDS):
-            read_files(self._lake, self._ledger, name, method)
+        with self._lake.store.lock(target_lock(target.key), _LOCK_WAIT_SECONDS):
+            read_files(self._lake, self._ledger, target, method)
             return self._look()
 
     def _look(self) -> list[Finding]:

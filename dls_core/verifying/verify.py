@@ -17,7 +17,7 @@ from dls_core.verifying.target_check import TargetCheck
 def verify(lake: Lake, progress: Callable[[int, int], None] = lambda _done, _total: None) -> Report:
     by_table = defaultdict(list)
     for sourcefile in lake.sourcefiles():
-        by_table[sourcefile.table].append(sourcefile)
+        by_table[sourcefile.target_key].append(sourcefile)
     merged = [table for table, sharing in by_table.items() if sharing[0].target.method is Method.MERGE]
     with lake.store.scratch() as scratch, open_ledger(scratch) as ledger:
         read_deliveries(lake, ledger)

@@ -12,7 +12,15 @@ from dls_core.contracts.generation import generate
 from dls_core.formats.reading import read_file
 from dls_core.lake.lake import create_lake
 from dls_core.profiling.profiler import profile_file
-from tests.support.feeds import STEWARD, configure, drop, published_rows, register, work
+from tests.support.feeds import (
+    STEWARD,
+    configure,
+    drop,
+    published_rows,
+    published_state,
+    register,
+    work,
+)
 from tests.support.parquet import parquet
 from tests.support.worker import errors, operations
 
@@ -49,10 +57,10 @@ def test_a_value_that_does_not_fit_names_field_row_and_type_and_writes_no_table(
     register(lake, file_type="json")
     contract(lake, "$.lines[]", n="Integer")
     deliver(lake, "a", '{"id": 1, "lines": [{"n": 1}]}')
-    before = list(lake.store.objects("published"))
+    before = published_state(lake)
     deliver(lake, "b", '{"id": 2, "lines": [{"n": 1}, {"n": 9.75}]}')
 
-    assert list(lake.store.objects("published")) == before
+    assert published_state(lake) == before
     assert {one.error_type for one in operations(lake) if one.status == "failed"} == {"ValueDoesNotFit"}
     said = errors(lake)["orders_b"]
     assert all(part in said for part in ('"n"', "$.lines[]", "row 2", "Integer")) and "9.75" not in said
@@ -129,14 +137,22 @@ CSV_FILES = st.lists(st.tuples(*[st.sampled_from(TEXTS)] * 3), max_size=2).map(
 
 
 @pytest.mark.parametrize(("file_type", "files"), [("csv", CSV_FILES), ("json", JSON_FILES)])
-@settings(derandomize=True, max_examples=20, deadline=None, suppress_health_check=list(HealthCheck))
-@given(data=st.data())
-def test_a_generated_contract_publishes_every_delivery_it_came_from(tmp_path_factory, file_type, files, data):
-    folder, contents = (
-        tmp_path_factory.mktemp("generated"),
-        data.draw(st.lists(files, min_size=2, max_size=3)),
-    )
-    lake = create_lake(folder / "lake")
+@pytest.mark.parametrize(
+    ("publish_to", "examples"), [("delta", 20), ("postgres", 4)], indirect=["publish_to"]
+)
+def test_a_generated_contract_publishes_every_delivery_it_came_from(
+    tmp_path_factory, publish_to, examples, file_type, files
+):
+    @settings(derandomize=True, max_examples=examples, deadline=None, suppress_health_check=list(HealthCheck))
+    @given(contents=st.lists(files, min_size=2, max_size=3))
+    def check(contents):
+        publish_with_generated_contract(tmp_path_factory.mktemp("generated"), publish_to, file_type, contents)
+
+    check()
+
+
+def publish_with_generated_contract(folder, publish_to, file_type, contents):
+    lake = publish_to(create_lake(folder / "lake"))
     sourcefile = register(lake, file_type=file_type, profile=False)
     profiles = []
     for content in contents:

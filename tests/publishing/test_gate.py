@@ -7,16 +7,36 @@ from dls_core.actions.quality import save_monitor, save_rule
 from dls_core.lake.messages import Command
 from dls_core.quality.monitors import Monitor
 from dls_core.quality.rules import Rule
-from tests.support.feeds import STEWARD, drop, published_rows, register, work
+from tests.support.feeds import (
+    STEWARD,
+    drop,
+    published_rows,
+    published_tables,
+    register,
+    work,
+)
 from tests.support.worker import errors, operations, send
 
 UNIQUE = {"metric": "duplicate_count", "columns": ["id"], "expect": "= 0"}
 
 
 def guard(lake, table="shop_orders", range=None, **rule):
-    save_rule(lake, STEWARD, table, Rule(name="the rule", **{"strength": "strong"} | rule), based_on=0)
+    connection = lake.sourcefiles()[0].target.connection
+    save_rule(
+        lake,
+        STEWARD,
+        table,
+        Rule(name="the rule", **{"strength": "strong"} | rule),
+        based_on=0,
+        connection=connection,
+    )
     save_monitor(
-        lake, STEWARD, Monitor(name=table, table=table, trigger="publish", range=range, rules=["the rule"]), 0
+        lake,
+        STEWARD,
+        Monitor(
+            name=table, table=table, connection=connection, trigger="publish", range=range, rules=["the rule"]
+        ),
+        0,
     )
 
 
@@ -34,7 +54,7 @@ def test_a_blocked_file_changes_no_table_and_the_files_beside_it_are_published(l
     guard(lake, "shop_orders__tags", metric="invalid_count", columns=["value"], values=["a"], expect="= 0")
     deliver(lake, 1, 1, tags=["bad"])
     work(lake)
-    assert lake.store.folders("published") == []
+    assert published_tables(lake) == []
 
     deliver(lake, 2, 2)
     deliver(lake, 3, 3, tags=["a", "bad"])

@@ -5,7 +5,13 @@ from datetime import UTC, datetime
 import pytest
 
 from dls_core.lake.messages import Command
-from tests.support.feeds import drop, published_rows, register, work
+from tests.support.feeds import (
+    drop,
+    published_rows,
+    published_state,
+    register,
+    work,
+)
 from tests.support.worker import errors, operations, send
 
 MERGE = {"method": "merge", "keys": ["ID"]}
@@ -100,15 +106,16 @@ def test_merge_gives_each_key_to_the_newest_delivery_and_children_follow(lake, d
 def test_bad_merge_keys_fail_the_file_and_leave_the_table(lake, content, error_type, said):
     register(lake, target=MERGE)
     deliver(lake, "a", 1, "id,v\n7,kept\n")
-    log = list(lake.store.objects("published"))
+    log = published_state(lake)
     deliver(lake, "b", 2, content)
     failed = operations(lake)[-1]
     assert (failed.status, failed.error_type) == ("failed", error_type)
     assert said in failed.error and "7" not in failed.error
-    assert (column(lake, "v"), list(lake.store.objects("published"))) == (["kept"], log)
+    assert (column(lake, "v"), published_state(lake)) == (["kept"], log)
 
 
 @pytest.mark.parametrize("target", [{}, {"method": "overwrite"}, MERGE])
+@pytest.mark.parametrize("publish_to", ["delta"], indirect=True)
 def test_a_partitioned_table_keeps_every_value(lake, target):
     register(lake, target=target | {"partition_by": "City"})
     content = "id,city\n1,Åre / 50%\n2,\n3,a=b\n"
@@ -134,6 +141,7 @@ def test_the_whole_file_replaces_what_a_paused_writer_had_left(lake, pattern):
     assert (column(lake, "amount"), errors(lake)) == (["100", "250", "300"], {})
 
 
+@pytest.mark.parametrize("publish_to", ["delta"], indirect=True)
 def test_a_value_too_long_for_a_partition_fails_its_file_only(lake):
     register(lake, target={"partition_by": "city"})
     for number, city in enumerate(["a", "å" * 60, "b"]):

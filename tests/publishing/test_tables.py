@@ -10,7 +10,13 @@ from deltalake import write_deltalake
 
 from dls_core.formats import levels
 from dls_core.lake.messages import Command
-from tests.support.feeds import drop, published_rows, register, work
+from tests.support.feeds import (
+    drop,
+    published_rows,
+    published_tables,
+    register,
+    work,
+)
 from tests.support.parquet import parquet
 from tests.support.worker import errors, operations, send
 
@@ -67,7 +73,7 @@ def test_without_normalization_nested_parts_are_json_text(lake):
     first, second = data(lake)
     assert (json.loads(first["lines"]), json.loads(first["c"])) == ([{"sku": "a", "n": None}], {})
     assert second == {"id": "2"}
-    assert lake.store.folders("published") == ["shop_orders"]
+    assert published_tables(lake) == ["shop_orders"]
 
 
 def test_fields_whose_names_clash_both_survive_and_keep_their_columns(lake):
@@ -140,6 +146,7 @@ def test_a_type_of_another_kind_fails_its_file_only(lake):
     assert [one.error_type for one in operations(lake) if one.status == "failed"] == ["TypeConflict"]
 
 
+@pytest.mark.parametrize("publish_to", ["delta"], indirect=True)
 def test_a_table_that_something_else_wrote_is_left_alone(lake):
     write_deltalake(lake.published("shop_orders").url, pa.table({"theirs": [1]}))
     register(lake, target={"method": "overwrite"})
@@ -176,7 +183,7 @@ def test_public_json_files_keep_every_value(lake, shared_data):
         drop(lake, path.name, path.read_bytes())
     work(lake)
     expected = [leaf for path in paths for leaf in leaves(json.loads(path.read_bytes(), parse_float=str))]
-    found = leaves([data(lake, table) for table in lake.store.folders("published")])
+    found = leaves([data(lake, table) for table in published_tables(lake)])
     assert sorted(found) == sorted(expected)
 
 

@@ -13,10 +13,14 @@ from dls_core.lake.sourcefiles import SourceFile
 ADMIN = Actor("admin", Role.ADMIN)
 STEWARD = Actor("steward", Role.STEWARD)
 OPERATOR = Actor("operator", Role.OPERATOR)
+# By a lake's URL, the database that its source files publish to. The `publish_to` fixture fills it.
+DATABASES = {}
 
 
 def register(lake, system="shop", name="orders", file_type="csv", **more):
     defaults = {"pattern": f"{system}/{name}_*", "expected_per_day": 0}
+    if database := DATABASES.get(lake.store.url()):
+        more["target"] = {"connection": database.connection} | more.get("target", {})
     sourcefile = SourceFile(system=system, name=name, file_type=file_type, **defaults | more)
     lake.catalog.write([Change(Kind.SOURCEFILE, sourcefile.key, sourcefile)], "test")
     return sourcefile
@@ -41,6 +45,20 @@ def work(lake):
     Worker(lake, settle_seconds=0).run_once()
 
 
+def published_tables(lake):
+    database = DATABASES.get(lake.store.url())
+    return database.tables() if database else lake.store.folders("published")
+
+
+def published_state(lake):
+    """Differs after any write to a target."""
+    if database := DATABASES.get(lake.store.url()):
+        return {name: database.run(f'select xmin::text, * from "{name}"') for name in database.tables()}
+    return list(lake.store.objects("published"))
+
+
 def published_rows(lake, table="shop_orders"):
+    if database := DATABASES.get(lake.store.url()):
+        return database.rows(table)
     with lake.published(table).latest() as found:
         return stream(found).read_all().to_pylist() if found else []

@@ -11,6 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from dls_core.lake.sql import quoted
+from tests.support.feeds import DATABASES
+
 PASSWORD = "pg-s3cret-word"
 _numbers = itertools.count()
 
@@ -66,6 +69,19 @@ class Database:
             cursor = database.execute(statement, values or None)
             return cursor.fetchall() if cursor.description else None
 
+    def tables(self):
+        return [
+            name
+            for (name,) in self.run("select tablename from pg_tables where schemaname = 'public' order by 1")
+        ]
+
+    def rows(self, table):
+        from psycopg.rows import dict_row
+
+        with self.connect(row_factory=dict_row) as database:
+            exists = database.execute("select to_regclass(%s) as found", [quoted(table)]).fetchone()["found"]
+            return database.execute(f"select * from {quoted(table)}").fetchall() if exists else []
+
 
 @pytest.fixture(scope="session")
 def postgres_server():
@@ -102,3 +118,17 @@ def new_database(postgres_server, monkeypatch, clean_environment):
 def postgres(new_database):
     """An empty database, named as the connection `warehouse`."""
     return new_database("warehouse")
+
+
+@pytest.fixture(params=["delta", "postgres"])
+def publish_to(request, monkeypatch):
+    """`publish_to(lake)` sends its source files to an empty target of each kind, and `feeds` reads there."""
+
+    def point(lake):
+        if request.param == "postgres":
+            database = request.getfixturevalue("postgres")
+            database.run("drop schema public cascade; create schema public")
+            monkeypatch.setitem(DATABASES, lake.store.url(), database)
+        return lake
+
+    return point

@@ -1,0 +1,82 @@
+"""One transaction on a target's database, and what its errors mean for a publish."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from dls_core.errors import DlsError, PermanentError, Unavailable
+from dls_core.lake.postgres import connected
+from dls_core.publishing.failures import ErrorType, PublishError
+
+if TYPE_CHECKING:
+    import psycopg
+
+Database: TypeAlias = "psycopg.Connection[Any]"
+
+# A change of columns waits for the table's readers, and new readers wait behind it, so it gives up soon.
+_SETTINGS = "set local lock_timeout = '3s'; set local extra_float_digits = 3"
+# Lost connections, deadlocks, a full disk, locks, shutdowns, a standby, and a table changed meanwhile.
+_PASSING = ("08", "40", "53", "57", "58", "25006", "42P01", "42703")
+_SLOW_SECONDS, _PAUSE_SECONDS = 3, 30
+# By connection: until when it is not asked, and why.
+_paused: dict[str, tuple[float, str]] = {}
+
+
+@contextmanager
+def transaction(connection: str, table: str) -> Iterator[Database]:
+    """Raises `Unavailable` or `PublishError`, without the server's own words, which can quote a row."""
+    with ExitStack() as stack:
+        database = _connect(stack, connection)
+        import psycopg
+
+        try:
+            with database.transaction():
+                database.execute(_SETTINGS)
+                yield database
+        except psycopg.Error as error:
+            if database.broken:
+                raise
+            raise _explained(error, f"table {table} on the connection {connection}") from None
+
+
+def _connect(stack: ExitStack, connection: str) -> Database:
+    """A server that lets callers time out is left alone for a while, so that other targets get their turn."""
+    began = time.monotonic()
+    until, why = _paused.get(connection, (began, ""))
+    if began < until:
+        raise Unavailable(why)
+    try:
+        return stack.enter_context(connected(connection))
+    except PermanentError as error:
+        raise PublishError(ErrorType.BAD_CONNECTION, str(error)) from None
+    except Unavailable as error:
+        if (now := time.monotonic()) - began > _SLOW_SECONDS:
+            _paused[connection] = now + _PAUSE_SECONDS, str(error)
+        raise
+
+
+def _explained(error: "psycopg.Error", table: str) -> DlsError:
+    code, kind = error.sqlstate or "", type(error).__name__
+    if code == "55P03":
+        return Unavailable(f"Another session holds a lock on the {table}. End its transaction.")
+    if code.startswith(_PASSING):
+        return Unavailable(f"The {table} cannot be used for now ({kind}). Check the server's log.")
+    if code == "42501":
+        return PublishError(
+            ErrorType.MISSING_PRIVILEGE,
+            f"The database user lacks a privilege for the {table}. Grant it CREATE on the schema and "
+            "make it the owner of the target's tables, then restart the file.",
+        )
+    if code.startswith(("22", "54")):
+        return PublishError(
+            ErrorType.VALUE_DOES_NOT_FIT,
+            f"The {table} cannot hold this file ({kind}): it has too many columns, too wide a row or "
+            "indexed value, or a character that the database's encoding lacks. The server's log says which.",
+        )
+    constraint = f' of "{error.diag.constraint_name}"' if error.diag.constraint_name else ""
+    return PublishError(
+        ErrorType.TARGET_REFUSED,
+        f"The {table} refused the change ({kind}{constraint}). Check the constraints and triggers that "
+        "were added to it, then restart the file. The server's log has the details.",
+    )

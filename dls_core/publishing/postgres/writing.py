@@ -1,0 +1,116 @@
+"""Making one change to one table. The table is never dropped, so its grants, indexes and views stay."""
+
+from collections.abc import Iterable, Sequence
+
+import pyarrow as pa
+
+from dls_core.lake.sql import quoted
+from dls_core.publishing.postgres.stored_tables import StoredTable, comments_for
+from dls_core.publishing.postgres.transaction import Database
+from dls_core.publishing.postgres.values import as_array, as_csv, sql_type
+from dls_core.publishing.shapes import FILE_KEY, PARENT_ID, ROW_ID, Column, TableShape
+from dls_core.publishing.target import TableChange
+
+IDS_AT_ONCE = 100_000
+_INDEXED = """
+select array(select attname::text from unnest(indkey) with ordinality as key (attnum, position)
+             join pg_attribute a on a.attrelid = indrelid and a.attnum = key.attnum order by position)
+from pg_index where indrelid = %s::regclass and indisvalid and indpred is null
+"""
+
+
+def write_change(
+    database: Database, name: str, stored: StoredTable | None, change: TableChange, keys: Sequence[str]
+) -> None:
+    """A change of a column's SQL type comes with `removes_all`, and brings every row anew."""
+    shape = change.after
+    if stored is None:
+        _create(database, name, shape)
+    else:
+        _alter(database, stored, change)
+        _delete(database, name, change)
+    _comment(database, name, comments_for(shape, stored))
+    _load(database, name, shape, change.rows())
+    # After the rows, which is quicker for a new table.
+    if stored is None:
+        database.execute(f"alter table {name} add primary key ({ROW_ID})")
+    _index(database, name, shape, keys)
+    if stored is None:
+        database.execute(f"analyze {name} ({', '.join(shape.system_columns)})")
+
+
+def retyped_columns(stored: StoredTable, shape: TableShape) -> list[Column]:
+    known = (column for column in shape.columns if column.name in stored.columns)
+    return [column for column in known if stored.columns[column.name].sql_type != sql_type(column.type)]
+
+
+def _create(database: Database, name: str, shape: TableShape) -> None:
+    data = [f"{quoted(column.name)} {sql_type(column.type)}" for column in shape.columns]
+    ids = [f'{column} text collate "C" not null' for column in shape.system_columns]
+    database.execute(f"create table {name} ({', '.join([*data, *ids])})")
+
+
+def _alter(database: Database, stored: StoredTable, change: TableChange) -> None:
+    shape, wanted = change.after, set(change.after.schema.names)
+    steps = [
+        f"add column {quoted(column.name)} {sql_type(column.type)}"
+        for column in shape.columns
+        if column.name not in stored.columns
+    ]
+    # A column that an overwriting file lacks stays, empty, if anything rests on it.
+    steps += [
+        f"drop column {quoted(column.name)}"
+        for column in stored.columns.values()
+        if column.name not in wanted and column.note and not column.is_used
+    ]
+    if retyped := retyped_columns(stored, shape):
+        database.execute(f"delete from {stored.sql_name}")
+        steps += [f"alter column {quoted(one.name)} type {sql_type(one.type)} using null" for one in retyped]
+    if steps:
+        database.execute(f"alter table {stored.sql_name} {', '.join(steps)}")
+
+
+def _delete(database: Database, name: str, change: TableChange) -> None:
+    if change.removes_all:
+        # Not TRUNCATE, which would lock readers out until the commit.
+        database.execute(f"delete from {name}")
+        return
+    delete = f"delete from {name.replace('%', '%%')} where"
+    if change.removed_files:
+        database.execute(f"{delete} {FILE_KEY} = any(%s)", [list(change.removed_files)])
+    if change.removed_rows:
+        for start in range(0, change.removed_rows.num_rows, IDS_AT_ONCE):
+            ids = as_array(change.removed_rows[ROW_ID].slice(start, IDS_AT_ONCE))
+            database.execute(f"{delete} {ROW_ID} = any(%s::text[])", [ids])
+
+
+def _comment(database: Database, name: str, comments: dict[str, str]) -> None:
+    from psycopg.sql import quote
+
+    statements = [
+        f"comment on column {name}.{quoted(column)} is {quote(text, database)}"
+        for column, text in comments.items()
+    ]
+    if statements:
+        database.execute("; ".join(statements))
+
+
+def _load(database: Database, name: str, shape: TableShape, chunks: Iterable[pa.Table]) -> None:
+    columns = ", ".join(map(quoted, shape.schema.names))
+    with database.cursor().copy(f"copy {name} ({columns}) from stdin (format csv)") as copy:
+        for chunk in chunks:
+            for block in as_csv(chunk):
+                copy.write(block)
+
+
+def _index(database: Database, name: str, shape: TableShape, keys: Sequence[str]) -> None:
+    """For finding a file's rows, and under `merge` a key's row and that row's children."""
+    wanted = [[FILE_KEY]]
+    if keys and shape.parent_level:
+        wanted.append([PARENT_ID])
+    elif named := [column.name for key in keys if (column := shape.column_called(key))]:
+        wanted.append(named)
+    existing = [columns for (columns,) in database.execute(_INDEXED, [name])]
+    for columns in wanted:
+        if not any(index[: len(columns)] == columns for index in existing):
+            database.execute(f"create index on {name} ({', '.join(map(quoted, columns))})")
