@@ -107,7 +107,7 @@ class Leases:
         try:
             return self._client.head_object(**self._at(lease))
         except ClientError as error:
-            # A missing key is a 403 to one who may list only a prefix. The conditional write then decides.
+            # A refused HEAD gives no cause, and the conditional write that follows does.
             if aws.code_of(error) in ("404", "403"):
                 return None
             raise
