@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format check-install soak pins
+.PHONY: demo test test-all lint format check-install soak pins
 
 demo: .venv/installed
 	$(BIN)/dls demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4 -q -rs
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup -q -rs
+
+# With the Spark tests, whose server is a large download and needs Java 17 or later.
+test-all: .venv/installed-spark
+	$(MAKE) test
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -27,8 +31,9 @@ check-install: .venv/installed-dev
 soak: .venv/installed
 	$(BIN)/python benchmarks/soak.py
 
-pins: .venv/installed-dev
-	$(BIN)/pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt
+pins: .venv/installed-spark
+	$(BIN)/pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools \
+		| sed -E 's/^pyspark(==.*)/&\npyspark-client\1/' > constraints.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "DLS Console needs Python 3.11 or later.")'
@@ -41,3 +46,7 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch .venv/installed $@
+
+.venv/installed-spark: .venv/installed-dev
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,spark-server]'
+	@touch $@

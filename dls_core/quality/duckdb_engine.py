@@ -2,23 +2,23 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from datetime import datetime, tzinfo
+from functools import partial
 
-import duckdb
 import pyarrow as pa
 from sqlglot import exp
 
-from dls_core.errors import DlsError, InvalidInput, NotFound
-from dls_core.lake.sql import quoted
+from dls_core.errors import DlsError, NotFound
 from dls_core.quality.columns import Column, columns_of
-from dls_core.quality.duckdb_sandbox import FLAGS, connect, planning, running, time_limit
+from dls_core.quality.duckdb_sandbox import FLAGS, ArrowStream, ParquetViews, attach, connect, running
 from dls_core.quality.engine import QueryFailed
 from dls_core.quality.limits import Limits
 from dls_core.quality.parquet_source import ParquetSource
 from dls_core.quality.scopes import Scope
 from dls_core.quality.select_guard import bare_statement, parse_flag, parse_select, table_names
 from dls_core.quality.sources import Source, Sources, StreamSource
+from dls_core.quality.sql_child import SqlJob
+from dls_core.quality.sql_process import run_apart
 
 
 class DuckDbEngine:
@@ -37,31 +37,41 @@ class DuckDbEngine:
     def columns(self, table: str) -> tuple[Column, ...]:
         return columns_of(self._source(table).schema)
 
+    def relation(self, table: str) -> exp.Table:
+        return exp.Table(this=exp.to_identifier(table, quoted=True))
+
+    def written(self, query: exp.Select, table: str) -> str:
+        return query.sql(self.dialect)
+
     def select(self, query: exp.Select, table: str, scope: Scope, tz: tzinfo) -> pa.Table:
         settings = {"timezone": str(tz), "memory_limit": f"{self._limits.scan_memory_mb}MiB"}
+        tables = _Tables({table: self._source(table)}, query, scope)
         with (
             tempfile.TemporaryDirectory(prefix="dls-rules-") as spill_folder,
-            _session({table: self._source(table)}, query, scope, settings, spill_folder) as db,
-            running("quality.scan_memory_mb"),
+            connect(settings, tables.views.paths, spill_folder) as db,
         ):
-            return db.sql(query.sql(self.dialect)).to_arrow_table()
+            try:
+                with running("quality.scan_memory_mb"):
+                    attach(db, tables.views, tables.streams)
+                    return db.sql(query.sql(self.dialect)).to_arrow_table()
+            except QueryFailed as error:
+                raise tables.failure or error from None
 
     def custom(self, sql: str, flags: Sequence[str], tz: tzinfo, limit: int) -> pa.Table:
         query = parse_select(sql, self.dialect)
         settings = {"timezone": str(tz), "memory_limit": f"{self._limits.sql_memory_mb}MiB"}
         settings |= dict(parse_flag(flag, FLAGS) for flag in flags)
-        with (
-            _session(self._tables_of(query), query, Scope(), settings) as db,
-            time_limit(db, self._limits.sql_seconds),
-            running("quality.sql_memory_mb"),
-        ):
-            with planning():
-                # DuckDB's own reading counts, should it differ from sqlglot's.
-                if [each.type for each in db.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
-                    raise InvalidInput("The SQL must be one SELECT.")
-                rows = db.sql(bare_statement(sql, self.dialect))
-            names = rows.columns
-            return rows.limit(limit).to_arrow_table().rename_columns(names)
+        tables = _Tables(self._tables_of(query), query, Scope())
+        job = SqlJob(
+            sql=bare_statement(sql, self.dialect),
+            settings=settings,
+            views=tables.views,
+            schemas={name: stream.schema for name, stream in tables.streams.items()},
+            max_rows=limit,
+            seconds=self._limits.sql_seconds,
+            memory_mb=self._limits.sql_memory_mb,
+        )
+        return run_apart(job, tables.streams)
 
     def size(self, table: str, scope: Scope) -> int:
         return self._source(table).size(scope)
@@ -92,51 +102,32 @@ class DuckDbEngine:
         return tables
 
 
-class _Stream:
-    """Starts over for each scan, since a query may read a table twice."""
+class _Tables:
+    """What one query reads: Parquet by itself, and of other tables the needed columns as a stream."""
 
-    def __init__(self, source: StreamSource, query: exp.Query, scope: Scope) -> None:
-        self._source, self._scope = source, scope
-        self._schema = pa.schema([source.schema.field(name) for name in _needed(source.schema.names, query)])
+    def __init__(self, sources: Mapping[str, Source], query: exp.Query, scope: Scope) -> None:
+        parquet = {name: source for name, source in sources.items() if isinstance(source, ParquetSource)}
+        self.views = ParquetViews(
+            {name: source.reading() for name, source in parquet.items()},
+            [path for source in parquet.values() for path in source.paths],
+        )
+        self.streams: dict[str, ArrowStream] = {}
+        # Kept here, since DuckDB turns an error in a stream into one of its own.
         self.failure: DlsError | None = None
+        for name, source in sources.items():
+            if not isinstance(source, ParquetSource):
+                schema = pa.schema(
+                    [source.schema.field(each) for each in _needed(source.schema.names, query)]
+                )
+                self.streams[name] = ArrowStream(schema, partial(self._batches, source, schema, scope))
 
-    def __arrow_c_schema__(self) -> object:
-        return self._schema.__arrow_c_schema__()
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return pa.RecordBatchReader.from_batches(self._schema, self._batches()).__arrow_c_stream__()
-
-    def _batches(self) -> Iterator[pa.RecordBatch]:
+    def _batches(self, source: StreamSource, schema: pa.Schema, scope: Scope) -> Iterator[pa.RecordBatch]:
         try:
-            for batch in self._source.batches(self._schema.names, self._scope):
-                yield batch.cast(self._schema)
+            for batch in source.batches(schema.names, scope):
+                yield batch.cast(schema)
         except DlsError as error:
             self.failure = error
             raise
-
-
-@contextmanager
-def _session(
-    tables: Mapping[str, Source],
-    query: exp.Query,
-    scope: Scope,
-    settings: Mapping[str, str],
-    spill_folder: str = "",
-) -> Iterator[duckdb.DuckDBPyConnection]:
-    files = [path for source in tables.values() if isinstance(source, ParquetSource) for path in source.paths]
-    streams = []
-    with connect(settings, files, spill_folder) as db:
-        with running("the machine"):
-            for name, source in tables.items():
-                if isinstance(source, ParquetSource):
-                    db.execute(f"create view {quoted(name)} as {source.reading()}")
-                else:
-                    streams.append(_Stream(source, query, scope))
-                    db.register(name, streams[-1])
-        try:
-            yield db
-        except QueryFailed as error:
-            raise next((stream.failure for stream in streams if stream.failure), error) from None
 
 
 def _needed(names: list[str], query: exp.Query) -> list[str]:

@@ -2,15 +2,16 @@
 
 import os
 import re
-import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import duckdb
+import pyarrow as pa
 
 from dls_core.errors import InvalidInput
-from dls_core.lake.sql import literal
-from dls_core.quality.engine import QueryFailed
+from dls_core.lake.sql import literal, quoted
+from dls_core.quality.engine import NOT_CONVERTED, TOO_LARGE, QueryFailed, failed_on_contents
 
 FLAGS = frozenset(
     {
@@ -31,12 +32,32 @@ _CLOSED: dict[str, str | bool | int | float | list[str]] = {
     "python_enable_replacements": False,
 }
 _CAUSES: dict[type[Exception], str] = {
-    duckdb.ConversionException: "A value cannot be converted to the type that the query needs. "
-    "In SQL, try_cast gives null for such values.",
-    duckdb.OutOfRangeException: "A number is too large for its type, or outside a function's range.",
+    duckdb.ConversionException: f"{NOT_CONVERTED} In SQL, try_cast gives null for such values.",
+    duckdb.OutOfRangeException: TOO_LARGE,
     duckdb.PermissionException: "The SQL may read only tables: no files, addresses or settings.",
     duckdb.IOException: "A file of the table cannot be read. Check that it is there and whole.",
 }
+
+
+@dataclass(frozen=True)
+class ParquetViews:
+    # The SELECT that reads each table, by its name.
+    readings: Mapping[str, str]
+    paths: Sequence[str]
+
+
+@dataclass(frozen=True)
+class ArrowStream:
+    """Starts over for each scan, since a query may read a table twice."""
+
+    schema: pa.Schema
+    batches: Callable[[], Iterator[pa.RecordBatch]]
+
+    def __arrow_c_schema__(self) -> object:
+        return self.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return pa.RecordBatchReader.from_batches(self.schema, self.batches()).__arrow_c_stream__()
 
 
 def connect(
@@ -58,6 +79,13 @@ def connect(
     return db
 
 
+def attach(db: duckdb.DuckDBPyConnection, views: ParquetViews, streams: Mapping[str, ArrowStream]) -> None:
+    for name, reading in views.readings.items():
+        db.execute(f"create view {quoted(name)} as {reading}")
+    for name, stream in streams.items():
+        db.register(name, stream)
+
+
 @contextmanager
 def planning() -> Iterator[None]:
     """Before a row is read, an error can quote only the query and the tables' names."""
@@ -73,41 +101,14 @@ def running(memory_setting: str) -> Iterator[None]:
     try:
         yield
     except duckdb.OutOfMemoryException:
-        raise QueryFailed(
-            f"The query needs more memory than {memory_setting} allows. Narrow it, or raise that setting."
-        ) from None
+        raise out_of_memory(memory_setting) from None
     except (duckdb.Error, OSError) as error:
         kind = type(error).__name__.removesuffix("Exception")
-        unquoted = (
-            f"The query failed on the table's contents ({kind}). The engine's message could quote them, "
-            "so it is left out. Check the query's functions, and that the table's files are whole."
-        )
-        raise QueryFailed(_CAUSES.get(type(error), unquoted)) from None
+        cause = _CAUSES.get(type(error))
+        raise (QueryFailed(cause) if cause else failed_on_contents(kind)) from None
 
 
-@contextmanager
-def time_limit(db: duckdb.DuckDBPyConnection, seconds: float) -> Iterator[None]:
-    done, overdue = threading.Event(), threading.Event()
-
-    def watch() -> None:
-        wait = seconds
-        # Again and again, since an interrupt between two calls is lost.
-        while not done.wait(wait):
-            overdue.set()
-            db.interrupt()
-            wait = 0.05
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    except QueryFailed:
-        if overdue.is_set():
-            raise QueryFailed(
-                f"The SQL ran longer than {seconds:g} s and was stopped. "
-                "Narrow it, or raise quality.sql_seconds."
-            ) from None
-        raise
-    finally:
-        done.set()
-        watcher.join()
+def out_of_memory(setting: str) -> QueryFailed:
+    return QueryFailed(
+        f"The query needs more memory than {setting} allows. Narrow it, or raise that setting."
+    )

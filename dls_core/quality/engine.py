@@ -11,9 +11,25 @@ from dls_core.errors import PermanentError
 from dls_core.quality.columns import Column
 from dls_core.quality.scopes import Scope
 
+NOT_CONVERTED = "A value cannot be converted to the type that the query needs."
+TOO_LARGE = "A number is too large for its type, or outside a function's range."
+
 
 class QueryFailed(PermanentError):
     """The engine refused a query or could not finish it. The message quotes no value from a table."""
+
+
+def failed_on_contents(kind: str) -> QueryFailed:
+    return QueryFailed(
+        f"The query failed on the table's contents ({kind}). The engine's message could quote them, "
+        "so it is left out. Check the query's functions, and that the table's files are whole."
+    )
+
+
+def out_of_time(seconds: float) -> QueryFailed:
+    return QueryFailed(
+        f"The SQL ran longer than {seconds:g} s and was stopped. Narrow it, or raise quality.sql_seconds."
+    )
 
 
 class Engine(Protocol):
@@ -27,6 +43,12 @@ class Engine(Protocol):
 
     def columns(self, table: str) -> tuple[Column, ...]:
         """Raises `NotFound`."""
+
+    def relation(self, table: str) -> exp.Table:
+        """The table's name in SQL, with its schema where it has one."""
+
+    def written(self, query: exp.Select, table: str) -> str:
+        """The text that `select` runs. Raises `InvalidInput` for what the engine cannot express."""
 
     def select(self, query: exp.Select, table: str, scope: Scope, tz: tzinfo) -> pa.Table:
         """Runs a built-in query on one table. Its WHERE holds the scope, which is passed to skip files."""

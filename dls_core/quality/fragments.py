@@ -51,7 +51,11 @@ def constant(value: Value, kind: ColumnKind | None = None) -> exp.Expr:
 
 def matches(text: exp.Expr, pattern: str) -> exp.Expr:
     """Whether the whole text does."""
-    return exp.RegexpLike(this=text.copy(), expression=constant(f"^(?:{pattern})$"))
+    return exp.RegexpLike(this=text.copy(), expression=constant(whole(pattern)))
+
+
+def whole(pattern: str) -> str:
+    return f"^(?:{pattern})$"
 
 
 def count_where(condition: exp.Expr) -> exp.Expr:

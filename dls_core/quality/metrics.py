@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from dls_core.errors import InvalidInput
 from dls_core.quality import text_readings
-from dls_core.quality.columns import FLOATS, NUMBERS, TIMES, Column, ColumnKind, find_column
+from dls_core.quality.columns import NUMBERS, TIMES, Column, ColumnKind, find_column
 from dls_core.quality.fragments import count_where, fragment, reference
 from dls_core.quality.measurement import Number
 from dls_core.quality.rules import Metric, Rule
@@ -121,7 +121,8 @@ def _statistic(metric: Metric, column: Column) -> Formula:
     if column.kind is ColumnKind.FLOAT:
         # Through its shortest text, since widening makes 0.10000000149 of 0.1.
         subject = fragment("cast(cast($x as text) as double)", x=subject)
-    highest = [aggregate("max", subject)] if column.kind in FLOATS else []
+    # PostgreSQL's decimals can be NaN too.
+    highest = [aggregate("max", subject)] if column.kind is not ColumnKind.INTEGER else []
     return Formula((aggregate(function, subject), aggregate("count", subject), *highest), value)
 
 
@@ -129,6 +130,8 @@ def _freshness(column: Column, at: datetime) -> Formula:
     def hours(newest: Number | None, unread: int = 0) -> Number | None:
         if unread:
             raise _unreadable(column, unread, "dates or times such as 2026-03-14 or 2026-03-14T08:30:00Z")
+        if newest is not None and not math.isfinite(newest):
+            raise InvalidInput(f"The column {column.name} holds infinity, so it has no newest time.")
         return None if newest is None else (at.timestamp() - float(newest)) / 3600
 
     if column.kind in TIMES:

@@ -14,6 +14,7 @@ from dls_core.quality.fragments import as_text, fragment, rows_in
 from dls_core.quality.limits import Limits
 from dls_core.quality.measurement import Measurement
 from dls_core.quality.metrics import Formula, formula_of, rule_columns
+from dls_core.quality.other_spellings import refuse_other_spellings
 from dls_core.quality.problem_queries import problem_query
 from dls_core.quality.ranges import Condition, Range, RangeKind
 from dls_core.quality.rule_checks import regex_fault
@@ -40,6 +41,7 @@ class OpenTable:
         scope: Scope | None = None
         done: dict[int, Measurement] = {}
         formulas: dict[int, Formula] = {}
+        shown: dict[int, str] = {}
         for position, rule in enumerate(rules):
             try:
                 if rule.metric is Metric.SQL:
@@ -47,6 +49,8 @@ class OpenTable:
                     continue
                 scope = scope or self._scope(range, tz)
                 plan = self._planned(rule, scope, at, tz)
+                if isinstance(plan, Formula):
+                    shown[position] = self._shown(plan, rows_in(self.name, scope))
             except PermanentError as error:
                 plan = Measurement(error=str(error))
             if isinstance(plan, Formula):
@@ -54,7 +58,9 @@ class OpenTable:
             else:
                 done[position] = plan
         if formulas and scope:
-            done.update(zip(formulas, self._scanned(list(formulas.values()), scope, tz), strict=True))
+            scanned = self._scanned(list(formulas.values()), scope, tz)
+            for position, measurement in zip(formulas, scanned, strict=True):
+                done[position] = replace(measurement, sql=shown[position])
         return [done[position] for position in sorted(done)]
 
     def problem_rows(self, rule: Rule, range: Range, at: datetime, tz: tzinfo, limit: int) -> pa.Table:
@@ -72,7 +78,9 @@ class OpenTable:
 
     def _scope(self, range: Range, tz: tzinfo) -> Scope:
         if range.kind is not RangeKind.DELIVERY:
-            return scope_of(range.conditions, self.columns, tz)
+            scope = scope_of(range.conditions, self.columns, tz)
+            refuse_other_spellings(self.engine, self.name, scope, tz)
+            return scope
         if self.is_pending:
             return Scope(new_rows_only=True)
         has_keys = any(column.name == FILE_KEY for column in self.columns)
@@ -110,30 +118,27 @@ class OpenTable:
             found = self.engine.select(query, self.name, scope, tz)
         except QueryFailed as error:
             if len(formulas) == 1:
-                return [Measurement(sql=self._shown(formulas[0], rows), error=str(error))]
+                return [Measurement(error=str(error))]
             # Halving finds the broken rule in a few scans.
             half = len(formulas) // 2
             return self._scanned(formulas[:half], scope, tz) + self._scanned(formulas[half:], scope, tz)
         results = {each: column[0].as_py() for each, column in zip(shared, found.columns, strict=True)}
         measurements = []
         for formula in formulas:
-            shown = Measurement(sql=self._shown(formula, rows))
             try:
-                measurements.append(
-                    replace(shown, value=formula.value(*map(results.get, formula.aggregates)))
-                )
+                measurements.append(Measurement(formula.value(*map(results.get, formula.aggregates))))
             except InvalidInput as error:
-                measurements.append(replace(shown, error=str(error)))
+                measurements.append(Measurement(error=str(error)))
         return measurements
 
     def _shown(self, formula: Formula, rows: exp.Select) -> str:
-        return rows.select(*(each.copy() for each in formula.aggregates)).sql(self.engine.dialect, copy=False)
+        return self.engine.written(rows.select(*(each.copy() for each in formula.aggregates)), self.name)
 
     def _groups(self, column: Column, scope: Scope, tz: tzinfo) -> Measurement:
         most, value = self.limits.max_groups, as_text(column)
         counts = rows_in(self.name, scope).select(value.as_("value"), fragment("count(*)").as_("row_count"))
         query = counts.group_by(value).limit(most + 1)
-        found, sql = self.engine.select(query, self.name, scope, tz), query.sql(self.engine.dialect)
+        found, sql = self.engine.select(query, self.name, scope, tz), self.engine.written(query, self.name)
         if found.num_rows > most:
             return Measurement(
                 sql=sql,
@@ -172,4 +177,4 @@ class OpenTable:
         # Imported here, since built-in rules need no Jinja.
         from dls_core.quality.sql_templates import render_sql
 
-        return render_sql(sql, rule.params, at, tz, self.name, self.engine.dialect)
+        return render_sql(sql, rule.params, at, tz, self.engine.relation(self.name), self.engine.dialect)

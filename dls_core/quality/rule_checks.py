@@ -8,21 +8,27 @@ import duckdb
 
 from dls_core.errors import InvalidInput
 from dls_core.lake.sql import literal
+from dls_core.quality import server_allow_lists
 from dls_core.quality.columns import Column
 from dls_core.quality.duckdb_sandbox import FLAGS, connect
+from dls_core.quality.fragments import whole
 from dls_core.quality.metrics import VALIDITY_METRICS, formula_of, rule_columns
+from dls_core.quality.regex_dialects import for_java, for_postgres
 from dls_core.quality.rules import Metric, Rule
 from dls_core.quality.select_guard import parse_flag, parse_select
+from dls_core.quality.server_guard import guarded_select
+from dls_core.quality.server_sql import qualified
 
 _ANY_TIME = datetime(2026, 1, 1, tzinfo=UTC)
 
 
-def check_rule(rule: Rule, columns: Sequence[Column]) -> list[str]:
+def check_rule(rule: Rule, columns: Sequence[Column], dialect: str = "duckdb") -> list[str]:
     """Reads no rows. Empty when the rule can be measured."""
     problems = []
-    for check in (_check_sql, _check_flags) if rule.metric is Metric.SQL else (_check_metric, _check_regex):
+    checks = (_check_sql, _check_flags) if rule.metric is Metric.SQL else (_check_metric, _check_regex)
+    for check in checks:
         try:
-            check(rule, columns)
+            check(rule, columns, dialect)
         except InvalidInput as error:
             problems.append(str(error))
     return problems
@@ -39,7 +45,7 @@ def regex_fault(pattern: str) -> str | None:
     return None
 
 
-def _check_metric(rule: Rule, columns: Sequence[Column]) -> None:
+def _check_metric(rule: Rule, columns: Sequence[Column], dialect: str) -> None:
     own = rule_columns(rule, columns)
     if own and rule.metric is not Metric.GROUP_COUNT:
         formula_of(rule, own, _ANY_TIME, UTC)
@@ -47,21 +53,24 @@ def _check_metric(rule: Rule, columns: Sequence[Column]) -> None:
         raise InvalidInput(f"values, regex, between and format belong to invalid_count, not {rule.metric}.")
 
 
-def _check_regex(rule: Rule, columns: Sequence[Column]) -> None:
+def _check_regex(rule: Rule, columns: Sequence[Column], dialect: str) -> None:
     if rule.regex is not None and (fault := regex_fault(rule.regex)):
         raise InvalidInput(fault)
+    if rule.regex is not None and dialect != "duckdb":
+        (for_postgres if dialect == "postgres" else for_java)(whole(rule.regex))
 
 
-def _check_sql(rule: Rule, columns: Sequence[Column]) -> None:
+def _check_sql(rule: Rule, columns: Sequence[Column], dialect: str) -> None:
     from dls_core.quality.sql_templates import render_sql
 
     if not rule.sql:
         raise InvalidInput("A SQL rule needs its sql.")
+    check = parse_select if dialect == "duckdb" else guarded_select
     for sql in (rule.sql, rule.expected_sql, rule.problem_rows_sql):
         if sql:
-            parse_select(render_sql(sql, rule.params, _ANY_TIME, UTC, "table"), "duckdb")
+            check(render_sql(sql, rule.params, _ANY_TIME, UTC, qualified(["table"]), dialect), dialect)
 
 
-def _check_flags(rule: Rule, columns: Sequence[Column]) -> None:
+def _check_flags(rule: Rule, columns: Sequence[Column], dialect: str) -> None:
     for flag in rule.flags:
-        parse_flag(flag, FLAGS)
+        parse_flag(flag, server_allow_lists.FLAGS.get(dialect, FLAGS))

@@ -15,6 +15,14 @@ _FLAG = re.compile(r"\s*(?:set\s+)?([\w.]+)\s*(?:=|\sto\s)\s*(['\"]?)([\w/+.: -]
 
 
 def parse_select(sql: str, dialect: str) -> exp.Query:
+    query = parse_query(sql, dialect)
+    for source in query.find_all(exp.Table, exp.Lateral):
+        _check_source(source.this)
+    return query
+
+
+def parse_query(sql: str, dialect: str) -> exp.Query:
+    """One SELECT, whatever it reads from."""
     try:
         statements = [each for each in sqlglot.parse(sql, read=dialect) if not _is_blank(each)]
     except ParseError as error:
@@ -30,8 +38,6 @@ def parse_select(sql: str, dialect: str) -> exp.Query:
         raise InvalidInput(
             "The SQL must be one SELECT. It cannot write, or change a setting except by flags."
         )
-    for source in query.find_all(exp.Table, exp.Lateral):
-        _check_source(source.this)
     return query
 
 
@@ -52,9 +58,10 @@ def parse_flag(flag: str, allowed: frozenset[str]) -> tuple[str, str]:
     found = _FLAG.fullmatch(flag)
     if found is None:
         raise InvalidInput(f"The flag {flag!r} cannot be read. Write one setting, as SET name = value.")
-    if found[1].lower() not in allowed:
+    spelled = {name.lower(): name for name in allowed}
+    if found[1].lower() not in spelled:
         raise InvalidInput(f"The flag {found[1]} is not allowed. Choose from {', '.join(sorted(allowed))}.")
-    return found[1].lower(), found[3]
+    return spelled[found[1].lower()], found[3]
 
 
 def _is_blank(statement: exp.Expr | None) -> bool:

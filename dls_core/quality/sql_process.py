@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from dls_core.errors import DlsError, Unavailable
 from dls_core.quality.duckdb_sandbox import ArrowStream, out_of_memory
-from dls_core.quality.engine import QueryFailed
+from dls_core.quality.engine import QueryFailed, out_of_time
 from dls_core.quality.sql_child import OUT_OF_MEMORY, OUT_OF_TIME, NextBatch, SqlJob, send
 
 _BATCH_ROWS = 32_768
@@ -65,10 +65,7 @@ def _encoded(stream: ArrowStream) -> Iterator[pa.Buffer]:
 
 def _cause(exit_code: int, job: SqlJob) -> QueryFailed:
     if exit_code == OUT_OF_TIME:
-        return QueryFailed(
-            f"The SQL ran longer than {job.seconds:g} s and was stopped. "
-            "Narrow it, or raise quality.sql_seconds."
-        )
+        return out_of_time(job.seconds)
     if exit_code == OUT_OF_MEMORY:
         return out_of_memory("quality.sql_memory_mb")
     return QueryFailed(f"The process that ran the SQL ended with code {exit_code}. Simplify the query.")

@@ -29,7 +29,7 @@ def render_sql(
     params: Mapping[str, object],
     at: datetime,
     tz: tzinfo,
-    table: str | None = None,
+    table: exp.Table | None = None,
     dialect: str = "duckdb",
 ) -> str:
     """Jinja writes a marker for each value. The SQL's tokens then show where each one stands."""
@@ -37,7 +37,7 @@ def render_sql(
     if _TABLE_NAME.search(sql):
         if table is None:
             raise InvalidInput("${tableName} has no meaning outside a monitor. Write the table's name.")
-        sql = _TABLE_NAME.sub(markers.add(exp.to_identifier(table, quoted=True)), sql)
+        sql = _TABLE_NAME.sub(markers.add(table), sql)
     given = {
         name: expand(value, at, tz) if isinstance(value, str) else value for name, value in params.items()
     }
@@ -83,11 +83,11 @@ class _Markers:
 
 
 def _text(value: object) -> str:
-    return value.name if isinstance(value, exp.Identifier) else str(value)
+    return ".".join(part.name for part in value.parts) if isinstance(value, exp.Table) else str(value)
 
 
 def _standing_alone(value: object) -> exp.Expr:
-    if isinstance(value, exp.Identifier):
+    if isinstance(value, exp.Table):
         return value
     if isinstance(value, list | tuple):
         return exp.Tuple(expressions=[_literal(each) for each in value] or [exp.Null()])

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.quality.connections import connection_names
+from dls_core.lake.connections import connection_names
 from dls_core.quality.runs import Verdict
 from dls_core.quality.tables import connection_faults
 from dls_core.trace.quality_tables import TableStanding, table_standings

@@ -22,6 +22,10 @@ def sql(text, **more):
 class Measurer:
     table: OpenTable
 
+    @property
+    def dialect(self):
+        return self.table.engine.dialect
+
     def measure(self, *rules, range=None, at=AT, tz=UTC):
         return self.table.measure(rules, resolve_range(range, at, tz), at, tz)
 

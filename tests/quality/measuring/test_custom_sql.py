@@ -22,9 +22,11 @@ def run(template, **params):
 def test_sql_rules_see_the_whole_table(store):
     assert store(ORDERS).values(
         sql("select count(*) from ${tableName} where day = '$[yyyy-mm-dd-1]';"),
-        sql("with t as (select * from ORDERS) select count(*) from t a join ${tableName} b using (day)"),
-        sql("select count(*) from orders where day = '{{ day }}'", params={"day": "$[yyyy-mm-dd]"}),
-        sql("select sum(id) + 9223372036854775807 from ${tableName}"),
+        sql(
+            "with t as (select * from ${tableName}) select count(*) from t a join ${tableName} b using (day)"
+        ),
+        sql("select count(*) from ${tableName} where day = '{{ day }}'", params={"day": "$[yyyy-mm-dd]"}),
+        sql("select sum(cast(id as decimal(20, 0))) + 9223372036854775807 from ${tableName}"),
         sql("select 1.50"),
         sql("select max(id) from ${tableName} where false"),
         range="id=1",
@@ -49,6 +51,10 @@ def test_columns_that_a_query_does_not_name_are_still_there(query):
     ]
 
 
+def test_sql_finds_a_table_in_any_case_and_adds_past_64_bits(duckdb_store):
+    assert duckdb_store(ORDERS).values(sql("select sum(id) + 9223372036854775807 from ORDERS")) == [2**63 + 5]
+
+
 def test_an_expected_query_is_measured_too(store):
     good, bad = store(ORDERS).measure(
         sql("select 1", expected_sql="select max(id) from ${tableName}"),
@@ -58,7 +64,7 @@ def test_an_expected_query_is_measured_too(store):
     assert bad.error.startswith("In expected_sql")
 
 
-def test_forbidden_sql_gets_a_clear_error_and_the_others_run(store, tmp_path):
+def test_forbidden_sql_gets_a_clear_error_and_the_others_run(duckdb_store, tmp_path):
     (tmp_path / "own.csv").write_text("n\n1\n")
     causes = {
         f"select count(*) from read_csv('{tmp_path}/own.csv')": "only tables",
@@ -81,7 +87,7 @@ def test_forbidden_sql_gets_a_clear_error_and_the_others_run(store, tmp_path):
         "select count(strptime(note, '%Y')) from orders": "left out",
         "select count(json_extract('{}', '$' || note)) from orders": "left out",
     }
-    *failed, last = store(ORDERS).measure(*map(sql, causes), rule("row_count"))
+    *failed, last = duckdb_store(ORDERS).measure(*map(sql, causes), rule("row_count"))
     for measurement, cause in zip(failed, causes.values(), strict=True):
         assert cause in measurement.error
         assert "hush" not in measurement.error
@@ -96,10 +102,10 @@ def test_the_connection_itself_is_closed_to_files_and_settings(tmp_path):
             db.execute(statement)
 
 
-def test_time_is_limited(store, monkeypatch):
+def test_time_is_limited(duckdb_store, monkeypatch):
     monkeypatch.setenv("DLS_QUALITY__SQL_SECONDS", "0.3")
     endless = sql("select sum(hash(a.range + id)) from range(1000000000000) a, orders")
-    slow, fine = store(ORDERS).measure(endless, rule("row_count"))
+    slow, fine = duckdb_store(ORDERS).measure(endless, rule("row_count"))
     assert "longer than 0.3 s" in slow.error
     assert fine.value == 3
 
@@ -114,9 +120,9 @@ def test_memory_is_limited(lake, monkeypatch, query):
     assert query_value(lake, "select 1") == 1
 
 
-def test_flags_come_from_a_list_and_end_with_their_rule(store):
+def test_flags_come_from_a_list_and_end_with_their_rule(duckdb_store):
     flags = [("SET integer_division = true;",), (), ("set enable_external_access=true",), ("timezone=Mars",)]
-    flagged, plain, barred, wrong = store(ORDERS).measure(
+    flagged, plain, barred, wrong = duckdb_store(ORDERS).measure(
         *(sql("select 7 / 2", flags=each) for each in flags)
     )
     assert (flagged.value, plain.value) == (3, 3.5)

@@ -207,6 +207,38 @@ def test_named_formats(store):
         assert sorted(found["x"]) == sorted(bad)
 
 
+def test_a_regex_means_the_same_everywhere(store):
+    texts = ["ab", "AB", "a\nb", "a\rb", "a.b", "åb", "٣", "7", "a&[", "a b", "ab\n", "a\\b"]
+    valid = {
+        "a.b": ["a\rb", "a.b", "a b", "a\\b"],
+        "(?s)a.b": ["a\nb", "a\rb", "a.b", "a b", "a\\b"],
+        "(?i)ab": ["ab", "AB"],
+        "^ab$": ["ab"],
+        r"\w+": ["ab", "AB", "7"],
+        r"\d": ["7"],
+        "[[:alpha:]]+": ["ab", "AB"],
+        "[a&&[]+": ["a&["],
+        r"\Qa.b\E|a\\b": ["a.b", "a\\b"],
+        r"(?P<first>a)\b\x20b": ["a b"],
+    }
+    # Each text has a count of its own binary digit, so a total says which ones matched.
+    table = store({"x": [text for n, text in enumerate(texts) for _ in range(2**n)]})
+    assert table.values(*(rule("invalid_count", "x", regex=regex) for regex in valid)) == [
+        sum(2**n for n, text in enumerate(texts) if text not in good) for good in valid.values()
+    ]
+
+
+def test_text_is_ordered_by_code_point_and_far_numbers_are_out_of_range(store):
+    table = store(
+        {"word": ["B", "b", "Å"], "n": ["1e999", "1e-999", "5"], "day": ["2100-02-29", "2000-02-29", None]}
+    )
+    assert table.values(
+        rule("invalid_count", "word", between=("A", "Z")),
+        rule("invalid_count", "n", between=(0, 10)),
+        rule("invalid_count", "day", between=("1999-01-01", None)),
+    ) == [2, 1, 1]
+
+
 def test_too_many_groups_is_an_error(store, monkeypatch):
     monkeypatch.setenv("DLS_QUALITY__MAX_GROUPS", "2")
     table = store({"few": [1, 1, 2], "many": [1, 2, 3]})
@@ -225,9 +257,13 @@ def test_broken_rules_do_not_stop_the_others(store):
         rule("invalid_count", "text", regex="(?=a)"),
         sql("select nothing from ${tableName}"),
     ]
-    first, *failed, last = table.measure(rule("row_count"), *broken, rule("null_count", "flag"))
+    first, total, *failed, last = table.measure(rule("row_count"), *broken, rule("null_count", "flag"))
+    if table.dialect == "postgres":
+        assert total.value == 3 * (10**38 - 1)
+    else:
+        assert "too large" in total.error
     assert (first.value, last.value) == (3, 1)
-    for measurement, cause in zip(failed, ["too large", "numbers", "gone", "regex", "nothing"], strict=True):
+    for measurement, cause in zip(failed, ["numbers", "gone", "regex", "nothing"], strict=True):
         assert cause in measurement.error
 
 

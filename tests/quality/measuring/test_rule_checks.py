@@ -31,6 +31,24 @@ def test_a_mistake_is_named(checked, cause):
     assert cause in problem
 
 
+@pytest.mark.parametrize(
+    ("dialect", "own"),
+    [
+        ("postgres", sql("select jsonb_array_length(note::jsonb) from ${tableName}", flags=("jit = off",))),
+        ("spark", sql("select nvl(`id`, 0) from ${tableName}", flags=("SET spark.sql.caseSensitive=true",))),
+    ],
+)
+def test_sql_is_checked_in_the_connections_dialect(dialect, own):
+    assert check_rule(own, COLUMNS, dialect) == []
+    assert len(check_rule(own, COLUMNS, "spark" if dialect == "postgres" else "postgres")) == 2
+
+
+def test_a_regex_that_postgres_cannot_run_is_named():
+    letters = rule("invalid_count", "note", regex=r"\p{L}+")
+    assert check_rule(letters, COLUMNS, "spark") == []
+    assert "On PostgreSQL" in check_rule(letters, COLUMNS, "postgres")[0]
+
+
 def test_right_rules_pass():
     rules = [
         rule("row_count"),

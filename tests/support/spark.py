@@ -1,0 +1,74 @@
+"""One local Spark Connect server for the whole run, on loopback only."""
+
+import importlib.util
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+SETTINGS = {
+    "spark.connect.grpc.binding.address": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.memory": "1g",
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    "spark.ui.enabled": "false",
+    "spark.sql.catalogImplementation": "in-memory",
+    # On a few rows, planning and compiling are nearly all of the time.
+    "spark.sql.shuffle.partitions": "1",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="session")
+def spark_url(tmp_path_factory):
+    """A test that uses this carries the mark `xdist_group("spark")`, so that one worker starts a server."""
+    package = importlib.util.find_spec("pyspark")
+    home = package and Path(package.origin).parent
+    if not home or not (home / "jars").is_dir() or not shutil.which("java"):
+        reason = "The Spark tests need Java 17 or later and the extra spark-server"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    folder, port = tmp_path_factory.mktemp("spark"), free_port()
+    settings = {**SETTINGS, "spark.connect.grpc.binding.port": port, "spark.local.dir": folder}
+    command = [home / "bin" / "spark-submit", "--master", "local[1]"]
+    command += [f"--conf={name}={value}" for name, value in settings.items()]
+    command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
+    environment = {"SPARK_HOME": str(home), "SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+    with (folder / "log").open("w") as log:
+        server = subprocess.Popen(command, cwd=folder, env=os.environ | environment, stdout=log, stderr=log)
+    try:
+        deadline = time.monotonic() + 180
+        while not _listens(port):
+            assert server.poll() is None and time.monotonic() < deadline, (folder / "log").read_text()
+            time.sleep(0.2)
+        yield f"sc://127.0.0.1:{port}"
+    finally:
+        server.kill()
+        server.wait()
+
+
+@pytest.fixture(scope="session")
+def spark(spark_url):
+    """A session in which a test makes its tables."""
+    from pyspark.sql.connect.session import SparkSession
+
+    session = SparkSession.builder.remote(spark_url).create()
+    yield session
+    session.stop()
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
