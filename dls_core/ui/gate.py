@@ -8,6 +8,8 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from streamlit.auth_util import get_cookie_with_chunks
+from streamlit.proto.AuthRedirect_pb2 import AuthRedirect
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from streamlit.web.server.starlette.starlette_app_utils import decode_signed_value
 from streamlit.web.server.starlette.starlette_server_config import USER_COOKIE_NAME
 
@@ -18,6 +20,8 @@ from dls_core.lake.sign_in_settings import SignIn
 _EXTRAS = ("/_stcore/agent", "/_stcore/metrics", "/_stcore/script-health-check", "/app/static")
 _DOWNLOADS_AND_UPLOADS = ("/media/", "/_stcore/upload_file/")
 _POLICY_VIOLATION = 1008
+# Merely cut off, the browser would reconnect and go on showing the page. An empty address is the page's own.
+_RELOAD = ForwardMsg(auth_redirect=AuthRedirect(url="")).SerializeToString()
 
 
 class WithoutExtras:
@@ -70,6 +74,7 @@ class SignedInOnly:
             message = await receive()
             if message["type"] != "websocket.receive" or self._clock() < expires_at:
                 return message
+            await send({"type": "websocket.send", "bytes": _RELOAD})
             await send({"type": "websocket.close", "code": _POLICY_VIOLATION})
             return {"type": "websocket.disconnect", "code": _POLICY_VIOLATION}
 

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+from streamlit.web.server.starlette.starlette_app_utils import create_signed_value, decode_signed_value
+
 from tests.support.browser import free_port, is_listening, wait_for
 
 COOKIE_SECRET = secrets.token_hex(32)
@@ -48,11 +50,11 @@ def running_provider():
 
 
 @contextmanager
-def console_with_sign_in(lake, folder, provider, variables=None, public=None, **changes):
+def console_with_sign_in(lake, folder, provider, variables=None, public=None):
     """Runs `dls serve` in `folder`, which also gets its output, in console.log."""
     port = free_port()
     url = f"http://127.0.0.1:{port}"
-    (folder / "team.toml").write_text(auth_table(public or url, provider, **changes) + ROLES)
+    (folder / "team.toml").write_text(auth_table(public or url, provider) + ROLES)
     command = ["-m", "dls_core", "serve", "--no-worker", f"--lake={lake.store.url()}", f"--port={port}"]
     env = os.environ | {"DLS_SECRETS": "team.toml"} | (variables or {})
     with (
@@ -66,6 +68,13 @@ def sign_in(page, url, who):
     page.goto(url)
     page.get_by_role("button", name="Sign in with").click()
     page.get_by_role("button", name=who, exact=True).first.click()
+
+
+def backdate_sign_in(page, issued_at):
+    [cookie] = [one for one in page.context.cookies() if one["name"] == "_streamlit_user"]
+    claims = json.loads(decode_signed_value(COOKIE_SECRET, cookie["name"], cookie["value"].encode()))
+    older = create_signed_value(COOKIE_SECRET, cookie["name"], json.dumps(claims | {"iat": issued_at}))
+    page.context.add_cookies([cookie | {"value": older.decode()}])
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from tests.support.feeds import drop, register, work
 from tests.support.sign_in import (
     CLIENT_SECRET,
     COOKIE_SECRET,
+    backdate_sign_in,
     console_with_sign_in,
     running_provider,
     sign_in,
@@ -25,19 +26,13 @@ EXTRAS_ON = {"STREAMLIT_SERVER_ENABLE_AGENT_API": "true", "STREAMLIT_SERVER_ENAB
 
 
 @pytest.fixture(scope="module")
-def provider():
-    with running_provider() as url:
-        yield url
-
-
-@pytest.fixture(scope="module")
-def team(tmp_path_factory, provider):
+def team(tmp_path_factory):
     folder = tmp_path_factory.mktemp("team")
     lake = create_lake(folder / "lake")
     register(lake, SYSTEM)
     drop(lake, f"{SYSTEM}/orders_1.csv", f"id,flavour\n1,{VALUE}\n2,{VALUE}\n")
     work(lake)
-    with console_with_sign_in(lake, folder, provider, EXTRAS_ON) as url:
+    with running_provider() as provider, console_with_sign_in(lake, folder, provider, EXTRAS_ON) as url:
         profile = f"{url}/profiler?profile={lake.file_events.rows()[0].file_key}"
         yield SimpleNamespace(url=url, lake=lake, folder=folder, profile=profile)
 
@@ -129,20 +124,20 @@ def test_an_admins_action_is_logged_under_their_name(team, page, received):
         assert COOKIE_SECRET.encode() not in content and CLIENT_SECRET.encode() not in content
 
 
-def test_an_open_dialog_does_nothing_once_the_sign_in_has_expired(lake, tmp_path, provider, page):
-    register(lake)
-    drop(lake, "shop/orders_1.csv", "id\n1\n")
-    work(lake)
-    seconds = 15
-    with console_with_sign_in(lake, tmp_path, provider, max_age_hours=seconds / 3600) as url:
-        sign_in(page, f"{url}/trace", "admin")
-        page.wait_for_url(f"{url}/trace*")
-        expired_by = time.time() + seconds
-        page.get_by_role("button", name="Load Raw").click()
-        confirm = page.get_by_role("button", name="Send 1 file")
-        expect(confirm).to_be_visible()
-        wait_for(lambda: time.time() > expired_by)
-        confirm.click()
-        expect(page.get_by_role("heading", name="Sign in", exact=True)).to_be_visible()
-    assert lake.queue.depth().waiting == 0
-    assert lake.action_log.rows() == []
+def test_an_open_dialog_does_nothing_once_the_sign_in_has_expired(team, page):
+    before = team.lake.queue.depth().waiting, team.lake.action_log.version()
+    confirm = page.get_by_role("button", name="Send 1 file")
+    started = time.time()
+    sign_in(page, f"{team.url}/trace", "admin")
+    page.get_by_role("button", name="Load Raw").click()
+    expect(confirm).to_be_visible()
+    # Time enough to get here again, however busy the machine is.
+    expires_at = time.time() + 2 * (time.time() - started)
+    backdate_sign_in(page, issued_at=expires_at - 12 * 3600)
+    page.reload()
+    page.get_by_role("button", name="Load Raw").click()
+    expect(confirm).to_be_visible()
+    wait_for(lambda: time.time() > expires_at)
+    confirm.click()
+    expect(page.get_by_role("heading", name="Sign in", exact=True)).to_be_visible()
+    assert (team.lake.queue.depth().waiting, team.lake.action_log.version()) == before
