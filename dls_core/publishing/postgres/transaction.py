@@ -18,7 +18,7 @@ Database: TypeAlias = "psycopg.Connection[Any]"
 _SETTINGS = "set local lock_timeout = '3s'; set local extra_float_digits = 3"
 # Lost connections, deadlocks, a full disk, locks, shutdowns, a standby, and a table changed meanwhile.
 _PASSING = ("08", "40", "53", "57", "58", "25006", "42P01", "42703")
-_SLOW_SECONDS, _PAUSE_SECONDS = 3, 30
+_SLOW_SECONDS, _PAUSE_SECONDS = 1, 30
 # By connection: until when it is not asked, and why.
 _paused: dict[str, tuple[float, str]] = {}
 
