@@ -12,6 +12,7 @@ import pytest
 from dls_core.actions.contracts import write_contract
 from dls_core.actions.quality import save_monitor, save_rule
 from dls_core.lake.messages import Command
+from dls_core.pipeline import worker
 from dls_core.publishing.postgres import transaction
 from dls_core.publishing.targets import open_target
 from dls_core.quality.monitors import Monitor
@@ -25,6 +26,11 @@ from tests.support.postgres import PASSWORD
 from tests.support.worker import errors, operations, send
 
 pytestmark = pytest.mark.parametrize("publish_to", ["postgres"], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def no_waiting_for_retries(monkeypatch):
+    monkeypatch.setattr(worker, "_PATIENCE_SECONDS", 0)
 
 
 def deliver(lake, day, content):

@@ -35,8 +35,6 @@ def write_change(
     if stored is None:
         database.execute(f"alter table {name} add primary key ({ROW_ID})")
     _index(database, name, shape, keys)
-    if stored is None:
-        database.execute(f"analyze {name} ({', '.join(shape.system_columns)})")
 
 
 def retyped_columns(stored: StoredTable, shape: TableShape) -> list[Column]:
@@ -113,4 +111,6 @@ def _index(database: Database, name: str, shape: TableShape, keys: Sequence[str]
     existing = [columns for (columns,) in database.execute(_INDEXED, [name])]
     for columns in wanted:
         if not any(index[: len(columns)] == columns for index in existing):
-            database.execute(f"create index on {name} ({', '.join(map(quoted, columns))})")
+            listed = ", ".join(map(quoted, columns))
+            # Without statistics, the planner would scan the table until autovacuum has been round.
+            database.execute(f"create index on {name} ({listed}); analyze {name} ({listed})")
