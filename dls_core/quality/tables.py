@@ -115,7 +115,7 @@ def _newest_delivery(lake: "Lake", table: str, connection: str | None = None) ->
         f"target = {literal(target)} or ends_with(target, {literal(f':{target}')})", ["target", "file_key"]
     )
     here = claims.filter(pc.field("target") == target_key(target, connection))["file_key"]
-    by_others = ~pc.field("file_key").isin(claims["file_key"])
-    published = published.filter(pc.field("file_key").isin(here) | by_others)
+    by_others = ~pc.field("file_key").isin(claims["file_key"].combine_chunks())
+    published = published.filter(pc.field("file_key").isin(here.combine_chunks()) | by_others)
     newest = published.sort_by([(name, "descending") for name in ("event_at", "started_at", "file_key")])
     return newest["file_key"][0].as_py() if newest.num_rows else None
