@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint format check-install soak pins
+.PHONY: demo test test-all lint format check-install bench soak pins
 
 demo: .venv/installed
 	$(BIN)/dls demo
@@ -26,6 +26,10 @@ format: .venv/installed-dev
 # Installs the wheel, and the last commit by its git URL, into clean environments and opens every page.
 check-install: .venv/installed-dev
 	$(BIN)/pytest -q -m install tests/packaging
+
+# Every workload beside its baseline, or some: make bench ONLY="worker checks"
+bench: .venv/installed-dev
+	$(BIN)/python benchmarks/bench.py $(ONLY)
 
 # Two workers, 2,000 files and 100 kills. It takes minutes, so CI leaves it out.
 soak: .venv/installed

@@ -1,0 +1,64 @@
+"""A 2 GB CSV file through a real worker under a memory cap, while small files keep arriving."""
+
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+from harness import GIB, Measured, Result, peak_bytes, under_2_gib
+from small_files import lake_with
+
+from dls_core.lake.delta import stream
+from dls_core.lake.lake import Lake
+
+ROWS = 18_000_000
+_SELECT = f"""
+    select range as id, hash(range) % 200000 as customer,
+           lpad((hash(range + 1) % 99999)::text, 5, '0') as zip,
+           ['new', 'paid', 'sent'][(hash(range + 2) % 3)::int + 1] as status,
+           hash(range + 3) % 100000 / 100 as amount, timestamp '2026-01-01' + to_seconds(range) as placed,
+           'u' || hash(range) % 500000 || '@example.com' as email, md5(range::text) as token,
+           date '2026-01-01' + (range % 365)::int as due, range % 3 = 0 as gift
+    from range({ROWS})"""
+_LONGEST_WAIT_SECONDS = 30
+
+
+def results(folder: Path) -> Iterator[Result]:
+    lake = lake_with(folder / "lake", "large", "small")
+    large = Path(lake.store.url("landing/large_1.csv"))
+    duckdb.sql(_SELECT).write_csv(str(large))
+    size = large.stat().st_size
+    assert size >= 2 * 10**9
+    command = [sys.executable, "-m", "dls_core", "worker", "--lake", lake.store.url()]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as worker:
+        try:
+            resource.prlimit(worker.pid, resource.RLIMIT_DATA, (2 * GIB, 2 * GIB))
+            start, small = time.perf_counter(), 0
+            while "large_1.csv" not in _published(lake) or len(_published(lake)) <= small:
+                assert worker.poll() is None, "The worker died"
+                assert not lake.file_events.read("error is not null", ["error"]), "A file failed"
+                if "large_1.csv" not in _published(lake):
+                    lake.store.write(f"landing/small_{(small := small + 1)}.csv", b"id\n1\n")
+                time.sleep(3)
+            measured = Measured(time.perf_counter() - start, peak_bytes(worker.pid), None)
+        finally:
+            worker.kill()
+    with lake.published("shop_large").latest() as table:
+        total = sum(pc.sum(batch["id"].cast(pa.int64())).as_py() for batch in stream(table, ["id"]))
+    assert total == ROWS * (ROWS - 1) // 2
+    yield under_2_gib(f"A CSV file of {size / 10**9:.1f} GB, from Landing to Published", measured)
+    longest = max(seconds for name, seconds in _published(lake).items() if name.startswith("small"))
+    waited = f"the slowest of {small} took {longest:.1f} s from detection"
+    yield Result(
+        "Small files behind it", waited, f"within {_LONGEST_WAIT_SECONDS} s", longest < _LONGEST_WAIT_SECONDS
+    )
+
+
+def _published(lake: Lake) -> dict[str | None, float]:
+    events = lake.file_events.rows("step = 'published' and url is not null")
+    return {event.file_name: (event.event_at - event.detected_at).total_seconds() for event in events}

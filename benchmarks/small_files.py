@@ -1,0 +1,36 @@
+"""A lake with one source file, and small CSV files for it."""
+
+from datetime import date, timedelta
+from pathlib import Path
+from random import Random
+
+from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.lake import Lake, create_lake
+from dls_core.lake.sourcefiles import SourceFile
+
+_HEADER = "id,customer,zip,status,amount,items,placed_on,gift\n"
+
+
+def lake_with(folder: Path, *names: str) -> Lake:
+    lake = create_lake(folder)
+    described = {"system": "shop", "file_type": "csv", "expected_per_day": 0}
+    sourcefiles = [
+        SourceFile.model_validate(described | {"name": name, "pattern": f"{name}_*"}) for name in names
+    ]
+    lake.catalog.write([Change(Kind.SOURCEFILE, one.key, one) for one in sourcefiles], "bench")
+    return lake
+
+
+def write_orders(folder: Path, files: int, rows: int = 200) -> None:
+    """The ids count from 0, across the files."""
+    dice = Random(1)
+    rests = [
+        f"{dice.randrange(10**5)},{dice.randrange(10**5):05},{dice.choice(['new', 'paid', 'sent'])},"
+        f"{dice.randrange(10**5) / 100:.2f},{dice.randrange(20)},"
+        f"{date(2026, 1, 1) + timedelta(dice.randrange(300))},"
+        f"{dice.choice(['true', 'false'])}\n"
+        for _ in range(20_000)
+    ]
+    for number in range(files):
+        lines = (f"{number * rows + row},{rest}" for row, rest in enumerate(dice.choices(rests, k=rows)))
+        (folder / f"orders_{number:05}.csv").write_text(_HEADER + "".join(lines))
