@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from dls_core.errors import InvalidInput, RetryableError, Unavailable
 from dls_core.lake.lake import Lake
@@ -12,8 +13,9 @@ from dls_core.lake.queue import Received
 from dls_core.pipeline.batch import run_jobs
 from dls_core.pipeline.detection import Feeds
 from dls_core.pipeline.intake import take_in
-from dls_core.pipeline.job import StepClock
+from dls_core.pipeline.job import Job, StepClock
 from dls_core.pipeline.notifications import is_for_us
+from dls_core.pipeline.side_lane import SideLane, is_large
 
 _log = logging.getLogger(__name__)
 
@@ -22,6 +24,8 @@ BATCH_MESSAGES = 200
 _COMPANY = {1: 50, 2: 12, 3: 3}
 MOST_UNANSWERED = 8
 _LONGEST_DELAY_SECONDS = 60
+# How long a large file that finds the side lane taken waits before it asks again.
+_LANE_DELAY_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -48,11 +52,16 @@ class Consumer:
         self._clock = clock
         self._held: list[Received] = []
         self._limit = BATCH_MESSAGES
+        self._lane = SideLane()
 
     def keep_hidden(self) -> None:
         """Called from another thread, while a long file is under way."""
-        if held := self._held:
+        if held := [*self._held, *self._lane.held]:
             self._lake.queue.extend(held)
+
+    def finish(self) -> None:
+        """Waits for the large file in hand."""
+        self._lane.finish()
 
     def consume(self, feeds: Callable[[], Feeds], wait_seconds: float) -> bool:
         """Handles one batch, with the feeds as they are after the wait. False when the queue had nothing."""
@@ -61,8 +70,7 @@ class Consumer:
             batch = self._batch_from(self._readable(received))
             self._held = [one.received for one in batch]
             if batch:
-                self._handle([message for one in batch for message in one.messages], feeds)
-                self._lake.queue.acknowledge(self._held)
+                self._handle(batch, feeds)
         finally:
             self._held = []
         return bool(received)
@@ -90,19 +98,38 @@ class Consumer:
             self._lake.queue.acknowledge([one.received for one in others])
         return batch
 
-    def _handle(self, messages: list[Message], feeds: Callable[[], Feeds]) -> None:
-        if not messages:
-            return
+    def _handle(self, batch: list[_Taken], feeds: Callable[[], Feeds]) -> None:
+        messages = [message for one in batch for message in one.messages]
         try:
-            jobs = take_in(self._lake, messages, feeds(), self._clock)
-            run_jobs(self._lake, jobs)
+            jobs = take_in(self._lake, messages, feeds(), self._clock) if messages else []
         except (RetryableError, OSError) as fault:
             self._send_round_again(messages, str(fault))
-            return
-        self.fault = None
-        if postponed := [job for job in jobs if job.fault]:
-            self._send_round_again([job.message for job in postponed], postponed[0].fault or "")
-        self.files_handled += len(jobs) - len(postponed)
+            jobs = []
+        alone = {id(one.messages[0]): one.received for one in batch if len(one.messages) == 1}
+        large = {received: job for job in jobs if is_large(job) and (received := alone.get(id(job.message)))}
+        waiting = []
+        for received, job in large.items():
+            if self._lane.try_to_start(received, partial(self._run, [job], [received])):
+                self._held = [other for other in self._held if other != received]
+            else:
+                waiting.append(job.message)
+        if waiting:
+            self._send(waiting, _LANE_DELAY_SECONDS)
+        set_aside = {id(job) for job in large.values()}
+        self._run([job for job in jobs if id(job) not in set_aside], self._held)
+
+    def _run(self, jobs: list[Job], received: list[Received]) -> None:
+        try:
+            run_jobs(self._lake, jobs)
+        except (RetryableError, OSError) as fault:
+            self._send_round_again([job.message for job in jobs], str(fault))
+        else:
+            if postponed := [job for job in jobs if job.fault]:
+                self._send_round_again([job.message for job in postponed], postponed[0].fault or "")
+            elif jobs:
+                self.fault = None
+            self.files_handled += len(jobs) - len(postponed)
+        self._lake.queue.acknowledge(received)
 
     def _send_round_again(self, messages: Sequence[Message], fault: str) -> None:
         """As new messages, so that waiting out a fault never counts towards the dead letters."""

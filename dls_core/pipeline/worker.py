@@ -159,6 +159,7 @@ class Worker:
             thread.start()
         try:
             yield
+            self._consumer.finish()
         finally:
             stopped.set()
             for thread in threads:

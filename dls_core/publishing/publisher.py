@@ -21,7 +21,7 @@ from dls_core.publishing.target import TargetTables
 from dls_core.publishing.targets import open_target, target_lock
 from dls_core.quality.monitors import Monitor
 
-_LOCK_WAIT_SECONDS = 20
+_LOCK_WAIT_SECONDS = 10
 
 
 @dataclass(frozen=True)
