@@ -1,0 +1,49 @@
+"""Other tools, each in an environment of its own, and commands timed as whole processes."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import venv
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from harness import Measured, peak_bytes
+
+DLS = Path(sys.executable).with_name("dls")
+
+_FOLDER = Path(os.environ.get("DLS_BENCH_PEERS") or Path(__file__).parents[1] / ".peers")
+_PINS = {
+    "pointblank": ("pointblank==1.1.1", "polars==2.2.0"),
+    "soda": ("soda-core==4.28.0", "soda-duckdb==4.28.0", "duckdb==2.0.1"),
+}
+# pointblank sends nothing unless it is given an exporter.
+_NO_TELEMETRY = {"SODA_CORE_TELEMETRY_ENABLED": "false", "OTEL_SDK_DISABLED": "true"}
+
+
+def peer_python(name: str) -> Path:
+    """Installs the peer if its environment lacks the pinned versions."""
+    python = _FOLDER / name / "bin" / "python"
+    if not python.exists():
+        venv.create(_FOLDER / name, with_pip=True)
+    install = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *_PINS[name]]
+    subprocess.run(install, check=True, stdout=sys.stderr)
+    return python
+
+
+def whole_process(*command: str | Path) -> Measured:
+    """From start to exit. The answer is the JSON that the command prints."""
+    with TemporaryFile() as output:
+        start, peak = time.perf_counter(), 0
+        process = subprocess.Popen(command, stdout=output, env=os.environ | _NO_TELEMETRY)
+        while process.poll() is None:
+            with suppress(IndexError):  # a process that has just ended has no memory to report
+                peak = peak_bytes(process.pid)
+            time.sleep(0.01)
+        seconds = time.perf_counter() - start
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        output.seek(0)
+        return Measured(seconds, peak, json.load(output))
