@@ -12,6 +12,7 @@ from dls_core.trace.window import Window
 
 _WIDTHS = [timedelta(minutes=minutes) for minutes in (5, 15, 60, 6 * 60, 24 * 60, 7 * 24 * 60)]
 _MOST_BARS = 64
+_FINEST_ZONE_OFFSET = timedelta(minutes=15)
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,15 @@ class Arrivals:
 
 def arrivals(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Arrivals:
     width = next((w for w in _WIDTHS if (window.end - window.start) / w <= _MOST_BARS), _WIDTHS[-1])
+    seconds = min(width, _FINEST_ZONE_OFFSET).seconds
     where = filters.within(window)
     with mirror_of(lake).files(window) as db:
-        # Converting to the wall clock is slow, so it is done for each five minutes and not for each file.
+        # Converting to the wall clock is slow, so it is done for each slot and not for each file.
         rows = db.execute(
-            f"""select time_bucket($width, timezone($zone, to_timestamp(slot * 300))), furthest, sum(files)
+            f"""select time_bucket($width, timezone($zone, to_timestamp(slot * {seconds}))),
+                    furthest, sum(files)
                 from (
-                    select epoch_us(detected_at) // 300000000 as slot, furthest, count(*) as files
+                    select epoch_us(detected_at) // {seconds * 10**6} as slot, furthest, count(*) as files
                     from files where {where.sql} and reached > 0 group by 1, 2
                 )
                 group by 1, 2 order by 1, 2""",

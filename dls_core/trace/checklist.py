@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from enum import StrEnum
 
 from dls_core.lake.lake import Lake
@@ -47,19 +47,14 @@ def checklist(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> list
     expected = expected_counts(sources, window, now, tz)
     first_day = window.start.astimezone(tz).date()
     early = {source.key for source in sources if is_due_on(source, first_day, window, now, tz)}
-    since_midnight = Window(wall_clock(first_day, time(), tz), window.end) if early else window
-    where = NO_FILTERS.within(since_midnight)
-    with mirror_of(lake).files(since_midnight) as db:
-        rows = db.execute(
-            f"""select source, count(*), count(*) filter (detected_at >= $opens), max(detected_at)
-                from files where {where.sql} and reached > 0 group by source""",
-            where.values | {"opens": window.start},
-        ).fetchall()
-    arrived = {key: (all_day if key in early else inside, last) for key, all_day, inside, last in rows}
+    arrived = _arrived(lake, window, filters)
+    if early:
+        since_midnight = _arrived(lake, Window(wall_clock(first_day, time(), tz), window.end), filters)
+        arrived |= {key: arrival for key, arrival in since_midnight.items() if key in early}
     tasks = []
     for source in sources:
         received, last = arrived.get(source.key, (0, None))
-        tasks.append(Task(source, expected[source.key], received, last if received else None))
+        tasks.append(Task(source, expected[source.key], received, last))
     order = list(Delivered)
     return sorted(tasks, key=lambda task: order.index(task.status))
 
@@ -85,3 +80,17 @@ def day_grid(lake: Lake, sourcefiles: Sequence[SourceFile], last_day: date) -> d
         expected = expected_counts(sourcefiles, calendar_days(day, day, tz), now, tz)
         grid[day] = [Task(s, expected[s.key], *arrived.get((s.key, day), (0, None))) for s in sourcefiles]
     return grid
+
+
+def _arrived(lake: Lake, window: Window, filters: Filters) -> dict[str, tuple[int, datetime]]:
+    """By source file key, how many files came and when the newest did."""
+    sources = Filters(filters.systems, filters.sourcefiles)
+    where = sources.within(window)
+    with mirror_of(lake).files(window) as db:
+        # Fetching a time with its zone takes ten times as long as fetching one without.
+        rows = db.execute(
+            f"""select source, sum(files), make_timestamp(epoch_us(max(detected_at)))
+                from {sources.totals(window)} where {where.sql} and reached > 0 group by source""",
+            where.values,
+        ).fetchall()
+    return {key: (files, last.replace(tzinfo=UTC)) for key, files, last in rows}

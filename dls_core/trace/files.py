@@ -70,7 +70,8 @@ def file_page(
 def count_files(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> int:
     where = filters.within(window)
     with mirror_of(lake).files(window) as db:
-        return db.execute(f"select count(*) from files where {where.sql}", where.values).fetchall()[0][0]
+        query = f"select coalesce(sum(files), 0) from {filters.totals(window)} where {where.sql}"
+        return db.execute(query, where.values).fetchall()[0][0]
 
 
 def file_rows(lake: Lake, window: Window, filters: Filters, limit: int, offset: int = 0) -> pa.Table:
@@ -103,7 +104,8 @@ def all_files(
 def filter_choices(lake: Lake, window: Window) -> Choices:
     where = NO_FILTERS.within(window)
     with mirror_of(lake).files(window) as db:
-        query = f"select distinct system, sourcefile, file_type from files where {where.sql}"
+        totals = NO_FILTERS.totals(window)
+        query = f"select distinct system, sourcefile, file_type from {totals} where {where.sql}"
         seen = db.execute(query, where.values).fetchall()
     seen += [(source.system, source.name, source.file_type.value) for source in lake.sourcefiles()]
     return Choices(

@@ -1,11 +1,15 @@
 """Which of a window's files a question is about."""
 
+from collections.abc import Sized
 from dataclasses import dataclass
 
 from dls_core.lake.rows import Step
 from dls_core.lake.sourcefiles import sourcefile_key
 from dls_core.trace.folds import STEPS
+from dls_core.trace.tallies import FILE_TALLY
 from dls_core.trace.window import Window
+
+_FEW = 3
 
 
 @dataclass(frozen=True)
@@ -44,16 +48,22 @@ class Filters:
             for names in (self.sourcefiles, self.only_sourcefiles)
         )
 
+    def totals(self, window: Window) -> str:
+        """What to select from for a `sum(files)`: the tally, unless single files are asked about."""
+        if self.file_keys or self.search.strip():
+            return f"(select *, {FILE_TALLY.shares} from files)"
+        return FILE_TALLY.of(window)
+
     def within(self, window: Window) -> Condition:
         return Condition.of(
             start=("detected_at >= $start", window.start),
             end=("detected_at < $end", window.end),
-            systems=(among("system", "systems"), self.systems),
+            systems=(among("system", "systems", self.systems), self.systems),
             sources=(of_sourcefiles("sources", self.sourcefiles), self.sourcefiles),
             only=(of_sourcefiles("only", self.only_sourcefiles), self.only_sourcefiles),
-            types=(among("file_type", "types"), self.file_types),
+            types=(among("file_type", "types", self.file_types), self.file_types),
             steps=("list_contains($steps, furthest)", [STEPS.index(step) for step in self.last_seen_on]),
-            keys=(among("file_key", "keys"), self.file_keys),
+            keys=(among("file_key", "keys", self.file_keys), self.file_keys),
             search=("contains(searchable, lower($search))", self.search.strip()),
         )
 
@@ -61,10 +71,13 @@ class Filters:
 NO_FILTERS = Filters()
 
 
-def among(column: str, parameter: str) -> str:
-    return f"{column} in (select unnest(${parameter}))"
+def among(column: str, parameter: str, values: Sized) -> str:
+    if len(values) > _FEW:
+        return f"{column} in (select unnest(${parameter}))"
+    # Constants are tested while the column is read, which is several times quicker than a join.
+    return f"{column} in ({', '.join(f'${parameter}[{number + 1}]' for number in range(len(values)))})"
 
 
 def of_sourcefiles(parameter: str, names: tuple[str, ...]) -> str:
-    by_key = among("source", parameter)
-    return by_key if all("/" in name for name in names) else f"({by_key} or {among('sourcefile', parameter)})"
+    by_key, by_name = (among(column, parameter, names) for column in ("source", "sourcefile"))
+    return by_key if all("/" in name for name in names) else f"({by_key} or {by_name})"

@@ -1,8 +1,10 @@
-"""One DuckDB table that follows some days of one event table."""
+"""One DuckDB table, and its tally, that follow some days of one event table."""
 
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import date, datetime
+from functools import partial
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection, TransactionException
@@ -10,7 +12,9 @@ from duckdb import DuckDBPyConnection, TransactionException
 from dls_core.trace.event_days import EventDays, Mark, Snapshot
 from dls_core.trace.folds import Fold
 
-_TOLERATED_DEAD_ROWS = 20_000
+_TOLERATED_DEAD_ROWS = 200_000
+# One of DuckDB's row groups. Each statement has a price, and each waiting row takes memory twice.
+_ROWS_IN_AN_INSERT = 122_880
 
 
 class FoldedTable:
@@ -23,71 +27,112 @@ class FoldedTable:
         self._marks: dict[date, Mark] = {}
         self._used_at: dict[date, datetime] = {}
         self._dead_rows = 0
-        self.run(f"create table {fold.table} as {fold.rows}", date.min, events.schema.empty_table())
+        nothing = fold.of_day(date.min, events.schema.empty_table())
+        run_on(db, nothing, f"create table {fold.table} as {fold.rows}")
+        db.execute(f"create table {fold.tally.table} as {fold.tally.counting('false')}")
 
     @property
     def days(self) -> Collection[date]:
         return self._marks.keys()
 
-    def catch_up(self, snapshot: Snapshot, first: date, last: date, now: datetime) -> None:
-        for day in sorted(day for day in {*snapshot.marks, *self._marks} if first <= day <= last):
+    def catch_up(self, snapshot: Snapshot, days: Collection[date], now: datetime) -> None:
+        self._used_at |= dict.fromkeys(days, now)
+        to_load = []
+        for day in sorted(days):
             mark = snapshot.marks.get(day, Mark())
-            if mark != self._marks.get(day):
-                self._apply(snapshot, day)
-            self._marks[day], self._used_at[day] = mark, now
+            if mark == self._marks.get(day):
+                continue
+            if (added := snapshot.added_since(day, self._marks.get(day))) is None:
+                to_load.append(day)
+            else:
+                self._merge(day, added)
+                self._marks[day] = mark
+        if to_load:
+            self._load(snapshot, to_load)
 
     def evict(self, unused_since: datetime) -> None:
-        for day in [day for day, used_at in self._used_at.items() if used_at < unused_since]:
-            self._delete("day = $day", day=day)
-            del self._marks[day], self._used_at[day]
+        if unused := [day for day, used_at in self._used_at.items() if used_at < unused_since]:
+            with transaction(self._db):
+                self._delete(self.fold.table, _on(unused))
+                self._delete(self.fold.tally.table, _on(unused))
+            for day in unused:
+                self._marks.pop(day, None)
+                del self._used_at[day]
         if self._dead_rows > _TOLERATED_DEAD_ROWS:
             # Only a checkpoint frees deleted rows. While a reader prevents one, the next call tries again.
             with suppress(TransactionException):
                 self._db.execute("checkpoint")
                 self._dead_rows = 0
 
-    def run(self, statement: str, day: date, events: pa.Table) -> None:
-        """Runs a statement that has the fold's `rows` in it."""
-        self._db.register("folded", self.fold.fold(events))
-        try:
-            self._db.execute(statement, {"day": day})
-        finally:
-            self._db.unregister("folded")
-
-    def _apply(self, snapshot: Snapshot, day: date) -> None:
-        added = snapshot.added_since(day, self._marks.get(day))
-        events = snapshot.whole_day(day) if added is None else added
+    def _load(self, snapshot: Snapshot, days: list[date]) -> None:
+        """The days have no mark meanwhile, so after a failure they are loaded again before any use."""
+        self._marks = {day: mark for day, mark in self._marks.items() if day not in days}
+        self._delete(self.fold.table, _on(days))
+        middle = len(days) // 2
+        with ThreadPoolExecutor(2) as loaders:
+            list(loaders.map(partial(self._insert, snapshot), (days[:middle], days[middle:])))
+        pa.default_memory_pool().release_unused()
         with transaction(self._db):
-            if added is None and day in self._marks:
-                self._delete("day = $day", day=day)
-            if added is None and not self.fold.spans_days:
-                self.run(f"insert into {self.fold.table} {self.fold.rows}", day, events)
-            else:
-                self._merge(day, events)
+            doubled = f"select {self.fold.key} from {self.fold.table} group by all having count(*) > 1"
+            self._count_again([*days, *(self._unite(doubled, "true") if self.fold.spans_days else ())])
+        self._marks |= {day: snapshot.marks.get(day, Mark()) for day in days}
+
+    def _insert(self, snapshot: Snapshot, days: list[date]) -> None:
+        waiting = []
+        for day in days:
+            waiting.append(self.fold.of_day(day, snapshot.whole_day(day)))
+            if day == days[-1] or sum(map(len, waiting)) >= _ROWS_IN_AN_INSERT:
+                with self._db.cursor() as db:
+                    run_on(db, pa.concat_tables(waiting), f"insert into {self.fold.table} {self.fold.rows}")
+                waiting = []
 
     def _merge(self, day: date, events: pa.Table) -> None:
         """Adds the new rows, and then replaces those of each key that now has two."""
         table, key = self.fold.table, self.fold.key
-        same_day = "true" if self.fold.spans_days else f"day = '{day}'"
-        self._db.register("touched", events.select([key]))
-        known = f"select {key} from {table} semi join touched using ({key}) where {same_day}"
-        self._db.execute(f"create temp table known as {known}")
-        self._db.unregister("touched")
-        self.run(f"insert into {table} {self.fold.rows}", day, events)
-        if self._count("known"):
-            doubled = f"{same_day} and {key} in (from known)"
-            self._db.execute(f"create temp table parts as from {table} where {doubled}")
-            self._delete(doubled)
-            self._db.execute(f"insert into {table} {self.fold.merge}; drop table parts")
-        self._db.execute("drop table known")
+        scope = "true" if self.fold.spans_days else _on([day])
+        folded = self.fold.of_day(day, events)
+        with transaction(self._db):
+            known = f"{scope} and {key} in (select {self.fold.new_key} from folded)"
+            run_on(
+                self._db,
+                folded,
+                f"""create temp table known as select {key} from {table} where {known};
+                    insert into {table} {self.fold.rows}""",
+            )
+            self._count_again([day, *self._unite("from known", scope)])
+            self._db.execute("drop table known")
 
-    def _delete(self, where: str, **values: object) -> None:
-        self._dead_rows += self._db.execute(
-            f"delete from {self.fold.table} where {where}", values
-        ).fetchall()[0][0]
+    def _unite(self, keys: str, scope: str) -> list[date]:
+        """Leaves one row for each of the keys. Returns the days that had one."""
+        table, key = self.fold.table, self.fold.key
+        if not self._db.execute(f"{keys} limit 1").fetchall():
+            return []
+        doubled = f"{scope} and {key} in ({keys})"
+        days = [
+            day for (day,) in self._db.execute(f"select distinct day from {table} where {doubled}").fetchall()
+        ]
+        doubled = f"{_on(days)} and {doubled}"
+        self._db.execute(f"create temp table parts as from {table} where {doubled}")
+        self._delete(table, f"{_on(days)} and {key} in (select {key} from parts)")
+        self._db.execute(f"insert into {table} {self.fold.merge}; drop table parts")
+        return days
 
-    def _count(self, table: str) -> int:
-        return self._db.execute(f"select count(*) from {table}").fetchall()[0][0]
+    def _count_again(self, days: list[date]) -> None:
+        tally = self.fold.tally
+        self._delete(tally.table, _on(days))
+        self._db.execute(f"insert into {tally.table} {tally.counting(_on(days))}")
+
+    def _delete(self, table: str, where: str) -> None:
+        self._dead_rows += self._db.execute(f"delete from {table} where {where}").fetchall()[0][0]
+
+
+def run_on(db: DuckDBPyConnection, folded: pa.Table, statement: str) -> None:
+    """For a statement that has a fold's `rows` in it."""
+    db.register("folded", folded)
+    try:
+        db.execute(statement)
+    finally:
+        db.unregister("folded")
 
 
 @contextmanager
@@ -99,3 +144,8 @@ def transaction(db: DuckDBPyConnection) -> Iterator[None]:
         db.rollback()
         raise
     db.commit()
+
+
+def _on(days: Collection[date]) -> str:
+    listed = ", ".join(f"date '{day}'" for day in sorted(set(days)))
+    return f"day in ({listed})"

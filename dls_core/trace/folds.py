@@ -6,6 +6,7 @@ applied by itself, whatever the order of its rows and however often they repeat.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +15,7 @@ from dls_core.lake.rows import Step
 from dls_core.trace.causes import cause_sql
 from dls_core.trace.newest import Newest
 from dls_core.trace.statuses import Status, statuses_of
+from dls_core.trace.tallies import FILE_TALLY, OPERATION_TALLY, Tally
 
 STEPS = list(Step)
 _DESCRIPTIONS = ("system", "sourcefile", "file_name", "file_type", "size_bytes")
@@ -22,15 +24,22 @@ _DESCRIPTIONS = ("system", "sourcefile", "file_name", "file_type", "size_bytes")
 @dataclass(frozen=True)
 class Fold:
     table: str
+    # The column that rows to merge have in common, and its value in the relation `folded`.
     key: str
+    new_key: str
     # From some events of one day to one row for each key.
     fold: Callable[[pa.Table], pa.Table]
-    # The table's rows, from the relation `folded`, which belongs to `$day`.
+    # The table's rows, from the relation `folded`.
     rows: str
     # One row for each key, from the relation `parts`, which has the table's own columns.
     merge: str
     # Whether a key can have rows on several days.
     spans_days: bool
+    tally: Tally
+
+    def of_day(self, day: date, events: pa.Table) -> pa.Table:
+        folded = self.fold(events)
+        return folded.add_column(0, "day", pa.repeat(pa.scalar(day, pa.date32()), len(folded)))
 
 
 def _fold_files(events: pa.Table) -> pa.Table:
@@ -111,25 +120,30 @@ def _fold_operations(events: pa.Table) -> pa.Table:
 # A final status wins a tie; the rest of the order only makes the choice repeatable.
 _OPERATION_ORDER = ["event_at", "is_final", "outcome", "started_at"]
 _NEWEST_FIRST = ", ".join(f"{name} desc nulls last" for name in _OPERATION_ORDER)
-_WITH_DAY = "select $day::date as day, * from folded"
 
 FILES = Fold(
     table="files",
     key="file_key",
+    new_key="file_key",
     fold=_fold_files,
-    rows=_finished_files(_WITH_DAY),
+    rows=_finished_files("from folded"),
     merge=_finished_files(_merged_files()),
     spans_days=False,
+    tally=FILE_TALLY,
 )
 OPERATIONS = Fold(
     table="operations",
-    key="publish_id",
+    key="publish_number",
+    new_key="hash(publish_id)",
     fold=_fold_operations,
-    # `file_number` is a digest of the key, which is much quicker to count by than the text.
+    # The numbers are digests of the keys, which are much quicker to count and find than the text.
+    # So are the flags.
     rows=f"""select *, system || '/' || sourcefile as source,
-        if(file_key is null, null, hash(file_key)) as file_number,
+        if(file_key is null, null, hash(file_key)) as file_number, hash(publish_id) as publish_number,
+        outcome = '{Status.FAILED}' as has_failed, outcome = '{Status.SKIPPED}' as was_skipped,
         lower(concat_ws(chr(10), concat_ws('/', system, sourcefile), target_table)) as searchable,
-        case when outcome = '{Status.FAILED}' then {cause_sql()} end as cause from ({_WITH_DAY})""",
+        case when outcome = '{Status.FAILED}' then {cause_sql()} end as cause from folded""",
     merge=f"from parts qualify 1 = row_number() over (partition by publish_id order by {_NEWEST_FIRST})",
     spans_days=True,
+    tally=OPERATION_TALLY,
 )

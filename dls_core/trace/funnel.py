@@ -11,7 +11,6 @@ from dls_core.trace.filters import NO_FILTERS, Filters
 from dls_core.trace.folds import STEPS
 from dls_core.trace.leftovers import SKIPPED_LEFTOVERS
 from dls_core.trace.mirror import mirror_of
-from dls_core.trace.statuses import Status
 from dls_core.trace.window import Window
 
 ZONES = (Step.LANDING, Step.RAW, Step.TRUSTED, Step.PUBLISHED)
@@ -63,23 +62,22 @@ def funnel(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Funnel:
     tasks = checklist(lake, window, filters)
     where = filters.within(window)
     with mirror_of(lake).files(window) as db:
-        groups = db.execute(
-            f"select reached, {ON_ITS_WAY}, count(*) from files where {where.sql} group by 1, 2",
+        query = f"select reached, sum(files) from {filters.totals(window)} where {where.sql} group by 1"
+        groups = db.execute(query, where.values).fetchall()
+        moving = db.execute(
+            f"select reached, count(*) from files where {where.sql} and {ON_ITS_WAY} group by 1",
             where.values | {"moving_since": lake.clock() - STILL_MOVING},
         ).fetchall()
-    files = sum(count for _, _, count in groups)
-    on_their_way = sum(count for _, moving, count in groups if moving)
+    files, on_their_way = (sum(count for _, count in counts) for counts in (groups, moving))
     boxes = [Box(None, "Expected", sum(task.expected for task in tasks), Verdict.NEUTRAL)]
     # An empty zone is no fault while all the files are on their way, or when none was due or came.
     calm = on_their_way == files if files else not boxes[0].count
     names = lake.settings().zone_names
     for zone in ZONES:
         before = boxes[-1]
-        count = sum(files for reached, _, files in groups if reached & _bit(zone))
+        count = sum(files for reached, files in groups if reached & _bit(zone))
         coming = sum(
-            files
-            for reached, moving, files in groups
-            if moving and reached & _bit(before.step) and not reached & _bit(zone)
+            files for reached, files in moving if reached & _bit(before.step) and not reached & _bit(zone)
         )
         missing = max(before.count - count - coming, 0)
         stopped_on = tuple(STEPS[STEPS.index(before.step) : STEPS.index(zone)]) if before.step else ()
@@ -98,7 +96,7 @@ def count_skipped(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> 
     first_day = unpublished["day"][0].as_py()
     if lake.clock().date() - first_day <= _RECENT:
         reading = mirror.operations(since=first_day)
-        skipped = f"select file_key from operations where outcome = '{Status.SKIPPED}'"
+        skipped = "select file_key from operations where was_skipped"
     else:  # all the operations since an old window would not fit in memory
         reading, skipped = mirror.leftovers(), SKIPPED_LEFTOVERS
     with reading as db:

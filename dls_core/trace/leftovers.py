@@ -5,7 +5,7 @@ from datetime import date, datetime
 from duckdb import DuckDBPyConnection
 
 from dls_core.trace.event_days import Mark
-from dls_core.trace.folded_table import FoldedTable, transaction
+from dls_core.trace.folded_table import FoldedTable, run_on, transaction
 from dls_core.trace.folds import OPERATIONS
 from dls_core.trace.statuses import Status
 
@@ -42,7 +42,7 @@ class Leftovers:
                 # A day that changed once will change again, so it is held and then costs only its commits.
                 held = day in table.days or (day in marks and snapshot.plain)
                 if held:
-                    table.catch_up(snapshot, day, day, now)
+                    table.catch_up(snapshot, [day], now)
                 with transaction(self._db):
                     self._db.execute(f"delete from leftover_{name} where day = ?", [day])
                     if held:
@@ -50,5 +50,5 @@ class Leftovers:
                         self._db.execute(copy, [day])
                     else:
                         sift = f"insert into leftover_{name} from ({table.fold.rows}) where {kept}"
-                        table.run(sift, day, snapshot.whole_day(day))
+                        run_on(self._db, table.fold.of_day(day, snapshot.whole_day(day)), sift)
                 marks[day] = mark

@@ -1,7 +1,8 @@
 """The in-memory DuckDB that every visitor of a lake shares.
 
 Its tables are `files` (one row per file) and `operations` (one per publish operation), with the columns that
-`folds` gives them. They hold the days that were asked for lately, so a query must name its own.
+`folds` gives them, and their `tallies`. They hold the days that were asked for lately,
+so a query must name its own.
 """
 
 import threading
@@ -105,10 +106,9 @@ class Mirror:
         elsewhere = asked.join(held, "file_key", join_type="left anti")["file_key"].to_pylist()
         with self._files.events.latest() as snapshot:
             days = {*held["day"].unique().to_pylist(), *self._detection_days.of(snapshot, elsewhere).values()}
-            for day in days:
-                self._files.catch_up(snapshot, day, day, now)
+            self._files.catch_up(snapshot, days, now)
 
 
 def _catch_up(table: FoldedTable, first: date, last: date, now: datetime) -> None:
     with table.events.latest() as snapshot:
-        table.catch_up(snapshot, first, last, now)
+        table.catch_up(snapshot, [day for day in {*snapshot.marks, *table.days} if first <= day <= last], now)

@@ -14,6 +14,7 @@ from dls_core.lake.rows import PublishEvent
 from dls_core.trace.filters import Condition, among, of_sourcefiles
 from dls_core.trace.mirror import mirror_of
 from dls_core.trace.statuses import Status
+from dls_core.trace.tallies import OPERATION_TALLY
 from dls_core.trace.window import Window
 
 EVENT_COLUMNS = tuple(field.name for field in fields(PublishEvent))
@@ -37,10 +38,13 @@ class PublishFilters:
         return Condition.of(
             start=("started_at >= $start", window.start),
             end=("started_at < $end", window.end),
-            systems=(among("system", "systems"), self.systems),
+            systems=(among("system", "systems", self.systems), self.systems),
             sources=(of_sourcefiles("sources", self.sourcefiles), self.sourcefiles),
-            statuses=(among("outcome", "statuses"), [status.value for status in self.statuses]),
-            levels=(among("source_level", "levels"), self.levels),
+            statuses=(
+                among("outcome", "statuses", self.statuses),
+                [status.value for status in self.statuses],
+            ),
+            levels=(among("source_level", "levels", self.levels), self.levels),
             cause=("cause = $cause", self.cause),
             search=("(contains(searchable, lower($search)) or file_key = $search)", self.search.strip()),
         )
@@ -79,10 +83,10 @@ class PublishChoices:
 
 def publish_metrics(lake: Lake, window: Window, filters: PublishFilters = EVERY_OPERATION) -> Metrics:
     with _asking(lake, window, filters) as (db, where):
-        passing = f"from operations where {where.sql}"
-        query = f"select outcome, count(*), coalesce(sum(rows_inserted), 0) {passing} group by outcome"
+        query = f"""select outcome, sum(operations), coalesce(sum(rows_published), 0)
+            from {_totals(db, window, filters)} where {where.sql} group by outcome"""
         totals = db.execute(query, where.values).fetchall()
-        query = f"select file_number {passing} and file_number is not null"
+        query = f"select file_number from operations where {where.sql} and file_number is not null"
         files = np.sort(db.execute(query, where.values).fetchnumpy()["file_number"])
     counts = Counter({outcome: count for outcome, count, _ in totals})
     return Metrics(
@@ -91,9 +95,9 @@ def publish_metrics(lake: Lake, window: Window, filters: PublishFilters = EVERY_
         failed=counts[Status.FAILED],
         in_progress=counts[Status.IN_PROGRESS],
         skipped=counts[Status.SKIPPED],
-        rows_inserted=sum(rows for outcome, _, rows in totals if outcome == Status.PUBLISHED),
+        rows_inserted=sum(rows for _, _, rows in totals),
         # Sorting is about three times quicker than DuckDB's count(distinct) when nearly all differ.
-        unique_files=int(np.count_nonzero(np.diff(files))) + bool(files.size),
+        unique_files=int(np.count_nonzero(files[1:] != files[:-1])) + bool(files.size),
     )
 
 
@@ -105,14 +109,15 @@ def failure_groups(
         query = f"""
             select cause, count(*) as failures, count(distinct file_number),
                 coalesce(list_sort(list(distinct source) filter (source is not null)), [])
-            from operations where cause is not null and {where.sql}
+            from operations where has_failed and {where.sql}
             group by cause order by failures desc, cause"""
         return [FailureGroup(*row) for row in db.execute(query, where.values).fetchall()]
 
 
 def count_operations(lake: Lake, window: Window, filters: PublishFilters) -> int:
     with _asking(lake, window, filters) as (db, where):
-        return db.execute(f"select count(*) from operations where {where.sql}", where.values).fetchall()[0][0]
+        query = f"select coalesce(sum(operations), 0) from {_totals(db, window, filters)} where {where.sql}"
+        return db.execute(query, where.values).fetchall()[0][0]
 
 
 def operation_rows(
@@ -143,12 +148,22 @@ def operation_files(lake: Lake, window: Window, filters: PublishFilters) -> list
 
 def publish_choices(lake: Lake, window: Window) -> PublishChoices:
     with _asking(lake, window, EVERY_OPERATION) as (db, where):
-        query = f"select distinct system, sourcefile, source_level from operations where {where.sql}"
+        totals = OPERATION_TALLY.of(window)
+        query = f"select distinct system, sourcefile, source_level from {totals} where {where.sql}"
         seen = db.execute(query, where.values).fetchall()
     return PublishChoices(
         sourcefiles=sorted({(system, name) for system, name, _ in seen if system and name}),
         levels=sorted({level for _, _, level in seen if level}),
     )
+
+
+def _totals(db: DuckDBPyConnection, window: Window, filters: PublishFilters) -> str:
+    """What to select from for sums: the tally, unless the search is a file key."""
+    search = filters.search.strip()
+    of_file = "select 1 from operations where file_number = hash(?) limit 1"
+    if search and db.execute(of_file, [search]).fetchall():
+        return f"(select *, {OPERATION_TALLY.shares} from operations)"
+    return f"(select *, null::varchar as file_key from {OPERATION_TALLY.of(window)})"
 
 
 @contextmanager
