@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from random import Random
 
+import pandas  # noqa: F401 (Arrow would import it while the clock runs)
 import pyarrow as pa
 from deltalake import write_deltalake
 from harness import Result, in_turn, measure, within

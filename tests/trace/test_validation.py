@@ -35,6 +35,13 @@ def test_each_kind_with_its_count_and_first_delivery_under_sql_type_names(lake):
     ]
 
 
+def test_swapped_types_differ_beside_a_delivery_that_agrees(lake):
+    promise(lake, id="Integer", due="Date")
+    deliver(lake, "a", due="Date", id="Integer")
+    deliver(lake, "b", id="Date", due="Integer")
+    assert found(lake) == [("type_mismatch", "due", 1, "b"), ("type_mismatch", "id", 1, "b")]
+
+
 def test_the_day_is_the_lakes_and_the_newest_profile_counts(lake):
     feeds.configure(lake, timezone="Europe/Stockholm")
     promise(lake, id="Integer")

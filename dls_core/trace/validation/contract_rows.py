@@ -10,6 +10,7 @@ import polars as pl
 from dls_core.contracts.contract import Contract
 from dls_core.contracts.registry import CatalogRegistry, registry_for
 from dls_core.contracts.versions import Source
+from dls_core.formats.paths import parse_path
 from dls_core.lake.catalog import Kind
 from dls_core.lake.lake import Lake
 from dls_core.trace.validation.profile_rows import SOURCE, source_frame
@@ -50,6 +51,11 @@ class ContractRows:
         fields = levels.drop("version").explode("fields").unnest("fields")
         fields = fields.with_columns(pl.col("mayBeAbsent").fill_null(False))
         self.fields = fields.drop_nulls("name").rename({"name": "field"})
+        # A null in such a field stands for that level, and speaks for the fields under it.
+        steps = (step for path in levels["level"].unique() for step in parse_path(path))
+        self.is_named_like_a_level = pl.col("field").is_in(
+            [step.name for step in steps if step.name is not None]
+        )
 
     def excerpts(self, fields: pl.DataFrame, sources: Iterable[Source]) -> dict[Source, Contract]:
         """Contracts with all their levels, but with these rows of `fields` alone."""

@@ -5,6 +5,7 @@ from datetime import date
 from functools import lru_cache
 
 import polars as pl
+import pyarrow as pa
 
 from dls_core.contracts.versions import Source
 from dls_core.formats.paths import ROOT
@@ -34,27 +35,30 @@ _MOST_NAMES_IN_A_PREDICATE = 200
 
 
 def newest_rows(lake: Lake, window: Window, only: Collection[Source] = ()) -> pl.DataFrame:
-    """Of the files detected in the window. Counts are cut down to 0 or 1, so that like files look alike."""
+    """Of the files detected in the window."""
     days, names = window.days(), sorted({name for _, name in only})
     predicate = _between(days[0], days[-1])
     if 0 < len(names) <= _MOST_NAMES_IN_A_PREDICATE:
         predicate += f" and sourcefile in ({', '.join(map(literal, names))})"
-    rows = pl.DataFrame(lake.profiles.read(predicate, [*_FILE, "file_name", "nulls", *SHAPE])).lazy()
+    rows = _read(lake, predicate, [*_FILE, "file_name", "nulls", *SHAPE]).lazy()
     if only:
         rows = rows.join(source_frame(only).lazy(), on=SOURCE, how="semi")
-    nulls = pl.col("nulls").fill_null(0)
-    records = pl.coalesce(pl.col("level_records").replace(0, None), pl.col("count").fill_null(0) + nulls)
     return (
         rows.drop_nulls(SOURCE)
         .with_columns(pl.col("level").fill_null(ROOT), detected_at=_DETECTED)
         .filter(_within(window), pl.col("profiled_at") == pl.col("profiled_at").max().over("file_key"))
-        .with_columns(level_records=records.max().over("file_key", "level"))
-        .with_columns(
-            pl.col("level_records").clip(0, 1),
-            pl.coalesce("count", pl.col("level_records") - nulls).clip(0, 1),
-            pl.coalesce("file_name", "file_key"),
-        )
         .collect()
+    )
+
+
+def made_alike(rows: pl.DataFrame) -> pl.DataFrame:
+    """Takes whole profiles. Counts are cut down to 0 or 1, so that like files look alike."""
+    nulls = pl.col("nulls").fill_null(0)
+    records = pl.coalesce(pl.col("level_records").replace(0, None), pl.col("count").fill_null(0) + nulls)
+    return rows.with_columns(level_records=records.max().over("file_key", "level")).with_columns(
+        pl.col("level_records").clip(0, 1),
+        pl.coalesce("count", pl.col("level_records") - nulls).clip(0, 1),
+        pl.coalesce("file_name", "file_key"),
     )
 
 
@@ -73,8 +77,14 @@ def source_frame(sources: Collection[Source]) -> pl.DataFrame:
 def _profiled_files(lake: Lake, first: date, last: date, _version: int) -> pl.DataFrame:
     # One row of each profile is enough, but other pipelines need not number theirs, nor start at 0.
     predicate = f"{_between(first, last)} and (position <= 1 or position is null)"
-    rows = pl.DataFrame(lake.profiles.read(predicate, _FILE))
+    rows = _read(lake, predicate, _FILE)
     return rows.drop_nulls(SOURCE).select(*SOURCE, "file_key", _DETECTED).unique()
+
+
+def _read(lake: Lake, predicate: str, columns: list[str]) -> pl.DataFrame:
+    """The scan's strings are views, as polars' are. `MetaTable.read` would copy them there and back."""
+    with lake.profiles.latest() as table:
+        return pl.DataFrame(pl.from_arrow(pa.table(table.scan(columns, predicate)), rechunk=False))
 
 
 def _between(first: date, last: date) -> str:

@@ -15,13 +15,13 @@ import polars as pl
 from dls_core.contracts.contract import Contract, ContractField
 from dls_core.contracts.field_types import passes
 from dls_core.contracts.versions import Source
-from dls_core.formats.paths import parse_path
 from dls_core.lake.rows import ProfileRow
 from dls_core.profiling.profile import DataType, Profile
 from dls_core.profiling.stored import from_rows
 from dls_core.profiling.type_names import type_named
 from dls_core.trace.validation.contract_rows import ContractRows
-from dls_core.trace.validation.profile_rows import SHAPE, SOURCE, source_frame
+from dls_core.trace.validation.fingerprints import sources_that_may_differ
+from dls_core.trace.validation.profile_rows import SHAPE, SOURCE, made_alike, source_frame
 from dls_core.trace.validation.results import ProfiledFile
 
 _PLACE = [*SOURCE, "level", "field"]
@@ -42,10 +42,13 @@ class Shape:
 
 def sift(rows: pl.DataFrame, contracts: ContractRows) -> dict[Source, tuple[Contract, list[Shape]]]:
     """A source file in which everything agrees is left out."""
-    doubtful = _doubtful_names(rows, contracts)
-    rows, kept = _rows_to_judge(rows, doubtful)
+    sources = sources_that_may_differ(rows, contracts)
+    rows, fields = (
+        each.join(sources, on=SOURCE, how="semi", maintain_order="left") for each in (rows, contracts.fields)
+    )
+    rows, kept = _rows_to_judge(rows, _doubtful_names(rows, fields, contracts))
     shapes = _shapes(rows)
-    excerpts = contracts.excerpts(_named(contracts.fields, kept), shapes)
+    excerpts = contracts.excerpts(_named(fields, kept), shapes)
     return {source: (excerpts[source], own) for source, own in shapes.items()}
 
 
@@ -55,33 +58,30 @@ def shapes_for(rows: pl.DataFrame, names: list[tuple[str, str, str]]) -> dict[So
     return _shapes(_rows_to_judge(rows, wanted)[0])
 
 
-def _doubtful_names(rows: pl.DataFrame, contracts: ContractRows) -> pl.DataFrame:
+def _doubtful_names(rows: pl.DataFrame, promised: pl.DataFrame, contracts: ContractRows) -> pl.DataFrame:
     """The fields that some delivery lacks, or has in a way that the contract does not plainly allow."""
     totals = rows.group_by(SOURCE).agg(total=pl.col("file_key").n_unique())
     totals = totals.join(source_frame(contracts.versions), on=SOURCE)
-    fields = contracts.fields.select(*_PLACE, "dataType").with_row_index("number")
+    fields = promised.select(*_PLACE, "dataType").with_row_index("number")
     seen = rows.select(*_PLACE, "undecided_type", "data_type", file=pl.col("file_key").cast(pl.Categorical))
     seen = seen.drop_nulls("field").join(fields, on=_PLACE, how="left")
     known = seen.drop_nulls("number")
     present = known.select("number", "file").unique()["number"].to_numpy()
     fields = fields.with_columns(present=np.bincount(present, minlength=len(fields))).join(totals, on=SOURCE)
-    # A null in a field that is named like a level stands for that level, and speaks for the fields under it.
-    paths = {path for own in contracts.paths.values() for path in own}
-    level_names = [step.name for path in paths for step in parse_path(path) if step.name is not None]
     doubtful = (
         seen.filter(pl.col("number").is_null()).join(totals, on=SOURCE),
         known.filter(pl.col("undecided_type").is_not_null()),
-        _of_other_types(known, contracts),
-        fields.filter((pl.col("present") < pl.col("total")) | pl.col("field").is_in(level_names)),
+        _of_other_types(known, promised),
+        fields.filter((pl.col("present") < pl.col("total")) | contracts.is_named_like_a_level),
     )
     return pl.concat(part.select(_NAME) for part in doubtful)
 
 
-def _of_other_types(known: pl.DataFrame, contracts: ContractRows) -> pl.DataFrame:
+def _of_other_types(known: pl.DataFrame, promised: pl.DataFrame) -> pl.DataFrame:
     differing = known.with_columns(pl.col("data_type").fill_null("")).filter(
         pl.col("data_type") != pl.col("dataType")
     )
-    accepts = contracts.fields["accepts"].gather(differing["number"])
+    accepts = promised["accepts"].gather(differing["number"])
     differing = differing.with_columns(accepted=accepts.list.join(","))
     pairs = differing.select(_TYPES).unique()
     verdicts = [
@@ -96,7 +96,7 @@ def _of_other_types(known: pl.DataFrame, contracts: ContractRows) -> pl.DataFram
 
 def _rows_to_judge(rows: pl.DataFrame, names: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Two more fields of each level stay, since an empty level, or one with a lone field, means something."""
-    rows = rows.join(names, on=SOURCE, how="semi")
+    rows = made_alike(rows.join(names, on=SOURCE, how="semi"))
     ends = rows.group_by(*SOURCE, "file_key", "level").agg(a=pl.col("field").min(), z=pl.col("field").max())
     kept = pl.concat([names, *(ends.select(*SOURCE, field=end) for end in "az")])
     kept = kept.select(*SOURCE, caseless=_CASELESS).unique()
