@@ -30,7 +30,7 @@ def find_header(rows: Sequence[Row]) -> int | None:
 
     It is the first row that is not blank, unless there is evidence that this row is a title.
     """
-    used = [index for index, row in enumerate(rows[: 4 * _MOST_TITLE_ROWS]) if _filled(row)]
+    used = [index for index, row in enumerate(rows[: 4 * _MOST_TITLE_ROWS]) if "".join(row).strip()]
     if not used:
         return next((index for index, row in enumerate(rows) if _filled(row)), None)
     header = used[0]
@@ -116,8 +116,8 @@ def _is_spaced(row: Row) -> bool:
 
 
 def _could_be_names(row: Row) -> bool:
-    cells = [cell.strip() for cell in row if cell.strip()]
-    return not is_value(cells[0]) and all(_PERIOD.fullmatch(cell) or not is_value(cell) for cell in cells)
+    cells = filter(None, map(str.strip, row))
+    return not is_value(next(cells)) and all(_PERIOD.fullmatch(cell) or not is_value(cell) for cell in cells)
 
 
 def _has_value(row: Row) -> bool:

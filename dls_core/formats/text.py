@@ -98,14 +98,15 @@ def _detected(sample: bytes) -> str:
 
 
 def _telling_part(path: Path) -> bytes:
-    """The first cells with bytes outside ASCII, however late; the start of the file if there are none."""
+    """The first cells with bytes outside ASCII, however late."""
     with path.open("rb") as file:
         block = first = file.read(_SAMPLE_BYTES)
         while block and block.isascii():
             block = file.read(_SAMPLE_BYTES)
         part = block + file.read(_SAMPLE_BYTES) if block else first
     # UTF-16 and UTF-32 cannot be cut at single bytes.
-    if not block or b"\0" in part:
+    if b"\0" in part:
         return part
     # Digits and repeats would drown the few letters that tell.
-    return b"".join(cell for cell in dict.fromkeys(_CELL.findall(part)) if not cell.isascii())
+    cells = dict.fromkeys(_CELL.findall(part)) if block else ()
+    return b"".join(cell for cell in cells if not cell.isascii())

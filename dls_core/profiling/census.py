@@ -8,12 +8,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dls_core.profiling.columns import joined
-
 EXACT_DISTINCT = 100_000
 TOP_VALUES = 10
 
 _EXACT_BYTES = 64 * 2**20
+_RUN_BYTES = 16 * 2**20
 _BUCKETS = 2**16
 _FREQUENT_SHARE = 1 / 1000
 
@@ -60,7 +59,7 @@ def sketch_values(pieces: Pieces) -> Sketch:
         hashes = _hashes(piece)
         buckets += np.bincount(hashes.astype(np.uint16), minlength=_BUCKETS)
         waiting.append(hashes[hashes < smallest[-1]] if len(smallest) > EXACT_DISTINCT else hashes)
-        if sum(map(len, waiting)) > EXACT_DISTINCT:
+        if sum(map(len, waiting)) > 2 * EXACT_DISTINCT:
             smallest, waiting = _smallest([smallest, *waiting]), []
     smallest = _smallest([smallest, *waiting])
     frequent = _frequent(pieces, buckets)
@@ -75,15 +74,28 @@ _NOTHING = Counts(pa.array([], pa.string()), np.zeros(0, np.int64))
 
 def _running_counts(pieces: Iterable[pa.Array]) -> Iterator[Counts]:
     counted = None
-    for piece in pieces:
-        known = len(counted.values) if counted else 0
-        # Coming first, the known values keep their numbers.
-        encoded = joined([counted.values, piece] if counted else [piece]).dictionary_encode()
-        counts = np.bincount(encoded.indices.to_numpy()[known:], minlength=known)
+    for run in _growing_runs(pieces):
+        # Coming first, the known values keep their places.
+        arrays = [counted.values, *run] if counted else run
+        found = (pa.chunked_array(arrays) if len(arrays) > 1 else arrays[0]).value_counts()
+        counts = found.field(1).to_numpy().copy()
         if counted:
-            counts[:known] += counted.counts
-        counted = Counts(encoded.dictionary, counts)
+            counts[: len(counted.counts)] += counted.counts - 1
+        counted = Counts(found.field(0), counts)
         yield counted
+
+
+def _growing_runs(pieces: Iterable[pa.Array]) -> Iterator[list[pa.Array]]:
+    """Each run hashes the known values again, so runs double. Short first ones soon find too many values."""
+    run: list[pa.Array] = []
+    done = 0
+    for piece in pieces:
+        run.append(piece)
+        if len(run) >= done or sum(one.nbytes for one in run) > _RUN_BYTES:
+            yield run
+            run, done = [], done + len(run)
+    if run:
+        yield run
 
 
 def _frequent(pieces: Pieces, buckets: NDArray[np.int64]) -> Counts:

@@ -27,15 +27,15 @@ def pieces(chunks: Iterable[pa.ChunkedArray]) -> Iterator[pa.Array]:
                     continue
                 size += held[-1].nbytes if held else 0
                 if held and (rows + len(part) > PIECE_ROWS or size > _PIECE_BYTES):
-                    yield joined(held)
+                    yield _joined(held)
                     held, rows, size = [], 0, 0
                 held.append(part.drop_null() if part.null_count else part)
                 rows += len(part)
     if held:
-        yield joined(held)
+        yield _joined(held)
 
 
-def joined(arrays: list[pa.Array]) -> pa.Array:
+def _joined(arrays: list[pa.Array]) -> pa.Array:
     return arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)
 
 
