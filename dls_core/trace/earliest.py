@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from typing import Any
 
@@ -37,10 +38,18 @@ class Earliest:
         return {key: self._least[key] for key in keys if key in self._least}
 
     def _search(self, snapshot: Snapshot, days: set[date], keys: Collection[str]) -> None:
-        wanted = pc.field("file_key").isin(pa.array(keys, pa.string())) & pc.field(self._column).is_valid()
-        for day in days:
+        wanted = pa.array(keys, pa.string())
+
+        def least_on(day: date) -> dict[str, list[Any]]:
             rows = stream(snapshot.delta, ["file_key", self._column], one_of("day", [day])).read_all()
-            rows = rows.set_column(0, "file_key", rows["file_key"].cast(pa.string())).filter(wanted)
-            least = rows.group_by("file_key").aggregate([(self._column, "min")]).to_pydict()
-            for key, value in zip(least["file_key"], least[f"{self._column}_min"], strict=True):
-                self._least[key] = min(value, self._least.get(key, value))
+            rows = rows.set_column(0, "file_key", rows["file_key"].cast(pa.string()))
+            rows = rows.filter(pc.is_in(rows["file_key"], wanted)).drop_null()
+            least: dict[str, list[Any]] = (
+                rows.group_by("file_key").aggregate([(self._column, "min")]).to_pydict()
+            )
+            return least
+
+        with ThreadPoolExecutor(2) as readers:
+            for least in readers.map(least_on, days):
+                for key, value in zip(least["file_key"], least[f"{self._column}_min"], strict=True):
+                    self._least[key] = min(value, self._least.get(key, value))

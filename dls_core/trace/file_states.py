@@ -13,7 +13,7 @@ from dls_core.trace.mirror import mirror_of
 _FILES = """
     select distinct on (file_key) file_key, file_name, size_bytes, detected_at, error,
         landing_url, raw_url, trusted_url, trusted_at, published_at
-    from asked left join (from files semi join asked using (file_key)) using (file_key)
+    from asked left join among using (file_key)
     order by file_key, reached desc"""
 
 _STATES = """
@@ -49,7 +49,6 @@ def file_states(lake: Lake, file_keys: Sequence[str]) -> pa.Table:
     """
     mirror, asked = mirror_of(lake), pa.table({"file_key": pa.array(file_keys, pa.string())})
     with mirror.files_among(asked) as db:
-        db.register("asked", asked)
         found = db.sql(_FILES).to_arrow_table()
     starts = mirror.first_starts(found["file_key"].filter(found["trusted_at"].is_null()).to_pylist())
     first_starts = pa.table(

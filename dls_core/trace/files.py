@@ -1,6 +1,6 @@
 """The files of a window, newest first, and how far each got."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 
@@ -10,6 +10,7 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.rows import Step
 from dls_core.trace.filters import NO_FILTERS, Filters
 from dls_core.trace.folds import STEPS
+from dls_core.trace.listing import Listing
 from dls_core.trace.mirror import mirror_of
 from dls_core.trace.window import Window
 
@@ -56,8 +57,6 @@ class Choices:
 
 
 COLUMNS = tuple(field.name for field in fields(TracedFile))
-NEWEST_FIRST = "order by detected_at desc, file_key"
-_LARGEST_PAGE = 500
 
 
 def file_page(
@@ -76,29 +75,22 @@ def count_files(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> in
 
 def file_rows(lake: Lake, window: Window, filters: Filters, limit: int, offset: int = 0) -> pa.Table:
     """With the fields of `TracedFile`."""
-    if limit > _LARGEST_PAGE:
-        return all_files(lake, window, filters).slice(offset, limit)
-    where = filters.within(window)
     with mirror_of(lake).files(window) as db:
-        # Only the sort keys are sorted; the wide rows are fetched for the page alone.
-        ids = db.execute(
-            f"select rowid from files where {where.sql} {NEWEST_FIRST} limit $limit offset $offset",
-            where.values | {"limit": limit, "offset": offset},
-        ).fetchall()
-        listed = ", ".join(str(row_id) for (row_id,) in ids) or "null"
-        return db.sql(
-            f"select {selected()} from files where rowid in ({listed}) {NEWEST_FIRST}"
-        ).to_arrow_table()
+        return file_listing().page(db, filters.within(window), limit, offset)
+
+
+def file_parts(lake: Lake, window: Window, filters: Filters) -> Iterator[pa.Table]:
+    """All of `file_rows`, some at a time, as they were at one moment."""
+    with mirror_of(lake).files(window) as db:
+        yield from file_listing().parts(db, filters.within(window))
 
 
 def all_files(
     lake: Lake, window: Window, filters: Filters = NO_FILTERS, columns: Sequence[str] = COLUMNS
 ) -> pa.Table:
     """Some of the fields of `TracedFile`, for every file that passes the filters."""
-    where = filters.within(window)
     with mirror_of(lake).files(window) as db:
-        query = f"select {selected(columns)} from files where {where.sql} {NEWEST_FIRST}"
-        return db.sql(query, params=where.values).to_arrow_table()
+        return file_listing(columns).page(db, filters.within(window), None)
 
 
 def filter_choices(lake: Lake, window: Window) -> Choices:
@@ -122,10 +114,11 @@ def count_published(lake: Lake, window: Window, file_keys: Sequence[str], since:
         return db.execute(query, [since]).fetchall()[0][0]
 
 
-def selected(columns: Sequence[str] = COLUMNS) -> str:
-    """The select list for fields of `TracedFile`."""
+def file_listing(columns: Sequence[str] = COLUMNS, table: str = "files") -> Listing:
+    """Of fields of `TracedFile`."""
     last_seen_on = f"{[step.value for step in STEPS]}[furthest + 1] as last_seen_on"
-    return ", ".join(last_seen_on if column == "last_seen_on" else column for column in columns)
+    selected = ", ".join(last_seen_on if column == "last_seen_on" else column for column in columns)
+    return Listing(table, selected, "detected_at", "file_key")
 
 
 def traced_files(rows: pa.Table) -> list[TracedFile]:

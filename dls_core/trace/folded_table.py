@@ -13,8 +13,6 @@ from dls_core.trace.event_days import EventDays, Mark, Snapshot
 from dls_core.trace.folds import Fold
 
 _TOLERATED_DEAD_ROWS = 200_000
-# One of DuckDB's row groups. Each statement has a price, and each waiting row takes memory twice.
-_ROWS_IN_AN_INSERT = 122_880
 
 
 class FoldedTable:
@@ -53,8 +51,8 @@ class FoldedTable:
     def evict(self, unused_since: datetime) -> None:
         if unused := [day for day, used_at in self._used_at.items() if used_at < unused_since]:
             with transaction(self._db):
-                self._delete(self.fold.table, _on(unused))
-                self._delete(self.fold.tally.table, _on(unused))
+                self._delete(self.fold.table, on_days(unused))
+                self._delete(self.fold.tally.table, on_days(unused))
             for day in unused:
                 self._marks.pop(day, None)
                 del self._used_at[day]
@@ -67,29 +65,24 @@ class FoldedTable:
     def _load(self, snapshot: Snapshot, days: list[date]) -> None:
         """The days have no mark meanwhile, so after a failure they are loaded again before any use."""
         self._marks = {day: mark for day, mark in self._marks.items() if day not in days}
-        self._delete(self.fold.table, _on(days))
-        middle = len(days) // 2
+        self._delete(self.fold.table, on_days(days))
         with ThreadPoolExecutor(2) as loaders:
-            list(loaders.map(partial(self._insert, snapshot), (days[:middle], days[middle:])))
+            list(loaders.map(partial(self._insert, snapshot), days))
         pa.default_memory_pool().release_unused()
         with transaction(self._db):
             doubled = f"select {self.fold.key} from {self.fold.table} group by all having count(*) > 1"
             self._count_again([*days, *(self._unite(doubled, "true") if self.fold.spans_days else ())])
         self._marks |= {day: snapshot.marks.get(day, Mark()) for day in days}
 
-    def _insert(self, snapshot: Snapshot, days: list[date]) -> None:
-        waiting = []
-        for day in days:
-            waiting.append(self.fold.of_day(day, snapshot.whole_day(day)))
-            if day == days[-1] or sum(map(len, waiting)) >= _ROWS_IN_AN_INSERT:
-                with self._db.cursor() as db:
-                    run_on(db, pa.concat_tables(waiting), f"insert into {self.fold.table} {self.fold.rows}")
-                waiting = []
+    def _insert(self, snapshot: Snapshot, day: date) -> None:
+        folded = self.fold.of_day(day, snapshot.whole_day(day))
+        with self._db.cursor() as db:
+            run_on(db, folded, f"insert into {self.fold.table} {self.fold.rows}")
 
     def _merge(self, day: date, events: pa.Table) -> None:
         """Adds the new rows, and then replaces those of each key that now has two."""
         table, key = self.fold.table, self.fold.key
-        scope = "true" if self.fold.spans_days else _on([day])
+        scope = "true" if self.fold.spans_days else on_days([day])
         folded = self.fold.of_day(day, events)
         with transaction(self._db):
             known = f"{scope} and {key} in (select {self.fold.new_key} from folded)"
@@ -111,16 +104,16 @@ class FoldedTable:
         days = [
             day for (day,) in self._db.execute(f"select distinct day from {table} where {doubled}").fetchall()
         ]
-        doubled = f"{_on(days)} and {doubled}"
+        doubled = f"{on_days(days)} and {doubled}"
         self._db.execute(f"create temp table parts as from {table} where {doubled}")
-        self._delete(table, f"{_on(days)} and {key} in (select {key} from parts)")
+        self._delete(table, f"{on_days(days)} and {key} in (select {key} from parts)")
         self._db.execute(f"insert into {table} {self.fold.merge}; drop table parts")
         return days
 
     def _count_again(self, days: list[date]) -> None:
         tally = self.fold.tally
-        self._delete(tally.table, _on(days))
-        self._db.execute(f"insert into {tally.table} {tally.counting(_on(days))}")
+        self._delete(tally.table, on_days(days))
+        self._db.execute(f"insert into {tally.table} {tally.counting(on_days(days))}")
 
     def _delete(self, table: str, where: str) -> None:
         self._dead_rows += self._db.execute(f"delete from {table} where {where}").fetchall()[0][0]
@@ -146,6 +139,6 @@ def transaction(db: DuckDBPyConnection) -> Iterator[None]:
     db.commit()
 
 
-def _on(days: Collection[date]) -> str:
+def on_days(days: Collection[date]) -> str:
     listed = ", ".join(f"date '{day}'" for day in sorted(set(days)))
     return f"day in ({listed})"

@@ -1,11 +1,13 @@
 """The unpublished files of all time, and their operations, without the history around them."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
+from functools import partial
 
 from duckdb import DuckDBPyConnection
 
-from dls_core.trace.event_days import Mark
-from dls_core.trace.folded_table import FoldedTable, run_on, transaction
+from dls_core.trace.event_days import Mark, Snapshot
+from dls_core.trace.folded_table import FoldedTable, on_days, run_on, transaction
 from dls_core.trace.folds import OPERATIONS
 from dls_core.trace.statuses import Status
 
@@ -33,22 +35,28 @@ class Leftovers:
             self._follow(table, now)
 
     def _follow(self, table: FoldedTable, now: datetime) -> None:
-        name, kept, marks = table.fold.table, self._kept[table], self._marks[table]
+        marks = self._marks[table]
         with table.events.latest() as snapshot:
-            for day in {*snapshot.marks, *marks}:
-                mark = snapshot.marks.get(day, Mark())
-                if mark == marks.get(day):
-                    continue
-                # A day that changed once will change again, so it is held and then costs only its commits.
-                held = day in table.days or (day in marks and snapshot.plain)
-                if held:
-                    table.catch_up(snapshot, [day], now)
-                with transaction(self._db):
-                    self._db.execute(f"delete from leftover_{name} where day = ?", [day])
-                    if held:
-                        copy = f"insert into leftover_{name} from {name} where day = ? and ({kept})"
-                        self._db.execute(copy, [day])
-                    else:
-                        sift = f"insert into leftover_{name} from ({table.fold.rows}) where {kept}"
-                        run_on(self._db, table.fold.of_day(day, snapshot.whole_day(day)), sift)
-                marks[day] = mark
+            latest = {day: snapshot.marks.get(day, Mark()) for day in {*snapshot.marks, *marks}}
+            changed = {day: mark for day, mark in latest.items() if mark != marks.get(day)}
+            # A day that changed once will change again, so it is held and then costs only its commits.
+            held = [day for day in changed if day in table.days or (day in marks and snapshot.plain)]
+            if held:
+                table.catch_up(snapshot, held, now)
+                self._copy(table, held)
+            with ThreadPoolExecutor(2) as sifters:
+                list(sifters.map(partial(self._sift, table, snapshot), changed.keys() - held))
+            marks |= changed
+
+    def _copy(self, table: FoldedTable, days: list[date]) -> None:
+        name, kept = table.fold.table, self._kept[table]
+        with transaction(self._db):
+            self._db.execute(f"delete from leftover_{name} where {on_days(days)}")
+            self._db.execute(f"insert into leftover_{name} from {name} where {on_days(days)} and ({kept})")
+
+    def _sift(self, table: FoldedTable, snapshot: Snapshot, day: date) -> None:
+        fold, kept = table.fold, self._kept[table]
+        folded = fold.of_day(day, snapshot.whole_day(day))
+        with self._db.cursor() as db, transaction(db):
+            db.execute(f"delete from leftover_{fold.table} where day = ?", [day])
+            run_on(db, folded, f"insert into leftover_{fold.table} from ({fold.rows}) where {kept}")

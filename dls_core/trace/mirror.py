@@ -6,6 +6,7 @@ so a query must name its own.
 """
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import date, datetime, timedelta
@@ -23,6 +24,7 @@ from dls_core.trace.event_days import EventDays
 from dls_core.trace.folded_table import FoldedTable
 from dls_core.trace.folds import FILES, OPERATIONS
 from dls_core.trace.leftovers import Leftovers
+from dls_core.trace.picked_files import PickedFiles
 from dls_core.trace.window import Window
 
 KEEP_UNUSED_DAYS_FOR = timedelta(minutes=30)
@@ -62,6 +64,7 @@ class Mirror:
         self._files = FoldedTable(self._db, EventDays(file_events), FILES)
         self._operations = FoldedTable(self._db, EventDays(publish_events), OPERATIONS)
         self._leftovers = Leftovers(self._db, self._files, self._operations)
+        self._picked = PickedFiles(self._files.events.schema)
         self._detection_days, self._first_starts = Earliest("day"), Earliest("started_at")
 
     def files(self, window: Window) -> AbstractContextManager[DuckDBPyConnection]:
@@ -69,9 +72,18 @@ class Mirror:
         days = window.days()
         return self._reading(lambda now: _catch_up(self._files, days[0], days[-1], now))
 
-    def files_among(self, asked: pa.Table) -> AbstractContextManager[DuckDBPyConnection]:
-        """`files` holds at least those in the column `file_key`, whenever they were detected."""
-        return self._reading(lambda now: self._catch_up_with(asked, now))
+    @contextmanager
+    def files_among(self, asked: pa.Table) -> Iterator[DuckDBPyConnection]:
+        """The view `among` has the files in the column `file_key`, whenever they were detected."""
+        picked: list[pa.Table] = []
+        with self._reading(lambda now: picked.append(self._catch_up_with(asked, now))) as db:
+            db.register("asked", asked)
+            db.register("folded", picked[0])
+            db.execute(
+                f"""create temp view among as from files semi join asked using (file_key)
+                    union all from ({FILES.rows}) semi join asked using (file_key)"""
+            )
+            yield db
 
     def first_starts(self, file_keys: Collection[str]) -> dict[str, datetime]:
         """When each file's first publish began, which `operations` forgets at a restart."""
@@ -99,14 +111,19 @@ class Mirror:
         with cursor:
             yield cursor
 
-    def _catch_up_with(self, asked: pa.Table, now: datetime) -> None:
+    def _catch_up_with(self, asked: pa.Table, now: datetime) -> pa.Table:
+        """Returns, folded, those of days that are not held."""
         with self._db.cursor() as db:
             db.register("asked", asked)
             held = db.sql("select file_key, day from files semi join asked using (file_key)").to_arrow_table()
         elsewhere = asked.join(held, "file_key", join_type="left anti")["file_key"].to_pylist()
         with self._files.events.latest() as snapshot:
-            days = {*held["day"].unique().to_pylist(), *self._detection_days.of(snapshot, elsewhere).values()}
+            keys = defaultdict(set)
+            for key, day in self._detection_days.of(snapshot, elsewhere).items():
+                keys[day].add(key)
+            days = {*held["day"].unique().to_pylist(), *(keys.keys() & self._files.days)}
             self._files.catch_up(snapshot, days, now)
+            return self._picked.of(snapshot, {day: keys[day] for day in keys.keys() - days})
 
 
 def _catch_up(table: FoldedTable, first: date, last: date, now: datetime) -> None:

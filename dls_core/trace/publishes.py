@@ -12,14 +12,14 @@ from duckdb import DuckDBPyConnection
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import PublishEvent
 from dls_core.trace.filters import Condition, among, of_sourcefiles
+from dls_core.trace.listing import Listing
 from dls_core.trace.mirror import mirror_of
 from dls_core.trace.statuses import Status
 from dls_core.trace.tallies import OPERATION_TALLY
 from dls_core.trace.window import Window
 
 EVENT_COLUMNS = tuple(field.name for field in fields(PublishEvent))
-_NEWEST_FIRST = "order by started_at desc, publish_id"
-_LARGEST_PAGE = 500
+_LISTING = Listing("operations", f"{', '.join(EVENT_COLUMNS)}, outcome", "started_at", "publish_id")
 
 
 @dataclass(frozen=True)
@@ -124,18 +124,14 @@ def operation_rows(
     lake: Lake, window: Window, filters: PublishFilters, limit: int | None = None, offset: int = 0
 ) -> pa.Table:
     """Newest first, with the columns of `publish_events`, and `outcome` for what the status means."""
-    listing = f"select {', '.join(EVENT_COLUMNS)}, outcome from operations"
     with _asking(lake, window, filters) as (db, where):
-        if limit is None or limit > _LARGEST_PAGE:
-            rows = db.sql(f"{listing} where {where.sql} {_NEWEST_FIRST}", params=where.values)
-            return rows.to_arrow_table().slice(offset, limit)
-        # Only the sort keys are sorted; the wide rows are fetched for the page alone.
-        ids = db.execute(
-            f"select rowid from operations where {where.sql} {_NEWEST_FIRST} limit $limit offset $offset",
-            where.values | {"limit": limit, "offset": offset},
-        ).fetchall()
-        listed = ", ".join(str(row_id) for (row_id,) in ids) or "null"
-        return db.sql(f"{listing} where rowid in ({listed}) {_NEWEST_FIRST}").to_arrow_table()
+        return _LISTING.page(db, where, limit, offset)
+
+
+def operation_parts(lake: Lake, window: Window, filters: PublishFilters) -> Iterator[pa.Table]:
+    """All of `operation_rows`, some at a time, as they were at one moment."""
+    with _asking(lake, window, filters) as (db, where):
+        yield from _LISTING.parts(db, where)
 
 
 def operation_files(lake: Lake, window: Window, filters: PublishFilters) -> list[str]:

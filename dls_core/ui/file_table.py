@@ -6,7 +6,7 @@ import streamlit as st
 from dls_core.actions.retrigger import KINDS
 from dls_core.lake.rows import Step
 from dls_core.lake.settings import ZoneNames
-from dls_core.trace.files import TracedFile, file_page, file_rows
+from dls_core.trace.files import TracedFile, file_page, file_parts, file_rows
 from dls_core.trace.filters import Filters
 from dls_core.trace.timeline import Moment, Outcome, timeline
 from dls_core.trace.window import Window
@@ -30,14 +30,18 @@ _MOMENTS_SHOWN = 100
 def draw_file_table(visit: Visit, window: Window, filters: Filters, total: int) -> None:
     labels = {step.value: visit.zones.of(step) for step in Step}
 
-    def fetch(offset: int, limit: int) -> pa.Table:
-        rows = file_rows(visit.lake, window, filters, limit, offset)
+    def with_zone(rows: pa.Table) -> pa.Table:
         named = pa.array(map(labels.get, rows["last_seen_on"].to_pylist()), pa.string())
         return rows.append_column("zone", named)
 
+    rows = Rows(
+        total,
+        lambda offset, limit: with_zone(file_rows(visit.lake, window, filters, limit, offset)),
+        lambda: map(with_zone, file_parts(visit.lake, window, filters)),
+    )
     selected = paged_table(
         "files",
-        Rows(total, fetch),
+        rows,
         _headings(visit.zones),
         zone=visit.tz,
         noun="file",

@@ -1,8 +1,7 @@
 """A table that sends the browser one page of rows, tells the true total and exports them all."""
 
-import io
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any, Literal
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.formats.csv_export import write_csv
+from dls_core.ui.table_export import export_button
 from dls_core.ui.text import counted, wall_clock
 
 _LARGEST_EXACT_IN_A_BROWSER = 2**53
@@ -24,6 +23,8 @@ class Rows:
     total: int
     # Takes an offset and a limit. The export calls it from another thread, so it must not use Streamlit.
     fetch: Callable[[int, int], pa.Table]
+    # All the rows, some at a time, for a table that may be too large to fetch at once.
+    parts: Callable[[], Iterable[pa.Table]] | None = None
 
     @classmethod
     def of(cls, table: pa.Table) -> "Rows":
@@ -101,17 +102,7 @@ def paged_table(
                 )
             if pages > 1:
                 st.pagination(pages, key=page_key, width=_PAGER_BUTTON_WIDTH * (min(pages, 7) + 3))
-            st.download_button(
-                "Export CSV",
-                lambda: _as_csv(rows, columns, zone),
-                file_name=f"{key}.csv",
-                mime="text/csv",
-                key=f"{key}_export",
-                on_click="ignore",
-                icon=":material/download:",
-                type="tertiary",
-                disabled=not rows.total,
-            )
+            export_button(key, rows.total, rows.parts or (lambda: [rows.fetch(0, rows.total)]), columns, zone)
     return frozenset(selection.keys)
 
 
@@ -163,9 +154,3 @@ def _displayed(column: pa.ChunkedArray, zone: tzinfo) -> pa.ChunkedArray:
         abs(number or 0) > _LARGEST_EXACT_IN_A_BROWSER for number in column.to_pylist()
     )
     return column.cast(pa.string()) if too_big or pa.types.is_decimal(column.type) else column
-
-
-def _as_csv(rows: Rows, columns: Mapping[str, str], zone: tzinfo) -> bytes:
-    written = io.BytesIO()
-    write_csv(rows.fetch(0, rows.total), columns, zone, written)
-    return written.getvalue()

@@ -8,7 +8,7 @@ import streamlit as st
 
 from dls_core.actions.retrigger import RESTART, SKIP
 from dls_core.trace.file_states import file_states
-from dls_core.trace.publishes import PublishFilters, count_operations, operation_rows
+from dls_core.trace.publishes import PublishFilters, count_operations, operation_parts, operation_rows
 from dls_core.trace.statuses import Status
 from dls_core.trace.window import Window
 from dls_core.ui.paged_table import Rows, paged_table
@@ -73,6 +73,7 @@ def draw_log(visit: Visit, window: Window, filters: PublishFilters) -> list[str]
     rows = Rows(
         count_operations(lake, window, filters),
         lambda offset, limit: shown_operations(visit, operation_rows(lake, window, filters, limit, offset)),
+        lambda: (shown_operations(visit, part) for part in operation_parts(lake, window, filters)),
     )
     selected = paged_table(
         "publishes",

@@ -27,11 +27,15 @@ def status_words(zones: ZoneNames) -> dict[str, str]:
 def shown_operations(visit: Visit, rows: pa.Table) -> pa.Table:
     """Adds `verdict`, `is_failed` and `row_key`."""
     now, labels = visit.lake.clock(), _status_labels(visit.zones)
-    verdicts = [
+    running = rows.select(["outcome", "status", "started_at"]).filter(
+        pc.equal(rows["outcome"], Status.IN_PROGRESS.value)
+    )
+    waits = (
         f"⏳ {(row['status'] or '').strip() or 'No status'}, for {duration(now - row['started_at'])}"
-        if row["outcome"] == Status.IN_PROGRESS
-        else labels[row["outcome"]]
-        for row in rows.select(["outcome", "status", "started_at"]).to_pylist()
+        for row in running.to_pylist()
+    )
+    verdicts = [
+        next(waits) if one == Status.IN_PROGRESS else labels[one] for one in rows["outcome"].to_pylist()
     ]
     keys = pc.binary_join_element_wise(rows["publish_id"], rows["file_key"].fill_null(""), _BETWEEN_KEYS)
     return (

@@ -54,8 +54,7 @@ def draw_unresolved_files(visit: Visit) -> None:
 
 def _draw_cures(visit: Visit, selected: frozenset[str], total: int) -> None:
     def chosen() -> list[TracedFile]:
-        files = unresolved_files(visit.lake, None).files
-        return [file for file in files if not selected or file.file_key in selected]
+        return unresolved_files(visit.lake, None, only=selected).files
 
     file = next(iter(chosen()), None) if len(selected) == 1 else None
     if file and file.error:

@@ -1,0 +1,51 @@
+"""Wide rows of the mirror, newest first, without sorting or holding more of them than are wanted."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from dls_core.trace.filters import Condition
+
+_LARGEST_PAGE = 500
+_ROWS_IN_A_PART = 20_000
+
+
+@dataclass(frozen=True)
+class Listing:
+    table: str
+    columns: str
+    time: str
+    # Orders rows of the same time.
+    key: str
+
+    def page(self, db: DuckDBPyConnection, where: Condition, limit: int | None, offset: int = 0) -> pa.Table:
+        if limit is None or limit > _LARGEST_PAGE:
+            return self._rows(db, where.sql, where.values).slice(offset, limit)
+        # Only the sort keys are sorted; the wide rows are fetched for the page alone.
+        ids = db.execute(
+            f"select rowid from {self.table} where {where.sql} {self._order} limit $limit offset $offset",
+            where.values | {"limit": limit, "offset": offset},
+        ).fetchall()
+        listed = ", ".join(str(row_id) for (row_id,) in ids) or "null"
+        return self._rows(db, f"rowid in ({listed})", {})
+
+    def parts(self, db: DuckDBPyConnection, where: Condition) -> Iterator[pa.Table]:
+        """All the rows, in at least one table."""
+        query = f"select epoch_us({self.time}) as moment from {self.table} where {where.sql}"
+        times = np.sort(db.execute(query, where.values).fetchnumpy()["moment"])
+        edges = [*np.unique(times[::_ROWS_IN_A_PART]).tolist(), int(times[-1]) + 1] if times.size else [0, 0]
+        between = f"{self.time} >= make_timestamptz($low) and {self.time} < make_timestamptz($high)"
+        for high, low in pairwise(reversed(edges)):
+            yield self._rows(db, f"{where.sql} and {between}", where.values | {"low": low, "high": high})
+
+    @property
+    def _order(self) -> str:
+        return f"order by {self.time} desc, {self.key}"
+
+    def _rows(self, db: DuckDBPyConnection, where: str, values: dict[str, object]) -> pa.Table:
+        query = f"select {self.columns} from {self.table} where {where} {self._order}"
+        return db.sql(query, params=values).to_arrow_table()
