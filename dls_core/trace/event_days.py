@@ -23,6 +23,8 @@ Mark = frozenset[str]
 _HARMLESS_FEATURES = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}
 # Beyond this, the table's own parallel scan of the whole day is quicker than a read of each file.
 _MOST_ADDED_FILES = 200
+# A compacted day is read from its files too, since the scan keeps much of the memory that it takes.
+_FEW_FILES = 8
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,9 @@ class Snapshot:
     marks: dict[date, Mark]
 
     def whole_day(self, day: date) -> pa.Table:
+        paths = self.marks.get(day, Mark())
+        if self.plain and 0 < len(paths) <= _FEW_FILES and (events := self._data_files(paths)) is not None:
+            return events
         return stream(self.delta, self.schema.names, f"day = '{day}'").read_all().cast(self.schema)
 
     def added_since(self, day: date, mark: Mark | None) -> pa.Table | None:
@@ -86,8 +91,11 @@ class Snapshot:
         now = self.marks.get(day, Mark())
         if not self.plain or mark is None or not mark < now or len(now - mark) > _MOST_ADDED_FILES:
             return None
+        return self._data_files(now - mark)
+
+    def _data_files(self, paths: Mark) -> pa.Table | None:
         try:
-            return pa.concat_tables(self._data_file(path) for path in now - mark)
+            return pa.concat_tables(self._data_file(path) for path in paths)
         except NotFound:  # the log may name a file by a URL of its own
             return None
 
