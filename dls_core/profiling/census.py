@@ -3,16 +3,20 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+from dls_core.profiling.short_texts import packed, unpacked
 
 EXACT_DISTINCT = 100_000
 TOP_VALUES = 10
 
 _EXACT_BYTES = 64 * 2**20
 _RUN_BYTES = 16 * 2**20
+_WORTH_PACKING = 10_000
 _BUCKETS = 2**16
 _FREQUENT_SHARE = 1 / 1000
 
@@ -76,13 +80,21 @@ def _running_counts(pieces: Iterable[pa.Array]) -> Iterator[Counts]:
     counted = None
     for run in _growing_runs(pieces):
         # Coming first, the known values keep their places.
-        arrays = [counted.values, *run] if counted else run
-        found = (pa.chunked_array(arrays) if len(arrays) > 1 else arrays[0]).value_counts()
-        counts = found.field(1).to_numpy().copy()
+        found = _counted([counted.values, *run] if counted else run)
         if counted:
-            counts[: len(counted.counts)] += counted.counts - 1
-        counted = Counts(found.field(0), counts)
+            found.counts[: len(counted.counts)] += counted.counts - 1
+        counted = found
         yield counted
+
+
+def _counted(arrays: list[pa.Array]) -> Counts:
+    keys = []
+    if sum(map(len, arrays)) >= _WORTH_PACKING and arrays[0].type == pa.string():
+        keys = list(takewhile(lambda each: each is not None, map(packed, arrays)))
+    is_packed = len(keys) == len(arrays)
+    found = pa.chunked_array(keys if is_packed else arrays).value_counts()
+    values, counts = found.field(0), found.field(1).to_numpy().copy()
+    return Counts(unpacked(values.to_numpy()) if is_packed else values, counts)
 
 
 def _growing_runs(pieces: Iterable[pa.Array]) -> Iterator[list[pa.Array]]:

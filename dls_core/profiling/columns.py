@@ -39,6 +39,13 @@ def _joined(arrays: list[pa.Array]) -> pa.Array:
     return arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)
 
 
+def text_buffers(values: pa.StringArray) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
+    """The offsets, counted from 0, and the bytes."""
+    _, offset_buffer, data = values.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int32, len(values) + 1, 4 * values.offset)
+    return offsets - offsets[0], np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+
+
 def filled(values: pa.StringArray, origin: Origin) -> NDArray[np.bool_] | None:
     """A cell of nothing but spaces is an empty cell. None if there is no such cell."""
     if origin is not Origin.TEXT:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dls_core.profiling.columns import text_buffers
 from dls_core.profiling.date_grammar import MONTHS, WEEKDAYS, DateForm, date_forms, order_of
 from dls_core.profiling.forms import ZERO, Matrix, Reading, Rows
 from dls_core.profiling.moments import Moments, read_moments
@@ -96,7 +97,7 @@ def _forms(shape: bytes, grammar: Grammar) -> Mapping[Reading, Form]:
 def _groups(
     values: pa.StringArray, grammar: Grammar
 ) -> Iterator[tuple[Mapping[Reading, Form], Rows, Matrix]]:
-    offsets, data = _buffers(values)
+    offsets, data = text_buffers(values)
     if not len(data):
         return
     lengths = offsets[1:] - offsets[:-1]
@@ -110,7 +111,7 @@ def _groups(
         return
     if len(rows) < len(values):
         values = values.take(rows)
-        offsets, data = _buffers(values)
+        offsets, data = text_buffers(values)
     digits = data - ZERO
     shapes = data - digits * (digits < 10)
     width = int(offsets[1])
@@ -128,7 +129,7 @@ def _groups(
     groups = groups.take(encoded.indices.to_numpy())
     sizes = np.bincount(groups).tolist()
     order = groups.argsort(kind="stable")[sizes[0] :]
-    offsets, data = _buffers(values.take(order))
+    offsets, data = text_buffers(values.take(order))
     rows, start = rows.take(order), 0
     for forms, size in zip(typed.values(), sizes[1:], strict=True):
         yield (
@@ -150,12 +151,6 @@ def _typed_shapes(shapes: pa.BinaryArray, grammar: Grammar) -> dict[int, Mapping
 
 def _all_alike(offsets: NDArray[np.int32], shapes: Matrix, width: int) -> bool:
     return bool((offsets[1:] - offsets[:-1] == width).all() and (shapes[width:] == shapes[:-width]).all())
-
-
-def _buffers(values: pa.StringArray) -> tuple[NDArray[np.int32], Matrix]:
-    _, offset_buffer, data = values.buffers()
-    offsets = np.frombuffer(offset_buffer, np.int32, len(values) + 1, 4 * values.offset)
-    return offsets - offsets[0], np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
 
 
 def _openings() -> NDArray[np.bool_]:
