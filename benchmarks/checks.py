@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import sqlglot.dialects.duckdb  # noqa: F401 (sqlglot would import it while the clock runs)
 from harness import Result, faster, in_turn, measure, within
 from order_tables import write_flat
 from peers import DLS, peer_python, whole_process

@@ -16,7 +16,8 @@ DLS = Path(sys.executable).with_name("dls")
 
 _FOLDER = Path(os.environ.get("DLS_BENCH_PEERS") or Path(__file__).parents[1] / ".peers")
 _PINS = {
-    "pointblank": ("pointblank==1.1.1", "polars==2.2.0"),
+    # pointblank imports importlib_resources without depending on it.
+    "pointblank": ("pointblank==1.1.1", "polars==2.2.0", "importlib_resources==6.5.2"),
     "soda": ("soda-core==4.28.0", "soda-duckdb==4.28.0", "duckdb==2.0.1"),
 }
 # pointblank sends nothing unless it is given an exporter.

@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import pyarrow.compute as pc
-
 from dls_core.errors import DlsError
 from dls_core.lake.connections import connection_names
 from dls_core.lake.sourcefiles import target_key
@@ -105,6 +103,8 @@ def _lake_engine(lake: "Lake", pending: PendingDelivery | None, limits: Limits) 
 
 
 def _newest_delivery(lake: "Lake", table: str, connection: str | None = None) -> str | None:
+    import pyarrow.compute as pc  # slow to import, and a check of a path never gets here
+
     published = lake.publish_events.read(
         f"target_table = {literal(table)} and lower(status) = 'published'",
         ["file_key", "event_at", "started_at"],
