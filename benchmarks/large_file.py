@@ -35,7 +35,7 @@ def results(folder: Path) -> Iterator[Result]:
     size = large.stat().st_size
     assert size >= 2 * 10**9
     command = [sys.executable, "-m", "dls_core", "worker", "--lake", lake.store.url()]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as worker:
+    with subprocess.Popen(command) as worker:
         try:
             resource.prlimit(worker.pid, resource.RLIMIT_DATA, (2 * GIB, 2 * GIB))
             start, small = time.perf_counter(), 0

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pyarrow as pa
-from deltalake import CommitProperties, DeltaTable, write_deltalake
+from deltalake import CommitProperties, DeltaTable, WriterProperties, write_deltalake
 
 from dls_core.errors import Unavailable
 from dls_core.lake.delta import stream
@@ -24,6 +24,9 @@ _FIELD, _LEVEL = b"dls.field", b"dls.level"
 _PROPERTIES = {"delta.checkpointInterval": "20"}
 _CHUNK_ROWS = 65_536
 _FILE_BYTES = 64 * 2**20
+# The writer queues a fixed number of batches and holds a whole row group, so both bound its memory.
+_BATCH_ROWS = 8192
+_WRITER = WriterProperties(max_row_group_size=131_072, compression="SNAPPY")
 
 
 class DeltaTarget:
@@ -109,7 +112,7 @@ class DeltaTarget:
 
     def _write(self, change: TableChange, partitions: list[str], rows: Spool) -> None:
         folder, schema = self._lake.published(change.after.name), _schema_of(change.after)
-        batches = (batch for chunk in rows for batch in chunk.to_batches())
+        batches = (batch for chunk in rows for batch in chunk.to_batches(_BATCH_ROWS))
         data = pa.RecordBatchReader.from_batches(schema, batches)
         with folder.latest() as table:
             if (table.version() if table else None) != self._versions.get(change.after.name):
@@ -122,6 +125,7 @@ class DeltaTarget:
                     configuration=_PROPERTIES,
                     storage_options=self._lake.store.delta_options(),
                     target_file_size=_FILE_BYTES,
+                    writer_properties=_WRITER,
                     commit_properties=CommitProperties(max_commit_retries=0),
                 )
             else:
@@ -141,6 +145,7 @@ def _change(
         schema_mode="overwrite" if whole else "merge" if change.before != change.after else None,
         partition_by=partitions or None,
         target_file_size=_FILE_BYTES,
+        writer_properties=_WRITER,
         # The plan was made for this version of the table and no other.
         commit_properties=CommitProperties(max_commit_retries=0),
     )
