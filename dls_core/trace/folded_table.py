@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import date, datetime
 from functools import partial
 
@@ -83,17 +84,19 @@ class FoldedTable:
         """Adds the new rows, and then replaces those of each key that now has two."""
         table, key = self.fold.table, self.fold.key
         scope = "true" if self.fold.spans_days else on_days([day])
-        folded = self.fold.of_day(day, events)
         with transaction(self._db):
-            known = f"{scope} and {key} in (select {self.fold.new_key} from folded)"
-            run_on(
-                self._db,
-                folded,
-                f"""create temp table known as select {key} from {table} where {known};
-                    insert into {table} {self.fold.rows}""",
-            )
-            self._count_again([day, *self._unite("from known", scope)])
-            self._db.execute("drop table known")
+            run_on(self._db, self.fold.of_day(day, events), f"create temp table fresh as {self.fold.rows}")
+            fresh = f"select {key} from fresh"
+            known = self._db.execute(
+                f"select 1 from {table} where {scope} and {key} in ({fresh}) limit 1"
+            ).fetchall()
+            self._db.execute(f"insert into {table} from fresh")
+            if known:
+                self._count_again(self._unite(fresh, scope))
+            else:  # a tally may hold a group several times
+                tally = replace(self.fold.tally, source="fresh")
+                self._db.execute(f"insert into {tally.table} {tally.counting('true')}")
+            self._db.execute("drop table fresh")
 
     def _unite(self, keys: str, scope: str) -> list[date]:
         """Leaves one row for each of the keys. Returns the days that had one."""

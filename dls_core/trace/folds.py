@@ -24,9 +24,8 @@ _DESCRIPTIONS = ("system", "sourcefile", "file_name", "file_type", "size_bytes")
 @dataclass(frozen=True)
 class Fold:
     table: str
-    # The column that rows to merge have in common, and its value in the relation `folded`.
+    # The column that rows to merge have in common.
     key: str
-    new_key: str
     # From some events of one day to one row for each key.
     fold: Callable[[pa.Table], pa.Table]
     # The table's rows, from the relation `folded`.
@@ -124,7 +123,6 @@ _NEWEST_FIRST = ", ".join(f"{name} desc nulls last" for name in _OPERATION_ORDER
 FILES = Fold(
     table="files",
     key="file_key",
-    new_key="file_key",
     fold=_fold_files,
     rows=_finished_files("from folded"),
     merge=_finished_files(_merged_files()),
@@ -134,7 +132,6 @@ FILES = Fold(
 OPERATIONS = Fold(
     table="operations",
     key="publish_number",
-    new_key="hash(publish_id)",
     fold=_fold_operations,
     # The numbers are digests of the keys, which are much quicker to count and find than the text.
     # So are the flags.

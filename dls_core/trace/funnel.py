@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
 
+import pyarrow.compute as pc
+
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import Step
 from dls_core.trace.checklist import Delivered, Task, checklist
@@ -89,11 +91,12 @@ def count_skipped(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> 
     """The unpublished files that have an operation whose newest status is skipped."""
     mirror, where = mirror_of(lake), filters.within(window)
     with mirror.files(window) as db:
-        query = f"select file_key, day from files where {where.sql} and published_at is null order by day"
+        short = f"reached < {_bit(Step.PUBLISHED)}"
+        query = f"select file_key, day from files where {where.sql} and {short}"
         unpublished = db.sql(query, params=where.values).to_arrow_table()
     if not unpublished.num_rows:
         return 0
-    first_day = unpublished["day"][0].as_py()
+    first_day = pc.min(unpublished["day"]).as_py()
     if lake.clock().date() - first_day <= _RECENT:
         reading = mirror.operations(since=first_day)
         skipped = "select file_key from operations where was_skipped"

@@ -107,7 +107,7 @@ class Mirror:
                 table.evict(now - KEEP_UNUSED_DAYS_FOR)
             cursor = self._db.cursor()
             # A transaction sees the state as of its first read.
-            cursor.execute("begin; select day from files limit 0").fetchall()
+            cursor.execute("begin; from file_tally limit 0").fetchall()
         with cursor:
             yield cursor
 
