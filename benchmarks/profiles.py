@@ -13,7 +13,7 @@ from order_tables import ROWS, write_flat, write_nested
 from peers import DLS, peer_python, whole_process
 
 # What profiling imports on the way, so that the clock starts after it.
-import polars  # noqa: F401  # isort: skip
+import pandas  # noqa: F401  # isort: skip
 from dls_core.cli.read_options import FileReader
 from dls_core.formats import csv_reader, json_reader, parquet_reader  # noqa: F401
 from dls_core.lake.read_options import ReadOptions

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dls_core.profiling.hashing import hashes_of
 from dls_core.profiling.short_texts import packed, unpacked
 
 EXACT_DISTINCT = 100_000
@@ -60,7 +61,7 @@ def sketch_values(pieces: Pieces) -> Sketch:
     smallest, waiting = np.zeros(0, np.uint64), []
     buckets = np.zeros(_BUCKETS, np.int64)
     for piece in pieces():
-        hashes = _hashes(piece)
+        hashes = hashes_of(piece)
         buckets += np.bincount(hashes.astype(np.uint16), minlength=_BUCKETS)
         waiting.append(hashes[hashes < smallest[-1]] if len(smallest) > EXACT_DISTINCT else hashes)
         if sum(map(len, waiting)) > 2 * EXACT_DISTINCT:
@@ -115,7 +116,7 @@ def _frequent(pieces: Pieces, buckets: NDArray[np.int64]) -> Counts:
     least = max(buckets.sum() * _FREQUENT_SHARE, 2)
     is_full, counted = buckets >= least, _NOTHING
     if is_full.any():
-        suspects = (piece.filter(is_full.take(_hashes(piece).astype(np.uint16))) for piece in pieces())
+        suspects = (piece.filter(is_full.take(hashes_of(piece).astype(np.uint16))) for piece in pieces())
         (counted,) = deque(_running_counts(suspects), maxlen=1)
     return counted.where(counted.counts >= least)
 
@@ -123,12 +124,3 @@ def _frequent(pieces: Pieces, buckets: NDArray[np.int64]) -> Counts:
 def _smallest(hashes: list[NDArray[np.uint64]]) -> NDArray[np.uint64]:
     ordered = np.sort(np.concatenate(hashes))
     return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]][:EXACT_DISTINCT]])
-
-
-def _hashes(piece: pa.Array) -> NDArray[np.uint64]:
-    import polars as pl  # slow to import, and small files never get here
-
-    hashes = pl.Series(piece).hash(seed=0).to_numpy()
-    # Polars' hashes of numbers in a row are not even enough to estimate from.
-    hashes = (hashes ^ hashes >> 32) * np.uint64(0x9E3779B97F4A7C15)
-    return hashes ^ hashes >> 29

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from dls_core.profiling.columns import text_buffers
 
 _MOST_BYTES = 7
-_MASKS = np.array([256**length - 1 for length in range(_MOST_BYTES + 1)], "<u8")
+# By the number of bytes that each keeps.
+MASKS = np.array([256**length - 1 for length in range(9)], "<u8")
 
 
 def packed(texts: pa.StringArray) -> NDArray[np.uint64] | None:
@@ -18,12 +19,15 @@ def packed(texts: pa.StringArray) -> NDArray[np.uint64] | None:
     lengths = offsets[1:] - offsets[:-1]
     if lengths.max(initial=0) > _MOST_BYTES:
         return None
-    padded = np.concatenate([data, np.zeros(8, np.uint8)])
-    # The eight bytes from every position.
-    words: NDArray[np.uint64] = np.ndarray(len(data) + 1, "<u8", padded, strides=(1,))
-    keys = words[offsets[:-1]] & _MASKS.take(lengths)
+    keys = words_of(data)[offsets[:-1]] & MASKS.take(lengths)
     keys.view(np.uint8)[_MOST_BYTES::8] = lengths
     return keys
+
+
+def words_of(data: NDArray[np.uint8], beyond: int = 0) -> NDArray[np.uint64]:
+    """The eight bytes from every position, up to `beyond` positions past the end."""
+    padded = np.concatenate([data, np.zeros(beyond + 8, np.uint8)])
+    return np.ndarray(len(data) + beyond + 1, "<u8", padded, strides=(1,))
 
 
 def unpacked(keys: NDArray[np.uint64]) -> pa.StringArray:
