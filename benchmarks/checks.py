@@ -68,6 +68,7 @@ def by_rules(rules: Path, table: Path) -> list[Any]:
 
 def by_one_query(table: Path) -> tuple[Any, ...]:
     with duckdb.connect() as db:
+        db.execute("set enable_progress_bar = false")
         return db.sql(f"select {', '.join(check[-1] for check in CHECKS)} from '{table}'").fetchall()[0]
 
 

@@ -84,6 +84,7 @@ def profile(path: Path) -> dict[str, Any]:
 
 def summarize(path: Path) -> list[tuple[Any, ...]]:
     with duckdb.connect() as db:
+        db.execute("set enable_progress_bar = false")
         return db.execute(
             f"select column_name, min, max, null_percentage::double from (summarize from '{path}')"
         ).fetchall()
@@ -98,6 +99,7 @@ def read_every_value(path: Path) -> dict[str, list[str]]:
     ]
     columns = ", ".join(f"[{'::text, '.join(three)}::text]" for three in ends)
     with duckdb.connect() as db:
+        db.execute("set enable_progress_bar = false")
         (row,) = db.execute(f"select {columns} from '{path}'").fetchall()
     return dict(zip([*(leaf.rpartition(".")[2] for leaf in _SCALARS), *_LISTS], row, strict=True))
 

@@ -9,7 +9,7 @@ from soda_duckdb import DuckDBDataSource
 
 contract, table, at = sys.argv[1:]
 db = duckdb.connect()
-db.execute(f"set timezone = 'UTC'; create view orders as from '{table}'")
+db.execute(f"set enable_progress_bar = false; set timezone = 'UTC'; create view orders as from '{table}'")
 session = verify_contract_locally(
     data_sources=[DuckDBDataSource.from_existing_cursor(db, "bench")],
     contract_file_path=contract,

@@ -11,11 +11,18 @@ Hashes = NDArray[np.uint64]
 
 # Each eight bytes are a pass over the whole piece.
 _LONGEST_BYTES = 64
+# So few that all passes stay in the cache.
+_CACHED_ROWS = 32_768
 _ODD = 0x9E3779B97F4A7C15
 
 
 def hashes_of(piece: pa.Array) -> Hashes:
     """The piece holds no null. A value has the same hash in any piece."""
+    starts = range(0, len(piece) or 1, _CACHED_ROWS)
+    return np.concatenate([_hashes(piece.slice(start, _CACHED_ROWS)) for start in starts])
+
+
+def _hashes(piece: pa.Array) -> Hashes:
     if piece.type == pa.string():
         return _mixed(_mixed(_of_texts(piece)))
     if pa.types.is_integer(piece.type) or pa.types.is_floating(piece.type):
