@@ -6,8 +6,8 @@ import streamlit as st
 
 from dls_core.api.routes import api_routes
 from dls_core.ui.errors import show_error
+from dls_core.ui.serving.startup import secure_or_exit
 from dls_core.ui.shell import draw_console
-from dls_core.ui.startup import secure_or_exit
 from dls_core.ui.visit import shared_lake
 
 

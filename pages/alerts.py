@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from dls_core.ui.alert_channels import draw_channels, draw_subscriptions
-from dls_core.ui.alert_list import draw_recent_alerts
 from dls_core.ui.errors import errors_shown
+from dls_core.ui.health.alert_channels import draw_channels, draw_subscriptions
+from dls_core.ui.health.alert_list import draw_recent_alerts
 from dls_core.ui.visit import current_visit
 
 visit = current_visit()

@@ -3,12 +3,12 @@
 import streamlit as st
 
 from dls_core.trace.checklist import checklist
-from dls_core.ui.day_grid import draw_day_grid
-from dls_core.ui.file_filters import source_filter
 from dls_core.ui.navigation import link_to
 from dls_core.ui.states import nothing_yet
-from dls_core.ui.task_table import draw_tasks, draw_totals
 from dls_core.ui.time_window import current_window
+from dls_core.ui.tracing.day_grid import draw_day_grid
+from dls_core.ui.tracing.file_filters import source_filter
+from dls_core.ui.tracing.task_table import draw_tasks, draw_totals
 from dls_core.ui.visit import current_visit
 
 visit = current_visit()

@@ -4,9 +4,9 @@ import streamlit as st
 
 from dls_core.contracts.registry import registry_for
 from dls_core.lake.access import Permission
-from dls_core.ui.contract_changes import draw_editor, draw_import, draw_last_save
-from dls_core.ui.contract_choice import choose_sourcefile, choose_version
-from dls_core.ui.contract_view import draw_json, draw_levels, draw_odcs, draw_versions
+from dls_core.ui.contracts.contract_changes import draw_editor, draw_import, draw_last_save
+from dls_core.ui.contracts.contract_choice import choose_sourcefile, choose_version
+from dls_core.ui.contracts.contract_view import draw_json, draw_levels, draw_odcs, draw_versions
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.visit import current_visit

@@ -3,10 +3,10 @@
 import streamlit as st
 
 from dls_core.trace.health import TARGETS_CHECKED_UNASKED, State, check_health
-from dls_core.ui.action_log import draw_action_log
 from dls_core.ui.errors import errors_shown
-from dls_core.ui.health_board import draw_dead_letters, draw_health_board, draw_workers
-from dls_core.ui.unresolved_files import draw_unresolved_files
+from dls_core.ui.health.action_log import draw_action_log
+from dls_core.ui.health.health_board import draw_dead_letters, draw_health_board, draw_workers
+from dls_core.ui.health.unresolved_files import draw_unresolved_files
 from dls_core.ui.visit import current_visit, shared_lake
 
 # The board needs no settings, so it shows even when the catalog cannot be read.

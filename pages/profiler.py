@@ -4,15 +4,15 @@ import streamlit as st
 
 from dls_core.lake.access import Permission
 from dls_core.lake.sourcefiles import SourceFile
-from dls_core.trace.profile_choice import Choice
-from dls_core.trace.profile_list import list_profiles
-from dls_core.trace.profile_table import load_profiles
-from dls_core.ui.contract_generator import draw_generator
+from dls_core.trace.profiles.profile_choice import Choice
+from dls_core.trace.profiles.profile_list import list_profiles
+from dls_core.trace.profiles.profile_table import load_profiles
+from dls_core.ui.contracts.contract_generator import draw_generator
 from dls_core.ui.navigation import link_to
-from dls_core.ui.profile_detail import draw_profile_detail
-from dls_core.ui.profile_picker import draw_profile_list, draw_source_picker, linked_source
-from dls_core.ui.profile_sections import draw_sections
-from dls_core.ui.profile_upload import draw_upload_button, uploads_of
+from dls_core.ui.profiles.profile_detail import draw_profile_detail
+from dls_core.ui.profiles.profile_picker import draw_profile_list, draw_source_picker, linked_source
+from dls_core.ui.profiles.profile_sections import draw_sections
+from dls_core.ui.profiles.profile_upload import draw_upload_button, uploads_of
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.time_window import current_window
 from dls_core.ui.visit import current_visit

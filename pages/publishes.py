@@ -3,14 +3,14 @@
 import streamlit as st
 
 from dls_core.trace.publishes import PublishFilters, publish_choices, publish_metrics
-from dls_core.ui.file_filters import source_filter
 from dls_core.ui.navigation import link_to
-from dls_core.ui.publish_failures import draw_failures
-from dls_core.ui.publish_log import draw_log, draw_selection, log_filters
-from dls_core.ui.retrigger_dialog import draw_receipt
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.text import as_markdown
 from dls_core.ui.time_window import current_window
+from dls_core.ui.tracing.file_filters import source_filter
+from dls_core.ui.tracing.publish_failures import draw_failures
+from dls_core.ui.tracing.publish_log import draw_log, draw_selection, log_filters
+from dls_core.ui.tracing.retrigger_dialog import draw_receipt
 from dls_core.ui.visit import current_visit
 
 visit = current_visit()

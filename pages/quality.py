@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from dls_core.ui.quality_overview import draw_overview
-from dls_core.ui.quality_tabs import draw_table
+from dls_core.ui.quality.quality_overview import draw_overview
+from dls_core.ui.quality.quality_tabs import draw_table
 from dls_core.ui.visit import current_visit
 
 visit = current_visit()

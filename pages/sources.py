@@ -1,9 +1,9 @@
 """Sources: the source files, and the files in Landing that none of them matches."""
 
 from dls_core.ui.errors import errors_shown
-from dls_core.ui.sourcefile_form import draw_open_form
-from dls_core.ui.sourcefile_list import draw_sourcefiles
-from dls_core.ui.unmatched_files import draw_unmatched_files
+from dls_core.ui.sources.sourcefile_form import draw_open_form
+from dls_core.ui.sources.sourcefile_list import draw_sourcefiles
+from dls_core.ui.sources.unmatched_files import draw_unmatched_files
 from dls_core.ui.visit import current_visit
 
 visit = current_visit()

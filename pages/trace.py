@@ -6,14 +6,14 @@ from dls_core.lake.access import Permission
 from dls_core.trace.arrivals import arrivals
 from dls_core.trace.files import count_files, filter_choices
 from dls_core.trace.funnel import count_skipped, funnel
-from dls_core.ui.admin_console import draw_admin_console
-from dls_core.ui.arrivals_chart import draw_arrivals
-from dls_core.ui.file_filters import quick_filters, show_only, source_filter
-from dls_core.ui.file_table import draw_file_table
-from dls_core.ui.funnel_boxes import draw_funnel
 from dls_core.ui.navigation import link_to
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.time_window import current_window
+from dls_core.ui.tracing.admin_console import draw_admin_console
+from dls_core.ui.tracing.arrivals_chart import draw_arrivals
+from dls_core.ui.tracing.file_filters import quick_filters, show_only, source_filter
+from dls_core.ui.tracing.file_table import draw_file_table
+from dls_core.ui.tracing.funnel_boxes import draw_funnel
 from dls_core.ui.visit import current_visit
 
 visit = current_visit()

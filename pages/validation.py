@@ -4,13 +4,13 @@ import streamlit as st
 
 from dls_core.trace.validation.day import validate_day
 from dls_core.trace.validation.profile_rows import count_profiled
-from dls_core.ui.accepting import draw_receipt
-from dls_core.ui.issue_tables import draw_per_file, draw_recurring
+from dls_core.ui.contracts.accepting import draw_receipt
+from dls_core.ui.contracts.issue_tables import draw_per_file, draw_recurring
+from dls_core.ui.contracts.validation_scope import chosen_day, draw_scope
+from dls_core.ui.contracts.validation_summary import draw_coverage, draw_summary, draw_unchecked
 from dls_core.ui.navigation import link_to
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.time_window import current_window
-from dls_core.ui.validation_scope import chosen_day, draw_scope
-from dls_core.ui.validation_summary import draw_coverage, draw_summary, draw_unchecked
 from dls_core.ui.visit import current_visit
 
 visit = current_visit()

@@ -12,11 +12,11 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.postgres import takes_deliveries
 from dls_core.quality.columns import Column, find_column
 from dls_core.quality.comparison_checks import comparison_mistakes
-from dls_core.quality.connections import dialect_of
+from dls_core.quality.engines.connections import dialect_of
 from dls_core.quality.library import rule_key
-from dls_core.quality.metrics import VALIDITY_METRICS
 from dls_core.quality.monitors import DELIVERY, PUBLISH, Monitor
-from dls_core.quality.problem_queries import ROW_LEVEL_METRICS
+from dls_core.quality.queries.metrics import VALIDITY_METRICS
+from dls_core.quality.queries.problem_queries import ROW_LEVEL_METRICS
 from dls_core.quality.ranges import resolve_range
 from dls_core.quality.rule_checks import check_rule, regex_fault
 from dls_core.quality.rules import Metric, Rule

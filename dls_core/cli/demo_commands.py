@@ -33,7 +33,7 @@ def demo(
         fill(opened, progress)
     say(f"Ready. To try a file of your own, drop it in {opened.store.url('landing')} and open Sources.")
     if not no_serve:
-        from dls_core.ui.server import serve
+        from dls_core.ui.serving.server import serve
 
         threading.Thread(
             target=_every_few_seconds, args=(lambda: drop_due_files(opened),), daemon=True

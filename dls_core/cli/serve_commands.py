@@ -18,6 +18,6 @@ def serve(
 ) -> None:
     """Serve the console, and run a worker beside it."""
     from dls_core.lake.environment import read_environment
-    from dls_core.ui import server
+    from dls_core.ui.serving import server
 
     server.serve(lake or read_environment().lake, port=port, host=host, worker=not no_worker)

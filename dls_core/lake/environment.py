@@ -1,6 +1,8 @@
 """The settings that come from environment variables."""
 
+import os
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
@@ -55,6 +57,12 @@ class Environment(BaseSettings):
 
 
 def read_environment() -> Environment:
+    return _parsed(tuple(os.environ.get(field.alias or "") for field in Environment.model_fields.values()))
+
+
+@lru_cache(maxsize=1)
+def _parsed(_values: tuple[str | None, ...]) -> Environment:
+    """Every rerun of a page asks several times, and parsing takes a millisecond or two."""
     try:
         return Environment()
     except ValidationError as error:

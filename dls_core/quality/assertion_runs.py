@@ -10,12 +10,12 @@ from dls_core.quality.custom_sql import query_value
 from dls_core.quality.judging import judge
 from dls_core.quality.measurement import Measurement
 from dls_core.quality.monitors import Monitor
+from dls_core.quality.queries.select_guard import parse_select, table_names
+from dls_core.quality.queries.sql_templates import render_sql
 from dls_core.quality.ranges import Range
 from dls_core.quality.rules import Rule
 from dls_core.quality.running import new_run_id
 from dls_core.quality.runs import Run, RunKind, Verdict
-from dls_core.quality.select_guard import parse_select, table_names
-from dls_core.quality.sql_templates import render_sql
 
 
 def run_assertion(lake: Lake, rule: Rule, params: Mapping[str, object]) -> Run:

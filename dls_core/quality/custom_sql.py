@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from dls_core.errors import InvalidInput
 from dls_core.quality.columns import NUMBERS, columns_of
-from dls_core.quality.duckdb_engine import DuckDbEngine
-from dls_core.quality.engine import Engine
+from dls_core.quality.engines.duckdb_engine import DuckDbEngine
+from dls_core.quality.engines.engine import Engine
+from dls_core.quality.engines.sources import GivenSources, arrow_source
 from dls_core.quality.limits import read_limits
 from dls_core.quality.measurement import Number
-from dls_core.quality.metrics import plain_number
-from dls_core.quality.sources import GivenSources, arrow_source
-from dls_core.quality.sql_templates import render_sql
+from dls_core.quality.queries.metrics import plain_number
+from dls_core.quality.queries.sql_templates import render_sql
 
 if TYPE_CHECKING:
     from dls_core.lake.lake import Lake
@@ -30,7 +30,7 @@ def query_value(
     lake: "Lake", sql: str, params: Mapping[str, object] | None = None, at: datetime | None = None
 ) -> Number:
     """The one number that Jinja SQL over the lake's published tables gives."""
-    from dls_core.quality.delta_source import PublishedSources
+    from dls_core.quality.engines.delta_source import PublishedSources
 
     tz = lake.settings().tz
     rendered = render_sql(sql, params or {}, at or lake.clock(), tz)

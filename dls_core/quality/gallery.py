@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from dls_core.quality.metrics import KEY_METRICS, NUMBER_METRICS
-from dls_core.quality.problem_queries import ROW_LEVEL_METRICS
+from dls_core.quality.queries.metrics import KEY_METRICS, NUMBER_METRICS
+from dls_core.quality.queries.problem_queries import ROW_LEVEL_METRICS
 from dls_core.quality.rules import Metric, Rule
 
 

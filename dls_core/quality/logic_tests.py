@@ -20,7 +20,7 @@ from dls_core.profiling.profile import DataType
 from dls_core.profiling.profiler import profile_file
 from dls_core.profiling.type_names import type_named
 from dls_core.quality.custom_sql import select_over
-from dls_core.quality.sql_templates import render_sql
+from dls_core.quality.queries.sql_templates import render_sql
 
 Row = dict[str, str | None]
 

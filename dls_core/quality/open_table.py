@@ -9,17 +9,17 @@ from sqlglot import exp
 
 from dls_core.errors import InvalidInput, PermanentError
 from dls_core.quality.columns import Column
-from dls_core.quality.engine import Engine, QueryFailed
-from dls_core.quality.fragments import as_text, fragment, rows_in
+from dls_core.quality.engines.engine import Engine, QueryFailed
 from dls_core.quality.limits import Limits
 from dls_core.quality.measurement import Measurement
-from dls_core.quality.metrics import Formula, formula_of, rule_columns
-from dls_core.quality.other_spellings import refuse_other_spellings
-from dls_core.quality.problem_queries import problem_query
+from dls_core.quality.queries.fragments import as_text, fragment, rows_in
+from dls_core.quality.queries.metrics import Formula, formula_of, rule_columns
+from dls_core.quality.queries.other_spellings import refuse_other_spellings
+from dls_core.quality.queries.problem_queries import problem_query
+from dls_core.quality.queries.scopes import Scope, scope_of
 from dls_core.quality.ranges import Condition, Range, RangeKind
 from dls_core.quality.rule_checks import regex_fault
 from dls_core.quality.rules import Metric, Rule
-from dls_core.quality.scopes import Scope, scope_of
 from dls_core.quality.time_expressions import in_zone
 
 FILE_KEY = "_file_key"
@@ -175,6 +175,6 @@ class OpenTable:
 
     def _rendered(self, sql: str, rule: Rule, at: datetime, tz: tzinfo) -> str:
         # Imported here, since built-in rules need no Jinja.
-        from dls_core.quality.sql_templates import render_sql
+        from dls_core.quality.queries.sql_templates import render_sql
 
         return render_sql(sql, rule.params, at, tz, self.engine.relation(self.name), self.engine.dialect)

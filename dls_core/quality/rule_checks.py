@@ -8,16 +8,16 @@ import duckdb
 
 from dls_core.errors import InvalidInput
 from dls_core.lake.sql import literal
-from dls_core.quality import server_allow_lists
 from dls_core.quality.columns import Column
-from dls_core.quality.duckdb_sandbox import FLAGS, connect
-from dls_core.quality.fragments import whole
-from dls_core.quality.metrics import VALIDITY_METRICS, formula_of, rule_columns
-from dls_core.quality.regex_dialects import for_java, for_postgres
+from dls_core.quality.engines import server_allow_lists
+from dls_core.quality.engines.duckdb_sandbox import FLAGS, connect
+from dls_core.quality.engines.server_guard import guarded_select
+from dls_core.quality.engines.server_sql import qualified
+from dls_core.quality.queries.fragments import whole
+from dls_core.quality.queries.metrics import VALIDITY_METRICS, formula_of, rule_columns
+from dls_core.quality.queries.regex_dialects import for_java, for_postgres
+from dls_core.quality.queries.select_guard import parse_flag, parse_select
 from dls_core.quality.rules import Metric, Rule
-from dls_core.quality.select_guard import parse_flag, parse_select
-from dls_core.quality.server_guard import guarded_select
-from dls_core.quality.server_sql import qualified
 
 _ANY_TIME = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -61,7 +61,7 @@ def _check_regex(rule: Rule, columns: Sequence[Column], dialect: str) -> None:
 
 
 def _check_sql(rule: Rule, columns: Sequence[Column], dialect: str) -> None:
-    from dls_core.quality.sql_templates import render_sql
+    from dls_core.quality.queries.sql_templates import render_sql
 
     if not rule.sql:
         raise InvalidInput("A SQL rule needs its sql.")

@@ -12,15 +12,15 @@ from dls_core.lake.connections import connection_names
 from dls_core.lake.sourcefiles import target_key
 from dls_core.lake.sql import literal
 from dls_core.quality.columns import Column
-from dls_core.quality.connections import open_engine
-from dls_core.quality.duckdb_engine import DuckDbEngine
-from dls_core.quality.engine import Engine
-from dls_core.quality.folder_sources import source_at
+from dls_core.quality.engines.connections import open_engine
+from dls_core.quality.engines.duckdb_engine import DuckDbEngine
+from dls_core.quality.engines.engine import Engine
+from dls_core.quality.engines.folder_sources import source_at
+from dls_core.quality.engines.sources import GivenSources, PendingSource
+from dls_core.quality.engines.stand_in_engine import StandInEngine
 from dls_core.quality.limits import Limits, read_limits
 from dls_core.quality.measurement import PendingDelivery
 from dls_core.quality.open_table import OpenTable
-from dls_core.quality.sources import GivenSources, PendingSource
-from dls_core.quality.stand_in_engine import StandInEngine
 
 if TYPE_CHECKING:
     from dls_core.lake.lake import Lake
@@ -96,7 +96,7 @@ def open_path(path: Path | str) -> Iterator[OpenTable]:
 
 def _lake_engine(lake: "Lake", pending: PendingDelivery | None, limits: Limits) -> Engine:
     # Imported here, since a check of a Parquet file needs no deltalake.
-    from dls_core.quality.delta_source import PublishedSources
+    from dls_core.quality.engines.delta_source import PublishedSources
 
     standing_in = {name: PendingSource(table) for name, table in (pending.tables if pending else {}).items()}
     return DuckDbEngine(GivenSources(standing_in, PublishedSources(lake)), limits)

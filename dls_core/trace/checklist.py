@@ -9,7 +9,7 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.trace.expected import expected_counts, is_due_on
 from dls_core.trace.filters import NO_FILTERS, Filters
-from dls_core.trace.mirror import mirror_of
+from dls_core.trace.mirroring.mirror import mirror_of
 from dls_core.trace.window import Window, calendar_days, wall_clock
 
 GRID_DAYS = 21

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from dls_core.lake.lake import Lake
 from dls_core.publishing.failures import ErrorType
-from dls_core.trace.mirror import mirror_of
+from dls_core.trace.mirroring.mirror import mirror_of
 
 _FILES = """
     select distinct on (file_key) file_key, file_name, size_bytes, detected_at, error,

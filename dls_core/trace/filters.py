@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from dls_core.lake.rows import Step
 from dls_core.lake.sourcefiles import sourcefile_key
-from dls_core.trace.folds import STEPS
-from dls_core.trace.tallies import FILE_TALLY
+from dls_core.trace.mirroring.folds import STEPS
+from dls_core.trace.mirroring.tallies import FILE_TALLY
 from dls_core.trace.window import Window
 
 _FEW = 3

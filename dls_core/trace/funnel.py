@@ -10,9 +10,9 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.rows import Step
 from dls_core.trace.checklist import Delivered, Task, checklist
 from dls_core.trace.filters import NO_FILTERS, Filters
-from dls_core.trace.folds import STEPS
-from dls_core.trace.leftovers import SKIPPED_LEFTOVERS
-from dls_core.trace.mirror import mirror_of
+from dls_core.trace.mirroring.folds import STEPS
+from dls_core.trace.mirroring.leftovers import SKIPPED_LEFTOVERS
+from dls_core.trace.mirroring.mirror import mirror_of
 from dls_core.trace.window import Window
 
 ZONES = (Step.LANDING, Step.RAW, Step.TRUSTED, Step.PUBLISHED)

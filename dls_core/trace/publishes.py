@@ -13,9 +13,9 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.rows import PublishEvent
 from dls_core.trace.filters import Condition, among, of_sourcefiles
 from dls_core.trace.listing import Listing
-from dls_core.trace.mirror import mirror_of
+from dls_core.trace.mirroring.mirror import mirror_of
+from dls_core.trace.mirroring.tallies import OPERATION_TALLY
 from dls_core.trace.statuses import Status
-from dls_core.trace.tallies import OPERATION_TALLY
 from dls_core.trace.window import Window
 
 EVENT_COLUMNS = tuple(field.name for field in fields(PublishEvent))

@@ -21,7 +21,7 @@ from dls_core.publishing.shapes import Column, TableShape
 from dls_core.publishing.targets import open_target
 from dls_core.quality.gallery import template_named
 from dls_core.quality.rules import Rule
-from dls_core.trace.profile_list import list_profiles, stored_rows
+from dls_core.trace.profiles.profile_list import list_profiles, stored_rows
 from dls_core.trace.window import Window
 
 _RECENT = timedelta(days=30)

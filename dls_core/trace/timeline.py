@@ -14,7 +14,7 @@ from dls_core.lake.settings import ZoneNames
 from dls_core.lake.sql import literal
 from dls_core.profiling.stored import StoredProfile, from_rows
 from dls_core.trace.files import TracedFile
-from dls_core.trace.folds import STEPS
+from dls_core.trace.mirroring.folds import STEPS
 from dls_core.trace.statuses import Status, status_of
 from dls_core.trace.validation.issues import fold_siblings
 

@@ -6,8 +6,8 @@ from dls_core.lake.lake import Lake
 from dls_core.trace.files import FilePage, file_listing, traced_files
 from dls_core.trace.filters import Condition, among
 from dls_core.trace.funnel import ON_ITS_WAY, STILL_MOVING
-from dls_core.trace.leftovers import SKIPPED_LEFTOVERS
-from dls_core.trace.mirror import mirror_of
+from dls_core.trace.mirroring.leftovers import SKIPPED_LEFTOVERS
+from dls_core.trace.mirroring.mirror import mirror_of
 
 
 def unresolved_files(

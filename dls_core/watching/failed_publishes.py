@@ -13,7 +13,7 @@ from dls_core.alerts.problems import Severity, Standing, Topic
 from dls_core.lake.delta import stream
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import Alert
-from dls_core.trace.folds import OPERATIONS
+from dls_core.trace.mirroring.folds import OPERATIONS
 from dls_core.trace.statuses import Status, statuses_of
 from dls_core.watching.engine import small_engine
 

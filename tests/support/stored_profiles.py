@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 from dls_core.actions.contracts import write_contract
 from dls_core.profiling.profile import DataType, FieldProfile, LevelProfile, Profile, TopValue, ValueKind
 from dls_core.profiling.stored import StoredProfile, to_rows
-from dls_core.trace.profile_choice import Choice
-from dls_core.trace.profile_list import list_profiles
+from dls_core.trace.profiles.profile_choice import Choice
+from dls_core.trace.profiles.profile_list import list_profiles
 from dls_core.trace.window import Window
 from tests.support.feeds import STEWARD
 

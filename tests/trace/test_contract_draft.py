@@ -5,8 +5,8 @@ from dls_core.contracts.registry import registry_for
 from dls_core.errors import InvalidInput
 from dls_core.profiling.profile import DataType
 from dls_core.profiling.stored import from_rows
-from dls_core.trace.backtest import backtest
-from dls_core.trace.contract_draft import Edits, draft_of, edited, unhidden
+from dls_core.trace.profiles.backtest import backtest
+from dls_core.trace.profiles.contract_draft import Edits, draft_of, edited, unhidden
 from tests.support.feeds import register
 from tests.support.stored_profiles import agree, everything, field, store
 

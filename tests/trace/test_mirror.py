@@ -13,7 +13,7 @@ from dls_core.errors import Unavailable
 from dls_core.lake.lake import open_lake
 from dls_core.trace.files import all_files, count_files
 from dls_core.trace.funnel import funnel
-from dls_core.trace.mirror import mirror_of
+from dls_core.trace.mirroring.mirror import mirror_of
 from dls_core.trace.window import Window, calendar_days
 from tests.support.events import EARLIER, NOW, ZONES, event, journey
 from tests.support.feeds import configure

@@ -5,12 +5,12 @@ import pytest
 
 from dls_core.errors import InvalidInput, NotAllowed, UnreadableFile
 from dls_core.lake.rows import ProfileRow
-from dls_core.trace import profile_questions as ask
-from dls_core.trace.conditions import Condition, Operator
-from dls_core.trace.profile_choice import Choice
-from dls_core.trace.profile_list import find_profile
-from dls_core.trace.profile_table import load_profiles
-from dls_core.trace.profile_upload import profile_upload
+from dls_core.trace.profiles import profile_questions as ask
+from dls_core.trace.profiles.conditions import Condition, Operator
+from dls_core.trace.profiles.profile_choice import Choice
+from dls_core.trace.profiles.profile_list import find_profile
+from dls_core.trace.profiles.profile_table import load_profiles
+from dls_core.trace.profiles.profile_upload import profile_upload
 from tests.support.feeds import OPERATOR, STEWARD, register
 from tests.support.stored_profiles import START, agree, everything, field, store
 

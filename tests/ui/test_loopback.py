@@ -10,8 +10,8 @@ from starlette.responses import PlainTextResponse
 from streamlit import config
 
 from dls_core.errors import NotAllowed
-from dls_core.ui.loopback import LoopbackOnly, require_loopback
-from dls_core.ui.startup import secure_or_exit
+from dls_core.ui.serving.loopback import LoopbackOnly, require_loopback
+from dls_core.ui.serving.startup import secure_or_exit
 from tests.support.browser import APP, free_port
 
 ELSEWHERE = "192.0.2.1"

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from dls_core.contracts.registry import registry_for
-from dls_core.trace.contract_draft import draft_of
-from dls_core.ui.contract_review import Review
+from dls_core.trace.profiles.contract_draft import draft_of
+from dls_core.ui.contracts.contract_review import Review
 from dls_core.ui.visit import Visit
 from tests.support import feeds
 from tests.support.pages import shown_text

@@ -3,7 +3,7 @@
 import pytest
 
 from dls_core.errors import InvalidInput
-from dls_core.quality.server_guard import guarded_select
+from dls_core.quality.engines.server_guard import guarded_select
 
 REFUSED = {
     "postgres": [

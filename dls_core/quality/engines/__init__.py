@@ -1,0 +1,1 @@
+"""Where rules run: DuckDB over files, PostgreSQL and Spark."""

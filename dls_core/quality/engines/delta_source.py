@@ -1,0 +1,102 @@
+"""A Delta table, read through deltalake's scan, which applies deletion vectors and column mapping."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from dls_core.errors import NotFound
+from dls_core.lake.delta import DeltaFolder, stream
+from dls_core.lake.lake import Lake
+from dls_core.lake.sql import literal, quoted
+from dls_core.quality.columns import FLOATS, ColumnKind
+from dls_core.quality.queries.scopes import Scope, Selection
+from dls_core.quality.queries.typed_values import Value
+
+_UPKEEP = ("OPTIMIZE", "VACUUM", "SET TBL", "UNSET TBL", "ADD ", "DROP ", "CHANGE ", "UPDATE FIELD", "FSCK")
+
+
+class DeltaSource:
+    """Stays on one version, so that all rules of a run and their problem rows see the same table."""
+
+    def __init__(self, folder: DeltaFolder) -> None:
+        # A handle of its own, which no writer in this process moves or waits for.
+        self._folder = DeltaFolder(folder.store, folder.key)
+        with self._folder.latest() as table:
+            if table is None:
+                raise NotFound(f"There is no Delta table at {folder.url}. Check the table's name.")
+            self._table = table
+            self.schema = stream(table, predicate="false").schema
+
+    def batches(self, columns: Sequence[str], scope: Scope) -> Iterator[pa.RecordBatch]:
+        with self._folder.reaching():
+            yield from stream(self._table, columns, _predicate(scope))
+
+    def logged_files(self) -> dict[str, int]:
+        """The size of each file, by the log's path for it: relative to the table, or a URL."""
+        with self._folder.reaching():
+            added = pa.table(self._table.get_add_actions())
+        return dict(zip(added["path"].to_pylist(), added["size_bytes"].to_pylist(), strict=True))
+
+    def size(self, scope: Scope) -> int:
+        with self._folder.reaching():
+            wanted = map(_segments, self._table.file_uris(file_pruning_predicate=_predicate(scope)))
+        endings = {segments[start:] for segments in wanted for start in range(len(segments))}
+        return sum(size for path, size in self.logged_files().items() if _segments(path) in endings)
+
+    def changed_at(self) -> datetime:
+        with self._folder.reaching():
+            for commit in self._table.history():
+                if "timestamp" in commit and not commit.get("operation", "").upper().startswith(_UPKEEP):
+                    return datetime.fromtimestamp(commit["timestamp"] / 1000, UTC)
+        raise NotFound(f"The log of {self._folder.url} names no write. Give the rule a time column.")
+
+
+@dataclass(frozen=True)
+class PublishedSources:
+    lake: Lake
+
+    def names(self) -> list[str]:
+        store = self.lake.store
+        return [
+            name for name in store.folders("published") if "_delta_log" in store.folders(f"published/{name}")
+        ]
+
+    def open(self, name: str) -> DeltaSource:
+        if name not in self.lake.store.folders("published"):
+            raise NotFound(f"There is no published table {name}. Check its name.")
+        return DeltaSource(self.lake.published(name))
+
+
+def _segments(path: str) -> tuple[str, ...]:
+    """The log and the listing escape a partition's folder a different number of times."""
+    while (plain := unquote(path)) != path:
+        path = plain
+    return tuple(filter(None, path.split("/")))
+
+
+def _predicate(scope: Scope) -> str | None:
+    """Only narrows what is read. The query applies the scope again, so inexact types are left to it."""
+    exact = [each for each in scope.selections if each.column.kind not in FLOATS | {ColumnKind.DECIMAL}]
+    return " and ".join(f"({_selected(each)})" for each in exact) or None
+
+
+def _selected(selection: Selection) -> str:
+    column = quoted(selection.column.name)
+    spans: list[tuple[Value, Value]] = [(p, p[:-1] + chr(ord(p[-1]) + 1)) for p in selection.prefixes]
+    spans += [selection.span] if selection.span else []
+    return " or ".join(
+        [f"{column} = {_constant(value)}" for value in selection.values]
+        + [f"({column} >= {_constant(start)} and {column} < {_constant(end)})" for start, end in spans]
+    )
+
+
+def _constant(value: Value) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, Decimal):
+        return str(int(value))
+    return literal(value.isoformat() if isinstance(value, date) else value)

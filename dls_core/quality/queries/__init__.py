@@ -1,0 +1,1 @@
+"""From a rule and a range to SQL."""

@@ -1,0 +1,1 @@
+"""The trace tables in memory, kept up with the lake."""

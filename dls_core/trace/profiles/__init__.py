@@ -1,0 +1,1 @@
+"""Questions about stored profiles, and the contracts drafted from them."""

@@ -1,0 +1,1 @@
+"""Generating, reading and validating contracts."""

@@ -1,0 +1,96 @@
+"""A steward's changes on the Documentation page: editing the contract, or importing one from a file."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import streamlit as st
+
+from dls_core.actions.contract_file import ContractFile, read_contract_file
+from dls_core.actions.contracts import write_contract
+from dls_core.contracts.contract import Contract
+from dls_core.errors import InvalidInput
+from dls_core.lake.catalog import Kind
+from dls_core.lake.sourcefiles import SourceFile
+from dls_core.trace.profiles.contract_draft import edited, unhidden
+from dls_core.ui.contracts.accepting import link_to_failed_publishes, refusal
+from dls_core.ui.contracts.contract_diff import draw_contract_diff
+from dls_core.ui.contracts.draft_editor import draw_draft_editor, forget_edits
+from dls_core.ui.errors import errors_shown
+from dls_core.ui.text import as_markdown
+from dls_core.ui.url_state import set_in_url
+from dls_core.ui.visit import Visit
+
+_SAVED = "documentation_saved"
+
+
+def draw_editor(visit: Visit, key: str, current: Contract) -> None:
+    st.caption(f"Double-click a cell of version {current.version} to change it. Saving writes a new version.")
+    subject = f"documentation_{key}"
+    edits = draw_draft_editor(current, subject)
+    with errors_shown():
+        if (edits.levels or edits.fields) and _review_and_save(visit, key, current, edited(current, edits)):
+            forget_edits(subject)
+            st.rerun()
+
+
+def draw_import(visit: Visit, key: str, current: Contract | None) -> None:
+    upload = st.file_uploader(
+        "A contract as JSON, or an ODCS v3 document as YAML or JSON. It replaces the one in force.",
+        type=["json", "yaml", "yml"],
+        max_upload_size=20,
+        key=f"import_{key}_{st.session_state.get('imports', 0)}",
+    )
+    if upload is None:
+        return
+    with errors_shown():
+        found = _read_upload(upload.name, upload.getvalue())
+        if found.unused:
+            st.info(f"**Not used:** {as_markdown(', '.join(found.unused))}.", icon=":material/info:")
+        named = "/".join(filter(None, (found.contract.system, found.contract.sourcefile)))
+        if named not in ("", key):
+            st.warning(as_markdown(f"The file describes {named}. It will be saved for {key}."))
+        unnamed = found.contract.model_copy(update={"system": None, "sourcefile": None})
+        if _review_and_save(visit, key, current, unnamed):
+            st.session_state["imports"] = st.session_state.get("imports", 0) + 1
+            st.rerun()
+
+
+def draw_last_save(key: str) -> None:
+    if st.session_state.pop(_SAVED, None) == key:
+        st.success("**Saved as a new version.**", icon=":material/check_circle:")
+        link_to_failed_publishes([key])
+
+
+def _review_and_save(visit: Visit, key: str, current: Contract | None, changed: Contract) -> bool:
+    """True once it is saved. After a first click there is no difference left for a second one to save."""
+    st.subheader("What would change", anchor=False)
+    if not draw_contract_diff(visit, "pending_differences", current, changed):
+        return False
+    source = visit.lake.catalog.document(Kind.SOURCEFILE, key, SourceFile)
+    if shown := unhidden(current, changed, source.file_type if source else ""):
+        names = as_markdown(", ".join(f"{name} in {path}" for path, name in shown))
+        st.warning(f"**Values that are hidden now would be shown:** {names}.", icon=":material/visibility:")
+    version = (current.version or 0) if current else 0
+    seen = st.session_state.get(f"version_seen_{key}", version)
+    st.session_state[f"version_seen_{key}"] = version
+    if not st.button("Save as a new version", type="primary", icon=":material/save:"):
+        return False
+    system, _, name = key.partition("/")
+    based_on_seen = changed.model_copy(update={"version": seen})
+    reply = write_contract(visit.lake, visit.actor, system, name, based_on_seen, append=False)
+    if reply.ok:
+        st.session_state[_SAVED] = key
+        set_in_url("version", [])
+    else:
+        st.error(f"**Not saved.** {refusal(reply)}", icon=":material/error:")
+    return reply.ok
+
+
+def _read_upload(name: str, content: bytes) -> ContractFile:
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "contract")
+        path.write_bytes(content)
+        try:
+            return read_contract_file(path)
+        except InvalidInput as error:
+            raise InvalidInput(str(error).replace(str(path), name)) from None

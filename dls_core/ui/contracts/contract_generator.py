@@ -1,0 +1,93 @@
+"""The expander that turns the chosen profiles into a contract."""
+
+import streamlit as st
+
+from dls_core.contracts.contract import Contract
+from dls_core.contracts.odcs_export import to_odcs_yaml
+from dls_core.contracts.registry import registry_for
+from dls_core.lake.access import Permission
+from dls_core.lake.sourcefiles import SourceFile
+from dls_core.trace.profiles.contract_draft import draft_of, edited
+from dls_core.trace.profiles.profile_choice import Choice
+from dls_core.ui.contracts.contract_review import Review, draw_last_reply, open_review
+from dls_core.ui.contracts.draft_editor import draw_draft_editor
+from dls_core.ui.errors import errors_shown
+from dls_core.ui.navigation import link_to
+from dls_core.ui.text import counted
+from dls_core.ui.visit import Visit
+
+
+def draw_generator(visit: Visit, source: SourceFile, chosen: Choice, past: Choice) -> None:
+    """`past` is what the backtest runs on."""
+    expander = st.expander(
+        "Generate data contract", icon=":material/contract_edit:", key="generator", on_change="rerun"
+    )
+    if not expander.open:
+        return
+    with expander, errors_shown():
+        registered = registry_for(visit.lake).get(source.system, source.name)
+        with st.spinner("Generating the contract"):
+            draft = draft_of(visit.lake, chosen, registered)
+        _draw_origin(source, chosen, registered)
+        may_write = visit.actor.may(Permission.EDIT_CATALOG)
+        if may_write:
+            draft = edited(draft, draw_draft_editor(draft, source.key))
+        with st.container(horizontal=True):
+            displayed = st.session_state.get("contract_displayed", False)
+            st.button(
+                "Hide Contract" if displayed else "Display Contract",
+                "contract_display",
+                icon=":material/data_object:",
+                on_click=lambda: st.session_state.update(contract_displayed=not displayed),
+            )
+            replace = st.button(
+                "Create/Replace Contract",
+                "contract_replace",
+                icon=":material/publish:",
+                type="primary",
+                disabled=not may_write,
+            )
+            append = st.button(
+                "Append to Contract",
+                "contract_append",
+                icon=":material/playlist_add:",
+                disabled=not may_write,
+            )
+        st.caption(
+            "Both show the changes and a backtest before anything is written. Appending removes nothing."
+            if may_write
+            else "Editing and registering a contract takes the role steward."
+        )
+        with st.container():
+            if displayed:
+                _draw_contract(source, draft)
+            draw_last_reply(source)
+        if replace or append:
+            open_review(visit, Review(source, registered, draft, append), past)
+
+
+def _draw_origin(source: SourceFile, chosen: Choice, registered: Contract | None) -> None:
+    origin = f"One contract over **{counted(len(chosen.profiles), 'selected profile')}**."
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if registered:
+            st.markdown(
+                f"{origin} It keeps the descriptions and flags of the registered one.", width="stretch"
+            )
+            link_to("documentation", f"Version {registered.version}", contract=source.key)
+        else:
+            st.markdown(f"{origin} None is registered yet.")
+
+
+def _draw_contract(source: SourceFile, draft: Contract) -> None:
+    text = draft.model_dump_json(by_alias=True, indent=2)
+    name = f"{source.system}_{source.name}"
+    with st.container(horizontal=True):
+        for label, data, file_name, mime in (
+            ("Download JSON", text, f"{name}.contract.json", "application/json"),
+            ("Download ODCS YAML", lambda: to_odcs_yaml(draft), f"{name}.odcs.yaml", "application/yaml"),
+        ):
+            st.download_button(
+                label, data, file_name, mime, on_click="ignore", icon=":material/download:", type="tertiary"
+            )
+    # Colouring tens of thousands of lines stalls the browser.
+    st.code(text, language="json" if len(text) < 100_000 else None, height=360)

@@ -1,0 +1,114 @@
+"""A contract to read: level by level, as JSON or ODCS, and its versions."""
+
+import math
+from collections.abc import Sequence
+
+import pyarrow as pa
+import streamlit as st
+
+from dls_core.contracts.contract import Contract, ContractField, ContractLevel
+from dls_core.contracts.odcs_export import to_odcs_yaml
+from dls_core.contracts.versions import ContractVersion
+from dls_core.ui.contracts.contract_diff import draw_contract_diff
+from dls_core.ui.paged_table import Rows, paged_table
+from dls_core.ui.states import nothing_yet
+from dls_core.ui.text import as_markdown
+from dls_core.ui.visit import Visit
+
+_LEVELS_ON_A_PAGE = 10
+_LINES_SHOWN = 3000
+_FIELDS = {
+    "name": "Field",
+    "type": "Type",
+    "presence": "Presence",
+    "notes": "Notes",
+    "description": "Description",
+}
+_FIELD_WIDTHS = {"name": 180, "type": 100, "presence": 90, "notes": 220, "description": 420}
+_VERSIONS = {"version": "Version", "written_at": "Written", "author": "By", "fields": "Fields"}
+
+
+def draw_levels(visit: Visit, contract: Contract) -> None:
+    searched = st.text_input(
+        "Search the contract",
+        placeholder="Level, field or description",
+        icon=":material/search:",
+        label_visibility="collapsed",
+        width=360,
+    )
+    levels = [(level, _matching(level, searched.strip().casefold())) for level in contract.levels]
+    levels = [(level, fields) for level, fields in levels if fields or not searched]
+    if not levels:
+        nothing_yet("No field matches.", "Search for something else.")
+    pages = math.ceil(len(levels) / _LEVELS_ON_A_PAGE)
+    first = (st.pagination(pages, key="level_page") - 1) * _LEVELS_ON_A_PAGE if pages > 1 else 0
+    for number, (level, fields) in enumerate(levels[first : first + _LEVELS_ON_A_PAGE]):
+        with st.container(gap="xsmall"):
+            st.markdown(f":primary-badge[{as_markdown(level.path)}] &nbsp; {as_markdown(level.description)}")
+            if not fields:
+                st.caption("No fields of its own.")
+                continue
+            rows = Rows.of(pa.Table.from_pylist([_field_row(field) for field in fields]))
+            paged_table(f"level_{number}", rows, _FIELDS, zone=visit.tz, noun="field", widths=_FIELD_WIDTHS)
+
+
+def draw_json(contract: Contract) -> None:
+    _draw_document(contract, contract.model_dump_json(by_alias=True, indent=2), "JSON", "json")
+
+
+def draw_odcs(contract: Contract) -> None:
+    _draw_document(contract, to_odcs_yaml(contract), "ODCS YAML", "odcs.yaml")
+
+
+def draw_versions(visit: Visit, history: Sequence[ContractVersion], shown: ContractVersion) -> None:
+    rows = [vars(one) | {"fields": len(list(one.contract.keyed_fields()))} for one in reversed(history)]
+    table = pa.table({name: [row[name] for row in rows] for name in _VERSIONS})
+    paged_table("versions", Rows.of(table), _VERSIONS, zone=visit.tz, noun="version", page_size=10)
+    others = {one.version: one for one in reversed(history) if one is not shown}
+    if not others:
+        st.caption("There is no other version to compare with.")
+        return
+    heading = st.container(horizontal=True, vertical_alignment="bottom")
+    title = heading.container()
+    previous = next((position for position, number in enumerate(others) if number < shown.version), 0)
+    number = heading.selectbox(
+        f"Compare version {shown.version} with", list(others), previous, "Version {}".format, width=220
+    )
+    before, after = sorted((others[number], shown), key=lambda one: one.version)
+    title.subheader(f"From version {before.version} to version {after.version}", anchor=False)
+    draw_contract_diff(visit, "version_differences", before.contract, after.contract)
+
+
+def _draw_document(contract: Contract, text: str, title: str, ending: str) -> None:
+    language, lines = ending.rpartition(".")[2], text.split("\n")
+    st.download_button(
+        f"Download {title}",
+        lambda: text,
+        file_name=f"{contract.system}_{contract.sourcefile}_v{contract.version}.{ending}",
+        mime=f"application/{language}",
+        on_click="ignore",
+        icon=":material/download:",
+    )
+    if len(lines) > _LINES_SHOWN:
+        st.caption(f"The first {_LINES_SHOWN:,} of {len(lines):,} lines. The download has them all.")
+    st.code("\n".join(lines[:_LINES_SHOWN]), language, line_numbers=True)
+
+
+def _matching(level: ContractLevel, text: str) -> list[ContractField]:
+    return [one for one in level.fields if text in f"{level.path}.{one.name} {one.description}".casefold()]
+
+
+def _field_row(field: ContractField) -> dict[str, str]:
+    notes = [
+        f"Also accepts {', '.join(field.accepts)}" if field.accepts else None,
+        f'Format "{field.format}"' if field.format else None,
+        "Not reported when absent" if field.may_be_absent and not field.required else None,
+        "Excluded from profiling" if field.exclude_from_profiling else None,
+    ]
+    return {
+        "name": field.name,
+        "type": field.data_type,
+        "presence": "Required" if field.required else "Optional",
+        "notes": "; ".join(filter(None, notes)),
+        "description": field.description,
+    }

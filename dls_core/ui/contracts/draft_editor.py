@@ -1,0 +1,120 @@
+"""The grids in which a steward edits a draft's levels and fields."""
+
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import streamlit as st
+from streamlit import column_config as column
+
+from dls_core.contracts.contract import Contract
+from dls_core.profiling.profile import DataType
+from dls_core.trace.profiles.contract_draft import INCLUDE, Edits, edited_attributes
+from dls_core.ui.text import counted
+
+Name = TypeVar("Name")
+
+_TYPES = [data_type.value for data_type in DataType]
+_LEVELS = pa.schema({INCLUDE: pa.bool_(), "level": pa.string(), "description": pa.string()})
+_FIELDS = pa.schema(
+    {
+        INCLUDE: pa.bool_(),
+        "name": pa.string(),
+        "level": pa.string(),
+        "data_type": pa.string(),
+        "required": pa.bool_(),
+        "exclude_from_profiling": pa.bool_(),
+        "description": pa.string(),
+        "format": pa.string(),
+        "accepts": pa.list_(pa.string()),
+        "may_be_absent": pa.bool_(),
+    }
+)
+_COLUMNS = {
+    INCLUDE: column.CheckboxColumn("Include", width=82),
+    "name": column.TextColumn("Field", disabled=True, width=150),
+    "level": column.TextColumn("Level", disabled=True, width=115),
+    "data_type": column.SelectboxColumn("Type", options=_TYPES, required=True, width=100),
+    "required": column.CheckboxColumn("Required", width=92, help="Every delivery must have it."),
+    "exclude_from_profiling": column.CheckboxColumn(
+        "Hide values",
+        width=108,
+        help="excludeFromProfiling: no value of it is stored or shown, and it is never reported missing.",
+    ),
+    "description": column.TextColumn("Description", width=180),
+    "format": column.TextColumn(
+        "Format", width=85, help="A date pattern such as %d/%m/%Y, or the decimal mark."
+    ),
+    "accepts": column.MultiselectColumn("Accepts", options=_TYPES, width=110, help="Other types that pass."),
+    "may_be_absent": column.CheckboxColumn(
+        "May be absent",
+        width=120,
+        help="An optional field that is not reported even after a week without it.",
+    ),
+}
+
+
+def draw_draft_editor(draft: Contract, subject: str) -> Edits:
+    """Edits are kept for each `subject`, until `forget_edits`."""
+    edits: Edits = st.session_state.setdefault(f"draft_edits_{subject}", Edits())
+    fields, levels = st.tabs(["Field information", "Level information"])
+    with fields:
+        _draw_fields(draft, edits)
+    with levels:
+        rows = {
+            level.path: {INCLUDE: True, "level": level.path, "description": level.description}
+            | edits.levels.get(level.path, {})
+            for level in draft.levels
+        }
+        _draw_grid("draft_levels", rows, _LEVELS, edits.levels)
+    if changed := len(edits.levels) + len(edits.fields):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.caption(
+                f":material/edit: {counted(changed, 'row')} edited, not yet registered.", width="content"
+            )
+            st.button("Undo all edits", on_click=forget_edits, args=(subject,), type="tertiary")
+    return edits
+
+
+def forget_edits(subject: str) -> None:
+    st.session_state.pop(f"draft_edits_{subject}", None)
+    st.session_state["draft_grids"] = st.session_state.get("draft_grids", 0) + 1
+
+
+def _draw_fields(draft: Contract, edits: Edits) -> None:
+    sought = st.text_input(
+        "Find a field",
+        placeholder="Find a field or level",
+        icon=":material/search:",
+        key="draft_search",
+        label_visibility="collapsed",
+        width=320,
+    )
+    rows = {
+        key: {"level": key[0], **edited_attributes(field, edits.fields.get(key, {}))}
+        for key, field in draft.keyed_fields()
+        if any(sought.strip().casefold() in part.casefold() for part in key)
+    }
+    _draw_grid("draft_fields", rows, _FIELDS, edits.fields)
+
+
+def _draw_grid(
+    key: str, rows: dict[Name, dict[str, Any]], schema: pa.Schema, edits: dict[Name, dict[str, Any]]
+) -> None:
+    names = list(rows)
+    # The grid knows only positions, so it is replaced whenever other rows stand in them.
+    grid = f"{key}_{st.session_state.get('draft_grids', 0)}_{hash((id(edits), *names))}"
+
+    def remember() -> None:
+        for position, changes in st.session_state[grid]["edited_rows"].items():
+            edits.setdefault(names[int(position)], {}).update(changes)
+
+    with st.container(key=f"{key}_table"):
+        st.data_editor(
+            pa.Table.from_pylist(list(rows.values()), schema),
+            key=grid,
+            on_change=remember,
+            hide_index=True,
+            placeholder="",
+            column_config={name: _COLUMNS[name] for name in schema.names},
+            alt="Editable table of the draft contract",
+        )

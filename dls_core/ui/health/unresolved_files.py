@@ -1,0 +1,98 @@
+"""Files of any age that stopped on the way, each with its remedy."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+import streamlit as st
+
+from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, RECOVER, SKIP, plan_files
+from dls_core.lake.access import Permission
+from dls_core.lake.settings import ZoneNames
+from dls_core.trace.files import TracedFile
+from dls_core.trace.unresolved import unresolved_files
+from dls_core.trace.window import calendar_days
+from dls_core.ui.navigation import link_to, without_filters
+from dls_core.ui.paged_table import Rows, paged_table
+from dls_core.ui.text import as_markdown, counted
+from dls_core.ui.time_window import window_parameters
+from dls_core.ui.tracing.retrigger_dialog import ICONS, confirm_retrigger, draw_receipt
+from dls_core.ui.visit import Visit
+
+_COLUMNS = {
+    "detected_at": "Detected",
+    "source": "Source file",
+    "file_name": "File name",
+    "zone": "Last seen on",
+    "error": "Why it stopped",
+    "remedy": "Remedy",
+    "file_key": "File key",
+}
+
+
+def draw_unresolved_files(visit: Visit) -> None:
+    lake, zones = visit.lake, visit.zones
+    total = unresolved_files(lake, 0).total
+    if total:
+        st.caption(
+            f"Files of any age that have not reached {as_markdown(zones.published)} and are not moving."
+        )
+        rows = Rows(total, lambda offset, limit: _table(unresolved_files(lake, limit, offset).files, zones))
+        selected = paged_table(
+            "unresolved",
+            rows,
+            _COLUMNS,
+            zone=visit.tz,
+            noun="file",
+            select="multi-row",
+            widths={"error": 300},
+        )
+        _draw_cures(visit, selected, total)
+    else:
+        st.caption(f"None. No file of any age has stopped short of {as_markdown(zones.published)}.")
+    draw_receipt(visit)
+
+
+def _draw_cures(visit: Visit, selected: frozenset[str], total: int) -> None:
+    def chosen() -> list[TracedFile]:
+        return unresolved_files(visit.lake, None, only=selected).files
+
+    file = next(iter(chosen()), None) if len(selected) == 1 else None
+    if file and file.error:
+        st.container(border=True).text(file.error)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if visit.actor.may(Permission.MOVE_FILES):
+            for kind in (RECOVER, LOAD_RAW, LOAD_TRUSTED, SKIP):
+                label = as_markdown(kind.label(visit.zones))
+                if st.button(label, f"unresolved_{kind.name}", icon=ICONS[kind]):
+                    confirm_retrigger(visit, plan_files(visit.lake, kind, chosen()))
+            st.caption(
+                "For the selected files" if selected else f"For {counted(total, 'file')}", width="stretch"
+            )
+        if file:
+            day = file.detected_at.astimezone(visit.tz).date()
+            window = window_parameters(calendar_days(day, day, visit.tz), visit.tz)
+            link_to("trace", "Its timeline", **{**without_filters(), **window, "file_key": file.file_key})
+        link_to("sources", "Sources")
+
+
+def _table(files: Sequence[TracedFile], zones: ZoneNames) -> pa.Table:
+    return pa.table(
+        {
+            "detected_at": [file.detected_at for file in files],
+            "source": ["/".join(filter(None, (file.system, file.sourcefile))) for file in files],
+            "file_name": [file.file_name for file in files],
+            "zone": [file.last_seen_on and zones.of(file.last_seen_on) for file in files],
+            "error": [file.error or "No error was recorded." for file in files],
+            "remedy": [_remedy(file, zones) for file in files],
+            "file_key": [file.file_key for file in files],
+        }
+    )
+
+
+def _remedy(file: TracedFile, zones: ZoneNames) -> str:
+    cure = (RECOVER if file.trusted_url else LOAD_TRUSTED if file.raw_url else LOAD_RAW).label(zones)
+    if not file.error:
+        return f"Check that a worker runs, then {cure}"
+    if not file.sourcefile:
+        return f"Match it on Sources, then {cure}"
+    return f"Fix the cause, then {cure}"

@@ -1,0 +1,158 @@
+"""Levels, Fields and Field details of the chosen profiles."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+import streamlit as st
+
+from dls_core.formats.paths import ROOT
+from dls_core.trace.profiles import profile_questions as ask
+from dls_core.trace.profiles.conditions import Column
+from dls_core.trace.profiles.profile_table import ProfileTable
+from dls_core.ui.errors import errors_shown
+from dls_core.ui.paged_table import Rows, paged_table
+from dls_core.ui.profiles.field_charts import draw_course, draw_distribution, shortened
+from dls_core.ui.profiles.filter_builder import filter_builder
+from dls_core.ui.states import nothing_yet
+from dls_core.ui.text import as_markdown
+from dls_core.ui.visit import Visit
+
+_PAGE_SIZE = 10
+_LOOSEN = "Change or remove a condition above."
+
+
+def draw_sections(visit: Visit, table: ProfileTable, subject: str) -> None:
+    """When `subject` changes, the chosen level and field are forgotten."""
+    level, field = ROOT, None
+    with st.container(), errors_shown():
+        level = _draw_levels(visit, table, subject)
+    with st.container(), errors_shown():
+        field = _draw_fields(visit, table, subject, level)
+    with st.container(), errors_shown():
+        if field:
+            _draw_details(visit, table, field)
+
+
+def _draw_levels(visit: Visit, table: ProfileTable, subject: str) -> str:
+    hint = "Tick one to narrow everything below to it and its descendants."
+    conditions = filter_builder("levels", "Levels", hint, ask.LEVEL_COLUMNS)
+    levels = ask.levels(table, conditions)
+    if not levels.num_rows:
+        nothing_yet("No level passes the filter.", _LOOSEN)
+        return ROOT
+    chosen = paged_table(
+        "levels",
+        Rows.of(levels),
+        _headings(ask.LEVEL_COLUMNS),
+        zone=visit.tz,
+        noun="level",
+        select="single-row",
+        key_column="level",
+        filters=(subject, conditions),
+        page_size=_PAGE_SIZE,
+    )
+    return next(iter(chosen.intersection(levels["level"].to_pylist())), ROOT)
+
+
+def _draw_fields(visit: Visit, table: ProfileTable, subject: str, level: str) -> dict[str, Any] | None:
+    scope = "Of all levels" if level == ROOT else f"Of **{as_markdown(level)}** and its descendants"
+    columns = ask.field_columns(table)
+    conditions = filter_builder("fields", "Fields", f"{scope}. Tick one to see its details.", columns)
+    fields = ask.fields(table, level, conditions)
+    if not fields.num_rows:
+        if conditions:
+            nothing_yet("No field passes the filter.", _LOOSEN)
+        else:
+            nothing_yet("There are no fields here.", "Choose another level or another profile.")
+        return None
+    chosen = paged_table(
+        "fields",
+        Rows.of(_with_estimates_marked(fields)),
+        _headings(columns, fields),
+        zone=visit.tz,
+        noun="field",
+        select="single-row",
+        key_column="key",
+        filters=(subject, level, conditions),
+        page_size=_PAGE_SIZE,
+        widths={"min": 150, "max": 150},
+    )
+    position = next((place for place, key in enumerate(fields["key"].to_pylist()) if key in chosen), 0)
+    found: dict[str, Any] = fields.slice(position, 1).to_pylist()[0]
+    return found
+
+
+def _draw_details(visit: Visit, table: ProfileTable, field: dict[str, Any]) -> None:
+    columns = ask.delivery_columns(table)
+    hint = f"**{as_markdown(field['field'])}** in {as_markdown(field['level'])}, delivery by delivery."
+    conditions = filter_builder("details", "Field details", hint, columns)
+    details = ask.field_details(table, field["level"], field["field"], conditions)
+    if not details.deliveries.num_rows:
+        nothing_yet("No delivery passes the filter.", _LOOSEN)
+        return
+    with st.container(border=True, key="field_details"):
+        _draw_facts(field)
+        _draw_kinds(details)
+        if field["hidden"]:
+            st.caption(":material/visibility_off: The contract excludes this field's values from profiling.")
+        elif not table.shows_values:
+            st.caption(":material/visibility_off: Sample values are shown to stewards and admins only.")
+        left, right = st.columns([2, 3], gap="medium")
+        with left:
+            draw_distribution(details)
+        with right:
+            draw_course(details.deliveries, visit.tz)
+    paged_table(
+        "details",
+        Rows.of(_with_estimates_marked(details.deliveries)),
+        {"detected_at": "Detected", **_headings(columns, details.deliveries)},
+        zone=visit.tz,
+        noun="profile",
+        filters=(field["key"], conditions),
+        page_size=_PAGE_SIZE,
+    )
+
+
+def _draw_facts(field: dict[str, Any]) -> None:
+    """Over all the chosen profiles."""
+    about = "about " if field["distinct_is_estimate"] else ""
+    facts = {
+        "Type": field["types"],
+        "Nulls": None if field["null_percent"] is None else f"{field['null_percent']:g} %",
+        "Most distinct": field["distinct_count"] and f"{about}{field['distinct_count']:,}",
+        "Length": _span(field["min_length"], field["max_length"]),
+        "Range": _span(field["min"], field["max"]),
+    }
+    with st.container(horizontal=True, gap="large"):
+        for label, fact in facts.items():
+            if fact:
+                with st.container(gap=None, width="content"):
+                    st.caption(label)
+                    st.markdown(f"**{as_markdown(fact)}**")
+
+
+def _span(least: object, most: object) -> str:
+    return " to ".join(shortened(str(end)) for end in dict.fromkeys((least, most)) if end is not None)
+
+
+def _draw_kinds(details: ask.FieldDetails) -> None:
+    if details.kinds:
+        with st.container(horizontal=True, gap="medium"):
+            for kind in details.kinds:
+                example = f" :gray[such as] {as_markdown(shortened(kind.example))}" if kind.example else ""
+                st.markdown(f":gray-badge[{kind.count:,} {kind.type}]{example}", width="content")
+
+
+def _headings(columns: Sequence[Column], rows: pa.Table | None = None) -> dict[str, str]:
+    headings = {}
+    for column in columns:
+        headings[column.name] = column.heading
+        if column.name == "distinct_count" and rows and any(rows["distinct_is_estimate"].to_pylist()):
+            headings["distinct_is"] = "Distinct is"
+    return headings
+
+
+def _with_estimates_marked(rows: pa.Table) -> pa.Table:
+    marks = ["an estimate" if flag else "exact" for flag in rows["distinct_is_estimate"].to_pylist()]
+    return rows.append_column("distinct_is", pa.array(marks, pa.string()))

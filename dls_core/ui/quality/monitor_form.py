@@ -1,0 +1,114 @@
+"""The dialog that adds or edits a monitor."""
+
+import re
+from functools import partial
+from itertools import chain, count
+from typing import Any
+from uuid import uuid4
+
+import streamlit as st
+
+from dls_core.actions.mistakes import Mistake, Mistakes, validated
+from dls_core.actions.quality import save_monitor
+from dls_core.alerts.channels import channel_names
+from dls_core.lake.postgres import takes_deliveries
+from dls_core.quality.library import all_monitors
+from dls_core.quality.monitors import DELIVERY, MANUAL, PUBLISH, WHOLE_TABLE, Monitor
+from dls_core.ui.errors import show_mistakes
+from dls_core.ui.open_dialog import close_with_notice, open_dialog
+from dls_core.ui.quality.quality_table import QualityTable
+from dls_core.ui.quality.quality_words import FINDINGS
+from dls_core.ui.quality.range_field import draw_range
+
+_DAILY, _SCHEDULE = "0 6 * * *", "schedule"
+_TRIGGERS = {PUBLISH: "Before each publish", _SCHEDULE: "On a schedule", MANUAL: "By hand"}
+_LABELS = {
+    "name": "Name",
+    "trigger": "Runs",
+    "range": "Range",
+    "rules": "Rules",
+    "block_on": "Blocks on",
+    "alert_on": "Alerts on",
+    "subscribers": "Subscribers",
+}
+
+
+def first_monitor(table: QualityTable) -> Monitor:
+    """The usual monitor for a table, under a free name."""
+    stem = re.sub(r"\W+", "_", table.name)[:60] + ("_daily" if table.connection else "_deliveries")
+    taken = {monitor.name.casefold() for monitor in all_monitors(table.visit.lake)}
+    names = chain([stem], (f"{stem}_{number}" for number in count(2)))
+    name = next(name for name in names if name.casefold() not in taken)
+    trigger = _DAILY if table.connection else PUBLISH
+    return Monitor(name=name, table=table.name, connection=table.connection, trigger=trigger)
+
+
+def open_monitor_form(table: QualityTable, monitor: Monitor, based_on: int = 0) -> None:
+    form = partial(_form, table, monitor, based_on, f"monitor_{uuid4().hex}")
+    open_dialog("Edit monitor" if based_on else "Add monitor", form)
+
+
+def _form(table: QualityTable, monitor: Monitor, based_on: int, key: str) -> None:
+    values = monitor.model_dump()
+    values["name"] = st.text_input("Name", monitor.name, disabled=bool(based_on), key=f"{key}_name").strip()
+    values["trigger"] = _trigger(table, monitor, key)
+    on_publish = values["trigger"] == PUBLISH
+    usual = DELIVERY if on_publish else WHOLE_TABLE
+    chosen = draw_range(table, monitor.range or usual, table.visit.lake.clock(), f"{key}_{on_publish}")
+    values["range"] = None if chosen == usual and not monitor.range else chosen
+    names = [*dict.fromkeys([*table.rules, *monitor.rules])]
+    values["rules"] = st.multiselect("Rules", names, monitor.rules, placeholder="No rule", key=f"{key}_rules")
+    values |= _policy(monitor, key)
+    if st.button("Save", "save_monitor", type="primary"):
+        try:
+            if not chosen:
+                raise Mistakes([Mistake(("range",), "write a partition expression, or choose another range")])
+            save_monitor(table.visit.lake, table.visit.actor, validated(Monitor, values), based_on)
+        except Mistakes as wrong:
+            show_mistakes(wrong, _LABELS)
+        else:
+            close_with_notice(f"{values['name']} is saved.")
+
+
+def _trigger(table: QualityTable, monitor: Monitor, key: str) -> str:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        chosen = st.segmented_control(
+            "Runs",
+            [trigger for trigger in _TRIGGERS if trigger != PUBLISH or takes_deliveries(table.connection)],
+            default=_SCHEDULE if monitor.is_scheduled else monitor.trigger,
+            format_func=_TRIGGERS.__getitem__,
+            required=True,
+            key=f"{key}_trigger",
+        )
+        if chosen != _SCHEDULE:
+            return chosen
+        return st.text_input(
+            "Cron expression",
+            monitor.trigger if monitor.is_scheduled else _DAILY,
+            help="Minute, hour, day, month, weekday, in the lake's zone. `0 6 * * *` is daily at 06:00.",
+            key=f"{key}_cron",
+        )
+
+
+def _policy(monitor: Monitor, key: str) -> dict[str, Any]:
+    policy: dict[str, Any] = {
+        name: st.pills(
+            _LABELS[name],
+            list(FINDINGS),
+            selection_mode="multi",
+            default=list(getattr(monitor, name)),
+            format_func=FINDINGS.__getitem__,
+            key=f"{key}_{name}",
+        )
+        for name in ("block_on", "alert_on")
+    }
+    policy["subscribers"] = st.multiselect(
+        "Subscribers",
+        [*dict.fromkeys([*channel_names(), *monitor.subscribers])],
+        monitor.subscribers,
+        placeholder="The default channel",
+        help="The deployment names the channels. The Alerts page lists them, and sends test messages.",
+        select_all=False,
+        key=f"{key}_subscribers",
+    )
+    return policy

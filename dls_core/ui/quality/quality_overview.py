@@ -1,0 +1,132 @@
+"""The first view of Data Quality: every table with its latest verdict."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import pyarrow as pa
+import streamlit as st
+
+from dls_core.lake.connections import connection_names
+from dls_core.quality.runs import Verdict
+from dls_core.quality.tables import connection_faults
+from dls_core.trace.quality_tables import TableStanding, table_standings
+from dls_core.ui.paged_table import Rows, clear_selection, paged_table
+from dls_core.ui.quality.quality_words import VERDICTS, verdict_cell
+from dls_core.ui.states import could_not_read, nothing_yet
+from dls_core.ui.url_state import choice_in_url, set_in_url, text_in_url
+from dls_core.ui.visit import Visit
+
+# No connection can have this name, since a colon ends it in a rule's key.
+_LAKE = ":lake"
+_COLUMNS = {
+    "name": "Table",
+    "connection": "Connection",
+    "verdict": "Latest verdict",
+    "results": "Results",
+    "monitors": "Monitors",
+    "ran_at": "Last checked",
+}
+
+
+def draw_overview(visit: Visit) -> None:
+    everything, faults = table_standings(visit.lake), connection_faults()
+    for connection, fault in faults.items():
+        could_not_read(f"The connection {connection} is down. {fault}")
+    if everything:
+        _draw_counts(everything)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        search = st.text_input(
+            "Search tables",
+            placeholder="Search by table or connection",
+            icon=":material/search:",
+            label_visibility="collapsed",
+            **text_in_url("find_table"),
+        )
+        place = _choose_connection(visit, faults)
+    found = [
+        one for one in everything if one.matches(search or "") and place in (None, one.connection or _LAKE)
+    ]
+    if not everything:
+        nothing_yet("No table yet", "Add a source file on Sources, and its table appears here.")
+    elif not found:
+        nothing_yet("No table matches the search", "Try fewer or shorter words, or another connection.")
+    else:
+        _draw_list(visit, found, faults, (search, place))
+
+
+def draw_way_back() -> None:
+    st.button("All tables", icon=":material/arrow_back:", on_click=_open, args=(None, None))
+
+
+def _open(table: str | None, connection: str | None) -> None:
+    for name in ("tab", "run", "file_key", "monitor"):
+        set_in_url(name, [])
+    for name, value in (("table", table), ("connection", connection)):
+        set_in_url(name, [value] if value else [])
+
+
+def _draw_counts(tables: list[TableStanding]) -> None:
+    counts = Counter(table.verdict for table in tables)
+    for column, (verdict, (word, tone, _)) in zip(st.columns(len(VERDICTS)), VERDICTS.items(), strict=True):
+        color = tone.color if counts[verdict] else "gray"
+        column.metric(f":{color}[{tone.icon}] {word}", f"{counts[verdict]:,}", border=True)
+
+
+def _choose_connection(visit: Visit, faults: Mapping[str, str]) -> str | None:
+    names = {name: f"{name} (down)" if name in faults else name for name in connection_names()}
+    if not names:
+        return None
+    names = {_LAKE: visit.zones.published} | names
+    return st.selectbox(
+        "Connection",
+        index=None,
+        placeholder="All connections",
+        format_func=names.__getitem__,
+        label_visibility="collapsed",
+        width=240,
+        **choice_in_url("in", names),
+    )
+
+
+def _draw_list(visit: Visit, found: list[TableStanding], faults: Mapping[str, str], filters: object) -> None:
+    def fetch(offset: int, limit: int) -> pa.Table:
+        return pa.Table.from_pylist([_row(visit, one, faults) for one in found[offset : offset + limit]])
+
+    st.caption("Select a table for its rules, monitors and runs.")
+    selected = paged_table(
+        "quality_tables",
+        Rows(len(found), fetch),
+        _COLUMNS,
+        zone=visit.tz,
+        noun="table",
+        select="single-row",
+        key_column="key",
+        filters=filters,
+    )
+    if table := next((one for one in found if _key(one) in selected), None):
+        clear_selection("quality_tables")
+        _open(table.name, table.connection)
+        st.rerun()
+
+
+def _key(table: TableStanding) -> str:
+    return f"{table.connection or ''}:{table.name}"
+
+
+def _row(visit: Visit, table: TableStanding, faults: Mapping[str, str]) -> dict[str, object]:
+    is_down = table.connection in faults
+    results = [
+        f"{table.verdicts[one]:,} {VERDICTS[one][0].lower()}"
+        for one in reversed(Verdict)
+        if one in table.verdicts
+    ]
+    notes = ["blocked"] * table.blocked + ["no table yet"] * (not table.is_listed and not is_down)
+    return {
+        "key": _key(table),
+        "name": table.name,
+        "connection": table.connection or visit.zones.published,
+        "verdict": "🔌 Connection down" if is_down else ", ".join([verdict_cell(table.verdict), *notes]),
+        "results": ", ".join(results),
+        "monitors": table.monitors,
+        "ran_at": table.ran_at,
+    }

@@ -1,0 +1,110 @@
+"""One table on Data Quality: its heading and its tabs."""
+
+from collections import Counter
+from pathlib import Path
+
+import pyarrow as pa
+import streamlit as st
+
+from dls_core.errors import DlsError, NotFound
+from dls_core.quality.columns import Column
+from dls_core.quality.library import monitors_of, rules_of
+from dls_core.quality.tables import open_table
+from dls_core.trace.quality_tables import current_verdicts
+from dls_core.ui.errors import errors_shown, show_error
+from dls_core.ui.open_dialog import draw_open_dialog
+from dls_core.ui.paged_table import Rows, paged_table
+from dls_core.ui.quality.monitor_list import draw_monitors
+from dls_core.ui.quality.quality_overview import draw_way_back
+from dls_core.ui.quality.quality_table import QualityTable
+from dls_core.ui.quality.quality_words import badge
+from dls_core.ui.quality.rule_list import draw_rules
+from dls_core.ui.quality.run_history import draw_history
+from dls_core.ui.quality.trial_run import draw_trial_run
+from dls_core.ui.states import nothing_yet
+from dls_core.ui.text import as_markdown, wall_clock
+from dls_core.ui.url_state import in_url
+from dls_core.ui.visit import Visit
+
+_TABS = {
+    "rules": "Rules",
+    "monitors": "Monitors",
+    "test": "Test run",
+    "runs": "Run history",
+    "columns": "Columns",
+}
+
+
+def draw_table(visit: Visit, name: str, connection: str | None) -> None:
+    lake, heading = (
+        visit.lake,
+        st.container(horizontal=True, vertical_alignment="center", key="quality_heading"),
+    )
+    st.html(Path(__file__).with_suffix(".css"))
+    latest = current_verdicts(lake).get((name, connection))
+    table = QualityTable(
+        visit,
+        name,
+        connection,
+        _columns(visit, name, connection),
+        rules_of(lake, name, connection),
+        monitors_of(lake, name, connection),
+        latest.verdicts if latest else {},
+    )
+    with heading:
+        draw_way_back()
+        st.markdown(f"**{as_markdown(name)}** &nbsp;{badge(table.verdict())}", width="stretch")
+        checked = f" · last checked {wall_clock(latest.ran_at, visit.tz)}" if latest else ""
+        st.caption(as_markdown(f"In {connection or visit.zones.published}{checked}"), width="content")
+    _draw_tabs(table)
+    draw_open_dialog()
+
+
+def _columns(visit: Visit, name: str, connection: str | None) -> tuple[Column, ...]:
+    try:
+        with open_table(visit.lake, name, connection) as opened:
+            return opened.columns
+    except NotFound as error:
+        if connection:
+            show_error(error)
+        else:
+            st.info(
+                "This table does not exist yet. Rules can be written for its first delivery.",
+                icon=":material/help:",
+            )
+    except DlsError as error:
+        show_error(error)
+    return ()
+
+
+def _draw_tabs(table: QualityTable) -> None:
+    monitors = [monitor.name for monitor in table.monitors]
+    views = {
+        "rules": lambda: draw_rules(table),
+        "monitors": lambda: draw_monitors(table),
+        "test": lambda: draw_trial_run(table),
+        "runs": lambda: draw_history(table.visit, table.name, table.connection, monitors),
+        "columns": lambda: _draw_columns(table),
+    }
+    if not table.may_edit:
+        del views["test"]
+    asked = st.query_params.get("tab", "")
+    if asked not in views:
+        asked = "runs" if st.query_params.get("run") or st.query_params.get("file_key") else "rules"
+    chosen = in_url("tab", _TABS[asked], lambda label: [tab for tab in views if _TABS[tab] == label])
+    for tab, draw in zip(st.tabs([_TABS[tab] for tab in views], **chosen), views.values(), strict=True):
+        if tab.open:
+            with tab, errors_shown():
+                draw()
+
+
+def _draw_columns(table: QualityTable) -> None:
+    if not table.columns:
+        nothing_yet("No columns to show", "They are read from the table itself.")
+        return
+    rules = Counter(name.casefold() for rule in table.rules.values() for name in rule.columns)
+    rows = [
+        {"name": one.name, "type": one.type, "rules": rules[one.name.casefold()]} for one in table.columns
+    ]
+    headings = {"name": "Column", "type": "Type", "rules": "Rules"}
+    paged_table("columns", Rows.of(pa.Table.from_pylist(rows)), headings, zone=table.visit.tz, noun="column")

@@ -1,0 +1,126 @@
+"""One run of a monitor: each result with its rule, its SQL, its chart and its problem rows."""
+
+import pyarrow as pa
+import streamlit as st
+
+from dls_core.lake.access import Permission
+from dls_core.quality.history import ChartPoint, chart_points, problem_rows
+from dls_core.quality.kept_rows import KEPT_DAYS
+from dls_core.quality.runs import RuleResult, Run, RunKind, Verdict
+from dls_core.ui.errors import errors_shown
+from dls_core.ui.navigation import link_to, without_filters
+from dls_core.ui.paged_table import Rows, paged_table
+from dls_core.ui.quality.backfill_dialog import offer_backfill
+from dls_core.ui.quality.quality_words import KINDS, badge, rule_in_words, strength_badge, verdict_cell
+from dls_core.ui.quality.sample_chart import draw_samples
+from dls_core.ui.states import not_checked
+from dls_core.ui.text import as_markdown, counted, wall_clock
+from dls_core.ui.visit import Visit
+
+_OPEN_AT_FIRST = 3
+
+
+def draw_run(visit: Visit, run: Run) -> None:
+    """What blocks comes first, and then the worst."""
+    with st.container(gap="xsmall"):
+        _draw_heading(visit, run)
+        if not run.results:
+            not_checked("The monitor had no enabled rule.")
+        ranked = sorted(enumerate(run.results), key=lambda one: _gravity(run, one[1]), reverse=True)
+        for rank, (position, result) in enumerate(ranked):
+            key = f"result_{run.run_id}_{position}"
+            is_open = rank < _OPEN_AT_FIRST and (result.verdict is not Verdict.PASS or len(ranked) == 1)
+            label = (
+                f"{badge(result.verdict)} **{as_markdown(result.rule.name)}** · {as_markdown(result.message)}"
+            )
+            card = st.expander(label, is_open, key=key, on_change="rerun")
+            if card.open:
+                with card, errors_shown():
+                    _draw_result(visit, run, result, key)
+
+
+def outcome_of(run: Run) -> str:
+    if run.held_back:
+        return "Blocked" if run.blocked else "Blocked by another monitor"
+    if run.kind is RunKind.TEST and run.blocking_results:
+        return "Would block"
+    if run.blocked:
+        return "Published anyway" if run.kind is RunKind.PUBLISH else "Blocked"
+    return ""
+
+
+def _gravity(run: Run, result: RuleResult) -> tuple[bool, int]:
+    return result.blocks(run.monitor), list(Verdict).index(result.verdict)
+
+
+def _draw_heading(visit: Visit, run: Run) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        outcome = f" :red-badge[:material/block: {said}]" if (said := outcome_of(run)) else ""
+        title = f"**{as_markdown(run.file_name or KINDS[run.kind])}**"
+        st.markdown(f"{title} &nbsp;{badge(run.verdict if run.results else None)}{outcome}", width="stretch")
+        if run.file_key and run.kind is RunKind.PUBLISH:
+            link_to("publishes", "Open in Publisher Trace", **without_filters() | {"search": run.file_key})
+        if any(result.verdict is Verdict.NO_BASELINE for result in run.results):
+            offer_backfill(visit, run.monitor, run.run_id)
+    facts = [f"Monitor: {run.monitor.name}", f"For {wall_clock(run.at, visit.tz)}", f"Range: {run.range}"]
+    st.caption(as_markdown(" · ".join(facts)))
+
+
+def _draw_result(visit: Visit, run: Run, result: RuleResult, key: str) -> None:
+    rule, sees_values = result.rule, visit.actor.may(Permission.SEE_VALUES)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        words = " · ".join(filter(None, [rule_in_words(rule, sees_values), rule.description]))
+        st.markdown(f"{strength_badge(rule)} {as_markdown(words)}", width="stretch")
+        # The SQL spells out the rule's allowed values.
+        if sees_values and result.measurement.sql:
+            with st.popover("SQL", icon=":material/code:", type="tertiary", key=f"{key}_sql"):
+                st.code(result.measurement.sql, "sql", wrap_lines=True)
+    if sees_values:
+        _draw_problem_rows(visit, run, result, key)
+    if result.measurement.groups is not None:
+        _draw_groups(visit, result, key)
+    draw_samples(_samples(visit, run, result), run.run_id, visit.tz, f"{key}_chart")
+
+
+def _samples(visit: Visit, run: Run, result: RuleResult) -> list[ChartPoint]:
+    """A test run is in no series, so the shown sample is added to the earlier ones."""
+    earlier = chart_points(visit.lake, visit.actor, run.monitor, result.rule, until=run.at)
+    own = ChartPoint(
+        run.run_id,
+        run.at,
+        result.measurement.value,
+        result.verdict,
+        result.orange_outside,
+        result.red_outside,
+        run.held_back,
+    )
+    return [*(point for point in earlier if point.run_id != run.run_id), own]
+
+
+def _draw_problem_rows(visit: Visit, run: Run, result: RuleResult, key: str) -> None:
+    if not result.kept_rows:
+        return
+    rows = problem_rows(visit.lake, visit.actor, run, result.rule.name)
+    if rows is None:
+        st.caption(f"Its problem rows are older than {KEPT_DAYS} days, or hold only hidden fields.")
+        return
+    st.markdown(f"**{counted(rows.num_rows, 'problem row')} kept**")
+    # A query may give two columns one name.
+    headings = {f"c{position}": name for position, name in enumerate(rows.column_names)}
+    numbered = rows.rename_columns(list(headings))
+    paged_table(f"problem_rows_{key}", Rows.of(numbered), headings, zone=visit.tz, page_size=10)
+
+
+def _draw_groups(visit: Visit, result: RuleResult, key: str) -> None:
+    failing = result.failing_groups
+    counts = dict.fromkeys(failing, 0) | dict(result.measurement.groups or {})
+    others = Verdict.NO_BASELINE if result.verdict is Verdict.NO_BASELINE else Verdict.PASS
+    rows = pa.table(
+        {
+            "verdict": [verdict_cell(failing.get(value, others)) for value in counts],
+            "value": pa.array(list(counts), pa.string()),
+            "rows": list(counts.values()),
+        }
+    )
+    headings = {"verdict": "Verdict", "value": "Value", "rows": "Rows"}
+    paged_table(f"groups_{key}", Rows.of(rows), headings, zone=visit.tz, noun="value", page_size=10)

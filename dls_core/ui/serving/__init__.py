@@ -1,0 +1,1 @@
+"""Starting the console, and who gets in."""

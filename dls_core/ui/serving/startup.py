@@ -1,0 +1,55 @@
+"""Checks the deployment before the server listens, and hands its sign-in to Streamlit."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+import streamlit as st
+from starlette.middleware import Middleware
+from streamlit import config
+
+from dls_core.errors import DlsError, InvalidInput
+from dls_core.lake.deployment import secrets_file
+from dls_core.lake.sign_in_settings import SignIn
+from dls_core.ui.serving.gate import SignedInOnly, WithoutExtras
+from dls_core.ui.serving.loopback import LoopbackOnly, require_loopback
+from dls_core.ui.serving.sign_in_redirects import SignInRedirects
+from dls_core.ui.visit import sign_in_in_force
+
+
+def secure_or_exit() -> tuple[Mapping[str, Any] | None, list[Middleware]]:
+    """The app's secrets and middleware. `streamlit run` has settings of its own to check."""
+    try:
+        sign_in = sign_in_in_force()
+        return _with_sign_in(sign_in) if sign_in else (None, _without_sign_in())
+    except DlsError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+def _without_sign_in() -> list[Middleware]:
+    require_loopback(st.get_option("server.address"))
+    if st.secrets.load_if_toml_exists() and "auth" in st.secrets:
+        raise InvalidInput(
+            f"One of Streamlit's secrets files has [auth], but the console reads only {secrets_file()}. "
+            "Move it there, or name its file in DLS_SECRETS."
+        )
+    return [Middleware(LoopbackOnly), Middleware(WithoutExtras)]
+
+
+def _with_sign_in(sign_in: SignIn) -> tuple[Mapping[str, Any], list[Middleware]]:
+    if st.get_option("server.trustedUserHeaders"):
+        raise InvalidInput("server.trustedUserHeaders would let a header overrule the sign-in. Unset it.")
+    auth = sign_in.auth
+    cookie_secret = auth.cookie_secret.get_secret_value()
+    public_host = urlsplit(auth.redirect_uri).hostname
+    config.set_option("server.allowedHosts", [*st.get_option("server.allowedHosts"), public_host])
+    # The cookie of a sign-in under way is set up before Streamlit reads the secrets below.
+    config.set_option("server.cookieSecret", cookie_secret)
+    section = auth.model_dump(exclude={"groups_claim", "max_age_hours"}) | {
+        "cookie_secret": cookie_secret,
+        "client_secret": auth.client_secret.get_secret_value(),
+    }
+    guards = [Middleware(WithoutExtras), Middleware(SignedInOnly, sign_in), Middleware(SignInRedirects, auth)]
+    return {"auth": section}, guards

@@ -1,0 +1,134 @@
+"""The list of source files, and what can be done to the selected one."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+import streamlit as st
+
+from dls_core.actions.catalog import remove_sourcefile, set_paused, stored_version
+from dls_core.lake.access import Permission
+from dls_core.lake.catalog import Kind
+from dls_core.lake.sourcefiles import SourceFile
+from dls_core.ui.errors import errors_shown
+from dls_core.ui.navigation import link_to, without_filters
+from dls_core.ui.notices import rerun_with_notice
+from dls_core.ui.paged_table import Rows, clear_selection, paged_table
+from dls_core.ui.sources.sourcefile_form import open_form
+from dls_core.ui.states import nothing_yet
+from dls_core.ui.text import as_markdown
+from dls_core.ui.url_state import text_in_url
+from dls_core.ui.visit import Visit
+
+_COLUMNS = {
+    "system": "System",
+    "name": "Source file",
+    "state": "State",
+    "pattern": "File pattern",
+    "file_type": "Type",
+    "expected": "Expected",
+    "table": "Target table",
+    "method": "Method",
+}
+_REMOVING = "sourcefile_to_remove"
+
+
+def draw_sourcefiles(visit: Visit) -> None:
+    may_edit = visit.actor.may(Permission.EDIT_CATALOG)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        search = st.text_input(
+            "Search source files",
+            placeholder="Search by system, name, pattern or table",
+            icon=":material/search:",
+            label_visibility="collapsed",
+            **text_in_url("find"),
+        )
+        if may_edit:
+            st.button(
+                "Add source file", "add_sourcefile", on_click=open_form, type="primary", icon=":material/add:"
+            )
+    everything = visit.lake.sourcefiles()
+    found = _matching(everything, search or "")
+    if not everything:
+        nothing_yet("No source file yet", "Add one here, or declare many in a YAML file for `dls apply`.")
+    elif not found:
+        nothing_yet("No source file matches the search", "Try fewer or shorter words.")
+    else:
+        _draw_table(visit, found, search, may_edit)
+    if key := st.session_state.get(_REMOVING):
+        _confirm_removal(visit, key)
+
+
+def _matching(sourcefiles: Sequence[SourceFile], search: str) -> list[SourceFile]:
+    words = search.casefold().split()
+    texts = ((f"{s.key} {s.pattern} {s.target_key}".casefold(), s) for s in sourcefiles)
+    return [sourcefile for text, sourcefile in texts if all(word in text for word in words)]
+
+
+def _draw_table(visit: Visit, found: list[SourceFile], search: str | None, may_edit: bool) -> None:
+    rows = Rows(len(found), lambda offset, limit: pa.Table.from_pylist([*map(_row, found[offset:][:limit])]))
+    selected = paged_table(
+        "sourcefiles",
+        rows,
+        _COLUMNS,
+        zone=visit.tz,
+        noun="source file",
+        select="single-row",
+        key_column="key",
+        filters=search,
+    )
+    if sourcefile := next((sourcefile for sourcefile in found if sourcefile.key in selected), None):
+        with st.container(horizontal=True, vertical_alignment="center", border=True):
+            st.markdown(f"**{as_markdown(sourcefile.key)}**", width="stretch")
+            link_to("trace", "Its files", **without_filters() | {"sourcefile": sourcefile.key})
+            if may_edit:
+                _draw_buttons(visit, sourcefile)
+    elif may_edit:
+        st.caption("Select a source file to edit, pause or remove it.")
+
+
+def _row(sourcefile: SourceFile) -> dict[str, str]:
+    days = ", ".join(day.capitalize() for day in sourcefile.weekdays or ())
+    due = f" by {sourcefile.due_by:%H:%M}" if sourcefile.due_by else ""
+    return {
+        "key": sourcefile.key,
+        "system": sourcefile.system,
+        "name": sourcefile.name,
+        "state": "⏸ Paused" if sourcefile.paused else "Active",
+        "pattern": sourcefile.pattern,
+        "file_type": sourcefile.file_type,
+        "expected": f"{sourcefile.expected_per_day:,} a day{due}{f' on {days}' if days else ''}",
+        "table": sourcefile.target_key,
+        "method": sourcefile.target.method,
+    }
+
+
+def _draw_buttons(visit: Visit, sourcefile: SourceFile) -> None:
+    key, paused = sourcefile.key, sourcefile.paused
+    version = stored_version(visit.lake, Kind.SOURCEFILE, key)
+    st.button(
+        "Edit", "edit_sourcefile", on_click=open_form, args=(sourcefile, version), icon=":material/edit:"
+    )
+    label, icon = ("Resume", "play_arrow") if paused else ("Pause", "pause")
+    if st.button(label, f"{label.lower()}_sourcefile", icon=f":material/{icon}:"):
+        set_paused(visit.lake, visit.actor, key, not paused)
+        rerun_with_notice(f"{key} is {'active again' if paused else 'paused'}.")
+    if st.button("Remove", "remove_sourcefile", icon=":material/delete:"):
+        st.session_state[_REMOVING] = key
+
+
+def _close() -> None:
+    st.session_state.pop(_REMOVING, None)
+
+
+@st.dialog("Remove source file", on_dismiss=_close)
+def _confirm_removal(visit: Visit, key: str) -> None:
+    st.markdown(
+        f"Remove **{as_markdown(key)}**? Its files, their trace and its tables stay. "
+        f"New files will wait in {as_markdown(visit.zones.landing)} as unmatched."
+    )
+    if st.button("Remove", "confirm_removal", type="primary"):
+        with errors_shown():
+            remove_sourcefile(visit.lake, visit.actor, key)
+            _close()
+            clear_selection("sourcefiles")
+            rerun_with_notice(f"{key} is removed.")

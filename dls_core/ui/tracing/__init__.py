@@ -1,0 +1,1 @@
+"""DLS Trace, the checklist and Publisher Trace."""

@@ -1,0 +1,34 @@
+"""The buttons that send all the filtered files through again."""
+
+import streamlit as st
+
+from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, RECOVER, plan_filtered
+from dls_core.trace.filters import Filters
+from dls_core.trace.window import Window
+from dls_core.ui.text import as_markdown, counted
+from dls_core.ui.tracing.retrigger_dialog import ICONS, confirm_retrigger, draw_receipt
+from dls_core.ui.visit import Visit
+
+
+def draw_admin_console(visit: Visit, window: Window, filters: Filters, total: int) -> None:
+    with st.container(border=True, key="admin_console"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            with st.container(gap=None):
+                st.markdown(":material/admin_panel_settings: **Admin console**")
+                st.caption(
+                    f"Acts on every file that passes the filters, on any page: {counted(total, 'file')}."
+                )
+            clicked = [
+                kind
+                for kind in (LOAD_RAW, LOAD_TRUSTED, RECOVER)
+                if st.button(
+                    as_markdown(kind.label(visit.zones)),
+                    key=kind.name,
+                    help=as_markdown(kind.route(visit.zones)),
+                    icon=ICONS[kind],
+                    disabled=not total,
+                )
+            ]
+        draw_receipt(visit)
+    if clicked:
+        confirm_retrigger(visit, plan_filtered(visit.lake, clicked[0], window, filters))

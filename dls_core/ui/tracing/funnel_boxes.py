@@ -1,0 +1,91 @@
+"""The funnel: a row of boxes, and what stands under it."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from dls_core.lake.rows import Step
+from dls_core.trace.checklist import Task
+from dls_core.trace.funnel import Box, Funnel, Verdict
+from dls_core.ui.navigation import go_to, link_to
+from dls_core.ui.text import as_html, as_markdown, counted
+from dls_core.ui.tracing.file_filters import show_only
+
+_WORDS = {Verdict.HEALTHY: "✓ Healthy", Verdict.LOSS: "▲ Possible loss", Verdict.EMPTY: "✕ No files"}
+_SHORT_NAMED = 4
+
+
+def draw_funnel(funnel: Funnel, skipped: int) -> None:
+    st.html(Path(__file__).with_name("funnel.css"))
+    largest = max(box.count for box in funnel.boxes)
+    with st.container(key="funnel", horizontal=True):
+        for box in funnel.boxes:
+            with st.container(key=f"box_{box.verdict}_{box.step or 'expected'}", gap=None):
+                st.html(_face(box, funnel, largest))
+                _draw_way_on(box, funnel)
+    if funnel.nothing_published:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.error(
+                f"**No file has reached {as_markdown(funnel.boxes[-1].label)}** in this window, "
+                f"although some {'arrived' if funnel.files else 'were due'}.",
+                icon=":material/error:",
+            )
+            link_to("health", "Open System Health")
+    _draw_notes(funnel, skipped)
+
+
+def _face(box: Box, funnel: Funnel, largest: int) -> str:
+    return f"""
+        <div class="funnel-label" title="{as_html(box.label)}">{as_html(box.label)}</div>
+        <div class="funnel-count">{box.count:,}</div>
+        <div class="funnel-track"><div style="width: {box.count / (largest or 1):.1%}"></div></div>
+        <div class="funnel-verdict">{_word(box, funnel)}</div>"""
+
+
+def _word(box: Box, funnel: Funnel) -> str:
+    if box.step is None:
+        return "Due so far" if box.count else "Nothing due"
+    return _WORDS.get(box.verdict) or ("Nothing arrived" if funnel.idle else "On their way")
+
+
+def _draw_way_on(box: Box, funnel: Funnel) -> None:
+    if box.missing and box.step is Step.LANDING:
+        if st.button(f"{box.missing:,} fewer than due", key="drop_landing", type="tertiary"):
+            go_to("checklist")
+    elif box.missing:
+        label = f"Show {box.missing:,} missing"
+        st.button(label, f"drop_{box.step}", on_click=show_only, args=(box.stopped_on,), type="tertiary")
+    elif note := _note(box, funnel):
+        st.html(f'<div class="funnel-note">{note}</div>')
+
+
+def _note(box: Box, funnel: Funnel) -> str:
+    if box.step is None:
+        return "in this window"
+    difference = box.count - funnel.boxes[funnel.boxes.index(box) - 1].count
+    if difference < 0:
+        return f"{-difference:,} on the way"
+    if box.step is Step.LANDING and difference:
+        return f"{difference:,} more than expected"
+    return "none missing" if box.count else ""
+
+
+def _draw_notes(funnel: Funnel, skipped: int) -> None:
+    if funnel.idle:
+        st.caption("Nothing was due and nothing arrived in this window.")
+        return
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        st.markdown(f":blue[:material/schedule:] **{funnel.on_their_way:,}** on their way", width="content")
+        st.markdown(f":gray[:material/skip_next:] **{skipped:,}** skipped on purpose", width="content")
+        if funnel.short:
+            st.markdown(_short(funnel.short), width="stretch")
+            link_to("checklist", "Checklist")
+        else:
+            st.markdown(":gray[:material/checklist:] No source file is short", width="content")
+
+
+def _short(tasks: list[Task]) -> str:
+    worst = sorted(tasks, key=lambda task: task.received - task.expected)[:_SHORT_NAMED]
+    named = ", ".join(f"{as_markdown(t.sourcefile.key)} ({t.received:,} of {t.expected:,})" for t in worst)
+    rest = f" and {len(tasks) - len(worst):,} more" if len(tasks) > len(worst) else ""
+    return f":orange[:material/warning:] **{counted(len(tasks), 'source file')} short:** {named}{rest}"

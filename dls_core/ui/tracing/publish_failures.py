@@ -1,0 +1,99 @@
+"""The failed publishes, one group for each cause, with its files and their cure."""
+
+import hashlib
+import math
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import streamlit as st
+
+from dls_core.actions.retrigger import RECOVER, RESTART, SKIP
+from dls_core.trace.file_states import file_states
+from dls_core.trace.publishes import (
+    FailureGroup,
+    PublishFilters,
+    failure_groups,
+    operation_files,
+    operation_rows,
+)
+from dls_core.trace.window import Window
+from dls_core.ui.navigation import link_to, without_filters
+from dls_core.ui.paged_table import Rows, paged_table
+from dls_core.ui.text import as_markdown, counted
+from dls_core.ui.tracing.publish_cures import cure_button, draw_blocked, draw_obstacles
+from dls_core.ui.tracing.publish_rows import files_of, shown_files, shown_operations
+from dls_core.ui.visit import Visit
+
+_GROUPS_ON_A_PAGE = 8
+_SOURCEFILES_NAMED = 3
+_COLUMNS = {
+    "started_at": "Started",
+    "name": "File name",
+    "target_table": "Target table",
+    "time_left": "Time left",
+    "error": "Error",
+    "file_key": "File key",
+}
+
+
+def draw_failures(visit: Visit, window: Window, scope: PublishFilters) -> None:
+    groups = failure_groups(visit.lake, window, scope)
+    with st.container(gap="xsmall"):
+        listing, pages = st.container(gap="xsmall"), math.ceil(len(groups) / _GROUPS_ON_A_PAGE)
+        page = st.pagination(pages, key="failure_page") if pages > 1 else 1
+    for group in groups[(page - 1) * _GROUPS_ON_A_PAGE : page * _GROUPS_ON_A_PAGE]:
+        key = f"failures_{hashlib.sha256(group.cause.encode()).hexdigest()[:12]}"
+        expander = listing.expander(_label(group), key=key, on_change="rerun")
+        if expander.open:
+            with expander:
+                _draw_group(visit, window, replace(scope, cause=group.cause), group, key)
+
+
+def _label(group: FailureGroup) -> str:
+    named, more = group.sourcefiles[:_SOURCEFILES_NAMED], len(group.sourcefiles) - _SOURCEFILES_NAMED
+    where = ", ".join(named) + (f" and {more:,} more" if more > 0 else "")
+    facts = " · ".join(filter(None, [counted(group.operations, "operation"), where]))
+    badge = f":red-badge[:material/error: {counted(group.files, 'file')}]"
+    return f"{badge} **{as_markdown(group.cause)}** &nbsp; :gray[{as_markdown(facts)}]"
+
+
+def _draw_group(visit: Visit, window: Window, filters: PublishFilters, group: FailureGroup, key: str) -> None:
+    lake = visit.lake
+    with st.spinner("Looking up the files"):
+        states = file_states(lake, operation_files(lake, window, filters))
+
+    def fetch(offset: int, limit: int) -> pa.Table:
+        rows = shown_operations(visit, operation_rows(lake, window, filters, limit, offset))
+        files = shown_files(visit, states.take(pc.index_in(rows["file_key"], states["file_key"]).drop_null()))
+        positions = pc.index_in(rows["file_key"], files["file_key"])
+        for name in ("name", "time_left"):
+            rows = rows.append_column(name, files[name].take(positions))
+        return rows
+
+    error_text = st.container()
+    rows = Rows(group.operations, fetch)
+    selected = paged_table(
+        key,
+        rows,
+        _COLUMNS,
+        zone=visit.tz,
+        noun="operation",
+        select="multi-row",
+        key_column="row_key",
+        page_size=5,
+        widths={"error": 420},
+    )
+    ticked = files_of(selected)
+    chosen = file_states(lake, ticked) if selected else states
+    example = replace(filters, search=ticked[0]) if ticked else filters
+    for error in operation_rows(lake, window, example, 1)["error"].drop_null().to_pylist():
+        error_text.code(error, language=None, wrap_lines=True)
+    draw_obstacles(visit, chosen)
+    files = counted(chosen.num_rows, "selected file" if selected else "file")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        for kind in (RESTART, RECOVER, SKIP):
+            cure_button(visit, f"{key}_{kind.name}", f"{kind.label(visit.zones)} {files}", kind, chosen)
+        draw_blocked(visit, key, chosen)
+        for source in group.sourcefiles[:_SOURCEFILES_NAMED]:
+            link_to("documentation", f"Contract of {source}", **without_filters() | {"contract": source})

@@ -1,0 +1,124 @@
+"""The table log, and the details of the files that are selected in it. In the URL: search, status, level."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pyarrow.compute as pc
+import streamlit as st
+
+from dls_core.actions.retrigger import RESTART, SKIP
+from dls_core.trace.file_states import file_states
+from dls_core.trace.publishes import PublishFilters, count_operations, operation_parts, operation_rows
+from dls_core.trace.statuses import Status
+from dls_core.trace.window import Window
+from dls_core.ui.paged_table import Rows, paged_table
+from dls_core.ui.text import counted
+from dls_core.ui.tracing.publish_cures import cure_button, draw_blocked, draw_obstacles
+from dls_core.ui.tracing.publish_rows import files_of, shown_files, shown_operations, status_words
+from dls_core.ui.url_state import choices_in_url, set_in_url, text_in_url
+from dls_core.ui.visit import Visit
+
+_OPERATIONS = {
+    "started_at": "Started",
+    "verdict": "Status",
+    "system": "System",
+    "sourcefile": "Source file",
+    "source_level": "Source level",
+    "target_table": "Target table",
+    "target_method": "Target method",
+    "normalization": "Table normalisation",
+    "rows_inserted": "Rows inserted",
+    "error_type": "Error type",
+    "error": "Error or note",
+    "file_key": "File key",
+}
+_FILES = {
+    "name": "File name",
+    "started_at": "Write time",
+    "size_bytes": "Bytes",
+    "verdict": "Status",
+    "time_left": "Time left",
+    "error": "Error or note",
+    "file_key": "File key",
+}
+
+
+def log_filters(visit: Visit, scope: PublishFilters, levels: Sequence[str]) -> PublishFilters:
+    words = status_words(visit.zones)
+    if not set(asked := st.query_params.get_all("status")) <= set(words):
+        set_in_url("status", [status for status in asked if status in words])
+    first, second, third = st.columns([4, 3, 3])
+    search = first.text_input(
+        "Search",
+        placeholder="Source file, system, target table or a whole file key",
+        icon=":material/search:",
+        **text_in_url("search"),
+    )
+    statuses = second.multiselect(
+        "Status",
+        placeholder="Any status",
+        format_func=words.__getitem__,
+        select_all=False,
+        **choices_in_url("status", words),
+    )
+    chosen = third.multiselect(
+        "Source Level", placeholder="All levels", select_all=False, **choices_in_url("level", levels)
+    )
+    return replace(scope, search=search, statuses=tuple(map(Status, statuses)), levels=tuple(chosen))
+
+
+def draw_log(visit: Visit, window: Window, filters: PublishFilters) -> list[str]:
+    """Returns the keys of the selected files. A filter may hide their rows, but does not drop them."""
+    lake = visit.lake
+    rows = Rows(
+        count_operations(lake, window, filters),
+        lambda offset, limit: shown_operations(visit, operation_rows(lake, window, filters, limit, offset)),
+        lambda: (shown_operations(visit, part) for part in operation_parts(lake, window, filters)),
+    )
+    selected = paged_table(
+        "publishes",
+        rows,
+        _OPERATIONS,
+        zone=visit.tz,
+        noun="operation",
+        select="multi-row",
+        key_column="row_key",
+        filters=(filters, [st.query_params.get(name) for name in ("window", "from", "to")]),
+        widths={"error": 320},
+        highlight="is_failed",
+        keep_selection=True,
+    )
+    return files_of(selected)
+
+
+def draw_selection(visit: Visit, file_keys: list[str]) -> None:
+    states = file_states(visit.lake, file_keys)
+    with st.container(border=True, key="action_bar", gap="xsmall"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(
+                f":material/checklist: **{counted(len(file_keys), 'file')} selected**", width="stretch"
+            )
+            cure_button(visit, "republish", "Re-publish selected", RESTART, states)
+        with st.expander("File keys", icon=":material/key:"):
+            st.code("\n".join(file_keys), language=None)
+
+    st.header("File details", anchor=False)
+    ticked = paged_table(
+        "file_details",
+        Rows.of(shown_files(visit, states)),
+        _FILES,
+        zone=visit.tz,
+        noun="file",
+        select="multi-row",
+        filters=file_keys,
+        preselected=file_keys,
+        widths={"error": 360},
+    )
+    chosen = states.filter(pc.field("file_key").isin(ticked)) if ticked else states.slice(0, 0)
+    if chosen.num_rows == 1 and (error := chosen["error"][0].as_py()):
+        st.code(error, language=None, wrap_lines=True)
+    draw_obstacles(visit, chosen)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        cure_button(visit, "restart_files", "Restart File(s)", RESTART, chosen)
+        cure_button(visit, "skip_files", "Skip File(s)", SKIP, chosen)
+        draw_blocked(visit, "files", chosen)
