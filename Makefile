@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint format check-install bench soak pins
+.PHONY: demo test test-all lint format check-install bench screenshots soak pins
 
 demo: .venv/installed
 	$(BIN)/dls demo
@@ -30,6 +30,10 @@ check-install: .venv/installed-dev
 # Every workload beside its baseline, or some: make bench ONLY="worker checks"
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/bench.py $(ONLY)
+
+# Remakes docs/images from a new demo lake, or from one that exists: make screenshots LAKE=demo-lake
+screenshots: .venv/installed-dev
+	$(BIN)/python -m docs.screenshots $(LAKE)
 
 # Two workers, 2,000 files and 100 kills. It takes minutes, so CI leaves it out.
 soak: .venv/installed

@@ -36,13 +36,12 @@ _IDLE = """() => {
 def browser():
     from playwright.sync_api import expect, sync_playwright
 
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
-    found = next(filter(None, map(shutil.which, names)), None)
+    found = find_chromium()
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("No Chromium on PATH or in CHROMIUM")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found, args=_QUIET_BROWSER)
+        yield launch(playwright, found)
 
 
 @pytest.fixture
@@ -76,6 +75,15 @@ def running_console(location, app=APP):
     finally:
         server.kill()
         server.wait()
+
+
+def find_chromium():
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+def launch(playwright, chromium):
+    return playwright.chromium.launch(executable_path=chromium, args=_QUIET_BROWSER)
 
 
 def wait_until_idle(page):
