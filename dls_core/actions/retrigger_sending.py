@@ -11,6 +11,7 @@ from dls_core.lake.access import Actor, Permission
 from dls_core.lake.lake import Lake
 from dls_core.lake.messages import Command, Message, Request
 from dls_core.lake.sql import literal
+from dls_core.wording import counted
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Result:
 
     @property
     def summary(self) -> str:
-        batches = "1 batch" if self.batches == 1 else f"{self.batches:,} batches"
+        batches = counted(self.batches, "batch", "batches")
         return f"{self.applied:,} queued and {self.failed:,} failed, in {batches}."
 
 
@@ -44,7 +45,7 @@ def apply_plan(
         with lake.store.lock("retrigger"):
             if lake.action_log.read(f"action_id = {literal(plan.action_id)}", ["action_id"]).num_rows:
                 raise Conflict("These files were already sent. The action log has the result.")
-            subject = "1 file" if len(keys) == 1 else f"{len(keys):,} files"
+            subject = counted(len(keys), "file")
             logged = stack.enter_context(
                 logged_action(
                     lake,

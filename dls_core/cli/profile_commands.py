@@ -11,6 +11,7 @@ from dls_core.cli.output import print_json, print_table, say
 from dls_core.cli.quick_start import rare_collections, without_pandas
 from dls_core.cli.read_options import FileReader, with_reader
 from dls_core.profiling.profile import FieldProfile
+from dls_core.wording import counted
 
 commands = typer.Typer()
 
@@ -34,7 +35,7 @@ def profile(
         ("Level", "Field", "Type", "Values", "Nulls", "Distinct", "Min", "Max", "Kinds"),
         [(level.path, *_cells(field)) for level in found.levels for field in level.fields],
     )
-    say(f"{found.records:,} {'record' if found.records == 1 else 'records'}.")
+    say(f"{counted(found.records, 'record')}.")
     for note in found.notes:
         say(note)
 

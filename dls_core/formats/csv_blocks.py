@@ -12,6 +12,7 @@ from dls_core.errors import UnreadableFile
 from dls_core.formats.csv_layout import Layout
 from dls_core.formats.limits import MIB
 from dls_core.formats.text import TextFile
+from dls_core.wording import counted
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def parse_irregular(block: bytes, offset: int, layout: Layout, text: TextFile, *
                 rows.append(row[: len(names)] + [""] * (len(names) - len(row)))
             elif "".join(row).strip():
                 raise failure(
-                    f"has {len(row):,} {'cell' if len(row) == 1 else 'cells'}, but the header has {named:,}. "
+                    f"has {counted(len(row), 'cell')}, but the header has {named:,}. "
                     "Ask the source for a whole file, or check the options delimiter, quote and skip_rows. "
                     "If it is a total or a trailer, the option skip_last_rows leaves it out."
                 )

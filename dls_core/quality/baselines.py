@@ -7,6 +7,7 @@ from fractions import Fraction
 from functools import cached_property
 
 from dls_core.quality.rules import Baseline
+from dls_core.wording import counted
 
 # The furthest that any baseline but `previous` looks back.
 LOOKBACK_DAYS = 56
@@ -83,5 +84,4 @@ class Past:
 
 
 def _short(has: int, needs: int) -> Missing:
-    more = needs - has
-    return Missing(f"{more} more {'day' if more == 1 else 'days'} of history (it has {has} of {needs})")
+    return Missing(f"{counted(needs - has, 'more day')} of history (it has {has} of {needs})")

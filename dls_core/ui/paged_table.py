@@ -11,7 +11,8 @@ import pyarrow as pa
 import streamlit as st
 
 from dls_core.ui.table_export import export_button
-from dls_core.ui.text import counted, wall_clock
+from dls_core.ui.text import wall_clock
+from dls_core.wording import counted
 
 _LARGEST_EXACT_IN_A_BROWSER = 2**53
 _PAGER_BUTTON_WIDTH = 40

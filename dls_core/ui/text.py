@@ -1,8 +1,10 @@
-"""Outsiders' text, made safe for each place that would read it as markup; and numbers and times as words."""
+"""Outsiders' text, made safe for each place that would read it as markup; and times as words."""
 
 import html
 import re
 from datetime import datetime, timedelta, tzinfo
+
+from dls_core.wording import counted
 
 _COMMAND = re.compile(r"(`dls [a-z -]+`)")
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
@@ -37,11 +39,6 @@ def as_html(text: object) -> str:
 def as_chart_label(text: object) -> str:
     """Plotly reads some HTML, `%{…}` templates and `$…$` formulas in its labels."""
     return html.escape(str(text), quote=False).replace("%", "&#37;").replace("$", "&#36;")
-
-
-def counted(number: int, noun: str) -> str:
-    """Such as "1 file" and "1,200 files"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def wall_clock(moment: datetime, zone: tzinfo) -> str:

@@ -16,8 +16,9 @@ from dls_core.publishing.shapes import TableShape
 from dls_core.publishing.spool import Spool
 from dls_core.verifying.archived_rows import DELIVERED, delivered_rows, parse_archived
 from dls_core.verifying.ledger import Ledger
-from dls_core.verifying.report import Finding, rows
+from dls_core.verifying.report import Finding
 from dls_core.verifying.target_rows import PUBLISH_AGAIN
+from dls_core.wording import counted
 
 # A file that is under way, or could not be read again, competes with the keys that it has in the table.
 _EXPECTED = """
@@ -68,13 +69,14 @@ class MergedRows:
             table = (
                 f"The table {names[level]}" if level in names else f"The table for {level}, which is gone,"
             )
-            yield Finding(key, f"{table} lacks {rows(count)} of this file. {PUBLISH_AGAIN}")
+            yield Finding(key, f"{table} lacks {counted(count, 'row')} of this file. {PUBLISH_AGAIN}")
         surplus = """select file_key, table_name, count(*) from found
                      semi join compared using (file_key) anti join expected using (row_id, level)
                      where parent_id is null or ? group by all"""
         for key, table, count in ledger.rows(surplus, with_children):
             yield Finding(
-                key, f"The table {table} has {rows(count)} of this file that should have been replaced."
+                key,
+                f"The table {table} has {counted(count, 'row')} of this file that should have been replaced.",
             )
         repeated = """select file_key, table_name, count(*) from (
                           select distinct table_name, file_key, row_id, key from found where key is not null
@@ -83,7 +85,8 @@ class MergedRows:
                       ) using (table_name, key) group by all"""
         for key, table, count in ledger.rows(repeated):
             yield Finding(
-                key, f"The table {table} has {rows(count)} of this file whose merge key is not unique."
+                key,
+                f"The table {table} has {counted(count, 'row')} of this file whose merge key is not unique.",
             )
         gone = """select distinct file_key, target_table from published
                   semi join (from files where standing = 'held') using (file_key)

@@ -21,7 +21,3 @@ class Report:
     undetected_files: int
     # Files whose rows could not all be compared, mostly since a publish beside them is under way.
     unchecked_files: int
-
-
-def rows(count: int) -> str:
-    return f"{count:,} row{'' if count == 1 else 's'}"

@@ -9,7 +9,8 @@ from dls_core.publishing.native_types import widened
 from dls_core.publishing.shapes import FILE_KEY, PARENT_ID, ROW_ID, TableShape
 from dls_core.publishing.target import TargetTables
 from dls_core.verifying.ledger import Ledger
-from dls_core.verifying.report import Finding, rows
+from dls_core.verifying.report import Finding
+from dls_core.wording import counted
 
 _FOUND = pa.schema(
     [(name, pa.string()) for name in ("table_name", "level", "file_key", "row_id", "parent_id", "key")]
@@ -40,11 +41,13 @@ def check_ownership(ledger: Ledger) -> Iterator[Finding]:
             "unpublished": f"of this file, which is not traced as published. {PUBLISH_AGAIN}",
             "replaced": "of this file, which is a duplicate or was replaced by a newer delivery.",
         }[standing]
-        yield Finding(key, f"The table {table} has {rows(count)} {why}")
+        yield Finding(key, f"The table {table} has {counted(count, 'row')} {why}")
     doubled = """select file_key, table_name, count(*) - count(distinct row_id) as extra
                  from found semi join files using (file_key) group by all having extra > 0"""
     for key, table, count in ledger.rows(doubled):
-        yield Finding(key, f"The table {table} has {rows(count)} of this file doubled. {PUBLISH_AGAIN}")
+        yield Finding(
+            key, f"The table {table} has {counted(count, 'row')} of this file doubled. {PUBLISH_AGAIN}"
+        )
 
 
 def check_parents(ledger: Ledger) -> Iterator[Finding]:
@@ -54,7 +57,7 @@ def check_parents(ledger: Ledger) -> Iterator[Finding]:
                  where parent_id is not null group by all"""
     for key, table, count in ledger.rows(orphans):
         yield Finding(
-            key, f"The table {table} has {rows(count)} of this file with no parent. {PUBLISH_AGAIN}"
+            key, f"The table {table} has {counted(count, 'row')} of this file with no parent. {PUBLISH_AGAIN}"
         )
 
 
@@ -74,10 +77,13 @@ def check_counts(ledger: Ledger) -> Iterator[Finding]:
     for key, table, wanted, present in ledger.rows(differing):
         if present < wanted:
             yield Finding(
-                key, f"The table {table} lacks {rows(wanted - present)} of this file. {PUBLISH_AGAIN}"
+                key,
+                f"The table {table} lacks {counted(wanted - present, 'row')} of this file. {PUBLISH_AGAIN}",
             )
         else:
-            yield Finding(key, f"The table {table} has {rows(present - wanted)} too many. {PUBLISH_AGAIN}")
+            yield Finding(
+                key, f"The table {table} has {counted(present - wanted, 'row')} too many. {PUBLISH_AGAIN}"
+            )
     repeated = """select file_key from files where standing = 'held' and records > 0 and effect != 'merges'
                   qualify row_number() over (partition by landing_path, sha256 order by rank) > 1"""
     for (key,) in ledger.rows(repeated):

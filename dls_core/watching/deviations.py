@@ -10,6 +10,7 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.rows import Alert
 from dls_core.trace.validation.day import validate_day
 from dls_core.trace.validation.results import NO_CONTRACT, Checked
+from dls_core.wording import counted
 
 _MOST_LISTED = 10
 
@@ -42,7 +43,7 @@ def _standing(key: str, by_day: Mapping[date, Checked]) -> Standing:
     lines = causes[:_MOST_LISTED]
     if unlisted := len(causes) - len(lines):
         lines.append(f"and {unlisted:,} more")
-    title = f"{key} differs from its contract in {len(found):,} {'field' if len(found) == 1 else 'fields'}"
+    title = f"{key} differs from its contract in {counted(len(found), 'field')}"
     return Standing(
         Topic.DEVIATION,
         key,

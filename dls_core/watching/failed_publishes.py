@@ -16,6 +16,7 @@ from dls_core.lake.rows import Alert
 from dls_core.trace.mirroring.folds import OPERATIONS
 from dls_core.trace.statuses import Status, statuses_of
 from dls_core.watching.engine import small_engine
+from dls_core.wording import counted
 
 _WATCHED_FOR = timedelta(days=7)
 # A failure after such a quiet spell is news, even though older ones still wait.
@@ -54,7 +55,7 @@ def _failing(subject: str, group: _Failures, told: Alert | None) -> Standing:
         subject,
         Severity.CRITICAL,
         f"{group.source} fails to publish ({group.error_type})",
-        f"{group.files:,} {'file is' if group.files == 1 else 'files are'} not published for this cause.",
+        f"{counted(group.files, 'file is', 'files are')} not published for this cause.",
         f"publishes?{urlencode(query)}",
         causes=frozenset(told.causes if told and same_spell else began),
         system=group.system,

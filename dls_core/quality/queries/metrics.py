@@ -17,6 +17,7 @@ from dls_core.quality.queries.fragments import count_where, fragment, reference
 from dls_core.quality.queries.validity import is_invalid
 from dls_core.quality.rules import Metric, Rule
 from dls_core.quality.time_expressions import in_zone
+from dls_core.wording import counted
 
 NULL_METRICS = frozenset({Metric.NULL_COUNT, Metric.NULL_PERCENT})
 KEY_METRICS = frozenset(
@@ -145,6 +146,6 @@ def _freshness(column: Column, at: datetime) -> Formula:
 
 def _unreadable(column: Column, rows: int, wanted: str) -> InvalidInput:
     return InvalidInput(
-        f"In {rows:,} {'row' if rows == 1 else 'rows'}, the column {column.name} holds something other than "
+        f"In {counted(rows, 'row')}, the column {column.name} holds something other than "
         f"{wanted}. Give the column its type in a contract, or find the rows with a format rule."
     )

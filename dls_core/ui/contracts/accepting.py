@@ -14,8 +14,9 @@ from dls_core.trace.validation.issues import Issue
 from dls_core.trace.validation.results import Checked
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.navigation import link_to, without_filters
-from dls_core.ui.text import as_markdown, counted
+from dls_core.ui.text import as_markdown
 from dls_core.ui.visit import Visit
+from dls_core.wording import counted
 
 _LAST_RUN = "accepting_run"
 _NAMES_SHOWN = 10

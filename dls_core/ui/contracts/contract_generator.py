@@ -13,8 +13,8 @@ from dls_core.ui.contracts.contract_review import Review, draw_last_reply, open_
 from dls_core.ui.contracts.draft_editor import draw_draft_editor
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.navigation import link_to
-from dls_core.ui.text import counted
 from dls_core.ui.visit import Visit
+from dls_core.wording import counted
 
 
 def draw_generator(visit: Visit, source: SourceFile, chosen: Choice, past: Choice) -> None:

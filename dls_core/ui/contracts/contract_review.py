@@ -20,8 +20,9 @@ from dls_core.trace.profiles.profile_choice import Choice
 from dls_core.ui.contracts.contract_diff import draw_contract_diff
 from dls_core.ui.contracts.draft_editor import forget_edits
 from dls_core.ui.paged_table import Rows, paged_table
-from dls_core.ui.text import as_markdown, counted
+from dls_core.ui.text import as_markdown
 from dls_core.ui.visit import Visit
+from dls_core.wording import counted
 
 _LAST = "contract_review"
 _NAMED = 5

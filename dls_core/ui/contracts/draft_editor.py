@@ -9,7 +9,7 @@ from streamlit import column_config as column
 from dls_core.contracts.contract import Contract
 from dls_core.profiling.profile import DataType
 from dls_core.trace.profiles.contract_draft import INCLUDE, Edits, edited_attributes
-from dls_core.ui.text import counted
+from dls_core.wording import counted
 
 Name = TypeVar("Name")
 

@@ -14,9 +14,10 @@ from dls_core.trace.validation.results import Checked
 from dls_core.ui.contracts.accepting import accepted_alone, start_accepting
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table
-from dls_core.ui.text import as_markdown, counted
+from dls_core.ui.text import as_markdown
 from dls_core.ui.url_state import choice_in_url
 from dls_core.ui.visit import Visit
+from dls_core.wording import counted
 
 _MARKS = {
     DeviationKind.TYPE_MISMATCH: ("🔴", "red"),

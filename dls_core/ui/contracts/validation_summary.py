@@ -12,8 +12,8 @@ from dls_core.ui.contracts.issue_tables import kind_label
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.states import not_checked
-from dls_core.ui.text import counted
 from dls_core.ui.visit import Visit
+from dls_core.wording import counted
 
 _MEANINGS = {
     DeviationKind.TYPE_MISMATCH: "In the data and in the contract, with different types.",

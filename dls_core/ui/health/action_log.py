@@ -9,8 +9,9 @@ from dls_core.lake.settings import ZoneNames
 from dls_core.trace.action_history import ActionHistory, PastAction, file_keys_of
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.states import nothing_yet
-from dls_core.ui.text import as_markdown, counted, wall_clock
+from dls_core.ui.text import as_markdown, wall_clock
 from dls_core.ui.visit import Visit
+from dls_core.wording import counted
 
 _COLUMNS = {"started_at": "When", "actor": "Who", "action": "Action", "subject": "On", "outcome": "Outcome"}
 _COUNTS = {"applied": "queued", "failed": "failed", "excluded": "left out", "changed": "changed"}

@@ -13,8 +13,9 @@ from dls_core.ui.errors import errors_shown
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.states import Tone, nothing_yet, verdict_badge
-from dls_core.ui.text import as_markdown, as_message, counted, duration
+from dls_core.ui.text import as_markdown, as_message, duration
 from dls_core.ui.visit import Visit
+from dls_core.wording import counted
 
 _VERDICTS = {
     State.UP: ("OK", Tone.GOOD),

@@ -13,10 +13,11 @@ from dls_core.trace.unresolved import unresolved_files
 from dls_core.trace.window import calendar_days
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table
-from dls_core.ui.text import as_markdown, counted
+from dls_core.ui.text import as_markdown
 from dls_core.ui.time_window import window_parameters
 from dls_core.ui.tracing.retrigger_dialog import ICONS, confirm_retrigger, draw_receipt
 from dls_core.ui.visit import Visit
+from dls_core.wording import counted
 
 _COLUMNS = {
     "detected_at": "Detected",

@@ -14,9 +14,10 @@ from dls_core.lake.sourcefiles import SourceFile
 from dls_core.trace.profiles.profile_choice import Choice
 from dls_core.trace.profiles.profile_list import ListedProfile
 from dls_core.ui.navigation import link_to
-from dls_core.ui.text import as_markdown, counted, wall_clock
+from dls_core.ui.text import as_markdown, wall_clock
 from dls_core.ui.url_state import in_url, set_in_url
 from dls_core.ui.visit import Visit
+from dls_core.wording import counted
 
 _PAGE_SIZE = 6
 _WIDTHS = (9, 4, 2, 2, 2, 4)

@@ -8,8 +8,9 @@ from dls_core.trace.profiles.profile_upload import profile_upload
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.profiles.profile_picker import select, selected_keys
-from dls_core.ui.text import as_markdown, counted
+from dls_core.ui.text import as_markdown
 from dls_core.ui.visit import Visit
+from dls_core.wording import counted
 
 
 def uploads_of(source: SourceFile) -> tuple[Upload, ...]:

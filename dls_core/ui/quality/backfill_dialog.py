@@ -12,8 +12,9 @@ from dls_core.quality.library import monitor_named, monitors_of
 from dls_core.quality.monitors import Monitor
 from dls_core.quality.runs import Verdict
 from dls_core.ui.open_dialog import close_with_notice, open_dialog
-from dls_core.ui.text import as_markdown, counted
+from dls_core.ui.text import as_markdown
 from dls_core.ui.visit import Visit
+from dls_core.wording import counted
 
 # Enough for every baseline.
 _USUAL = timedelta(days=35)

@@ -12,7 +12,8 @@ from dls_core.ui.open_dialog import close_with_notice, open_dialog
 from dls_core.ui.quality.quality_table import QualityTable
 from dls_core.ui.quality.rule_form import choose_monitors, open_rule_form, save_placed
 from dls_core.ui.states import nothing_yet
-from dls_core.ui.text import as_markdown, counted
+from dls_core.ui.text import as_markdown
+from dls_core.wording import counted
 
 
 def draw_gallery(table: QualityTable) -> None:

@@ -14,8 +14,9 @@ from dls_core.ui.quality.backfill_dialog import offer_backfill
 from dls_core.ui.quality.quality_words import KINDS, badge, rule_in_words, strength_badge, verdict_cell
 from dls_core.ui.quality.sample_chart import draw_samples
 from dls_core.ui.states import not_checked
-from dls_core.ui.text import as_markdown, counted, wall_clock
+from dls_core.ui.text import as_markdown, wall_clock
 from dls_core.ui.visit import Visit
+from dls_core.wording import counted
 
 _OPEN_AT_FIRST = 3
 

@@ -5,9 +5,10 @@ import streamlit as st
 from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, RECOVER, plan_filtered
 from dls_core.trace.filters import Filters
 from dls_core.trace.window import Window
-from dls_core.ui.text import as_markdown, counted
+from dls_core.ui.text import as_markdown
 from dls_core.ui.tracing.retrigger_dialog import ICONS, confirm_retrigger, draw_receipt
 from dls_core.ui.visit import Visit
+from dls_core.wording import counted
 
 
 def draw_admin_console(visit: Visit, window: Window, filters: Filters, total: int) -> None:

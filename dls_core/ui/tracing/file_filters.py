@@ -10,8 +10,9 @@ from dls_core.lake.settings import ZoneNames
 from dls_core.lake.sourcefiles import sourcefile_key
 from dls_core.trace.files import Choices
 from dls_core.trace.filters import Filters
-from dls_core.ui.text import as_markdown, counted
+from dls_core.ui.text import as_markdown
 from dls_core.ui.url_state import choices_in_url, set_in_url, text_in_url
+from dls_core.wording import counted
 
 _QUICK_FILTERS = ("search", "only", "type", "last_seen_on", "file_key")
 

@@ -8,8 +8,9 @@ from dls_core.lake.rows import Step
 from dls_core.trace.checklist import Task
 from dls_core.trace.funnel import Box, Funnel, Verdict
 from dls_core.ui.navigation import go_to, link_to
-from dls_core.ui.text import as_html, as_markdown, counted
+from dls_core.ui.text import as_html, as_markdown
 from dls_core.ui.tracing.file_filters import show_only
+from dls_core.wording import counted
 
 _WORDS = {Verdict.HEALTHY: "✓ Healthy", Verdict.LOSS: "▲ Possible loss", Verdict.EMPTY: "✕ No files"}
 _SHORT_NAMED = 4

@@ -11,10 +11,11 @@ from dls_core.lake.access import Permission
 from dls_core.lake.sql import literal
 from dls_core.trace.window import Window
 from dls_core.ui.navigation import link_to, without_filters
-from dls_core.ui.text import as_markdown, counted
+from dls_core.ui.text import as_markdown
 from dls_core.ui.time_window import window_parameters
 from dls_core.ui.tracing.retrigger_dialog import ICONS, confirm_retrigger
 from dls_core.ui.visit import Visit
+from dls_core.wording import counted
 
 _MOST_KEYS_IN_A_LINK = 100
 _UNRESOLVED = ~pc.field("published") & ~pc.field("skipped")

@@ -20,10 +20,11 @@ from dls_core.trace.publishes import (
 from dls_core.trace.window import Window
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table
-from dls_core.ui.text import as_markdown, counted
+from dls_core.ui.text import as_markdown
 from dls_core.ui.tracing.publish_cures import cure_button, draw_blocked, draw_obstacles
 from dls_core.ui.tracing.publish_rows import files_of, shown_files, shown_operations
 from dls_core.ui.visit import Visit
+from dls_core.wording import counted
 
 _GROUPS_ON_A_PAGE = 8
 _SOURCEFILES_NAMED = 3

@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 
 from dls_core.lake.settings import ZoneNames
 from dls_core.trace.statuses import Status
-from dls_core.ui.text import counted, duration
+from dls_core.ui.text import duration
 from dls_core.ui.visit import Visit
+from dls_core.wording import counted
 
 _ICONS = {Status.PUBLISHED: "✅", Status.FAILED: "🔴", Status.SKIPPED: "⏭️", Status.IN_PROGRESS: "⏳"}
 _BETWEEN_KEYS = "\x1f"

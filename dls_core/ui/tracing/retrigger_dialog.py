@@ -20,8 +20,9 @@ from dls_core.actions.retrigger import (
 from dls_core.actions.retrigger_sending import Result, apply_plan
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.paged_table import Rows, paged_table
-from dls_core.ui.text import as_markdown, counted
+from dls_core.ui.text import as_markdown
 from dls_core.ui.visit import Visit
+from dls_core.wording import counted
 
 ICONS = dict.fromkeys(KINDS.values(), ":material/replay:") | {
     RECOVER: ":material/healing:",
