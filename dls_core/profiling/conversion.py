@@ -8,7 +8,6 @@ import pyarrow as pa
 from dls_core.formats.levels import Origin
 from dls_core.lake.read_options import ReadOptions
 from dls_core.profiling.columns import Chunks
-from dls_core.profiling.does_not_fit import DoesNotFit
 from dls_core.profiling.native import native_text
 from dls_core.profiling.native_conversion import native_converter
 from dls_core.profiling.profile import DataType
@@ -16,8 +15,6 @@ from dls_core.profiling.spelling import FileHabits, Stated
 from dls_core.profiling.text_conversion import TextConverter
 
 Converter = Callable[[pa.ChunkedArray], pa.ChunkedArray]
-
-__all__ = ["Converter", "DoesNotFit", "FileHabits", "converter"]
 
 
 def converter(

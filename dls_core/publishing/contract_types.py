@@ -10,8 +10,9 @@ from dls_core.contracts.matching import Names, ignores_case
 from dls_core.formats.levels import Origin
 from dls_core.lake.sourcefiles import Normalization, SourceFile
 from dls_core.profiling.columns import Chunks
-from dls_core.profiling.conversion import Converter, FileHabits, converter
+from dls_core.profiling.conversion import Converter, converter
 from dls_core.profiling.profile import DataType
+from dls_core.profiling.spelling import FileHabits
 from dls_core.publishing.shapes import FieldId
 
 _TEXT = ContractField(name="", data_type=DataType.VARCHAR)

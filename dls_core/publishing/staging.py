@@ -8,7 +8,9 @@ import pyarrow as pa
 from dls_core.formats.levels import ParsedFile
 from dls_core.lake.rows import Delivery
 from dls_core.lake.sourcefiles import SourceFile
-from dls_core.profiling.conversion import Converter, DoesNotFit, FileHabits
+from dls_core.profiling.conversion import Converter
+from dls_core.profiling.does_not_fit import DoesNotFit
+from dls_core.profiling.spelling import FileHabits
 from dls_core.publishing.contract_types import ContractTypes
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.flatten import FlatRows, FlatTable, flat_rows, flat_tables

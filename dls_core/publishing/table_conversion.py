@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from dls_core.formats.levels import Field, Level, Origin, ParsedFile
 from dls_core.lake.read_options import FileType
-from dls_core.profiling.conversion import DoesNotFit, FileHabits
+from dls_core.profiling.does_not_fit import DoesNotFit
+from dls_core.profiling.spelling import FileHabits
 from dls_core.publishing.contract_types import ContractTypes, is_stored_as
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.layout import conformed

@@ -21,8 +21,6 @@ from dls_core.quality.queries.sql_templates import render_sql
 if TYPE_CHECKING:
     from dls_core.lake.lake import Lake
 
-__all__ = ["query_value", "render_sql", "select_over", "single_number"]
-
 _MAX_ROWS = 100_000
 
 

@@ -14,10 +14,12 @@ from pydantic import BaseModel, ConfigDict
 from dls_core.errors import InvalidInput
 from dls_core.formats.levels import Field, Level, Origin, ParsedFile
 from dls_core.lake.read_options import FileType, ReadOptions
-from dls_core.profiling.conversion import DoesNotFit, FileHabits, converter
+from dls_core.profiling.conversion import converter
+from dls_core.profiling.does_not_fit import DoesNotFit
 from dls_core.profiling.native import native_type
 from dls_core.profiling.profile import DataType
 from dls_core.profiling.profiler import profile_file
+from dls_core.profiling.spelling import FileHabits
 from dls_core.profiling.type_names import type_named
 from dls_core.quality.custom_sql import select_over
 from dls_core.quality.queries.sql_templates import render_sql

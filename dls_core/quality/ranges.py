@@ -8,8 +8,6 @@ from enum import StrEnum
 from dls_core.errors import InvalidInput
 from dls_core.quality.time_expressions import EXPRESSION, expand
 
-__all__ = ["Condition", "Range", "RangeKind", "expand", "resolve_range"]
-
 # A slash ends a condition only where another follows, so a value may be 2026/03/14.
 _CONDITION = re.compile(
     r"""\s*(?:"(?P<quoted>(?:[^"]|"")+)"\s*|(?P<name>[^=/<>!"]+))="""

@@ -18,13 +18,14 @@ from dls_core.quality.kept_rows import MOST_ROWS, keep_rows
 from dls_core.quality.library import monitor_versions, rules_in
 from dls_core.quality.measurement import Measurement, PendingDelivery
 from dls_core.quality.monitors import PUBLISH, Monitor
+from dls_core.quality.open_table import OpenTable
 from dls_core.quality.ranges import Range, RangeKind, resolve_range
 from dls_core.quality.rules import Rule
 from dls_core.quality.runs import RuleResult, Run, RunKind, Verdict
 from dls_core.quality.samples import pasts_of
 from dls_core.quality.standings import standing_of
 from dls_core.quality.stored_runs import moment, rows_of
-from dls_core.quality.tables import OpenTable, open_table
+from dls_core.quality.tables import open_table
 from dls_core.quality.time_expressions import in_zone
 
 # They neither block nor alert.

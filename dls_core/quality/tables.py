@@ -11,7 +11,6 @@ from dls_core.errors import DlsError
 from dls_core.lake.connections import connection_names
 from dls_core.lake.sourcefiles import target_key
 from dls_core.lake.sql import literal
-from dls_core.quality.columns import Column
 from dls_core.quality.engines.connections import open_engine
 from dls_core.quality.engines.duckdb_engine import DuckDbEngine
 from dls_core.quality.engines.engine import Engine
@@ -24,8 +23,6 @@ from dls_core.quality.open_table import OpenTable
 
 if TYPE_CHECKING:
     from dls_core.lake.lake import Lake
-
-__all__ = ["Column", "OpenTable", "TableName", "connection_faults", "list_tables", "open_path", "open_table"]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from dls_core.lake.sourcefiles import SourceFile
 from dls_core.lake.store import ObjectStore
 from dls_core.pipeline.archive_step import checksum_of
 from dls_core.pipeline.trusted_step import parse
-from dls_core.profiling.conversion import Converter, FileHabits
+from dls_core.profiling.conversion import Converter
+from dls_core.profiling.spelling import FileHabits
 from dls_core.publishing.contract_types import ContractTypes
 from dls_core.publishing.flatten import FlatTable, flat_rows, flat_tables
 from dls_core.publishing.native_types import storable, widened

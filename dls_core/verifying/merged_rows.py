@@ -10,7 +10,7 @@ from dls_core.contracts.registry import registry_for
 from dls_core.errors import PermanentError
 from dls_core.lake.lake import Lake
 from dls_core.lake.sourcefiles import Normalization, SourceFile
-from dls_core.profiling.conversion import DoesNotFit
+from dls_core.profiling.does_not_fit import DoesNotFit
 from dls_core.publishing.contract_types import ContractTypes
 from dls_core.publishing.shapes import TableShape
 from dls_core.publishing.spool import Spool

@@ -8,8 +8,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dls_core.lake.read_options import ReadOptions
-from dls_core.profiling.conversion import DoesNotFit, FileHabits, converter
+from dls_core.profiling.conversion import converter
+from dls_core.profiling.does_not_fit import DoesNotFit
 from dls_core.profiling.profile import DataType
+from dls_core.profiling.spelling import FileHabits
 
 SEEDED = settings(
     derandomize=True,

@@ -7,9 +7,10 @@ import pytest
 from deltalake import write_deltalake
 
 from dls_core.errors import InvalidInput, NotFound
-from dls_core.quality.custom_sql import query_value, render_sql, select_over
+from dls_core.quality.custom_sql import query_value, select_over
 from dls_core.quality.engines.duckdb_sandbox import connect
 from dls_core.quality.engines.engine import QueryFailed
+from dls_core.quality.queries.sql_templates import render_sql
 from tests.support.measuring import AT, rule, sql
 
 ORDERS = {"id": [1, 2, 3], "day": ["2026-03-14", "2026-03-14", "2026-03-15"], "note": ["hush-1", "it's", "x"]}
