@@ -48,11 +48,6 @@ def rules_in(lake: Lake, monitor: Monitor) -> list[Rule]:
     return list(lake.catalog.documents(Kind.RULE, Rule, keys).values())
 
 
-def unused_rules(lake: Lake, table: str, connection: str | None = None) -> list[Rule]:
-    used = {name for monitor in monitors_of(lake, table, connection) for name in monitor.rules}
-    return [rule for name, rule in rules_of(lake, table, connection).items() if name not in used]
-
-
 def tables_with_rules(lake: Lake) -> list[tuple[str, str | None]]:
     """Each with its connection. A table may have rules before it exists."""
     places = [key.rpartition("/")[0].partition(":") for key in sorted(lake.catalog.entries(Kind.RULE))]

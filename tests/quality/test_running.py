@@ -226,7 +226,8 @@ def test_saving_is_authorised_checked_and_versioned(lake):
         actions.save_rule(lake, STEWARD, "t", Rule(**HAS_ROWS), 1)
     actions.save_rule(lake, STEWARD, "t", Rule(**STEADY), 0)
     actions.remove_rule(lake, STEWARD, "t", "has_rows")
-    assert (library.monitor_named(lake, "m").rules, library.unused_rules(lake, "t")) == ((), [Rule(**STEADY)])
+    assert [monitor.rules for monitor in library.all_monitors(lake)] == [()]
+    assert list(library.rules_of(lake, "t").values()) == [Rule(**STEADY)]
 
 
 def mark_email(lake, hidden):

@@ -120,7 +120,7 @@ def test_a_monitor_takes_up_unused_rules_and_is_removed_without_them(orders, ope
         Monitor(name="guard", table=TABLE, trigger="publish", rules=["Not empty"])
     ]
     press(press(app, "remove_monitor_guard"), "confirm_removal")
-    assert [rule.name for rule in library.unused_rules(orders, TABLE)] == ["Not empty"]
+    assert (library.all_monitors(orders), list(library.rules_of(orders, TABLE))) == ([], ["Not empty"])
 
 
 def test_a_test_run_shows_its_range_for_the_chosen_day(orders, open_page):
