@@ -11,7 +11,8 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from tests.support.browser import find_chromium, free_port, is_listening, launch, wait_for, wait_until_idle
+from tests.support.browser import find_chromium, launch, wait_until_idle
+from tests.support.servers import free_port, is_listening, wait_for
 
 IMAGES = Path(__file__).with_name("images")
 WIDTH = 1440

@@ -1,6 +1,5 @@
 import email
 import email.policy
-import socket
 
 import pytest
 from aiosmtpd.controller import Controller
@@ -9,6 +8,7 @@ from dls_core.alerts.outbox import outbox
 from dls_core.alerts.reporting import report
 from dls_core.alerts.sending import send_pending
 from tests.support.alerts import set_channel, standing, stored_text
+from tests.support.servers import free_port
 
 
 class Mailbox:
@@ -23,8 +23,7 @@ class Mailbox:
 
 @pytest.fixture
 def mailbox(monkeypatch):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     server = Controller(Mailbox(), hostname="127.0.0.1", port=port)
     server.start()
     addresses = {"from": "dls@example.com", "to": "ops@example.com; data@example.com"}

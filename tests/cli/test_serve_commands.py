@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from dls_core.lake.heartbeats import read_heartbeats
-from tests.support.browser import free_port, is_listening, wait_for
+from tests.support.servers import free_port, is_listening, wait_for
 
 
 @contextmanager

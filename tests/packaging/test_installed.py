@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from dls_core.ui.navigation import PAGES
-from tests.support.browser import free_port, is_listening, wait_for, wait_until_idle
+from tests.support.browser import wait_until_idle
+from tests.support.servers import free_port, is_listening, wait_for
 
 ROOT = Path(__file__).parents[2]
 

@@ -16,8 +16,8 @@ from dls_core.pipeline.landing import LandingWatch
 from dls_core.pipeline.worker import Worker
 from dls_core.trace.health import State, check_health
 from dls_core.verifying.verify import verify
-from tests.support.browser import wait_for
 from tests.support.feeds import drop, published_rows, register, work
+from tests.support.servers import wait_for
 from tests.support.worker import errors, events, reached
 
 
@@ -65,7 +65,7 @@ def test_three_workers_publish_every_row_once_though_one_is_killed(aws, s3_lake,
         for n in range(12):
             drop(s3_lake, f"shop/orders_{n}.csv", f"id\n{2 * n}\n{2 * n + 1}\n")
             time.sleep(0.1)
-        wait_for(lambda: time.sleep(0.5) or s3_lake.queue.depth() == QueueDepth(0, 0, 0, 0))
+        wait_for(lambda: s3_lake.queue.depth() == QueueDepth(0, 0, 0, 0), every=0.5)
     assert len(killed) == 1
     assert ids(s3_lake) == list(range(24))
     assert len(reached(s3_lake, "published")) == len({one.file_key for one in events(s3_lake)}) == 12
@@ -158,5 +158,5 @@ def test_work_resumes_after_an_outage(aws, s3_lake, monkeypatch, caplog, service
         assert getattr(check_health(s3_lake), part).state is State.DOWN
         aws.front.reset()
         drop(s3_lake, "shop/orders_2.csv", "id\n2\n")
-        wait_for(lambda: time.sleep(0.3) or len(reached(s3_lake, "published")) == 2)
+        wait_for(lambda: len(reached(s3_lake, "published")) == 2, every=0.3)
     assert (ids(s3_lake), getattr(check_health(s3_lake), part).state) == ([1, 2], State.UP)

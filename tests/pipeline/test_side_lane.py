@@ -3,8 +3,8 @@ import threading
 from dls_core.lake.lake import open_lake
 from dls_core.pipeline import consumer, side_lane
 from dls_core.pipeline.worker import Worker
-from tests.support.browser import wait_for
 from tests.support.feeds import drop, published_rows, register
+from tests.support.servers import wait_for
 from tests.support.worker import reached
 
 

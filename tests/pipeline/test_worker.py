@@ -3,7 +3,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from dls_core.lake.messages import Command, Message, Request
 from dls_core.pipeline.detection import Feeds
 from dls_core.pipeline.landing import LandingWatch
 from tests.support.feeds import drop, published_rows, register, work
+from tests.support.servers import wait_for
 from tests.support.worker import errors, events, reached, send
 
 
@@ -160,10 +160,7 @@ def test_a_running_worker_beats_takes_new_files_and_stops_cleanly(lake):
     with subprocess.Popen(command, env=os.environ | {"DLS_LAKE": lake.store.url()}) as worker:
         try:
             drop(lake, "shop/orders_1.csv", "id\n1\n")
-            for _ in range(600):
-                if reached(lake, "published"):
-                    break
-                time.sleep(0.1)
+            wait_for(lambda: reached(lake, "published"))
             assert len(read_heartbeats(lake.store)) == len(published_rows(lake)) == 1
         finally:
             worker.send_signal(signal.SIGTERM)

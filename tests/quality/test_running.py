@@ -20,6 +20,7 @@ from dls_core.quality.rules import Rule
 from dls_core.quality.running import evaluate, record
 from dls_core.quality.runs import RunKind
 from dls_core.quality.slots import slots_after
+from tests.support.alerts import Clock
 from tests.support.contracts import contract_of
 from tests.support.feeds import OPERATOR, STEWARD, drop, published_rows, register, work
 
@@ -31,16 +32,9 @@ def day(number, hour=0):
     return datetime(2026, 3, number, hour, tzinfo=UTC)
 
 
-class Clock:
-    now = day(20)
-
-    def __call__(self):
-        return self.now
-
-
 @pytest.fixture
 def lake(tmp_path):
-    return create_lake(tmp_path / "lake", Clock())
+    return create_lake(tmp_path / "lake", Clock(day(20)))
 
 
 def fill(lake, rows_by_day, mode="append"):

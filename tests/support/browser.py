@@ -6,14 +6,13 @@ PATH, and SCREENSHOTS a folder for `screenshot`.
 
 import os
 import shutil
-import socket
-import subprocess
 import sys
-import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
+
+from tests.support.servers import free_port, running
 
 APP = Path(__file__).parents[2] / "app.py"
 _QUIET_BROWSER = [
@@ -55,26 +54,17 @@ def page(browser):
 @pytest.fixture
 def console():
     """Starts a console without a worker for a lake, and returns its URL."""
-    with ExitStack() as running:
-        yield lambda lake, app=APP: running.enter_context(running_console(lake.store.url(), app))
+    with ExitStack() as consoles:
+        yield lambda lake, app=APP: consoles.enter_context(running_console(lake.store.url(), app))
 
 
 @contextmanager
 def running_console(location, app=APP):
     port = free_port()
     command = [sys.executable, "-m", "streamlit", "run", app, f"--server.port={port}"]
-    server = subprocess.Popen(
-        [*command, "--server.address=127.0.0.1", "--server.headless=true"],
-        env=os.environ | {"DLS_LAKE": str(location)},
-        cwd=APP.parent,
-    )
-    try:
-        wait_for(lambda: server.poll() is not None or is_listening(port))
-        assert server.poll() is None, "The console did not start"
+    command += ["--server.address=127.0.0.1", "--server.headless=true"]
+    with running(command, port, env=os.environ | {"DLS_LAKE": str(location)}, cwd=APP.parent):
         yield f"http://127.0.0.1:{port}"
-    finally:
-        server.kill()
-        server.wait()
 
 
 def find_chromium():
@@ -105,21 +95,3 @@ def select_row(page, table_key, position):
     grid.hover(position={"x": 16, "y": height * (position + 1.5)})
     grid.click(position={"x": 16, "y": height * (position + 1.5)}, delay=50)
     wait_until_idle(page)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-def wait_for(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (outcome := condition()):
-        assert time.monotonic() < deadline, "It never happened"
-        time.sleep(0.05)
-    return outcome

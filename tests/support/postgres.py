@@ -3,7 +3,6 @@
 import itertools
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import pytest
 
 from dls_core.lake.sql import quoted
 from tests.support.feeds import DATABASES
+from tests.support.servers import free_port
 
 PASSWORD = "pg-s3cret-word"
 _numbers = itertools.count()
@@ -21,9 +21,7 @@ _numbers = itertools.count()
 class Server:
     def __init__(self, programs, folder):
         self.programs, self.folder = programs, folder
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         # PostgreSQL refuses to run as root.
         self._user = "nobody" if os.geteuid() == 0 else None
         (folder / "password").write_text(PASSWORD)
@@ -120,7 +118,7 @@ def postgres(new_database):
     return new_database("warehouse")
 
 
-@pytest.fixture(params=["delta", "postgres"])
+@pytest.fixture(params=["delta", pytest.param("postgres", marks=pytest.mark.slow)])
 def publish_to(request, monkeypatch):
     """`publish_to(lake)` sends its source files to an empty target of each kind, and `feeds` reads there."""
 

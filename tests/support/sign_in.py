@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from streamlit.web.server.starlette.starlette_app_utils import create_signed_value, decode_signed_value
 
-from tests.support.browser import free_port, is_listening, wait_for
+from tests.support.servers import free_port, running
 
 COOKIE_SECRET = secrets.token_hex(32)
 CLIENT_SECRET = secrets.token_hex(16)
@@ -44,8 +44,8 @@ def auth_table(console="http://127.0.0.1:1", provider="http://127.0.0.1:2", **ch
 def running_provider():
     port = free_port()
     people = [f"--user-claims={json.dumps({'sub': sub} | claims)}" for sub, claims in PEOPLE.items()]
-    command = ["-m", "oidc_provider_mock", "--host=127.0.0.1", f"--port={port}", *people]
-    with _running(command, port, stderr=subprocess.DEVNULL):
+    command = [sys.executable, "-m", "oidc_provider_mock", "--host=127.0.0.1", f"--port={port}", *people]
+    with running(command, port, stderr=subprocess.DEVNULL):
         yield f"http://127.0.0.1:{port}"
 
 
@@ -55,11 +55,19 @@ def console_with_sign_in(lake, folder, provider, variables=None, public=None):
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     (folder / "team.toml").write_text(auth_table(public or url, provider) + ROLES)
-    command = ["-m", "dls_core", "serve", "--no-worker", f"--lake={lake.store.url()}", f"--port={port}"]
+    command = [
+        sys.executable,
+        "-m",
+        "dls_core",
+        "serve",
+        "--no-worker",
+        f"--lake={lake.store.url()}",
+        f"--port={port}",
+    ]
     env = os.environ | {"DLS_SECRETS": "team.toml"} | (variables or {})
     with (
         (folder / "console.log").open("w") as log,
-        _running(command, port, cwd=folder, env=env, stdout=log, stderr=log),
+        running(command, port, cwd=folder, env=env, stdout=log, stderr=log),
     ):
         yield url
 
@@ -75,14 +83,3 @@ def backdate_sign_in(page, issued_at):
     claims = json.loads(decode_signed_value(COOKIE_SECRET, cookie["name"], cookie["value"].encode()))
     older = create_signed_value(COOKIE_SECRET, cookie["name"], json.dumps(claims | {"iat": issued_at}))
     page.context.add_cookies([cookie | {"value": older.decode()}])
-
-
-@contextmanager
-def _running(command, port, **options):
-    with subprocess.Popen([sys.executable, *command], **options) as server:
-        try:
-            wait_for(lambda: server.poll() is not None or is_listening(port))
-            assert server.poll() is None, f"{command[1]} did not start"
-            yield
-        finally:
-            server.kill()

@@ -3,13 +3,12 @@
 import importlib.util
 import os
 import shutil
-import socket
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
+
+from tests.support.servers import free_port, running
 
 SETTINGS = {
     "spark.connect.grpc.binding.address": "127.0.0.1",
@@ -27,11 +26,6 @@ SETTINGS = {
 }
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 @pytest.fixture(scope="session")
 def spark_url(tmp_path_factory):
     """A test that uses this carries the mark `xdist_group("spark")`, so that one worker starts a server."""
@@ -46,17 +40,8 @@ def spark_url(tmp_path_factory):
     command += [f"--conf={name}={value}" for name, value in settings.items()]
     command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
     environment = {"SPARK_HOME": str(home), "SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
-    with (folder / "log").open("w") as log:
-        server = subprocess.Popen(command, cwd=folder, env=os.environ | environment, stdout=log, stderr=log)
-    try:
-        deadline = time.monotonic() + 180
-        while not _listens(port):
-            assert server.poll() is None and time.monotonic() < deadline, (folder / "log").read_text()
-            time.sleep(0.2)
+    with running(command, port, seconds=180, cwd=folder, env=os.environ | environment):
         yield f"sc://127.0.0.1:{port}"
-    finally:
-        server.kill()
-        server.wait()
 
 
 @pytest.fixture(scope="session")
@@ -67,8 +52,3 @@ def spark(spark_url):
     session = SparkSession.builder.remote(spark_url).create()
     yield session
     session.stop()
-
-
-def _listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0

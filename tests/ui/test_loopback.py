@@ -12,7 +12,8 @@ from streamlit import config
 from dls_core.errors import NotAllowed
 from dls_core.ui.serving.loopback import LoopbackOnly, require_loopback
 from dls_core.ui.serving.startup import secure_or_exit
-from tests.support.browser import APP, free_port
+from tests.support.browser import APP
+from tests.support.servers import free_port
 
 ELSEWHERE = "192.0.2.1"
 

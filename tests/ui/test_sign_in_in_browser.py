@@ -8,8 +8,9 @@ from playwright.sync_api import expect
 
 from dls_core.lake.lake import create_lake
 from dls_core.ui.navigation import PAGES
-from tests.support.browser import screenshot, wait_for, wait_until_idle
+from tests.support.browser import screenshot, wait_until_idle
 from tests.support.feeds import drop, register, work
+from tests.support.servers import wait_for
 from tests.support.sign_in import (
     CLIENT_SECRET,
     COOKIE_SECRET,

@@ -8,7 +8,8 @@ from http.client import HTTPConnection
 import pytest
 import requests
 
-from tests.support.browser import APP, free_port
+from tests.support.browser import APP
+from tests.support.servers import free_port
 from tests.support.sign_in import ROLES, auth_table, console_with_sign_in
 
 
