@@ -6,12 +6,14 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/dls demo
 
+test: MARKS = not install and not slow
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup -q -rs
+	$(if $(findstring slow,$(MARKS)),@echo "The tests marked slow are left out. make test-all runs them too.")
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup -q -rs -m "$(MARKS)"
 
-# With the Spark tests, whose server is a large download and needs Java 17 or later.
+# Spark's server is a large download and needs Java 17 or later.
 test-all: .venv/installed-spark
-	$(MAKE) test
+	$(MAKE) test MARKS="not install"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

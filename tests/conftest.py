@@ -33,6 +33,16 @@ NO_REAL_AWS = {
 # Also for fixtures that outlast one test.
 os.environ.update(NO_REAL_AWS)
 
+SLOW_FIXTURES = {"moto_server", "postgres_server", "spark_url"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that asks for one of these only while it runs has to carry the mark itself."""
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
+
 
 @pytest.fixture
 def shared_data():

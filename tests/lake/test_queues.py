@@ -1,7 +1,6 @@
 """One suite for the embedded queue and for SQS, with and without a dead-letter queue."""
 
 import json
-import time
 
 import pytest
 
@@ -11,9 +10,16 @@ from dls_core.lake.lake import create_lake
 from dls_core.lake.queue import QueueDepth
 from dls_core.lake.sqlite_queue import SqliteQueue
 from dls_core.lake.sqs_queue import SqsQueue
+from tests.support.servers import wait_for
 
 
-@pytest.fixture(params=["embedded", "sqs", "sqs without a dead-letter queue"])
+@pytest.fixture(
+    params=[
+        "embedded",
+        pytest.param("sqs", marks=pytest.mark.slow),
+        pytest.param("sqs without a dead-letter queue", marks=pytest.mark.slow),
+    ]
+)
 def open_queue(request, tmp_path):
     if request.param == "embedded":
         return lambda seconds=60: SqliteQueue(tmp_path / "queue", seconds)
@@ -24,21 +30,13 @@ def open_queue(request, tmp_path):
     return lambda seconds=60: SqsQueue(url, FolderStore(tmp_path), seconds)
 
 
-def next_messages(queue):
-    for _ in range(200):
-        if found := queue.receive(10):
-            return found
-        time.sleep(0.05)
-    return []
-
-
 def test_a_message_outlives_its_process_and_comes_back_unless_extended(open_queue):
     open_queue().send(["a", "b"])
     _, second = sorted(open_queue(1).receive(10), key=lambda one: one.body)
     queue = open_queue()
     queue.extend([second])
 
-    again = next_messages(queue)
+    again = wait_for(lambda: queue.receive(10))
     assert [(m.body, m.times_received) for m in again] == [("a", 2)]
     assert (queue.receive(10), queue.depth()) == ([], QueueDepth(0, 2, 0, 0))
     queue.acknowledge([*again, second])
@@ -56,7 +54,7 @@ def test_delayed_and_dead_messages_are_counted_and_come_back(open_queue):
     assert queue.redrive() == 1
     assert [(m.body, m.times_received) for m in queue.receive(10)] == [("bad", 1)]
     queue.send(["soon"], delay_seconds=0.5)
-    assert [m.body for m in next_messages(queue)] == ["soon"]
+    assert [m.body for m in wait_for(lambda: queue.receive(10))] == ["soon"]
     assert queue.depth().dead == 0
 
 

@@ -33,7 +33,7 @@ def open_store(location):
     return store_and_queue(str(location), read_environment())[0]
 
 
-@pytest.fixture(params=["folder", "bucket"])
+@pytest.fixture(params=["folder", pytest.param("bucket", marks=pytest.mark.slow)])
 def store(request, tmp_path_factory):
     if request.param == "folder":
         return open_store(tmp_path_factory.mktemp("store"))

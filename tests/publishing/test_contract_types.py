@@ -138,7 +138,9 @@ CSV_FILES = st.lists(st.tuples(*[st.sampled_from(TEXTS)] * 3), max_size=2).map(
 
 @pytest.mark.parametrize(("file_type", "files"), [("csv", CSV_FILES), ("json", JSON_FILES)])
 @pytest.mark.parametrize(
-    ("publish_to", "examples"), [("delta", 20), ("postgres", 4)], indirect=["publish_to"]
+    ("publish_to", "examples"),
+    [("delta", 20), pytest.param("postgres", 4, marks=pytest.mark.slow)],
+    indirect=["publish_to"],
 )
 def test_a_generated_contract_publishes_every_delivery_it_came_from(
     tmp_path_factory, publish_to, examples, file_type, files

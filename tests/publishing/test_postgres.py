@@ -25,7 +25,7 @@ from tests.support.parquet import parquet
 from tests.support.postgres import PASSWORD
 from tests.support.worker import errors, operations, send
 
-pytestmark = pytest.mark.parametrize("publish_to", ["postgres"], indirect=True)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("publish_to", ["postgres"], indirect=True)]
 
 
 @pytest.fixture(autouse=True)

@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.servers import free_port, running
 
+# The group keeps the tests with one xdist worker, so that only one server starts.
+SPARK_MARKS = [pytest.mark.slow, pytest.mark.xdist_group("spark")]
 SETTINGS = {
     "spark.connect.grpc.binding.address": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
@@ -28,7 +30,7 @@ SETTINGS = {
 
 @pytest.fixture(scope="session")
 def spark_url(tmp_path_factory):
-    """A test that uses this carries the mark `xdist_group("spark")`, so that one worker starts a server."""
+    """A test that uses this carries `SPARK_MARKS`."""
     package = importlib.util.find_spec("pyspark")
     home = package and Path(package.origin).parent
     if not home or not (home / "jars").is_dir() or not shutil.which("java"):

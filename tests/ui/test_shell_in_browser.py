@@ -10,7 +10,7 @@ from dls_core.lake.lake import create_lake
 from dls_core.ui.navigation import PAGES
 from tests.support.browser import APP, running_console, select_row, wait_until_idle
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("shell")]
 
 MARKUP = "www.a.test http://b.test a@b.test :tada: :material/home: :red[x] $x$ -> **b** <b>x</b> ![i](j)"
 SCRIPT = f"""

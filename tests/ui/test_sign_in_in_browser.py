@@ -20,7 +20,7 @@ from tests.support.sign_in import (
     sign_in,
 )
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow, pytest.mark.xdist_group("sign-in")]
 
 SYSTEM, VALUE = "quayside", "marzipan"
 EXTRAS_ON = {"STREAMLIT_SERVER_ENABLE_AGENT_API": "true", "STREAMLIT_SERVER_ENABLE_STATIC_SERVING": "true"}

@@ -12,6 +12,7 @@ from dls_core.quality.columns import ColumnKind, columns_of
 from dls_core.quality.measurement import PendingDelivery, PendingTable
 from dls_core.quality.tables import open_path, open_table
 from tests.support.measuring import Measurer
+from tests.support.spark import SPARK_MARKS
 
 
 def in_parquet(request, name, rows):
@@ -77,7 +78,7 @@ STORES = {
     "spark": in_spark,
 }
 ON_DUCKDB = ["parquet", "delta", "pending"]
-ON_SERVERS = ["postgres", pytest.param("spark", marks=pytest.mark.xdist_group("spark"))]
+ON_SERVERS = [pytest.param("postgres", marks=pytest.mark.slow), pytest.param("spark", marks=SPARK_MARKS)]
 
 
 @pytest.fixture(params=ON_DUCKDB + ON_SERVERS)

@@ -17,6 +17,7 @@ from tests.support.feeds import STEWARD
 from tests.support.measuring import Measurer, rule, sql
 from tests.support.pages import shown_text
 from tests.support.postgres import PASSWORD
+from tests.support.spark import SPARK_MARKS
 
 ORDERS = {"id": [1, 2, 3], "note": ["hush-1", "5%", "x"]}
 
@@ -120,7 +121,7 @@ def test_a_saved_monitor_gives_the_same_verdicts_on_every_engine(server_store, l
     ("kind", "url"),
     [
         ("postgres", "postgresql://dls:hush@127.0.0.1:{port}/lake?connect_timeout=2"),
-        pytest.param("spark", "sc://127.0.0.1:{port}/;user_id=hush", marks=pytest.mark.xdist_group("spark")),
+        pytest.param("spark", "sc://127.0.0.1:{port}/;user_id=hush", marks=SPARK_MARKS),
     ],
     ids=["postgres", "spark"],
 )
