@@ -11,6 +11,7 @@ from dls_core.alerts.senders.mail import Mail, is_mail_address
 from dls_core.alerts.senders.types import CHANNEL_TYPES
 from dls_core.errors import InvalidInput, NotFound
 from dls_core.lake.deployment import DeploymentSettings, plain_name
+from dls_core.wording import first_problem
 
 
 class _Options(BaseModel):
@@ -90,6 +91,5 @@ def _channel(name: str, table: dict[str, Any]) -> Channel:
     try:
         return CHANNEL_TYPES[kind].model_validate(table | {"type": kind})
     except ValidationError as error:
-        problem = error.errors()[0]
-        place, cause = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+        place, cause = first_problem(error)
         raise InvalidInput(f"The setting channels.{name}.{place} is wrong: {cause}.") from None

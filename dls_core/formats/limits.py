@@ -7,6 +7,7 @@ from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from dls_core.errors import InvalidInput, UnreadableFile
+from dls_core.wording import first_problem
 
 MIB = 1 << 20
 GIB = 1 << 30
@@ -47,9 +48,8 @@ def _limits_for(_values: tuple[str | None, ...]) -> Limits:
     try:
         return Limits()
     except ValidationError as error:
-        problem = error.errors()[0]
-        variable = _variable(str(problem["loc"][0]))
-        raise InvalidInput(f"The variable {variable} is wrong: {problem['msg']}.") from None
+        limit, cause = first_problem(error)
+        raise InvalidInput(f"The variable {_variable(limit)} is wrong: {cause}.") from None
 
 
 def _variable(limit: str) -> str:

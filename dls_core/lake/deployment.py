@@ -16,6 +16,7 @@ from pydantic_settings import (
 )
 
 from dls_core.errors import InvalidInput
+from dls_core.wording import first_problem
 
 
 class DeploymentSettings(BaseSettings):
@@ -31,9 +32,7 @@ class DeploymentSettings(BaseSettings):
         try:
             return cls()
         except ValidationError as error:
-            problem = error.errors()[0]
-            place = ".".join(map(str, problem["loc"]))
-            cause = problem["msg"].removeprefix("Value error, ")
+            place, cause = first_problem(error)
             raise InvalidInput(f"The setting {place} is wrong: {cause}.") from None
         except (SettingsError, tomllib.TOMLDecodeError, OSError, UnicodeError) as error:
             raise InvalidInput(f"The deployment's settings cannot be read: {error}.") from None

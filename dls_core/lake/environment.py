@@ -9,6 +9,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from dls_core.errors import InvalidInput
+from dls_core.wording import first_problem
 
 _ADDRESS = r"(?i)https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[^\s?#@]*)?"
 
@@ -66,6 +67,5 @@ def _parsed(_values: tuple[str | None, ...]) -> Environment:
     try:
         return Environment()
     except ValidationError as error:
-        problem = error.errors()[0]
-        cause = problem["msg"].removeprefix("Value error, ")
-        raise InvalidInput(f"The variable {problem['loc'][0]} is wrong: {cause}.") from None
+        variable, cause = first_problem(error)
+        raise InvalidInput(f"The variable {variable} is wrong: {cause}.") from None

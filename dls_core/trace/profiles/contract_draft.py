@@ -18,6 +18,7 @@ from dls_core.lake.lake import Lake
 from dls_core.profiling.profile import DataType
 from dls_core.trace.profiles.profile_choice import Choice
 from dls_core.trace.profiles.profile_outlines import outlines
+from dls_core.wording import first_problem
 
 # Beside the contract's own attributes: whether a level or field is part of it at all.
 INCLUDE = "include"
@@ -116,7 +117,7 @@ def _checked(key: FieldKey, attributes: dict[str, Any]) -> ContractField:
     try:
         return ContractField.model_validate(attributes | {"accepts": attributes["accepts"] or ()})
     except ValidationError as error:
-        problem = error.errors()[0]["msg"].removeprefix("Value error, ")
+        _, problem = first_problem(error)
         raise InvalidInput(f"The field {key[1]} in {key[0]} cannot be edited that way: {problem}.") from None
 
 
