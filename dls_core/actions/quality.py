@@ -98,10 +98,10 @@ def save_template(lake: Lake, actor: Actor, template: Rule, based_on: int) -> No
         )
 
 
-def remove_template(lake: Lake, actor: Actor, name: str, based_on: int | None = None) -> None:
+def remove_template(lake: Lake, actor: Actor, name: str) -> None:
     """Rules that were made from it are copies, and stay."""
     with editing(lake):
-        _remove(lake, actor, Change(Kind.TEMPLATE, name, None, based_on))
+        _remove(lake, actor, Change(Kind.TEMPLATE, name, None))
 
 
 def run_test(

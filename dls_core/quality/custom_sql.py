@@ -39,11 +39,11 @@ def query_value(
     return value
 
 
-def select_over(tables: Mapping[str, pa.Table], sql: str, tz: tzinfo = UTC) -> pa.Table:
+def select_over(tables: Mapping[str, pa.Table], sql: str) -> pa.Table:
     """The rows of one rendered SELECT over these tables, with no lake."""
     sources = GivenSources({name: arrow_source(rows) for name, rows in tables.items()})
     with closing(DuckDbEngine(sources, read_limits())) as engine:
-        rows = engine.custom(sql, (), tz, _MAX_ROWS + 1)
+        rows = engine.custom(sql, (), UTC, _MAX_ROWS + 1)
     if rows.num_rows > _MAX_ROWS:
         raise InvalidInput(f"The SQL gives more than {_MAX_ROWS:,} rows. Test it on fewer.")
     return rows

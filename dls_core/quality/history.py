@@ -18,9 +18,10 @@ from dls_core.quality.library import all_monitors, rule_key
 from dls_core.quality.measurement import Number
 from dls_core.quality.monitors import Monitor
 from dls_core.quality.rules import Rule
-from dls_core.quality.runs import Bounds, RuleResult, Run, RunKind, Verdict, worst
+from dls_core.quality.runs import Bounds, RuleResult, Run, RunKind, Verdict
 from dls_core.quality.stored_runs import moment, runs_from, series_of
 
+_CHARTED = timedelta(days=90)
 _NOT_A_TEST = f"kind != {literal(RunKind.TEST)}"
 
 
@@ -30,10 +31,6 @@ class TableVerdicts:
     verdicts: dict[tuple[str, str], Verdict]
     ran_at: datetime
     blocked: bool
-
-    @property
-    def worst(self) -> Verdict:
-        return worst(self.verdicts.values())
 
 
 @dataclass(frozen=True)
@@ -111,13 +108,13 @@ def runs_of_file(lake: Lake, actor: Actor, file_key: str) -> list[Run]:
 
 
 def chart_points(
-    lake: Lake, actor: Actor, monitor: Monitor, rule: Rule, until: datetime | None = None, days: int = 90
+    lake: Lake, actor: Actor, monitor: Monitor, rule: Rule, until: datetime | None = None
 ) -> list[ChartPoint]:
     """Oldest first, while the rule measured what it does now. A rerun stands in for the run before it."""
     until = until or lake.clock()
     rows = lake.quality_results.rows(
         f"series = {literal(series_of(monitor, rule))} and rule = {literal(rule.name)} and {_NOT_A_TEST} "
-        f"and sample_at >= {moment(until - timedelta(days=days))} and sample_at <= {moment(until)}"
+        f"and sample_at >= {moment(until - _CHARTED)} and sample_at <= {moment(until)}"
     )
     newest = {run.file_key or run.at: run for run in reversed(runs_from(rows))}
     return [

@@ -18,7 +18,7 @@ from dls_core.quality.measurement import PendingDelivery, PendingTable
 from dls_core.quality.monitors import Monitor
 from dls_core.quality.rules import Rule
 from dls_core.quality.running import evaluate, record
-from dls_core.quality.runs import RunKind
+from dls_core.quality.runs import RunKind, worst
 from dls_core.quality.slots import slots_after
 from tests.support.alerts import Clock
 from tests.support.contracts import contract_of
@@ -130,10 +130,13 @@ def test_only_a_rerun_of_the_newest_day_is_a_recovery(lake):
     watch(lake, HAS_ROWS)
     assert run(lake, 2).blocked
     run(lake, 1)
-    assert (alerts(lake), history.latest_verdicts(lake)["t", None].worst) == (["started"], "red")
+    assert (alerts(lake), worst(history.latest_verdicts(lake)["t", None].verdicts.values())) == (
+        ["started"],
+        "red",
+    )
     fill(lake, {2: 1})
     run(lake, 2)
-    assert (alerts(lake), history.latest_verdicts(lake)["t", None].worst) == (
+    assert (alerts(lake), worst(history.latest_verdicts(lake)["t", None].verdicts.values())) == (
         ["started", "recovered"],
         "pass",
     )
