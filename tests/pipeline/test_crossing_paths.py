@@ -12,15 +12,13 @@ from dls_core.lake.lake import open_lake
 from dls_core.lake.messages import Command
 from dls_core.lake.sqlite_queue import SqliteQueue
 from dls_core.pipeline import publish_step
-from dls_core.pipeline.detection import Feeds
-from dls_core.pipeline.landing import LandingWatch
 from dls_core.pipeline.worker import Worker
 from dls_core.publishing import delta_target, publisher
 from dls_core.verifying.verify import verify
 from tests.support.contracts import contract_json
 from tests.support.faults import Killed, impatient
 from tests.support.feeds import STEWARD, drop, published_rows, register, work
-from tests.support.worker import errors, operations, reached, send
+from tests.support.worker import detect, errors, operations, reached, send
 
 
 def deliver(lake, day, tag, name="a"):
@@ -37,10 +35,6 @@ def overtaking(lake):
     other = open_lake(lake.store.url())
     other.queue = SqliteQueue(lake.store.root / "meta" / "_other.sqlite")
     return other
-
-
-def detect(lake):
-    LandingWatch(lake, 0, 0).take_all(Feeds(lake.sourcefiles(), lake.settings()))
 
 
 def contract(lake, **fields):

@@ -11,22 +11,16 @@ import pytest
 
 from dls_core.lake.lake import create_lake
 from dls_core.lake.queue import QueueDepth
-from dls_core.pipeline.detection import Feeds
-from dls_core.pipeline.landing import LandingWatch
 from dls_core.pipeline.worker import Worker
 from dls_core.trace.health import State, check_health
 from dls_core.verifying.verify import verify
 from tests.support.feeds import drop, published_rows, register, work
 from tests.support.servers import wait_for
-from tests.support.worker import errors, events, reached
+from tests.support.worker import detect, errors, events, reached
 
 
 def ids(lake):
     return sorted(int(row["id"]) for row in published_rows(lake))
-
-
-def list_landing(lake):
-    LandingWatch(lake, 0, 0).take_all(Feeds(lake.sourcefiles(), lake.settings()))
 
 
 @contextmanager
@@ -79,7 +73,7 @@ def test_an_object_that_both_an_event_and_a_listing_report_gets_one_key(aws, s3_
     Worker(s3_lake).drain()
     assert ids(s3_lake) == [1]
     drop(s3_lake, "shop/orders_listing first.csv", "id\n2\n")
-    list_landing(s3_lake)
+    detect(s3_lake)
     Worker(s3_lake).drain()
 
     assert ids(s3_lake) == [1, 2]
@@ -93,7 +87,7 @@ def test_an_announced_object_that_is_gone_or_replaced_leaves_one_trace(aws, s3_l
     for name in ("listed", "removed", "replaced"):
         drop(s3_lake, f"shop/orders_{name}.csv", "id\n1\n")
         if name == "listed":
-            list_landing(s3_lake)
+            detect(s3_lake)
     for name in ("listed", "removed"):
         s3_lake.store.delete(f"landing/shop/orders_{name}.csv")
     drop(s3_lake, "shop/orders_replaced.csv", "id\n2\n")

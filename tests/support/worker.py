@@ -1,6 +1,13 @@
 """Talking to the worker directly, and reading what it traced."""
 
 from dls_core.lake.messages import Message, Request
+from dls_core.pipeline.detection import Feeds
+from dls_core.pipeline.landing import LandingWatch
+
+
+def detect(lake):
+    """Lists Landing and queues what is new, without handling it."""
+    LandingWatch(lake, 0, 0).take_all(Feeds(lake.sourcefiles(), lake.settings()))
 
 
 def events(lake):
