@@ -10,7 +10,7 @@ from deltalake import DeltaTable
 from deltalake.exceptions import DeltaError, TableNotFoundError
 
 from dls_core.errors import Unavailable
-from dls_core.lake.store import ObjectStore
+from dls_core.lake.store import ObjectStore, StoredObject
 
 
 class DeltaFolder:
@@ -20,6 +20,7 @@ class DeltaFolder:
         self.store = store
         self.key = key
         self._handle: DeltaTable | None = None
+        self._known_commit: StoredObject | None = None
         self._options: dict[str, str] = {}
         self._in_use = threading.RLock()
 
@@ -53,22 +54,38 @@ class DeltaFolder:
         return re.sub(r"(?<=://)[^/\s]*@", "", cause.partition("<")[0]) if self.store.is_remote else cause
 
     def _caught_up(self) -> DeltaTable | None:
-        options = self.store.delta_options()
-        if self._handle is not None and options == self._options and self._still_there(self._handle):
-            self._handle.update_incremental()
-            return self._handle
+        options, handle = self.store.delta_options(), self._handle
+        if handle is not None and options == self._options and self._is_same_table():
+            # Commits are numbered without gaps, and one look for the next costs far less than a listing.
+            if self._commit(handle.version() + 1):
+                handle.update_incremental()
+            return self._remembered(handle)
         if self.store.is_remote:
             # A store that is down says so in seconds this way, and in minutes through deltalake.
             self.store.stat(f"{self.key}/_delta_log/_last_checkpoint")
+        self._handle = self._known_commit = None
         try:
             self._handle, self._options = DeltaTable(self.url, storage_options=options), options
         except TableNotFoundError:
-            self._handle = None
-        return self._handle
+            return None
+        return self._remembered(self._handle)
 
-    def _still_there(self, handle: DeltaTable) -> bool:
-        # A handle whose table has vanished reports "no new commits".
-        return self.store.stat(f"{self.key}/_delta_log/{handle.version():020}.json") is not None
+    def _remembered(self, handle: DeltaTable) -> DeltaTable:
+        if not (self._known_commit and self._known_commit.key == self._commit_key(handle.version())):
+            self._known_commit = self._commit(handle.version())
+        return handle
+
+    def _is_same_table(self) -> bool:
+        """A handle notices neither that its table has vanished, nor that another has taken its place."""
+        known = self._known_commit
+        found = self.store.stat(known.key) if known else None
+        return bool(known and found and found.version == known.version)
+
+    def _commit(self, version: int) -> StoredObject | None:
+        return self.store.stat(self._commit_key(version))
+
+    def _commit_key(self, version: int) -> str:
+        return f"{self.key}/_delta_log/{version:020}.json"
 
 
 def stream(

@@ -2,13 +2,14 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import pyarrow as pa
 import pytest
-from deltalake import DeltaTable
+from deltalake import DeltaTable, write_deltalake
 
 from dls_core.errors import Conflict, PermanentError, Unavailable
 from dls_core.lake.catalog import Change, Kind
 from dls_core.lake.lake import create_lake, open_lake
-from tests.support.feeds import configure, register
+from tests.support.feeds import configure, published_rows, register
 
 TIME, TEXT = "timestamp", "string"
 PUBLIC_TABLES = {
@@ -85,3 +86,10 @@ def test_the_variable_overrides_the_stored_retention(lake, monkeypatch):
     monkeypatch.setenv("KEEPDATAINTRUSTEDFORDAYS", "9")
     assert lake.settings().keep_data_in_trusted_for_days == 9
     assert lake.stored_settings().keep_data_in_trusted_for_days == 5
+
+
+def test_a_table_that_is_deleted_and_written_anew_is_read_anew(lake):
+    for values in ([1], [2, 3]):
+        lake.store.delete("published/theirs")
+        write_deltalake(lake.published("theirs").url, pa.table({"n": values}))
+        assert [row["n"] for row in published_rows(lake, "theirs")] == values
