@@ -31,6 +31,7 @@ def read(request: ReadRequest) -> ParsedFile:
     _read_rows(text, layout, table, request)
     if not level.fields:
         table.append([pa.array([], pa.string())] * len(layout.header.names))
+    notes = table.finish()
     decisions = {
         "encoding": text.encoding,
         "delimiter": layout.dialect.delimiter + " " * layout.dialect.spaced,
@@ -38,7 +39,7 @@ def read(request: ReadRequest) -> ParsedFile:
     }
     if table.blank_rows:
         decisions["rows_of_empty_cells"] = str(table.blank_rows)
-    return ParsedFile(FileType.CSV, tree.finish(), decisions, table.notes())
+    return ParsedFile(FileType.CSV, tree.finish(), decisions, notes)
 
 
 def _head(text: TextFile, request: ReadRequest) -> str:
@@ -91,7 +92,7 @@ def _without_last_rows(blocks: Iterator[bytes], layout: Layout, request: ReadReq
     for block in blocks:
         held += block
         end = len(held)
-        for _ in range(request.options.skip_last_rows):
+        for _ in range(request.options.skip_last_rows or 0):
             end = _end_of_lines(held[:end].rstrip(blank))
         yield held[:end]
         held = held[end:]

@@ -96,8 +96,13 @@ class SheetCells:
         if is_long.true_count:
             is_wrong = pc.or_(is_wrong, pc.and_(is_long, self._truths[index][rows].is_valid()))
         is_wrong = is_wrong.fill_null(False)
-        exact = [f"{Decimal(repr(number)).normalize():f}" for number in numbers.filter(is_wrong).to_pylist()]
+        exact = [_as_shown(number) for number in numbers.filter(is_wrong).to_pylist()]
         return pc.replace_with_mask(texts, is_wrong, pa.array(exact, pa.string()))
+
+
+def _as_shown(number: float) -> str:
+    """Excel shows 15 digits, and the rest of a fraction is binary noise. A whole number may be an id."""
+    return f"{Decimal(repr(number) if number.is_integer() else f'{number:.15g}').normalize():f}"
 
 
 def _moments(texts: pa.Array, durations: pa.Array) -> pa.Array:

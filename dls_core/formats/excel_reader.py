@@ -35,7 +35,7 @@ def read(request: ReadRequest) -> ParsedFile:
         if is_alone:
             decisions["sheet"] = name
         decisions["rows_skipped" if is_alone else f"rows_skipped in {name}"] = str(rows_skipped)
-        notes.extend(note if is_alone else f"Sheet {name}: {note}" for note in table.notes())
+        notes.extend(note if is_alone else f"Sheet {name}: {note}" for note in table.finish())
     return ParsedFile(FileType.EXCEL, tree.finish(), decisions, tuple(notes))
 
 

@@ -1,6 +1,5 @@
 """Turns the rows under a header, from a CSV file or a sheet, into a level."""
 
-import re
 from collections.abc import Sequence
 from functools import reduce
 
@@ -10,19 +9,16 @@ import pyarrow.compute as pc
 from dls_core.formats.headers import Header
 from dls_core.formats.level_builder import LevelBuilder, Values
 from dls_core.formats.levels import Origin
-
-_TOTAL = re.compile(
-    r"\W*((grand |sub-?)?tota+l(s|e|t|es)?|sum(ma?|me|a)?|gesamt(summe)?|i ?alt|yhteensä|razem|celkem"
-    r"|итого|всего|合计|总计|合計)\b.{0,30}",
-    re.IGNORECASE,
-)
+from dls_core.formats.total_row import Cells, is_total, looks_like_total
 
 
 class FlatTable:
     def __init__(self, level: LevelBuilder, header: Header) -> None:
         self._level = level
         self._header = header
-        self._last_row: list[pa.Array] = []
+        # A row that may be a total waits here until it is known to be the last.
+        self._held_row: list[pa.Array] = []
+        self._finds_total = level.tree.request.options.skip_last_rows is None
         self._repeats_header = False
         self.blank_rows = 0
 
@@ -35,30 +31,52 @@ class FlatTable:
                 columns = [column.filter(is_filled) for column in columns]
         kept = len(columns[0])
         self.blank_rows += rows - kept
-        values = {
-            name: Values(column, Origin.TEXT)
-            for name, column in zip(self._header.names, columns, strict=False)
-            if name not in self._header.unnamed or name in self._level.fields or column.null_count < kept
-        }
-        self._level.append(kept, values)
         if kept:
-            self._last_row = [column[-1:] for column in columns]
+            self._release_row()
             self._repeats_header = self._repeats_header or self._has_header_row(columns)
+            last_row = [column[-1:] for column in columns]
+            if self._finds_total and looks_like_total(self._cells(last_row)):
+                self._held_row, columns = last_row, [column[:-1] for column in columns]
+        self._store(columns)
 
-    def notes(self) -> tuple[str, ...]:
+    def finish(self) -> tuple[str, ...]:
+        """Settles the last row, and gives the notes."""
         notes = list(self._header.notes)
         if self._repeats_header:
             notes.append(
                 "A row repeats the header and was read as data, which makes the columns Varchar. "
                 "Ask for one header; if both stand at the top, the option skip_rows leaves out the first."
             )
-        cells = (cell for column in self._last_row if (cell := column[0].as_py()))
-        if _TOTAL.fullmatch(next(cells, "").strip()):
+        if self._held_row and is_total(self._cells(self._held_row), self._level.values_so_far):
             notes.append(
-                "The last row looks like a total and was read as data, which can make a column Varchar. "
-                "The option skip_last_rows leaves it out."
+                "The last row is the total of the rows above it, and was left out. "
+                "To keep it, set the option skip_last_rows to 0."
+            )
+        elif self._held_row:
+            self._release_row()
+            notes.append(
+                "The last row starts like a total but is not plainly the sum of the rows above it, and was "
+                "read as data. The option skip_last_rows leaves it out."
             )
         return tuple(notes)
+
+    def _store(self, columns: Sequence[pa.Array]) -> None:
+        rows = len(columns[0])
+        values = {
+            name: Values(column, Origin.TEXT)
+            for name, column in zip(self._header.names, columns, strict=False)
+            if name not in self._header.unnamed or name in self._level.fields or column.null_count < rows
+        }
+        self._level.append(rows, values)
+
+    def _release_row(self) -> None:
+        if self._held_row:
+            self._store(self._held_row)
+            self._held_row = []
+
+    def _cells(self, row: Sequence[pa.Array]) -> Cells:
+        cells = ((column[0].as_py() or "").strip() for column in row)
+        return {name: cell for name, cell in zip(self._header.names, cells, strict=False) if cell}
 
     def _has_header_row(self, columns: Sequence[pa.Array]) -> bool:
         names = self._header.names

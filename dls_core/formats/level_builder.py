@@ -100,6 +100,10 @@ class LevelBuilder:
             self._store.append(pa.table(columns))
             self.records += count
 
+    def values_so_far(self, name: str) -> Iterator[pa.ChunkedArray]:
+        if name in self.fields:
+            yield from self._store.column(self.fields[name].column)
+
     def finish(self) -> Iterator[Level]:
         # A null where other records have an object or an array is no field.
         nested = {step.name for step in self.children}

@@ -40,6 +40,16 @@ class RowStore:
         if is_tight and self._held_bytes > self._budget.limit * _SMALLEST_SPILL:
             self._spill()
 
+    def column(self, name: str) -> Iterator[pa.ChunkedArray]:
+        """Its values so far, without the rows from before it was first seen."""
+        self._close()
+        for part in self._parts:
+            with pq.ParquetFile(part, pre_buffer=False) as parquet:
+                index = parquet.schema_arrow.get_field_index(name)
+                for group in range(parquet.num_row_groups if index >= 0 else 0):
+                    yield parquet.reader.read_row_group(group, [index]).column(0)
+        yield from (table[name] for table in self._held if name in table.column_names)
+
     def finish(self, schema: pa.Schema, complete: Callable[[pa.Table], pa.Table]) -> pa.Table | Path:
         """All rows in `schema`. `complete` brings rows from before a field was first seen up to it."""
         if not self._parts:

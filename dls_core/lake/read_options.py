@@ -29,7 +29,8 @@ class ReadOptions(BaseModel):
     # CSV and Excel: the number of rows above the header, blank ones included.
     skip_rows: int | None = Field(None, ge=0, le=10_000)
     # CSV and Excel: the number of rows at the end, blank ones aside, that are a total or a trailer.
-    skip_last_rows: int = Field(0, ge=0, le=100)
+    # Without it, a last row is left out only if it is plainly the total of the others.
+    skip_last_rows: int | None = Field(None, ge=0, le=100)
     header: bool = True
     sheet: str | None = None
     # XML: the element that is one record, and the text elements that are levels of their own.

@@ -129,21 +129,10 @@ def test_options_override(read, content, options, expected):
     assert values(read(content, **options)) == {"$": expected}
 
 
-def test_a_total_row_is_kept_and_pointed_out(read):
-    parsed = read("a,b\nx,1\nTotal,1\n")
-    assert parsed.records == 2
-    assert "skip_last_rows" in parsed.notes[0]
-
-
 def test_a_second_header_row_is_kept_and_pointed_out(read):
     parsed = read("Details,Values\nname,price\nx,1\ny,2\n")
     assert parsed.records == 3
     assert "skip_rows" in parsed.notes[0]
-
-
-@pytest.mark.parametrize("last_row", [",Total March:,5", "Summa,,5", "合计,,5"])
-def test_a_total_is_pointed_out_wherever_its_label_stands(read, last_row):
-    assert "skip_last_rows" in read(f"id,name,sum\n1,a,2\n2,b,3\n{last_row}\n").notes[0]
 
 
 def test_a_short_total_row_is_refused_with_the_option(read):

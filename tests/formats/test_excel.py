@@ -27,6 +27,7 @@ def workbook(corner=(0, 0), **sheets):
     ("cells", "expected"),
     [
         ([12, 1.5, 0.1234567891234, 1e-12], ["12", "1.5", "0.1234567891234", "0.000000000001"]),
+        ([29.020000000000003, 1 / 3, 2**53 - 1], ["29.02", "0.333333333333333", "9007199254740991"]),
         ([1e23, "18446744073709551616"], ["1" + "0" * 23, "18446744073709551616"]),
         (["007", "1.50", "NA", "NULL", True], ["007", "1.50", "NA", "NULL", "true"]),
         ([date(2026, 3, 14), "2026-03-14 00:00:00"], ["2026-03-14", "2026-03-14 00:00:00"]),
@@ -49,6 +50,13 @@ def test_titles_margins_blank_rows_and_empty_sheets_change_nothing(read):
 def test_last_rows_can_be_left_out(read):
     content = workbook(Data=[["day"], [date(2026, 3, 14)], [], ["Total"]])
     assert values(read(content, skip_last_rows=1)) == {"$": {"day": ["2026-03-14"]}}
+
+
+def test_a_total_is_left_out_and_leaves_no_column_behind(read):
+    content = workbook(
+        Data=[[None, "id", "sum"], [None, 1, 0.1], [None, 2, 0.2], [], ["Total", None, 0.1 + 0.2]]
+    )
+    assert values(read(content)) == {"$": {"id": ["1", "2"], "sum": ["0.1", "0.2"]}}
 
 
 def test_each_sheet_is_a_level(read):

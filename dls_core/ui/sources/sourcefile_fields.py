@@ -142,7 +142,7 @@ def _reading(old: ReadOptions) -> Values:
     left, middle, right = st.columns([1, 1, 2])
     typed |= {
         "skip_last_rows": left.number_input(
-            **_field("skip_last_rows"), value=old.skip_last_rows, min_value=0, step=1
+            **_field("skip_last_rows"), value=old.skip_last_rows, min_value=0, step=1, placeholder="Detected"
         ),
         "null_values": middle.multiselect(**_words("null_values", old.null_values)),
         "list_elements": right.multiselect(**_words("list_elements", old.list_elements)),
