@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 
 from dls_core.cli import main
-from dls_core.lake.lake import create_lake
+from tests.support.lakes import new_lake
 
 pytest_plugins = [
     "tests.support.aws",
@@ -63,7 +63,7 @@ def clean_environment(monkeypatch, tmp_path_factory):
 
 @pytest.fixture
 def lake(tmp_path):
-    return create_lake(tmp_path / "lake")
+    return new_lake(tmp_path / "lake")
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 import pytest
 
-from dls_core.lake.lake import create_lake
 from tests.support.alerts import Clock
+from tests.support.lakes import new_lake
 
 
 @pytest.fixture
 def lake(tmp_path):
-    return create_lake(tmp_path / "lake", Clock())
+    return new_lake(tmp_path / "lake", Clock())

@@ -9,13 +9,14 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dls_core.lake.lake import create_lake, open_lake
+from dls_core.lake.lake import open_lake
 from dls_core.lake.messages import Command, Message, Request
 from dls_core.pipeline import consumer
 from dls_core.pipeline.worker import Worker
 from dls_core.verifying.verify import verify
 from tests.support.faults import Killed, before_each_write, impatient
 from tests.support.feeds import drop, published_rows, register, work
+from tests.support.lakes import new_lake
 from tests.support.worker import errors, events, message_for, operations, reached
 
 TARGETS = {
@@ -32,7 +33,7 @@ def deliver(lake, name, day, ids):
 
 def prepared(folder, method):
     """One file is published. A re-sent one, a late one and a bad one wait in Landing."""
-    lake = create_lake(folder)
+    lake = new_lake(folder)
     register(lake, file_type="json", target=TARGETS[method])
     deliver(lake, "a", 2, [1, 2, 3])
     work(lake)

@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 
 from dls_core.lake.clock import utc_now
-from dls_core.lake.lake import create_lake
 from dls_core.lake.messages import Command
 from tests.support.feeds import drop, published_rows, register, work
+from tests.support.lakes import new_lake
 from tests.support.worker import message_for, operations, send
 
 NAME = "orders_1"
@@ -21,7 +21,7 @@ class Clock:
 @pytest.fixture
 def failed(tmp_path):
     """A lake with one nested file whose publish failed, for a cause that has since been corrected."""
-    lake = create_lake(tmp_path / "lake", Clock())
+    lake = new_lake(tmp_path / "lake", Clock())
     register(lake, file_type="json", target={"method": "merge", "keys": ["wrong"]})
     drop(lake, f"shop/{NAME}", '{"id": 1, "tags": ["a"]}')
     work(lake)

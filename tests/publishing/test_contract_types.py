@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from dls_core.actions.contracts import write_contract
 from dls_core.contracts.generation import generate
 from dls_core.formats.reading import read_file
-from dls_core.lake.lake import create_lake
 from dls_core.profiling.profiler import profile_file
 from tests.support.feeds import (
     STEWARD,
@@ -21,6 +20,7 @@ from tests.support.feeds import (
     register,
     work,
 )
+from tests.support.lakes import new_lake
 from tests.support.parquet import parquet
 from tests.support.worker import errors, operations
 
@@ -154,7 +154,7 @@ def test_a_generated_contract_publishes_every_delivery_it_came_from(
 
 
 def publish_with_generated_contract(folder, publish_to, file_type, contents):
-    lake = publish_to(create_lake(folder / "lake"))
+    lake = publish_to(new_lake(folder / "lake"))
     sourcefile = register(lake, file_type=file_type, profile=False)
     profiles = []
     for content in contents:

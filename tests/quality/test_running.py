@@ -12,7 +12,7 @@ from dls_core.actions.catalog import stored_version
 from dls_core.actions.mistakes import Mistakes
 from dls_core.errors import Conflict, InvalidInput, NotAllowed
 from dls_core.lake.catalog import Change, Kind
-from dls_core.lake.lake import create_lake, open_lake
+from dls_core.lake.lake import open_lake
 from dls_core.quality import history, library
 from dls_core.quality.measurement import PendingDelivery, PendingTable
 from dls_core.quality.monitors import Monitor
@@ -23,6 +23,7 @@ from dls_core.quality.slots import slots_after
 from tests.support.alerts import Clock
 from tests.support.contracts import contract_of
 from tests.support.feeds import OPERATOR, STEWARD, drop, published_rows, register, work
+from tests.support.lakes import new_lake
 
 HAS_ROWS = {"name": "has_rows", "metric": "row_count", "expect": "> 0", "strength": "strong"}
 STEADY = {"name": "steady", "metric": "row_count", "baseline": "previous", "red": 10, "strength": "strong"}
@@ -34,7 +35,7 @@ def day(number, hour=0):
 
 @pytest.fixture
 def lake(tmp_path):
-    return create_lake(tmp_path / "lake", Clock(day(20)))
+    return new_lake(tmp_path / "lake", Clock(day(20)))
 
 
 def fill(lake, rows_by_day, mode="append"):

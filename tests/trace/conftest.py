@@ -1,11 +1,11 @@
 import pytest
 
-from dls_core.lake.lake import create_lake
 from tests.support.events import NOW
+from tests.support.lakes import new_lake
 
 
 @pytest.fixture
 def lake(tmp_path):
-    lake = create_lake(tmp_path / "lake", lambda: lake.now)
+    lake = new_lake(tmp_path / "lake", lambda: lake.now)
     lake.now = NOW
     return lake

@@ -3,13 +3,13 @@ from datetime import timedelta
 
 import pytest
 
-from dls_core.lake.lake import create_lake
 from dls_core.trace import publishes
 from dls_core.trace.file_states import file_states
 from dls_core.trace.publishes import Metrics, PublishFilters
 from dls_core.trace.statuses import Status
 from dls_core.trace.window import Window
 from tests.support.events import EARLIER, NOW, event, journey, publish
+from tests.support.lakes import new_lake
 
 DAY = Window(NOW - timedelta(days=1), NOW)
 LONG_AGO = NOW - timedelta(days=10)
@@ -17,7 +17,7 @@ LONG_AGO = NOW - timedelta(days=10)
 
 @pytest.fixture
 def lake(tmp_path):
-    return create_lake(tmp_path / "lake", lambda: NOW)
+    return new_lake(tmp_path / "lake", lambda: NOW)
 
 
 def failure(key, error, **more):
