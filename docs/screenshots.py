@@ -1,6 +1,5 @@
 """Remakes docs/images/. Run `make screenshots`, with LAKE=FOLDER to use a demo lake that exists."""
 
-import io
 import os
 import subprocess
 import sys
@@ -8,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from tests.support.browser import find_chromium, launch, wait_until_idle
@@ -17,7 +15,7 @@ from tests.support.servers import free_port, is_listening, wait_for
 IMAGES = Path(__file__).with_name("images")
 WIDTH = 1440
 # By page, how much of it is shown.
-HEIGHTS = {"trace": 800, "checklist": 700, "publishes": 700, "validation": 800, "quality": 700}
+HEIGHTS = {"trace": 900, "checklist": 720, "publishes": 720, "validation": 900, "quality": 720}
 DLS = [sys.executable, "-m", "dls_core"]
 
 
@@ -26,7 +24,8 @@ def main():
     with TemporaryDirectory() as scratch:
         lake = Path(sys.argv[1] if sys.argv[1:] else Path(scratch, "demo-lake")).resolve()
         # Away from the developer's own settings and secrets, which could name a real queue or channel.
-        apart = {"cwd": scratch, "env": {k: v for k, v in os.environ.items() if not k.startswith("DLS_")}}
+        variables = {name: value for name, value in os.environ.items() if not name.startswith("DLS_")}
+        apart = {"cwd": scratch, "env": variables | {"LOGNAME": "demo"}}
         subprocess.run([*DLS, "demo", "--no-serve", "--lake", lake], check=True, **apart)
         with serving(lake, apart) as url, sync_playwright() as playwright:
             browser = launch(playwright, chromium)
@@ -34,6 +33,9 @@ def main():
                 page = browser.new_page(viewport={"width": WIDTH, "height": height})
                 page.set_default_timeout(90_000)
                 page.goto(f"{url}/{name}?refresh=off")
+                if name == "validation":
+                    page.get_by_role("button", name="Select all systems").click()
+                    page.get_by_role("heading", name="Validation Summary").hover()
                 save(page, name, lake)
                 page.close()
 
@@ -57,10 +59,7 @@ def save(page, name, lake):
     for element in page.get_by_text(str(lake)).all():
         if (box := element.bounding_box()) and box["y"] < HEIGHTS[name]:
             sys.exit(f"The page {name} shows the lake's path.")
-    picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
-        IMAGES / f"{name}.png", optimize=True
-    )
+    page.screenshot(path=IMAGES / f"{name}.png")
 
 
 if __name__ == "__main__":
