@@ -17,6 +17,7 @@ commands = typer.Typer(
 def test(
     channel: Annotated[str, typer.Argument(help="Its name in secrets.toml or the environment.")],
     lake: LakeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Send a test message now."""
     from dls_core.actions.alerts import send_test
@@ -24,6 +25,8 @@ def test(
 
     send_test(open_lake(lake), command_line_user(), channel)
     say(f"The channel {channel} took the test.")
+    if as_json:
+        print_json({"channel": channel, "delivered": True})
 
 
 @commands.command("list")

@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from dls_core.cli.output import progress_bar, say
+from dls_core.cli.options import JsonOption
+from dls_core.cli.output import print_json, progress_bar, say
 from dls_core.errors import RetryableError
 
 commands = typer.Typer()
@@ -22,6 +23,7 @@ def demo(
     ] = None,
     port: Annotated[int, typer.Option(min=1, max=65535, help="The console's port.")] = 8501,
     no_serve: Annotated[bool, typer.Option("--no-serve", help="Build the lake, then exit.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Build a sample lake, or top it up, and serve it."""
     from dls_core.demo.history import drop_due_files, fill
@@ -32,13 +34,16 @@ def demo(
     with progress_bar("Files") as progress:
         fill(opened, progress)
     say(f"Ready. To try a file of your own, drop it in {opened.store.url('landing')} and open Sources.")
-    if not no_serve:
+    if no_serve:
+        if as_json:
+            print_json({"lake": opened.store.url(), "url": None})
+    else:
         from dls_core.ui.serving.server import serve
 
         threading.Thread(
             target=_every_few_seconds, args=(lambda: drop_due_files(opened),), daemon=True
         ).start()
-        serve(opened.store.url(), port=port, open_browser=True)
+        serve(opened.store.url(), port=port, open_browser=True, as_json=as_json)
 
 
 def _every_few_seconds(job: Callable[[], None]) -> None:

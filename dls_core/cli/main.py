@@ -1,7 +1,10 @@
 """The `dls` command: the table of commands, and the one place where an error becomes exit 2."""
 
 import io
+import os
 import sys
+import traceback
+from pathlib import Path
 
 import typer
 
@@ -50,10 +53,33 @@ for module in (
 
 
 def run() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # JSON is UTF-8, whatever the locale
-        sys.stdout.reconfigure(encoding="utf-8")
+    if sys.getfilesystemencoding() != "utf-8":
+        # A lake's names are UTF-8 whatever the locale, and Python settles their encoding as it starts.
+        command = [sys.executable, "-X", "utf8", *sys.orig_argv[1:]]
+        os.execve(sys.executable, command, os.environ | {"PYTHONUTF8": "1"})
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app()
     except DlsError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except (SystemExit, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # a panic in a Rust library is no Exception
+        print(f"Error: {_unforeseen(error)}", file=sys.stderr)
+        sys.exit(2)
+
+
+def _unforeseen(error: BaseException) -> str:
+    """Without the error's own text, in which a library may quote a value or a secret."""
+    if isinstance(error, OSError) and error.errno and error.errno > 0:
+        subject = error.filename or "A file or stream"
+        return f"{subject} cannot be used: {os.strerror(error.errno)}. Put that right and try again."
+    package = Path(__file__).parents[1]
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = [frame for frame in frames if Path(frame.filename).is_relative_to(package)][-1]
+    return (
+        f"The command met an unexpected {type(error).__name__} at "
+        f"{Path(ours.filename).relative_to(package.parent)}:{ours.lineno}. Report it with that place."
+    )

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, time
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_WIDEST_PADDING = 48
 
 
 def print_json(document: object) -> None:
@@ -19,14 +21,15 @@ def print_json(document: object) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, to_stderr: bool = False) -> None:
+    console = Console(stderr=to_stderr)
+    if not console.is_terminal:
+        console.file.writelines(_lines([headers, *rows]))
+        return
     table = Table(box=None, header_style="bold", pad_edge=False)
     for header in headers:
         table.add_column(_plain(header), overflow="fold")
     for row in rows:
         table.add_row(*(_plain(cell) for cell in row))
-    console = Console(stderr=to_stderr)
-    if not console.is_terminal:
-        console.width = 10_000  # one row a line, for grep
     console.print(table)
 
 
@@ -44,9 +47,25 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: progress.update(task, completed=done, total=total)
 
 
+def _lines(rows: Sequence[Sequence[object]]) -> Iterator[str]:
+    """One row a line, for grep. A very long cell shifts the rest of its own row, and widens no other."""
+    cells = [[_harmless(cell).replace("\n", " ") for cell in row] for row in rows]
+    widths = [
+        max((width for width in map(cell_len, column) if width <= _WIDEST_PADDING), default=0)
+        for column in zip(*cells, strict=True)
+    ]
+    for row in cells:
+        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        yield "  ".join(padded).rstrip() + "\n"
+
+
 def _plain(value: object) -> Text:
     """Outsiders' text must not become markup or terminal codes."""
-    return Text("" if value is None else _CONTROL_CHARACTERS.sub(" ", str(value)))
+    return Text(_harmless(value))
+
+
+def _harmless(value: object) -> str:
+    return "" if value is None else _CONTROL_CHARACTERS.sub(" ", str(value))
 
 
 def _as_text(value: object) -> str:

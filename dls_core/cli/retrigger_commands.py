@@ -58,7 +58,7 @@ def retrigger(
 
     kind = KINDS[str(context.info_name).replace("-", "_")]
     lake, window = lake_and_window(location, start, end, last)
-    filters = chosen_filters(system, sourcefile, search, file_key, last_seen_on)
+    filters = chosen_filters(lake, system, sourcefile, search, file_key, last_seen_on)
     with progress_bar("Reading the trace"):
         plan = replace(plan_filtered(lake, kind, window, filters), reason=reason)
     _show(plan, lake.settings().zone_names, list_files=not yes)

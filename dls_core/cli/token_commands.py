@@ -55,6 +55,7 @@ def list_(lake: LakeOption = None, as_json: JsonOption = False) -> None:
 def revoke(
     token_id: Annotated[str, typer.Argument(metavar="ID", help="As `dls token list` shows it.")],
     lake: LakeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """End a token at once."""
     from dls_core.actions.tokens import revoke_token
@@ -62,3 +63,5 @@ def revoke(
 
     revoke_token(open_lake(lake), command_line_user(), token_id)
     say("The token is revoked.")
+    if as_json:
+        print_json({"id": token_id, "revoked": True})

@@ -53,7 +53,7 @@ def show_funnel(
 
     lake, window = lake_and_window(location, start, end, last)
     with progress_bar(_READING):
-        found = funnel(lake, window, chosen_filters(system, sourcefile, search, file_key, last_seen_on))
+        found = funnel(lake, window, chosen_filters(lake, system, sourcefile, search, file_key, last_seen_on))
     if as_json:
         print_json(
             [
@@ -96,7 +96,7 @@ def show_files(
     from dls_core.trace.files import all_files
 
     lake, window = lake_and_window(location, start, end, last)
-    filters = chosen_filters(system, sourcefile, search, file_key, last_seen_on)
+    filters = chosen_filters(lake, system, sourcefile, search, file_key, last_seen_on)
     with progress_bar(_READING):
         files = all_files(lake, window, filters, _FILE_KEYS).to_pylist()
     if as_json:

@@ -1,9 +1,11 @@
 """The options that choose a window and some of its files."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dls_core.cli.output import say
 from dls_core.lake.rows import Step
 
 if TYPE_CHECKING:
@@ -43,6 +45,7 @@ def lake_and_window(
 
 
 def chosen_filters(
+    lake: "Lake",
     systems: list[str] | None,
     sourcefiles: list[str] | None,
     search: str,
@@ -51,10 +54,23 @@ def chosen_filters(
 ) -> "Filters":
     from dls_core.trace.filters import Filters
 
+    known = lake.sourcefiles() if systems or sourcefiles else []
+    names = {name for one in known for name in (one.name, one.key)}
     return Filters(
-        systems=tuple(systems or ()),
-        sourcefiles=tuple(sourcefiles or ()),
+        systems=_as_configured(systems, {one.system for one in known}, "system"),
+        sourcefiles=_as_configured(sourcefiles, names, "source file"),
         search=search,
-        file_keys=tuple(file_keys or ()),
+        file_keys=tuple(dict.fromkeys(key for typed in file_keys or () for key in (typed, typed.lower()))),
         last_seen_on=tuple(last_seen_on or ()),
     )
+
+
+def _as_configured(typed: list[str] | None, known: Collection[str], kind: str) -> tuple[str, ...]:
+    """Any letter case finds a name. An unknown one stays, since the trace outlives a source file."""
+    found = []
+    for name in typed or ():
+        alike = [] if name in known else [one for one in known if one.casefold() == name.strip().casefold()]
+        if name not in known and not alike:
+            say(f"No {kind} {name} is configured. `dls checklist` lists those that are.")
+        found += [name, *alike]
+    return tuple(found)

@@ -70,3 +70,19 @@ def test_a_wrong_window_is_one_message(dls, lake):
     refused = dls("funnel", "--last", "a while", lake=lake)
     assert (refused.exit_code, refused.out) == (2, "")
     assert "24h" in refused.err
+
+
+@pytest.mark.parametrize("asked", ["--system Shop", "--sourcefile ORDERS", "--sourcefile Shop/Orders"])
+def test_names_are_found_in_any_letter_case(dls, lake, asked):
+    boxes = dls("funnel", *WINDOW, *asked.split(), "--json", lake=lake).json
+    assert [box["count"] for box in boxes[:2]] == [2, 2]
+
+
+def test_an_unknown_name_is_pointed_out(dls, lake):
+    assert "No system shp is configured" in dls("funnel", *WINDOW, "--system", "shp", lake=lake).err
+
+
+def test_one_long_name_widens_no_other_row(dls, lake):
+    lake.file_events.append(journey("c" * 200))
+    lengths = sorted(map(len, dls("files", *WINDOW, lake=lake).out.splitlines()))
+    assert len(lengths) == 4 and lengths[-2] < 80 < lengths[-1]

@@ -1,5 +1,6 @@
 """Serving the console, with a worker beside it."""
 
+import json
 import os
 import signal
 import socket
@@ -7,7 +8,7 @@ import sys
 import threading
 import time
 import webbrowser
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext, redirect_stdout, suppress
 from pathlib import Path
 
 from streamlit.web import cli as streamlit_cli
@@ -22,7 +23,13 @@ _PACKAGE = Path(__file__).parents[2]
 
 
 def serve(
-    location: str, *, port: int, host: str = "127.0.0.1", worker: bool = True, open_browser: bool = False
+    location: str,
+    *,
+    port: int,
+    host: str = "127.0.0.1",
+    worker: bool = True,
+    open_browser: bool = False,
+    as_json: bool = False,
 ) -> None:
     """Returns after Ctrl-C or SIGTERM, once the worker has stopped. Call it from the main thread."""
     sign_in = read_sign_in()
@@ -33,13 +40,19 @@ def serve(
     os.environ["DLS_LAKE"] = location
     # A sign-in holds only at the address that the provider sends people back to.
     public = sign_in.auth.redirect_uri.removesuffix("/oauth2callback") if sign_in else None
-    threading.Thread(target=_announce, args=(host, port, public, open_browser), daemon=True).start()
+    url = public or (f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
+    if as_json:
+        print(json.dumps({"lake": location, "url": url}), flush=True)
+    threading.Thread(target=_announce, args=(host, port, url, open_browser), daemon=True).start()
     # The web server shuts down on either signal and then raises it again, which must not skip the worker.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     flags = [f"--server.address={host}", f"--server.port={port}", "--logger.hideWelcomeMessage=true"]
     with suppress(KeyboardInterrupt), child_worker(location) if worker else nullcontext():
         command = streamlit_cli.main
-        with command.make_context("streamlit", ["run", str(_app_script()), *flags]) as context:
+        with (
+            command.make_context("streamlit", ["run", str(_app_script()), *flags]) as context,
+            redirect_stdout(sys.stderr),
+        ):
             command.invoke(context)
 
 
@@ -58,10 +71,9 @@ def _require_free(host: str, port: int) -> None:
         ) from None
 
 
-def _announce(host: str, port: int, public: str | None, open_browser: bool) -> None:
+def _announce(host: str, port: int, url: str, open_browser: bool) -> None:
     while not _answers(host, port):
         time.sleep(0.1)
-    url = public or (f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
     print(f"DLS Console is at {url}. Ctrl-C stops it.", file=sys.stderr)
     if open_browser:
         webbrowser.open(url)

@@ -1,0 +1,54 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import typer
+
+from dls_core.cli.main import app
+from tests.support.feeds import drop, published_rows, register
+
+
+def commands(group, path=()):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, (*path, name))
+        else:
+            yield " ".join((*path, name)), command
+
+
+def test_every_command_takes_json():
+    found = dict(commands(typer.main.get_command(app)))
+    assert "token revoke" in found
+    assert [name for name, one in found.items() if not any("--json" in p.opts for p in one.params)] == []
+
+
+@pytest.mark.parametrize(
+    ("error", "said"),
+    [
+        (ValueError("a-secret"), "unexpected ValueError at dls_core/cli/verify_commands.py"),
+        (OSError(28, "a-secret", "/data/x"), "/data/x cannot be used: No space left"),
+    ],
+)
+def test_an_unforeseen_error_is_one_line_without_its_text(dls, lake, monkeypatch, error, said):
+    def failing(*_):
+        raise error
+
+    monkeypatch.setattr("dls_core.verifying.verify.verify", failing)
+    outcome = dls("verify", "--json", lake=lake)
+    assert (outcome.exit_code, outcome.out, outcome.err.count("\n")) == (2, "", 1)
+    assert said in outcome.err and "a-secret" not in outcome.err
+
+
+def test_an_ascii_locale_changes_nothing(lake):
+    def run(*words):
+        ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+        command = [sys.executable, "-m", "dls_core", *words, "--json", "--lake", lake.store.url()]
+        return json.loads(subprocess.run(command, env=os.environ | ascii_only, capture_output=True).stdout)
+
+    register(lake, system="växjö", target={"table": "shop_orders"})
+    drop(lake, "växjö/orders_年.csv", "id\n1\n")
+    assert run("worker", "--once") == {"files": 1}
+    assert [file["file_name"] for file in run("files", "--system", "växjö")] == ["orders_年.csv"]
+    assert len(published_rows(lake)) == 1
