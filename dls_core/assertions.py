@@ -54,7 +54,9 @@ def assert_query_value(
     if result.verdict is Verdict.ERROR:
         raise InvalidInput(result.message)
     if result.verdict is not Verdict.PASS:
-        raise AssertionError(result.message)
+        # The stored run and the alert leave a value of the table out. The caller can read the table anyway.
+        value = f"The query gave {result.measurement.value}. " if rule.gives_a_value else ""
+        raise AssertionError(value + result.message)
 
 
 def get_value_from_aggregate_query(

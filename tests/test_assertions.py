@@ -96,3 +96,9 @@ def test_uses_of_one_query_alert_apart_and_a_new_day_is_the_same_use(lake):
             assert_query_value(lake, query, {"n": 2, "day": day}, expected_result=1)
         assert_query_value(lake, query, {"n": 1, "day": day}, expected_result=1)
     assert [alert.change for alert in lake.alerts.rows()] == ["started"]
+
+
+def test_a_value_of_the_table_reaches_the_caller_and_no_alert(lake, webhook):
+    with pytest.raises(AssertionError, match=r"gave 98765.*expected 5"):
+        assert_query_value(lake, "select max(n * 5) from (values (19753)) as t(n)", expected_result=5)
+    assert len(webhook.alerts) == 1 and "98765" not in str(webhook.alerts)
