@@ -23,8 +23,8 @@ class ContractTypes:
     sourcefile: SourceFile
     contract: Contract
     tz: tzinfo
-    _names: Names = field(init=False)
-    _fields: dict[tuple[str, str], ContractField] = field(init=False)
+    _names: Names = field(init=False, compare=False)
+    _fields: dict[tuple[str, str], ContractField] = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
         self._names, self._fields = Names.of(self.contract), dict(self.contract.keyed_fields())

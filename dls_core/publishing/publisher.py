@@ -4,16 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dls_core.contracts.registry import registry_for
 from dls_core.errors import RetryableError
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import Claim, SkipMark
 from dls_core.publishing.claims import Effect, order_of
-from dls_core.publishing.contract_types import ContractTypes
 from dls_core.publishing.failures import PublishError
 from dls_core.publishing.gate import guards_of, judged
 from dls_core.publishing.methods import Decision
 from dls_core.publishing.planning import TableResult, plan_publish
+from dls_core.publishing.shared_tables import types_in_force
 from dls_core.publishing.skips import skipped_files
 from dls_core.publishing.staging import FileToPublish, StagedFile, stage
 from dls_core.publishing.table_conversion import conversions
@@ -40,9 +39,8 @@ def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcom
 
     A passing fault raises `RetryableError`; publishing the same files again is always safe.
     """
-    sourcefile, registry, staged = files[0].sourcefile, registry_for(lake), []
-    if contract := registry.get(sourcefile.system, sourcefile.name):
-        types = ContractTypes(sourcefile, contract, lake.settings().tz)
+    sourcefile, staged = files[0].sourcefile, []
+    if types := types_in_force(lake, sourcefile):
         files = [replace(file, types=types) for file in files]
     unfit = {}
     for file in sorted(files, key=lambda file: order_of(file.delivery)):
@@ -53,7 +51,7 @@ def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcom
     target = open_target(lake, sourcefile, scratch)
     with lake.store.lock(target_lock(target.key), _LOCK_WAIT_SECONDS):
         # Another worker may have converted the tables since, and they must not be converted back.
-        if registry.get(sourcefile.system, sourcefile.name) != contract:
+        if types_in_force(lake, sourcefile) != types:
             raise RetryableError(f"The contract of {sourcefile.key} changed during the publish.")
         skipped = skipped_files(lake, [file.delivery.file_key for file in files])
         yield from (unfit | skipped).items()

@@ -6,13 +6,12 @@ from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 
-from dls_core.contracts.registry import registry_for
 from dls_core.errors import PermanentError
 from dls_core.lake.lake import Lake
 from dls_core.lake.sourcefiles import Normalization, SourceFile
 from dls_core.profiling.does_not_fit import DoesNotFit
-from dls_core.publishing.contract_types import ContractTypes
 from dls_core.publishing.shapes import TableShape
+from dls_core.publishing.shared_tables import types_in_force
 from dls_core.publishing.spool import Spool
 from dls_core.verifying.archived_rows import DELIVERED, delivered_rows, parse_archived
 from dls_core.verifying.ledger import Ledger
@@ -110,11 +109,7 @@ class MergedRows:
         self._ledger.add("delivered", self._rows_of_unread(shapes))
 
     def _rows_of_unread(self, shapes: Mapping[str, TableShape]) -> Iterator[pa.Table]:
-        registry, tz = registry_for(self._lake), self._lake.settings().tz
-        contracts = {name: registry.get(*name) for name in self._sourcefiles}
-        types = {
-            name: ContractTypes(self._sourcefiles[name], one, tz) for name, one in contracts.items() if one
-        }
+        types = {name: types_in_force(self._lake, one) for name, one in self._sourcefiles.items()}
         for key, raw_key, sha256, records, system, name, normalization in self._ledger.rows("from unread"):
             self._advance()
             if (current := self._sourcefiles.get((system, name))) is None:
