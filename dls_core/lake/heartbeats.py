@@ -23,6 +23,8 @@ class Heartbeat(BaseModel):
     last_upkeep_at: datetime | None = None
     # The passing fault that it is waiting out.
     fault: str | None = None
+    # The first few things in Landing that can never become deliveries, each with its remedy.
+    passed_over: tuple[str, ...] = ()
 
     def overdue(self, now: datetime) -> bool:
         return now - self.beat_at > OVERDUE_AFTER

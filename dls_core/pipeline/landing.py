@@ -17,6 +17,7 @@ from dls_core.lake.store import StoredObject
 from dls_core.pipeline import detection
 from dls_core.pipeline.detection import DETECTION_LOCK, LANDING, Feeds
 from dls_core.pipeline.job import file_event
+from dls_core.pipeline.passed_over import passed_over
 from dls_core.pipeline.rewrites import as_rewritten
 
 _log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ class LandingWatch:
         self._left_alone: set[int] = set()
         self._feeds: Feeds | None = None
         self._unsettled: list[str] = []
+        self.passed_over: list[str] = []
         self._listed_at: datetime | None = None
         self._next_listing = self._next_full_listing = 0.0
 
@@ -73,7 +75,15 @@ class LandingWatch:
             if _mark(stored) not in self._seen and _mark(stored) not in self._left_alone:
                 objects[stored.key] = stored
         self._listed_at = listed_at
+        if changed_since is None:
+            self._note_passed_over()
         return self._settled_of(list(objects.values()), feeds), time.monotonic() - started
+
+    def _note_passed_over(self) -> None:
+        found = passed_over(self._lake.store)
+        for sentence in sorted(set(found) - set(self.passed_over)):
+            _log.warning("%s", sentence)
+        self.passed_over = found
 
     def _look_again(self) -> list[StoredObject]:
         return [stored for key in self._unsettled if (stored := self._lake.store.stat(key))]
@@ -86,7 +96,6 @@ class LandingWatch:
             elif stored.changed_at and abs(now - stored.changed_at) < self._settle:
                 self._unsettled.append(stored.key)
             elif not detection.is_unicode(stored.key):
-                _log.warning("%a is passed over, since its name is not UTF-8. Rename it.", stored.key)
                 self._left_alone.add(_mark(stored))
             else:
                 settled.append(stored)

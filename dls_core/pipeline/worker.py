@@ -175,6 +175,7 @@ class Worker:
             beat_at=self._lake.clock(),
             files_handled=self.files_handled,
             last_upkeep_at=self._chores_done_at,
+            passed_over=tuple(self._landing.passed_over[:5]),
             fault=self._fault
             or self._consumer.fault
             or next((one.fault for one in self._chores if one.fault), None),

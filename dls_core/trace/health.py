@@ -117,6 +117,9 @@ def _workers(lake: Lake) -> Finding:
             "The others take over its files. Look in its log for the cause, and start it again if needed."
         )
         return Finding(State.DEGRADED, f"{running}, {overdue} silent", f"A worker {silent}.", remedy)
+    if passed_over := alive[0].passed_over:
+        remedy = "`dls verify` lists all that is passed over."
+        return Finding(State.DEGRADED, running, " ".join(passed_over), remedy)
     return Finding(State.UP, running)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Finding:
-    # None for rows that name no file, and for a table as a whole.
+    # None for rows that name no file, for a table as a whole, and for what Landing's listing passes over.
     file_key: str | None
     problem: str
     landing_path: str | None = None

@@ -7,6 +7,7 @@ from itertools import count
 
 from dls_core.lake.lake import Lake
 from dls_core.lake.sourcefiles import Method
+from dls_core.pipeline.passed_over import passed_over
 from dls_core.verifying.deliveries import check_bytes, check_trace, count_undetected, read_deliveries
 from dls_core.verifying.ledger import Ledger, open_ledger
 from dls_core.verifying.report import Finding, Report
@@ -21,7 +22,7 @@ def verify(lake: Lake, progress: Callable[[int, int], None] = lambda _done, _tot
     merged = [table for table, sharing in by_table.items() if sharing[0].target.method is Method.MERGE]
     with lake.store.scratch() as scratch, open_ledger(scratch) as ledger:
         read_deliveries(lake, ledger)
-        findings = [*check_trace(lake, ledger)]
+        findings = [*check_trace(lake, ledger), *(Finding(None, why) for why in passed_over(lake.store))]
         read_publishes(lake, ledger)
         archived = ledger.count("from deliveries where sha256 is not null")
         to_parse = ledger.count(
