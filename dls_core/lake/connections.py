@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from pydantic import BaseModel, ConfigDict, SecretStr
+from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
 from dls_core.errors import NotFound
 from dls_core.lake.deployment import DeploymentSettings, plain_name, secrets_file
@@ -18,10 +18,12 @@ class Connection(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     type: ConnectionType
-    # For `files`: the folder that holds the tables.
+    # For `files`: the folder or s3:// prefix that holds the tables.
     root: str | None = None
     # For a server: postgresql://… or sc://…
     url: SecretStr | None = None
+    # For `postgres`: how long one statement may go without an answer.
+    timeout_seconds: float = Field(default=900, gt=0)
 
 
 class _ConnectionSettings(DeploymentSettings):

@@ -39,6 +39,8 @@ def connect(name: str) -> "psycopg.Connection[Any]":
     url = postgres_url(name)
     try:
         import psycopg
+
+        from dls_core.lake.postgres_session import BoundedConnection
     except ImportError:
         raise InvalidInput(
             f"The connection {name} needs the PostgreSQL driver. Run: pip install 'dls-console[postgres]'"
@@ -47,7 +49,7 @@ def connect(name: str) -> "psycopg.Connection[Any]":
         settings: dict[str, Any] = _DEFAULTS | psycopg.conninfo.conninfo_to_dict(url)
         settings["client_encoding"] = "UTF8"
         # No prepared statements, which a pooler in transaction mode may not keep.
-        return psycopg.connect(**settings, autocommit=True, prepare_threshold=None)
+        database = BoundedConnection.connect(**settings, autocommit=True, prepare_threshold=None)
     except psycopg.OperationalError as error:
         said = str(error).lower()
         cause = next((cause for words, cause in _CAUSES.items() if words in said), "does not answer")
@@ -59,6 +61,15 @@ def connect(name: str) -> "psycopg.Connection[Any]":
             f"The url of the connection {name} cannot be read. Write it as a PostgreSQL connection URI, "
             "with special characters percent-encoded."
         ) from None
+    database.patience_seconds = connection_named(name).timeout_seconds
+    return database
+
+
+def stopped_answering(name: str) -> Unavailable:
+    return Unavailable(
+        f"The database of the connection {name} stopped answering. Check the server, "
+        "or raise the connection's timeout_seconds if one statement needs longer."
+    )
 
 
 @contextmanager
@@ -72,9 +83,7 @@ def connected(name: str) -> Iterator["psycopg.Connection[Any]"]:
         except psycopg.Error:
             if not database.broken:
                 raise
-            raise Unavailable(
-                f"The database of the connection {name} stopped answering. Check the server."
-            ) from None
+            raise stopped_answering(name) from None
 
 
 def takes_deliveries(connection: str | None) -> bool:

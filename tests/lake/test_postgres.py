@@ -1,3 +1,6 @@
+import os
+import signal
+
 import pytest
 
 from dls_core.errors import InvalidInput, Unavailable
@@ -23,3 +26,19 @@ def test_a_wrong_url_is_explained_and_not_quoted(postgres, monkeypatch, right, w
 def test_a_connection_that_breaks_is_unavailable(postgres):
     with pytest.raises(Unavailable, match="stopped answering"), connected("Warehouse") as database:
         database.execute("select pg_terminate_backend(pg_backend_pid())")
+
+
+def test_a_server_that_freezes_in_mid_query_is_given_up_on(postgres, monkeypatch):
+    monkeypatch.setenv("DLS_CONNECTIONS__WAREHOUSE__TIMEOUT_SECONDS", "1")
+    frozen = []
+    try:
+        with (
+            pytest.raises(Unavailable, match="timeout_seconds"),
+            connected("warehouse") as database,
+            database.transaction(),
+        ):
+            frozen.append(database.info.backend_pid)
+            os.kill(frozen[0], signal.SIGSTOP)
+            database.execute("select 1")
+    finally:
+        os.kill(frozen[0], signal.SIGCONT)

@@ -13,8 +13,8 @@ import pyarrow as pa
 import sqlglot
 from sqlglot import exp
 
-from dls_core.errors import InvalidInput, NotFound, Unavailable
-from dls_core.lake.postgres import connect
+from dls_core.errors import InvalidInput, NotFound
+from dls_core.lake.postgres import connect, stopped_answering
 from dls_core.quality.columns import Column
 from dls_core.quality.engines.engine import out_of_time
 from dls_core.quality.engines.postgres_results import LIKE_TEXT, arrow_rows, column_of, safe_error
@@ -150,9 +150,7 @@ class PostgresEngine:
                 yield database
         except psycopg.Error as error:
             if database.broken:
-                raise Unavailable(
-                    f"The database of the connection {self._name} stopped answering. Check the server."
-                ) from None
+                raise stopped_answering(self._name) from None
             raise safe_error(error, self._name) from None
 
     def _find(self, table: str) -> _Table:
