@@ -2,6 +2,7 @@
 
 import hashlib
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dls_core.errors import InvalidInput
 from dls_core.lake.environment import Environment
@@ -9,6 +10,9 @@ from dls_core.lake.folder_store import FolderStore
 from dls_core.lake.queue import Queue
 from dls_core.lake.sqlite_queue import SqliteQueue
 from dls_core.lake.store import ObjectStore
+
+if TYPE_CHECKING:
+    from dls_core.lake.s3_store import S3Store
 
 
 def store_and_queue(location: str, environment: Environment) -> tuple[ObjectStore, Queue]:
@@ -23,6 +27,12 @@ def store_and_queue(location: str, environment: Environment) -> tuple[ObjectStor
     return store, SqliteQueue(queue_file)
 
 
+def bucket_store(location: str, environment: Environment) -> "S3Store":
+    from dls_core.lake.s3_store import S3Store
+
+    return S3Store(location, _state_folder(environment), environment.lease_seconds)
+
+
 def _folder(location: str) -> tuple[ObjectStore, Path]:
     store = FolderStore(Path(location))
     if "%" in store.url():
@@ -31,11 +41,12 @@ def _folder(location: str) -> tuple[ObjectStore, Path]:
 
 
 def _bucket(location: str, environment: Environment) -> tuple[ObjectStore, Path]:
-    from dls_core.lake.s3_store import S3Store
-
-    state = (environment.state_folder or environment.state_home / "dls").expanduser()
-    store = S3Store(location, state, environment.lease_seconds)
+    store = bucket_store(location, environment)
     # The same bucket name at another endpoint is another lake. At AWS, the region makes no difference.
     endpoint = "" if store.endpoint.endswith(".amazonaws.com") else store.endpoint
     name = hashlib.sha256(f"{endpoint} {store.url()}".encode()).hexdigest()[:16]
-    return store, state / f"queue-{name}.sqlite"
+    return store, _state_folder(environment) / f"queue-{name}.sqlite"
+
+
+def _state_folder(environment: Environment) -> Path:
+    return (environment.state_folder or environment.state_home / "dls").expanduser()

@@ -176,7 +176,8 @@ class S3Store:
     def _pages(self, folder: str, **more: str) -> Iterator[dict[str, Any]]:
         with self._reaching():
             listing = self._patient.get_paginator("list_objects_v2")
-            yield from listing.paginate(Bucket=self._bucket, Prefix=f"{self._prefix}{folder}/", **more)
+            prefix = f"{self._prefix}{folder}/" if folder else self._prefix
+            yield from listing.paginate(Bucket=self._bucket, Prefix=prefix, **more)
 
     def _at(self, key: str) -> dict[str, str]:
         return {"Bucket": self._bucket, "Key": self._prefix + key}

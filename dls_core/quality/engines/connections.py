@@ -8,15 +8,14 @@ from dls_core.lake.connections import ConnectionType, connection_named
 from dls_core.quality.engines.duckdb_engine import DuckDbEngine
 from dls_core.quality.engines.engine import Engine
 from dls_core.quality.engines.folder_sources import FolderSources
+from dls_core.quality.engines.sources import Sources
 from dls_core.quality.limits import Limits
 
 
 def open_engine(name: str, limits: Limits) -> Engine:
     connection = connection_named(name)
     if connection.type is ConnectionType.FILES:
-        if not connection.root or "://" in connection.root:
-            raise InvalidInput(f"The connection {name} needs a root, which is the path of a folder.")
-        return DuckDbEngine(FolderSources(Path(connection.root)), limits)
+        return DuckDbEngine(_sources_under(connection.root or "", name), limits)
     if connection.url is None:
         raise InvalidInput(f"The connection {name} needs a url.")
     # Imported here, since each server's client is an extra.
@@ -44,3 +43,19 @@ def dialect_of(name: str | None) -> str | None:
     except NotFound:
         return None
     return "duckdb" if kind is ConnectionType.FILES else kind.value
+
+
+def _sources_under(root: str, name: str) -> Sources:
+    wrong = InvalidInput(f"The connection {name} needs a root: the path of a folder, or s3://BUCKET/PREFIX.")
+    if not root:
+        raise wrong
+    if "://" not in root:
+        return FolderSources(Path(root))
+    from dls_core.lake.back_ends import bucket_store
+    from dls_core.lake.environment import read_environment
+    from dls_core.quality.engines.bucket_sources import BucketSources
+
+    try:
+        return BucketSources(bucket_store(root, read_environment()))
+    except InvalidInput:
+        raise wrong from None
