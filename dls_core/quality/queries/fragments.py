@@ -65,10 +65,10 @@ def count_where(condition: exp.Expr) -> exp.Expr:
 def rows_in(table: str, scope: Scope) -> exp.Select:
     """A query that still lacks what it selects."""
     query = exp.Select().from_(exp.Table(this=exp.to_identifier(table, quoted=True)))
-    return query.where(*map(_selected, scope.selections))
+    return query.where(*map(selected, scope.selections))
 
 
-def _selected(selection: Selection) -> exp.Expr:
+def selected(selection: Selection) -> exp.Expr:
     column, kind = reference(selection.column), selection.column.kind
     if selection.span:
         return fragment(
