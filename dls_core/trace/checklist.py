@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from enum import StrEnum
+from zoneinfo import ZoneInfo
 
+from dls_core.lake.catalog import Kind
 from dls_core.lake.lake import Lake
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.trace.expected import expected_counts, is_due_on
@@ -32,6 +34,8 @@ class Task:
     received: int
     # The newest of those received.
     last_arrival: datetime | None
+    # How many of those expected came before the window, on the day that they were due.
+    early: int = 0
 
     @property
     def status(self) -> Delivered:
@@ -48,19 +52,25 @@ def checklist(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> list
     first_day = window.start.astimezone(tz).date()
     early = {source.key for source in sources if is_due_on(source, first_day, window, now, tz)}
     arrived = _arrived(lake, window, filters)
+    within = dict(arrived)
     if early:
         since_midnight = _arrived(lake, Window(wall_clock(first_day, time(), tz), window.end), filters)
         arrived |= {key: arrival for key, arrival in since_midnight.items() if key in early}
     tasks = []
     for source in sources:
         received, last = arrived.get(source.key, (0, None))
-        tasks.append(Task(source, expected[source.key], received, last))
+        inside, _ = within.get(source.key, (0, None))
+        came_early = max(min(received, expected[source.key]) - inside, 0)
+        tasks.append(Task(source, expected[source.key], received, last, came_early))
     order = list(Delivered)
     return sorted(tasks, key=lambda task: order.index(task.status))
 
 
 def day_grid(lake: Lake, sourcefiles: Sequence[SourceFile], last_day: date) -> dict[date, list[Task]]:
-    """The checklist of each of the last days, oldest first, with the source files in the order given."""
+    """The checklist of each of the last days, oldest first, with the source files in the order given.
+
+    Nothing is due from a source file before the day that it was registered or first delivered.
+    """
     tz, now = lake.settings().tz, lake.clock()
     window = calendar_days(last_day - timedelta(days=GRID_DAYS - 1), last_day, tz)
     quarters = range((window.end - window.start) // _QUARTER)
@@ -75,11 +85,27 @@ def day_grid(lake: Lake, sourcefiles: Sequence[SourceFile], last_day: date) -> d
             where.values | {"days": day_of_quarter},
         ).fetchall()
     arrived = {(key, day): (count, last) for key, day, count, last in rows}
+    first_days = _days_registered(lake, window, tz)
+    for key, day in arrived:
+        first_days[key] = min(first_days.get(key, date.min), day)
     grid = {}
     for day in window.days(tz):
         expected = expected_counts(sourcefiles, calendar_days(day, day, tz), now, tz)
+        expected |= {key: 0 for key, first_day in first_days.items() if day < first_day}
         grid[day] = [Task(s, expected[s.key], *arrived.get((s.key, day), (0, None))) for s in sourcefiles]
     return grid
+
+
+def _days_registered(lake: Lake, window: Window, tz: ZoneInfo) -> dict[str, date]:
+    """By key, for the source files that were first registered after the window began."""
+    firsts = lake.catalog.table.read(
+        f"kind = '{Kind.SOURCEFILE}' and version = 1", columns=["name", "written_at"]
+    )
+    return {
+        first["name"]: first["written_at"].astimezone(tz).date()
+        for first in firsts.to_pylist()
+        if first["written_at"] > window.start
+    }
 
 
 def _arrived(lake: Lake, window: Window, filters: Filters) -> dict[str, tuple[int, datetime]]:

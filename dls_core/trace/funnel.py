@@ -48,6 +48,8 @@ class Funnel:
     on_their_way: int
     # The source files that delivered fewer than expected.
     short: list[Task]
+    # Expected files that came before the window, in time for their `due_by`.
+    early: int = 0
 
     @property
     def idle(self) -> bool:
@@ -72,8 +74,9 @@ def funnel(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Funnel:
         ).fetchall()
     files, on_their_way = (sum(count for _, count in counts) for counts in (groups, moving))
     boxes = [Box(None, "Expected", sum(task.expected for task in tasks), Verdict.NEUTRAL)]
+    early = sum(task.early for task in tasks)
     # An empty zone is no fault while all the files are on their way, or when none was due or came.
-    calm = on_their_way == files if files else not boxes[0].count
+    calm = on_their_way == files if files else boxes[0].count == early
     names = lake.settings().zone_names
     for zone in ZONES:
         before = boxes[-1]
@@ -81,10 +84,11 @@ def funnel(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Funnel:
         coming = sum(
             files for reached, files in moving if reached & _bit(before.step) and not reached & _bit(zone)
         )
-        missing = max(before.count - count - coming, 0)
+        missing = max(before.count - count - coming - (early if zone is Step.LANDING else 0), 0)
         stopped_on = tuple(STEPS[STEPS.index(before.step) : STEPS.index(zone)]) if before.step else ()
         boxes.append(Box(zone, names.of(zone), count, _verdict(count, missing, calm), missing, stopped_on))
-    return Funnel(boxes, files, on_their_way, [task for task in tasks if task.status is Delivered.NO])
+    short = [task for task in tasks if task.status is Delivered.NO]
+    return Funnel(boxes, files, on_their_way, short, early)
 
 
 def count_skipped(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> int:

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from dls_core.lake.lake import open_lake
 from dls_core.lake.rows import Step
 from dls_core.trace.arrivals import arrivals
 from dls_core.trace.checklist import checklist, day_grid
@@ -122,7 +123,29 @@ def test_checklist_and_grid(lake):
         ("optional", "delivered", 0, 0),
     ]
     days = list(day_grid(lake, [early], NOW.date()).values())
-    assert [tasks[0].status for tasks in days[-2:]] == ["not_delivered", "delivered"]
+    assert [tasks[0].status for tasks in days] == ["not_due"] * 20 + ["delivered"]
+    lake.file_events.append(journey("b", detected_at=NOW - timedelta(days=2), sourcefile="early"))
+    days = list(day_grid(lake, [early], NOW.date()).values())
+    assert [tasks[0].status for tasks in days[-4:]] == ["not_due", "delivered", "not_delivered", "delivered"]
+
+
+def test_a_source_file_that_never_delivered_is_due_from_the_day_it_was_registered(lake):
+    three_days_ago = open_lake(lake.store.url(), lambda: NOW - timedelta(days=3))
+    silent = register(three_days_ago, expected_per_day=24)
+    register(lake, expected_per_day=48)
+    days = day_grid(lake, [silent], NOW.date()).values()
+    assert [tasks[0].status for tasks in days] == ["not_due"] * 17 + ["not_delivered"] * 4
+
+
+def test_a_file_that_came_before_the_window_and_its_due_time_raises_no_alarm(lake):
+    register(lake, expected_per_day=1, due_by="11:30")
+    lake.file_events.append(journey("a", detected_at=NOW - timedelta(hours=3)))
+    last_hour = Window(NOW - timedelta(hours=1), NOW)
+    found = funnel(lake, last_hour)
+    assert [(box.count, box.verdict) for box in found.boxes] == [(1, "neutral")] + [(0, "neutral")] * 4
+    register(lake, name="silent", expected_per_day=1, due_by="11:30")
+    landing = funnel(lake, last_hour).boxes[1]
+    assert (landing.verdict, landing.missing) == ("empty", 1)
 
 
 @pytest.mark.parametrize("age", [timedelta(hours=3), timedelta(days=400)])

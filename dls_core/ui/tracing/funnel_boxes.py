@@ -46,7 +46,9 @@ def _face(box: Box, funnel: Funnel, largest: int) -> str:
 def _word(box: Box, funnel: Funnel) -> str:
     if box.step is None:
         return "Due so far" if box.count else "Nothing due"
-    return _WORDS.get(box.verdict) or ("Nothing arrived" if funnel.idle else "On their way")
+    if box.verdict in _WORDS:
+        return _WORDS[box.verdict]
+    return "On their way" if funnel.files else "Came earlier" if funnel.early else "Nothing arrived"
 
 
 def _draw_way_on(box: Box, funnel: Funnel) -> None:
@@ -64,6 +66,8 @@ def _note(box: Box, funnel: Funnel) -> str:
     if box.step is None:
         return "in this window"
     difference = box.count - funnel.boxes[funnel.boxes.index(box) - 1].count
+    if difference < 0 and box.step is Step.LANDING:
+        return f"{-difference:,} before this window"
     if difference < 0:
         return f"{-difference:,} on the way"
     if box.step is Step.LANDING and difference:
@@ -80,7 +84,7 @@ def _draw_notes(funnel: Funnel, skipped: int) -> None:
         st.markdown(f":gray[:material/skip_next:] **{skipped:,}** skipped on purpose", width="content")
         if funnel.short:
             st.markdown(_short(funnel.short), width="stretch")
-            link_to("checklist", "Checklist")
+            link_to("checklist", "Open the checklist")
         else:
             st.markdown(":gray[:material/checklist:] No source file is short", width="content")
 
