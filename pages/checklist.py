@@ -3,13 +3,13 @@
 import streamlit as st
 
 from dls_core.trace.checklist import checklist
-from dls_core.ui.navigation import link_to
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.time_window import current_window
 from dls_core.ui.tracing.day_grid import draw_day_grid
 from dls_core.ui.tracing.file_filters import source_filter
 from dls_core.ui.tracing.task_table import draw_tasks, draw_totals
 from dls_core.ui.visit import current_visit
+from dls_core.ui.welcome import no_sourcefile_yet
 
 visit = current_visit()
 lake, window = visit.lake, current_window(visit)
@@ -29,5 +29,4 @@ if tasks:
 elif configured:
     nothing_yet("No configured source file passes the filter.", "Clear the source filter above.")
 else:
-    nothing_yet("No source files yet.", "Add one, and say how many files it delivers a day.")
-    link_to("sources", "Open Sources")
+    no_sourcefile_yet("Its deliveries are then ticked off here.")

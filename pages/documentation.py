@@ -10,6 +10,7 @@ from dls_core.ui.contracts.contract_view import draw_json, draw_levels, draw_odc
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.visit import current_visit
+from dls_core.ui.welcome import no_sourcefile_yet
 
 visit = current_visit()
 registry = registry_for(visit.lake)
@@ -19,10 +20,7 @@ left, middle, right = st.columns([4, 2, 5], vertical_alignment="bottom")
 with left:
     key = choose_sourcefile(visit, registry)
 if not key:
-    nothing_yet(
-        "No source files yet.", "Add one, let it deliver, and generate its contract in Data Profiler."
-    )
-    link_to("sources", "Open Sources")
+    no_sourcefile_yet("Then generate its contract in Data Profiler.")
     st.stop()
 
 system, _, name = key.partition("/")

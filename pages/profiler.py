@@ -16,6 +16,7 @@ from dls_core.ui.profiles.profile_upload import draw_upload_button, uploads_of
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.time_window import current_window
 from dls_core.ui.visit import current_visit
+from dls_core.ui.welcome import no_sourcefile_yet
 
 visit = current_visit()
 lake, may_upload = visit.lake, visit.actor.may(Permission.SEE_VALUES)
@@ -47,10 +48,7 @@ def draw_profiles(source: SourceFile) -> None:
 sources = lake.sourcefiles()
 source = linked_source(sources)
 if not sources:
-    nothing_yet(
-        "No source files yet.", "Add one. Then profile its deliveries here, or a file that you upload."
-    )
-    link_to("sources", "Open Sources")
+    no_sourcefile_yet("Its deliveries are then profiled here.")
 elif source and (file_key := st.query_params.get("profile")):
     draw_profile_detail(visit, source, file_key)
 else:

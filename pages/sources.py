@@ -1,12 +1,17 @@
 """Sources: the source files, and the files in Landing that none of them matches."""
 
+import streamlit as st
+
 from dls_core.ui.errors import errors_shown
+from dls_core.ui.sources.own_file import draw_sent_file
 from dls_core.ui.sources.sourcefile_form import draw_open_form
 from dls_core.ui.sources.sourcefile_list import draw_sourcefiles
 from dls_core.ui.sources.unmatched_files import draw_unmatched_files
 from dls_core.ui.visit import current_visit
 
 visit = current_visit()
+with st.container(), errors_shown():
+    draw_sent_file(visit)
 with errors_shown():
     draw_sourcefiles(visit)
 with errors_shown():

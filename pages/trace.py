@@ -6,7 +6,6 @@ from dls_core.lake.access import Permission
 from dls_core.trace.arrivals import arrivals
 from dls_core.trace.files import count_files, filter_choices
 from dls_core.trace.funnel import count_skipped, funnel
-from dls_core.ui.navigation import link_to
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.time_window import current_window
 from dls_core.ui.tracing.admin_console import draw_admin_console
@@ -15,12 +14,16 @@ from dls_core.ui.tracing.file_filters import quick_filters, show_only, source_fi
 from dls_core.ui.tracing.file_table import draw_file_table
 from dls_core.ui.tracing.funnel_boxes import draw_funnel
 from dls_core.ui.visit import current_visit
+from dls_core.ui.welcome import draw_welcome
 
 visit = current_visit()
 lake, window = visit.lake, current_window(visit)
 
 with st.spinner("Reading the trace"):
     choices = filter_choices(lake, window)
+if not choices.sourcefiles and not count_files(lake, window):
+    draw_welcome(visit)
+    st.stop()
 scope = source_filter(choices.sourcefiles)
 
 # Each part has a container of its own, so that one that grows does not redraw the widgets below it.
@@ -41,12 +44,9 @@ with st.container():
     elif filters != scope:
         nothing_yet("No file in this window passes the filters.", "Clear them, or choose a longer window.")
         st.button("Clear the filters", on_click=show_only)
-    elif choices.sourcefiles:
+    else:
         where = lake.store.url("landing")
         nothing_yet("No files in this window.", f"Choose a longer window, or drop a file in {where}.")
-    else:
-        nothing_yet("Nothing yet.", f"Add a source file, and drop its files in {lake.store.url('landing')}.")
-        link_to("sources", "Open Sources")
 
 if visit.actor.may(Permission.MOVE_FILES):
     draw_admin_console(visit, window, filters, total)

@@ -8,10 +8,10 @@ from dls_core.ui.contracts.accepting import draw_receipt
 from dls_core.ui.contracts.issue_tables import draw_per_file, draw_recurring
 from dls_core.ui.contracts.validation_scope import chosen_day, draw_scope
 from dls_core.ui.contracts.validation_summary import draw_coverage, draw_summary, draw_unchecked
-from dls_core.ui.navigation import link_to
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.time_window import current_window
 from dls_core.ui.visit import current_visit
+from dls_core.ui.welcome import no_sourcefile_yet
 
 visit = current_visit()
 today = visit.lake.clock().astimezone(visit.tz).date()
@@ -28,10 +28,7 @@ with choices:
     scope = draw_scope(sourcefiles, day, today) if sourcefiles else None
 
 if not sourcefiles:
-    nothing_yet(
-        "No source files yet.", "Add one, let it deliver, and generate its contract in Data Profiler."
-    )
-    link_to("sources", "Open Sources")
+    no_sourcefile_yet("Then generate its contract in Data Profiler.")
 elif scope is None:
     nothing_yet("No system is chosen yet.", "Choose the systems to validate, or select them all.")
 else:

@@ -23,6 +23,8 @@ class ConsolePage:
     subtitle: str
     needs: Permission = Permission.SEE_TRACES
     refreshes: bool = True
+    # Elsewhere the time window is only carried along in the URL.
+    has_window: bool = True
     # Where the page's own title differs from its entry in the menu.
     heading: str | None = None
 
@@ -51,6 +53,7 @@ PAGES = (
         "monitor_heart",
         "Operate",
         "Is everything running, what is stuck, and who did what?",
+        has_window=False,
     ),
     ConsolePage(
         "profiler",
@@ -75,6 +78,7 @@ PAGES = (
         "verified",
         "Govern",
         "Is what the tables hold right, and what was kept out of them?",
+        has_window=False,
         refreshes=False,
     ),
     ConsolePage(
@@ -83,6 +87,7 @@ PAGES = (
         "menu_book",
         "Govern",
         "What each source file has agreed to deliver, and how that has changed.",
+        has_window=False,
         refreshes=False,
     ),
     ConsolePage(
@@ -91,6 +96,7 @@ PAGES = (
         "input",
         "Configure",
         "The feeds that the lake expects, how they are read and where they go.",
+        has_window=False,
         refreshes=False,
     ),
     ConsolePage(
@@ -99,6 +105,7 @@ PAGES = (
         "notifications",
         "Configure",
         "Who is told when a problem starts, worsens or recovers, and whether it reached them.",
+        has_window=False,
         refreshes=False,
     ),
     ConsolePage(
@@ -106,7 +113,8 @@ PAGES = (
         "Settings",
         "settings",
         "Configure",
-        "Zone names, time zone and retention, for everyone who uses this lake.",
+        "Zone names, time zone and retention for everyone who uses this lake, and tokens for its API.",
+        has_window=False,
         needs=Permission.CHANGE_SETTINGS,
         refreshes=False,
     ),

@@ -10,12 +10,16 @@ from typing import Any, Literal
 import pyarrow as pa
 import streamlit as st
 
+from dls_core.ui.pager import pager
 from dls_core.ui.table_export import export_button
 from dls_core.ui.text import wall_clock
 from dls_core.wording import counted
 
 _LARGEST_EXACT_IN_A_BROWSER = 2**53
-_PAGER_BUTTON_WIDTH = 40
+# In pixels. A text that is wider still opens with a double click.
+_LETTER_WIDTH, _CELL_PADDING, _WIDEST = 6.2, 24, 460
+# The grid wraps text only in rows that are higher than 4 rem.
+_WRAPPING_ROW_HEIGHT = 62
 _TINT = "background-color: rgba(217, 83, 79, 0.14)"
 
 
@@ -52,6 +56,7 @@ def paged_table(
     filters: object = None,
     page_size: int = 50,
     widths: Mapping[str, int] | None = None,
+    wrap: bool = False,
     highlight: str | None = None,
     keep_selection: bool = False,
     preselected: Collection[str] = (),
@@ -60,7 +65,8 @@ def paged_table(
 
     `columns` gives the heading of each column to show and export. When `filters` changes, the table goes
     back to its first page and, unless it is to keep its selection, only the `preselected` rows are
-    selected. `highlight` names a column that is true for the rows to tint red.
+    selected. `highlight` names a column that is true for the rows to tint red. With `wrap`, a row has
+    three lines, for tables that are read for their error texts.
     """
     if st.session_state.get(f"{key}_filters") != filters:
         st.session_state[f"{key}_filters"] = filters
@@ -86,8 +92,11 @@ def paged_table(
             _tinted(shown, page[highlight].to_pylist()) if highlight else shown,
             hide_index=True,
             placeholder="",
+            row_height=_WRAPPING_ROW_HEIGHT if wrap else None,
             column_config={
-                name: st.column_config.Column(heading, width=(widths or {}).get(name))
+                name: st.column_config.Column(
+                    heading, width=(widths or {}).get(name) or _width(heading, shown[name])
+                )
                 for name, heading in columns.items()
             },
             alt=f"Table of {noun}s",
@@ -101,8 +110,7 @@ def paged_table(
                 st.button(
                     "Clear selection", f"{key}_clear", on_click=clear_selection, args=(key,), type="tertiary"
                 )
-            if pages > 1:
-                st.pagination(pages, key=page_key, width=_PAGER_BUTTON_WIDTH * (min(pages, 7) + 3))
+            pager(pages, page_key)
             export_button(key, rows.total, rows.parts or (lambda: [rows.fetch(0, rows.total)]), columns, zone)
     return frozenset(selection.keys)
 
@@ -140,6 +148,14 @@ def _unsortable(key: str, selecting: dict[str, Any]) -> dict[str, Any]:
     st.html(Path(__file__).with_suffix(".css"))
     modes = [*filter(None, [selecting.get("selection_mode")]), "single-column"]
     return {"key": f"{key}_grid", "on_select": "rerun", **selecting, "selection_mode": modes}
+
+
+def _width(heading: str, column: pa.ChunkedArray) -> int | None:
+    """The grid's own measure passes over the longest texts, which then are cut off."""
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return None
+    letters = max(len(text or "") for text in (heading, *column.to_pylist()))
+    return min(round(letters * _LETTER_WIDTH) + _CELL_PADDING, _WIDEST)
 
 
 def _tinted(shown: pa.Table, marked: list[bool]) -> Any:

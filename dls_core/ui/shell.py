@@ -9,6 +9,7 @@ from dls_core.ui.account import draw_account, draw_entrance
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.navigation import ConsolePage, draw_menu, route
 from dls_core.ui.notices import draw_notice
+from dls_core.ui.text import as_markdown
 from dls_core.ui.time_window import draw_refresh, draw_time_window
 from dls_core.ui.visit import current_actor, current_identity, current_visit, sign_in_in_force
 
@@ -47,6 +48,9 @@ def _draw_window(page: ConsolePage) -> None:
             # The page says why, and System Health must open even now.
             st.caption(":red[:material/cloud_off: The lake could not be read.]")
         else:
-            draw_time_window(visit)
+            if page.has_window:
+                draw_time_window(visit)
+            else:
+                st.caption(f":material/public: {as_markdown(visit.tz)}")
             if page.refreshes:
                 draw_refresh(visit)

@@ -20,7 +20,11 @@ from dls_core.wording import counted
 def draw_generator(visit: Visit, source: SourceFile, chosen: Choice, past: Choice) -> None:
     """`past` is what the backtest runs on."""
     expander = st.expander(
-        "Generate data contract", icon=":material/contract_edit:", key="generator", on_change="rerun"
+        "Generate data contract",
+        expanded="generate" in st.query_params,
+        icon=":material/contract_edit:",
+        key="generator",
+        on_change="rerun",
     )
     if not expander.open:
         return

@@ -11,6 +11,7 @@ from dls_core.contracts.odcs_export import to_odcs_yaml
 from dls_core.contracts.versions import ContractVersion
 from dls_core.ui.contracts.contract_diff import draw_contract_diff
 from dls_core.ui.paged_table import Rows, paged_table
+from dls_core.ui.pager import pager
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.text import as_markdown
 from dls_core.ui.visit import Visit
@@ -41,10 +42,10 @@ def draw_levels(visit: Visit, contract: Contract) -> None:
     if not levels:
         nothing_yet("No field matches.", "Search for something else.")
     pages = math.ceil(len(levels) / _LEVELS_ON_A_PAGE)
-    first = (st.pagination(pages, key="level_page") - 1) * _LEVELS_ON_A_PAGE if pages > 1 else 0
+    first = (pager(pages, "level_page") - 1) * _LEVELS_ON_A_PAGE
     for number, (level, fields) in enumerate(levels[first : first + _LEVELS_ON_A_PAGE]):
         with st.container(gap="xsmall"):
-            st.markdown(f":primary-badge[{as_markdown(level.path)}] &nbsp; {as_markdown(level.description)}")
+            st.markdown(f":gray-badge[{as_markdown(level.path)}] &nbsp; {as_markdown(level.description)}")
             if not fields:
                 st.caption("No fields of its own.")
                 continue

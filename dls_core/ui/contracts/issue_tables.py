@@ -14,6 +14,7 @@ from dls_core.trace.validation.results import Checked
 from dls_core.ui.contracts.accepting import accepted_alone, start_accepting
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table
+from dls_core.ui.pager import pager
 from dls_core.ui.text import as_markdown
 from dls_core.ui.url_state import choice_in_url
 from dls_core.ui.visit import Visit
@@ -81,8 +82,7 @@ def draw_per_file(visit: Visit, sources: Sequence[Checked]) -> None:
     with st.container(gap="xsmall"):
         for source in ordered[first : first + _SOURCES_ON_A_PAGE]:
             _draw_source(visit, source, source.key == opened)
-    if pages > 1:
-        st.pagination(pages, key=page_key)
+    pager(pages, page_key)
 
 
 def _draw_source(visit: Visit, source: Checked, expanded: bool) -> None:

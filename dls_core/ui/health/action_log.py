@@ -21,7 +21,7 @@ def draw_action_log(visit: Visit) -> None:
     history = ActionHistory(visit.lake)
     if not history:
         nothing_yet(
-            "No action yet", "Re-triggers and changes to source files or settings will be listed here."
+            "No action yet.", "Re-triggers and changes to source files or settings will be listed here."
         )
         return
     rows = Rows(len(history), lambda offset, limit: _table(history.page(offset, limit), visit.zones))

@@ -29,7 +29,7 @@ _DELIVERIES = {
 def draw_recent_alerts(visit: Visit) -> None:
     entries, now = outbox(visit.lake)[::-1], visit.lake.clock()
     if not entries:
-        nothing_yet("No alert yet", "A problem is listed here when it starts, worsens or recovers.")
+        nothing_yet("No alert yet.", "A problem is listed here when it starts, worsens or recovers.")
         return
     rows = Rows(len(entries), lambda offset, limit: _table(entries[offset : offset + limit], now))
     selected = paged_table(

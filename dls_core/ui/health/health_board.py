@@ -54,7 +54,7 @@ def draw_health_board(health: Health) -> None:
 def draw_workers(visit: Visit) -> None:
     heartbeats, now = current_workers(visit.lake), visit.lake.clock()
     if not heartbeats:
-        nothing_yet("No worker has a heartbeat", "Start one with `dls worker`.")
+        nothing_yet("No worker has a heartbeat.", "Start one with `dls worker`.")
         return
     rows = [
         heartbeat.model_dump()

@@ -45,7 +45,8 @@ def draw_unresolved_files(visit: Visit) -> None:
             zone=visit.tz,
             noun="file",
             select="multi-row",
-            widths={"error": 300},
+            widths={"error": 310, "remedy": 125},
+            wrap=True,
         )
         _draw_cures(visit, selected, total)
     else:
@@ -59,7 +60,9 @@ def _draw_cures(visit: Visit, selected: frozenset[str], total: int) -> None:
 
     file = next(iter(chosen()), None) if len(selected) == 1 else None
     if file and file.error:
-        st.container(border=True).text(file.error)
+        with st.container(border=True, gap="xsmall"):
+            st.text(file.error)
+            st.code(file.file_key, language=None, width="content")
     with st.container(horizontal=True, vertical_alignment="center"):
         if visit.actor.may(Permission.MOVE_FILES):
             for kind in (RECOVER, LOAD_RAW, LOAD_TRUSTED, SKIP):
@@ -73,7 +76,7 @@ def _draw_cures(visit: Visit, selected: frozenset[str], total: int) -> None:
             day = file.detected_at.astimezone(visit.tz).date()
             window = window_parameters(calendar_days(day, day, visit.tz), visit.tz)
             link_to("trace", "Its timeline", **{**without_filters(), **window, "file_key": file.file_key})
-        link_to("sources", "Sources")
+        link_to("sources", "Open Sources")
 
 
 def _table(files: Sequence[TracedFile], zones: ZoneNames) -> pa.Table:

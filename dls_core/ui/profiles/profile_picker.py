@@ -14,6 +14,7 @@ from dls_core.lake.sourcefiles import SourceFile
 from dls_core.trace.profiles.profile_choice import Choice
 from dls_core.trace.profiles.profile_list import ListedProfile
 from dls_core.ui.navigation import link_to
+from dls_core.ui.pager import pager
 from dls_core.ui.text import as_markdown, wall_clock
 from dls_core.ui.url_state import in_url, set_in_url
 from dls_core.ui.visit import Visit
@@ -111,8 +112,7 @@ def draw_profile_list(visit: Visit, source: SourceFile, listed: Choice) -> Choic
                     args=(source, set()),
                     type="tertiary",
                 )
-            if pages > 1:
-                st.pagination(pages, key=page_key, width=40 * (min(pages, 7) + 2))
+            pager(pages, page_key)
             st.download_button(
                 "Export CSV",
                 lambda: _as_csv(visit, profiles),

@@ -30,7 +30,7 @@ def draw_monitors(table: QualityTable) -> None:
         link_to("alerts", "Channels and alerts", **without_filters())
     if not table.monitors:
         nothing_yet(
-            "No monitor yet", "A rule runs only as part of a monitor, which says when and on which rows."
+            "No monitor yet.", "A rule runs only as part of a monitor, which says when and on which rows."
         )
     for monitor in table.monitors:
         with st.container(border=True, gap="xsmall"), errors_shown():

@@ -10,6 +10,7 @@ from dls_core.lake.connections import connection_names
 from dls_core.quality.runs import Verdict
 from dls_core.quality.tables import connection_faults
 from dls_core.trace.quality_tables import TableStanding, table_standings
+from dls_core.ui.navigation import link_to
 from dls_core.ui.paged_table import Rows, clear_selection, paged_table
 from dls_core.ui.quality.quality_words import VERDICTS, verdict_cell
 from dls_core.ui.states import could_not_read, nothing_yet
@@ -47,9 +48,10 @@ def draw_overview(visit: Visit) -> None:
         one for one in everything if one.matches(search or "") and place in (None, one.connection or _LAKE)
     ]
     if not everything:
-        nothing_yet("No table yet", "Add a source file on Sources, and its table appears here.")
+        nothing_yet("No table yet.", "Add a source file on Sources, and its table appears here.")
+        link_to("sources", "Open Sources")
     elif not found:
-        nothing_yet("No table matches the search", "Try fewer or shorter words, or another connection.")
+        nothing_yet("No table matches the search.", "Try fewer or shorter words, or another connection.")
     else:
         _draw_list(visit, found, faults, (search, place))
 

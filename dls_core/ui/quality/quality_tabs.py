@@ -100,7 +100,7 @@ def _draw_tabs(table: QualityTable) -> None:
 
 def _draw_columns(table: QualityTable) -> None:
     if not table.columns:
-        nothing_yet("No columns to show", "They are read from the table itself.")
+        nothing_yet("No columns to show.", "They are read from the table itself.")
         return
     rules = Counter(name.casefold() for rule in table.rules.values() for name in rule.columns)
     rows = [

@@ -31,7 +31,7 @@ def draw_gallery(table: QualityTable) -> None:
     ]
     if not found:
         nothing_yet(
-            "No template matches the search", "Any template's comparison can be changed once it is chosen."
+            "No template matches the search.", "Any template's comparison can be changed once it is chosen."
         )
     for group in Group:
         if own := [template for template in found if template.group is group]:
@@ -49,7 +49,7 @@ def draw_library(table: QualityTable) -> None:
     saved = templates(visit.lake)
     if not saved:
         nothing_yet(
-            "The library is empty", "Choose Save as template on a SQL rule, to use it on other tables."
+            "The library is empty.", "Choose Save as template on a SQL rule, to use it on other tables."
         )
     for name, template in saved.items():
         with st.container(border=True, gap="xsmall"):
@@ -78,7 +78,9 @@ def open_suggestions(table: QualityTable) -> None:
 
 def _choose_among(table: QualityTable, suggestions: list[Suggestion]) -> None:
     if not suggestions:
-        nothing_yet("Nothing to suggest", "Suggestions come from a table's contract and its last deliveries.")
+        nothing_yet(
+            "Nothing to suggest.", "Suggestions come from a table's contract and its last deliveries."
+        )
         return
     st.caption("They start as weak rules, which by default alert and do not block.")
     everything = st.toggle(f"Select all {len(suggestions):,}", key="all_suggestions")

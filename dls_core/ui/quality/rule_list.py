@@ -15,6 +15,7 @@ from dls_core.quality.runs import Verdict
 from dls_core.ui.errors import show_mistakes
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.open_dialog import close_with_notice, open_dialog
+from dls_core.ui.pager import pager
 from dls_core.ui.quality.quality_table import QualityTable
 from dls_core.ui.quality.quality_words import badge, rule_in_words, strength_badge
 from dls_core.ui.quality.rule_form import LABELS, open_rule_form
@@ -35,11 +36,11 @@ def draw_rules(table: QualityTable) -> None:
         st.space("stretch")
         only_unused = bool(unused) and st.toggle(f"Only the {len(unused):,} in no monitor", key="only_unused")
     if not table.rules:
-        nothing_yet("No rule yet", "Nothing checks this table. A steward can add a rule from the gallery.")
+        nothing_yet("No rule yet.", "Nothing checks this table. A steward can add a rule from the gallery.")
         return
     rules = sorted(unused if only_unused else table.rules.values(), key=partial(_urgency, table))
     cards, pages = st.container(gap="xsmall"), -(-len(rules) // _PAGE_SIZE)
-    number = st.pagination(pages, key="rules_page") if pages > 1 else 1
+    number = pager(pages, "rules_page")
     with cards:
         for rule in rules[(number - 1) * _PAGE_SIZE :][:_PAGE_SIZE]:
             _draw_rule(table, rule)

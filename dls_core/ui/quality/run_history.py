@@ -46,7 +46,7 @@ def _draw_list(visit: Visit, table: str, connection: str | None, monitors: list[
         monitor = _choose_monitor(monitors)
     runs = partial(runs_of, visit.lake, visit.actor, table, connection, monitor=monitor)
     if not (total := runs(limit=0).total):
-        nothing_yet("No run yet", "Each check that runs is listed here.")
+        nothing_yet("No run yet.", "Each check that runs is listed here.")
         return
 
     def fetch(offset: int, limit: int) -> pa.Table:

@@ -19,7 +19,7 @@ _ALL_RULES = "All rules of the table"
 def draw_trial_run(table: QualityTable) -> None:
     visit, key = table.visit, f"trial_{table.connection}_{table.name}"
     if not any(rule.enabled for rule in table.rules.values()):
-        nothing_yet("No rule to test", "Add or enable a rule first.")
+        nothing_yet("No rule to test.", "Add or enable a rule first.")
         return
     everything = Monitor(
         name=_ALL_RULES, table=table.name, connection=table.connection, rules=(*table.rules,)

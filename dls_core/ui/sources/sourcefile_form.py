@@ -1,19 +1,23 @@
 """The dialog that adds or edits a source file."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 import streamlit as st
 
 from dls_core.actions.catalog import save_sourcefile
+from dls_core.actions.first_delivery import add_with_file
 from dls_core.actions.mistakes import Mistakes, validated
 from dls_core.lake.read_options import FileType
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.ui.errors import errors_shown, show_mistakes
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.sources.sourcefile_fields import LABELS, draw_fields
+from dls_core.ui.text import as_markdown
 from dls_core.ui.visit import Visit
 
 _OPEN = "sourcefile_draft"
+_SENT = "sent_file"
 _BLANK = SourceFile.model_construct(
     system="", name="", pattern="", file_type=FileType.CSV, expected_per_day=1
 )
@@ -23,11 +27,26 @@ _BLANK = SourceFile.model_construct(
 class _Draft:
     sourcefile: SourceFile
     based_on: int
+    upload: tuple[str, bytes] | None
 
 
-def open_form(sourcefile: SourceFile = _BLANK, based_on: int = 0) -> None:
-    """`based_on` is the stored version to edit, or 0 to add a source file."""
-    st.session_state[_OPEN] = _Draft(sourcefile, based_on)
+@dataclass(frozen=True)
+class SentFile:
+    sourcefile: str
+    name: str
+    at: datetime
+
+
+def open_form(
+    sourcefile: SourceFile = _BLANK, based_on: int = 0, upload: tuple[str, bytes] | None = None
+) -> None:
+    """`based_on` is the stored version to edit, or 0 to add one. `upload` is a file name and bytes."""
+    st.session_state[_OPEN] = _Draft(sourcefile, based_on, upload)
+
+
+def last_sent_file() -> SentFile | None:
+    sent: SentFile | None = st.session_state.get(_SENT)
+    return sent
 
 
 def draw_open_form(visit: Visit) -> None:
@@ -41,16 +60,31 @@ def _close() -> None:
 
 
 def _form(visit: Visit, draft: _Draft) -> None:
+    if draft.upload:
+        name, landing = as_markdown(draft.upload[0]), as_markdown(visit.zones.landing)
+        st.markdown(f"Filled in from **{name}**. Saving puts it in {landing}, as its source would.")
     with st.form("sourcefile", border=False, enter_to_submit=False):
         values = draw_fields(draft.sourcefile, visit.zones.landing, name_is_fixed=bool(draft.based_on))
-        saving = st.form_submit_button("Save", type="primary", key="save_sourcefile")
+        label = "Save and send the file" if draft.upload else "Save"
+        saving = st.form_submit_button(label, type="primary", key="save_sourcefile")
     if saving:
         with errors_shown():
             try:
                 sourcefile = validated(SourceFile, values)
-                save_sourcefile(visit.lake, visit.actor, sourcefile, draft.based_on)
+                _save(visit, sourcefile, draft)
             except Mistakes as wrong:
                 show_mistakes(wrong, LABELS)
             else:
                 _close()
                 rerun_with_notice(f"{sourcefile.key} is saved.")
+
+
+def _save(visit: Visit, sourcefile: SourceFile, draft: _Draft) -> None:
+    if draft.upload is None:
+        save_sourcefile(visit.lake, visit.actor, sourcefile, draft.based_on)
+        return
+    name, content = draft.upload
+    with st.spinner("Reading the file"):
+        sent = SentFile(sourcefile.key, name, visit.lake.clock())
+        add_with_file(visit.lake, visit.actor, sourcefile, name, content)
+        st.session_state[_SENT] = sent

@@ -8,11 +8,12 @@ import streamlit as st
 from dls_core.actions.catalog import remove_sourcefile, set_paused, stored_version
 from dls_core.lake.access import Permission
 from dls_core.lake.catalog import Kind
-from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.sourcefiles import SourceFile, Weekday
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.paged_table import Rows, clear_selection, paged_table
+from dls_core.ui.sources.own_file import draw_upload_button
 from dls_core.ui.sources.sourcefile_form import open_form
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.text import as_markdown
@@ -24,7 +25,7 @@ _COLUMNS = {
     "name": "Source file",
     "state": "State",
     "pattern": "File pattern",
-    "file_type": "Type",
+    "file_type": "File type",
     "expected": "Expected",
     "table": "Target table",
     "method": "Method",
@@ -34,6 +35,7 @@ _REMOVING = "sourcefile_to_remove"
 
 def draw_sourcefiles(visit: Visit) -> None:
     may_edit = visit.actor.may(Permission.EDIT_CATALOG)
+    everything = visit.lake.sourcefiles()
     with st.container(horizontal=True, vertical_alignment="bottom"):
         search = st.text_input(
             "Search source files",
@@ -43,15 +45,20 @@ def draw_sourcefiles(visit: Visit) -> None:
             **text_in_url("find"),
         )
         if may_edit:
+            draw_upload_button(visit, primary=not everything)
             st.button(
-                "Add source file", "add_sourcefile", on_click=open_form, type="primary", icon=":material/add:"
+                "Add source file",
+                "add_sourcefile",
+                on_click=open_form,
+                type="primary" if everything else "secondary",
+                icon=":material/add:",
             )
-    everything = visit.lake.sourcefiles()
     found = _matching(everything, search or "")
     if not everything:
-        nothing_yet("No source file yet", "Add one here, or declare many in a YAML file for `dls apply`.")
+        steps = "Start from a file of your own, add one by hand, or declare many in YAML for `dls apply`."
+        nothing_yet("No source file yet.", steps if may_edit else "Adding one takes the role steward.")
     elif not found:
-        nothing_yet("No source file matches the search", "Try fewer or shorter words.")
+        nothing_yet("No source file matches the search.", "Try fewer or shorter words.")
     else:
         _draw_table(visit, found, search, may_edit)
     if key := st.session_state.get(_REMOVING):
@@ -87,7 +94,7 @@ def _draw_table(visit: Visit, found: list[SourceFile], search: str | None, may_e
 
 
 def _row(sourcefile: SourceFile) -> dict[str, str]:
-    days = ", ".join(day.capitalize() for day in sourcefile.weekdays or ())
+    days = _days(sourcefile.weekdays or ())
     due = f" by {sourcefile.due_by:%H:%M}" if sourcefile.due_by else ""
     return {
         "key": sourcefile.key,
@@ -96,10 +103,16 @@ def _row(sourcefile: SourceFile) -> dict[str, str]:
         "state": "⏸ Paused" if sourcefile.paused else "Active",
         "pattern": sourcefile.pattern,
         "file_type": sourcefile.file_type,
-        "expected": f"{sourcefile.expected_per_day:,} a day{due}{f' on {days}' if days else ''}",
+        "expected": f"{sourcefile.expected_per_day:,} a day{due}{f', {days}' if days else ''}",
         "table": sourcefile.target_key,
         "method": sourcefile.target.method,
     }
+
+
+def _days(weekdays: Sequence[Weekday]) -> str:
+    names = [day.capitalize() for day in Weekday if day in weekdays]
+    in_a_row = "".join(names).lower() in "".join(Weekday)
+    return f"{names[0]}–{names[-1]}" if in_a_row and len(names) > 2 else ", ".join(names)
 
 
 def _draw_buttons(visit: Visit, sourcefile: SourceFile) -> None:

@@ -14,6 +14,7 @@ from dls_core.formats.csv_export import write_csv
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.trace.checklist import Task, day_grid
 from dls_core.trace.window import calendar_days
+from dls_core.ui.pager import pager
 from dls_core.ui.text import as_html
 from dls_core.ui.time_window import window_parameters
 from dls_core.ui.tracing.task_table import STATUS_LABELS
@@ -36,8 +37,7 @@ def draw_day_grid(visit: Visit, sourcefiles: Sequence[SourceFile], last_day: dat
             "Files received each day. ▲ fewer than expected, ✕ none although due, · nothing due.",
             width="stretch",
         )
-        if pages > 1:
-            st.pagination(pages, key=_PAGE)
+        pager(pages, _PAGE)
         st.download_button(
             "Export CSV",
             lambda: _as_csv(visit, sourcefiles, last_day),

@@ -48,7 +48,7 @@ def draw_file_table(visit: Visit, window: Window, filters: Filters, total: int) 
         select="single-row",
         # A rolling window moves at every rerun, so it is known by its address.
         filters=(filters, [st.query_params.get(name) for name in ("window", "from", "to")]),
-        widths={"error": 280},
+        widths={"error": 350},
     )
     keys = tuple(selected) or (filters.file_keys if total == 1 else ())
     if keys and (found := file_page(visit.lake, window, Filters(file_keys=keys), limit=1).files):

@@ -20,6 +20,7 @@ from dls_core.trace.publishes import (
 from dls_core.trace.window import Window
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table
+from dls_core.ui.pager import pager
 from dls_core.ui.text import as_markdown
 from dls_core.ui.tracing.publish_cures import cure_button, draw_blocked, draw_obstacles
 from dls_core.ui.tracing.publish_rows import files_of, shown_files, shown_operations
@@ -28,6 +29,7 @@ from dls_core.wording import counted
 
 _GROUPS_ON_A_PAGE = 8
 _SOURCEFILES_NAMED = 3
+_SOURCEFILES_LINKED = 100
 _COLUMNS = {
     "started_at": "Started",
     "name": "File name",
@@ -42,7 +44,7 @@ def draw_failures(visit: Visit, window: Window, scope: PublishFilters) -> None:
     groups = failure_groups(visit.lake, window, scope)
     with st.container(gap="xsmall"):
         listing, pages = st.container(gap="xsmall"), math.ceil(len(groups) / _GROUPS_ON_A_PAGE)
-        page = st.pagination(pages, key="failure_page") if pages > 1 else 1
+        page = pager(pages, "failure_page")
     for group in groups[(page - 1) * _GROUPS_ON_A_PAGE : page * _GROUPS_ON_A_PAGE]:
         key = f"failures_{hashlib.sha256(group.cause.encode()).hexdigest()[:12]}"
         expander = listing.expander(_label(group), key=key, on_change="rerun")
@@ -72,7 +74,8 @@ def _draw_group(visit: Visit, window: Window, filters: PublishFilters, group: Fa
             rows = rows.append_column(name, files[name].take(positions))
         return rows
 
-    error_text = st.container()
+    # Above the table, so that the cure shows without scrolling.
+    summary = st.container()
     rows = Rows(group.operations, fetch)
     selected = paged_table(
         key,
@@ -83,18 +86,30 @@ def _draw_group(visit: Visit, window: Window, filters: PublishFilters, group: Fa
         select="multi-row",
         key_column="row_key",
         page_size=5,
-        widths={"error": 420},
+        widths={"error": 255, "file_key": 135},
+        wrap=True,
     )
     ticked = files_of(selected)
     chosen = file_states(lake, ticked) if selected else states
     example = replace(filters, search=ticked[0]) if ticked else filters
     for error in operation_rows(lake, window, example, 1)["error"].drop_null().to_pylist():
-        error_text.code(error, language=None, wrap_lines=True)
-    draw_obstacles(visit, chosen)
+        summary.code(error, language=None, wrap_lines=True)
+    with summary:
+        draw_obstacles(visit, chosen)
     files = counted(chosen.num_rows, "selected file" if selected else "file")
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with summary.container(horizontal=True, vertical_alignment="center"):
         for kind in (RESTART, RECOVER, SKIP):
             cure_button(visit, f"{key}_{kind.name}", f"{kind.label(visit.zones)} {files}", kind, chosen)
         draw_blocked(visit, key, chosen)
         for source in group.sourcefiles[:_SOURCEFILES_NAMED]:
             link_to("documentation", f"Contract of {source}", **without_filters() | {"contract": source})
+        if group.cause == "ValueDoesNotFit":
+            _link_to_deviations(visit, group, chosen)
+
+
+def _link_to_deviations(visit: Visit, group: FailureGroup, states: pa.Table) -> None:
+    """On the day that the newest of the files arrived, which need not be today."""
+    if newest := pc.max(states["detected_at"]).as_py():
+        day = newest.astimezone(visit.tz).date().isoformat()
+        where = {"sourcefile": group.sourcefiles[:_SOURCEFILES_LINKED], "day": day}
+        link_to("validation", "Review and accept the deviations", **{**without_filters(), **where})

@@ -23,13 +23,13 @@ _OPERATIONS = {
     "verdict": "Status",
     "system": "System",
     "sourcefile": "Source file",
-    "source_level": "Source level",
     "target_table": "Target table",
+    "rows_inserted": "Rows inserted",
+    "error": "Error or note",
+    "error_type": "Error type",
+    "source_level": "Source level",
     "target_method": "Target method",
     "normalization": "Table normalisation",
-    "rows_inserted": "Rows inserted",
-    "error_type": "Error type",
-    "error": "Error or note",
     "file_key": "File key",
 }
 _FILES = {
@@ -112,7 +112,8 @@ def draw_selection(visit: Visit, file_keys: list[str]) -> None:
         select="multi-row",
         filters=file_keys,
         preselected=file_keys,
-        widths={"error": 360},
+        widths={"error": 270, "file_key": 135},
+        wrap=True,
     )
     chosen = states.filter(pc.field("file_key").isin(ticked)) if ticked else states.slice(0, 0)
     if chosen.num_rows == 1 and (error := chosen["error"][0].as_py()):

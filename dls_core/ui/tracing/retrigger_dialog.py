@@ -3,6 +3,7 @@
 from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
+from typing import Literal
 
 import pyarrow as pa
 import streamlit as st
@@ -50,9 +51,8 @@ class _Run:
 def confirm_retrigger(visit: Visit, plan: Plan) -> None:
     """Opens the dialog. Call it once, when a button is clicked; the dialog keeps the plan."""
     title = as_markdown(plan.kind.label(visit.zones))
-    st.dialog(title, width="large" if plan.kind is RECOVER else "medium", on_dismiss="rerun")(_draw_dialog)(
-        visit, plan
-    )
+    width: Literal["large", "medium"] = "large" if plan.kind is RECOVER or plan.left_out else "medium"
+    st.dialog(title, width=width, on_dismiss="rerun")(_draw_dialog)(visit, plan)
 
 
 def draw_receipt(visit: Visit) -> None:
@@ -127,7 +127,8 @@ def _what_happens(visit: Visit, plan: Plan) -> str:
     if plan.kind is SKIP:
         return "will be marked as handled, and not published. A restart takes that back."
     route = as_markdown(plan.kind.route(visit.zones))
-    sentence = f"will be sent through again, in batches of {BATCH_SIZE}: {route}."
+    in_batches = f", in batches of {BATCH_SIZE}" if plan.batches > 1 else ""
+    sentence = f"will be sent through again{in_batches}: {route}."
     if plan.kind is not RECOVER:
         return sentence
     ways = Counter(trigger.kind for trigger in plan.triggers)

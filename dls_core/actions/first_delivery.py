@@ -1,0 +1,75 @@
+"""Starting a source file from a file of one's own, which becomes its first delivery."""
+
+import tempfile
+from io import BytesIO
+from pathlib import Path
+
+from dls_core.actions.catalog import save_sourcefile
+from dls_core.actions.log import logged_action
+from dls_core.actions.mistakes import Mistake, Mistakes
+from dls_core.actions.sourcefile_guess import guess_sourcefile
+from dls_core.errors import Conflict, DlsError, InvalidInput
+from dls_core.formats.file_types import guess_file_type
+from dls_core.formats.limits import read_limits
+from dls_core.formats.unpacking import unpack
+from dls_core.lake.access import Actor, Permission
+from dls_core.lake.lake import Lake
+from dls_core.lake.patterns import Matcher, has_wildcard
+from dls_core.lake.sourcefiles import SourceFile
+from dls_core.pipeline.detection import LANDING, is_delivery
+from dls_core.trace.profiles.profile_upload import profile_upload
+
+
+def draft_from_file(name: str, content: bytes) -> SourceFile:
+    """Names and pattern come from the file's name, and the type from what it holds."""
+    _check_name(name)
+    with tempfile.TemporaryDirectory(prefix="dls-upload-") as folder:
+        path = Path(folder) / name
+        path.write_bytes(content)
+        file_type = guess_file_type(unpack(path, Path(folder), read_limits()))
+    return guess_sourcefile(name).model_copy(update={"file_type": file_type})
+
+
+def add_with_file(lake: Lake, actor: Actor, sourcefile: SourceFile, name: str, content: bytes) -> None:
+    """Saves the source file and puts the file in Landing, or does neither if it could not be taken in."""
+    actor.require(Permission.EDIT_CATALOG)
+    _check_name(name)
+    path = _landing_path(lake, sourcefile, name)
+    profile_upload(lake, actor, sourcefile, name, BytesIO(content))
+    with lake.store.lock("uploading"):
+        if lake.store.stat(LANDING + path):
+            landing = lake.settings().zone_names.landing
+            raise Conflict(f"{path} is in {landing} already, and is never replaced. Rename your file.")
+        save_sourcefile(lake, actor, sourcefile, based_on=0)
+        try:
+            with logged_action(lake, actor, Permission.EDIT_CATALOG, "upload_file", path):
+                lake.store.write(LANDING + path, content)
+        except DlsError as error:
+            where = lake.store.url(LANDING + path)
+            raise type(error)(
+                f"{sourcefile.key} is saved, but put its file at {where} yourself. {error}"
+            ) from error
+
+
+def _check_name(name: str) -> None:
+    if (
+        not is_delivery(LANDING + name)
+        or not name.isprintable()
+        or {*"/\\"} & {*name}
+        or len(name.encode()) > 255
+    ):
+        raise InvalidInput(
+            f"{name!r} is the name of a hidden or unfinished file, or no file name. Rename it."
+        )
+
+
+def _landing_path(lake: Lake, sourcefile: SourceFile, name: str) -> str:
+    """In the folders that the pattern spells out."""
+    folders = [folder for folder in sourcefile.pattern.split("/")[:-1] if not has_wildcard(folder)]
+    path = "/".join([*folders, name])
+    if not Matcher([sourcefile]).matches(path) or not is_delivery(LANDING + path):
+        raise Mistakes([Mistake(("pattern",), f"it must take the uploaded file, {path}")])
+    if others := Matcher(lake.sourcefiles()).matches(path):
+        problem = f"{others[0].key} takes {path} already; start the pattern with a folder of its own"
+        raise Mistakes([Mistake(("pattern",), problem)])
+    return path

@@ -1,0 +1,93 @@
+"""Uploading a file to start a source file from, and following it until it is published."""
+
+from datetime import timedelta
+
+import streamlit as st
+
+from dls_core.actions.first_delivery import draft_from_file
+from dls_core.lake.sourcefiles import SourceFile
+from dls_core.trace.files import TracedFile, file_page
+from dls_core.trace.filters import Filters
+from dls_core.trace.window import Window
+from dls_core.ui.errors import errors_shown
+from dls_core.ui.navigation import link_to, without_filters
+from dls_core.ui.sources.sourcefile_form import SentFile, last_sent_file, open_form
+from dls_core.ui.text import as_markdown, as_message
+from dls_core.ui.visit import Visit
+
+_NOTICED_WITHIN = timedelta(seconds=20)
+_FOLLOWED_FOR = timedelta(hours=1)
+
+
+def draw_upload_button(visit: Visit, *, primary: bool) -> None:
+    opening = st.button(
+        "Start from a file",
+        "start_from_file",
+        type="primary" if primary else "secondary",
+        icon=":material/upload_file:",
+    )
+    if opening:
+        st.dialog("Start from a file", width="medium", on_dismiss="rerun")(_draw_dialog)(visit)
+
+
+def draw_sent_file(visit: Visit) -> None:
+    """Of this visitor's latest upload, while it is recent and its source file exists."""
+    sent = last_sent_file()
+    if not sent or visit.lake.clock() - sent.at > _FOLLOWED_FOR:
+        return
+    source = next((one for one in visit.lake.sourcefiles() if one.key == sent.sourcefile), None)
+    if source is None:
+        return
+    file = _traced(visit, sent)
+    if file and _has_ended(file):
+        _draw_outcome(visit, source, file)
+    else:
+        _draw_waiting(visit, sent)
+
+
+def _draw_dialog(visit: Visit) -> None:
+    st.markdown(
+        "Choose one delivery: CSV, JSON, XML, Parquet or Excel. A form is filled in from it, "
+        "and nothing is stored until you save that."
+    )
+    if file := st.file_uploader("Your file", label_visibility="collapsed"):
+        with errors_shown():
+            open_form(draft_from_file(file.name, file.getvalue()), upload=(file.name, file.getvalue()))
+            st.rerun()
+
+
+@st.fragment(run_every=2)
+def _draw_waiting(visit: Visit, sent: SentFile) -> None:
+    file = _traced(visit, sent)
+    if file and _has_ended(file):
+        st.rerun()
+    name = as_markdown(sent.name)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if file or visit.lake.clock() - sent.at < _NOTICED_WITHIN:
+            st.info(f"**{name}** is on its way.", icon=":material/schedule:")
+        else:
+            st.warning(f"No worker has taken **{name}** yet. Is one running?", icon=":material/warning:")
+            link_to("health", "Open System Health")
+
+
+def _draw_outcome(visit: Visit, source: SourceFile, file: TracedFile) -> None:
+    name = as_markdown(file.file_name)
+    its_own = without_filters() | {"sourcefile": source.key, "window": None, "from": None, "to": None}
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if file.published_at:
+            table = as_markdown(source.target_key)
+            st.success(f"**{name}** is published to the table **{table}**.", icon=":material/check_circle:")
+            link_to("profiler", "Generate its contract", **its_own, generate="on")
+        else:
+            st.error(f"**{name}** stopped. {as_message(file.error)}", icon=":material/error:")
+            link_to("trace", "Its timeline", **its_own, file_key=file.file_key)
+
+
+def _traced(visit: Visit, sent: SentFile) -> TracedFile | None:
+    window = Window(sent.at - timedelta(minutes=1), sent.at + _FOLLOWED_FOR)
+    filters = Filters(sourcefiles=(sent.sourcefile,), search=sent.name)
+    return next(iter(file_page(visit.lake, window, filters, limit=1).files), None)
+
+
+def _has_ended(file: TracedFile) -> bool:
+    return bool(file.published_at or file.error)

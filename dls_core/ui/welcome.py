@@ -1,0 +1,39 @@
+"""What the pages say while the lake has no source file."""
+
+import streamlit as st
+
+from dls_core.lake.access import Permission
+from dls_core.ui.navigation import go_to, link_to
+from dls_core.ui.states import nothing_yet
+from dls_core.ui.text import as_markdown
+from dls_core.ui.visit import Visit
+
+
+def draw_welcome(visit: Visit) -> None:
+    zones = visit.zones
+    steps = {
+        "Add a source file": "Upload one delivery on Sources. The form is filled in from it.",
+        "Watch it arrive": f"It goes from {zones.landing} through {zones.raw} and {zones.trusted} "
+        "into a table. This page counts every step.",
+        "Put it under contract": "Data Profiler shows what it holds, and generates the contract "
+        "that later deliveries are held to.",
+    }
+    st.header("Welcome. This lake has no source file yet.", anchor=False)
+    for number, (column, (step, how)) in enumerate(
+        zip(st.columns(3, border=True), steps.items(), strict=True), 1
+    ):
+        column.markdown(f":gray-badge[{number}] **{step}**")
+        column.markdown(as_markdown(how))
+    if not visit.actor.may(Permission.EDIT_CATALOG):
+        st.markdown("Adding a source file takes the role steward.")
+    elif st.button("Add your first source file", type="primary", icon=":material/add:"):
+        go_to("sources")
+    with st.container(gap="xsmall"):
+        st.caption("Sources deliver their files to:")
+        st.code(visit.lake.store.url("landing"), language=None, width="content")
+        st.caption("To look around a lake with sample data first, run `dls demo`.")
+
+
+def no_sourcefile_yet(then: str) -> None:
+    nothing_yet("No source file yet.", f"Add one on Sources. {then}")
+    link_to("sources", "Open Sources")
