@@ -98,7 +98,11 @@ def test_uses_of_one_query_alert_apart_and_a_new_day_is_the_same_use(lake):
     assert [alert.change for alert in lake.alerts.rows()] == ["started"]
 
 
-def test_a_value_of_the_table_reaches_the_caller_and_no_alert(lake, webhook):
+@pytest.mark.parametrize(
+    "condition", ["", "having count(*) > 0", "where n > (select count(*) from (values (1)))"]
+)
+def test_a_value_of_the_table_reaches_the_caller_and_no_alert(lake, webhook, condition):
+    query = f"select max(n * 5) from (values (19753)) as t(n) {condition}"
     with pytest.raises(AssertionError, match=r"gave 98765.*expected 5"):
-        assert_query_value(lake, "select max(n * 5) from (values (19753)) as t(n)", expected_result=5)
+        assert_query_value(lake, query, expected_result=5)
     assert len(webhook.alerts) == 1 and "98765" not in str(webhook.alerts)

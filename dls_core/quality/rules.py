@@ -123,5 +123,15 @@ class Rule(BaseModel):
     def gives_a_value(self) -> bool:
         """Whether its result holds values from the table, and not only figures about them."""
         if self.metric is Metric.SQL:
-            return not re.search(r"(?i)\b(count\w*|sum|avg)\s*\(", self.sql or "")
+            return not re.search(r"(?i)\b(count\w*|sum|avg)\s*\(", _before_conditions(self.sql or ""))
         return self.metric in (Metric.MIN, Metric.MAX, Metric.GROUP_COUNT)
+
+
+def _before_conditions(sql: str) -> str:
+    """A count in the outer WHERE, HAVING or ORDER BY only picks the value. Jinja keeps it from a parser."""
+    depth = 0
+    for found in re.finditer(r"(?i)'[^']*'|--.*|[()]|\b(where|having|qualify|order\s+by)\b", sql):
+        depth += {"(": 1, ")": -1}.get(found[0], 0)
+        if found[1] and not depth:
+            return sql[: found.start()]
+    return sql
