@@ -43,7 +43,7 @@ class FileHabits:
             return Reading.POINT
         # Programs that write decimal commas separate cells with something else.
         delimiter = self._parsed.decisions.get("delimiter", ",").strip(" ")
-        return Reading.COMMA if len(marks) == 1 and delimiter != "," else None
+        return Reading.COMMA if len(marks) == 1 and (self.is_workbook or delimiter != ",") else None
 
     @cached_property
     def _evidence(self) -> set[tuple[Reading, bool]]:
@@ -111,7 +111,7 @@ def _marks(survey: Survey, stated: Stated, origin: Origin, habits: FileHabits) -
         typed.type is DataType.DECIMAL for typed in survey.under(Reading.COMMA)
     )
     # A workbook's numbers reach us with a point, whatever its cells show.
-    if habits.is_workbook and not has_commas and survey.fitting(Reading.POINT):
+    if habits.is_workbook and not has_commas and survey.fitting(Reading.POINT) and not _is_typed_in(survey):
         return [Reading.POINT]
     best = _best(survey, MARKS, stated.mark)
     if len(best) == 1:
@@ -121,6 +121,12 @@ def _marks(survey: Survey, stated: Stated, origin: Origin, habits: FileHabits) -
 
 
 _ANY_MARK = int(Reading.POINT | Reading.COMMA)
+
+
+def _is_typed_in(survey: Survey) -> bool:
+    """1.200 and 15.000 are text in a workbook, since its numbers reach us without trailing zeros."""
+    could_be_grouped = survey.fitting(Reading.COMMA) == survey.fitting(Reading.POINT)
+    return could_be_grouped and all(typed.fraction_digits < 3 for typed in survey.under(Reading.POINT))
 
 
 def _best(survey: Survey, rivals: tuple[Reading, ...], stated: Reading | None = None) -> list[Reading]:

@@ -1,5 +1,6 @@
 """Converts a column that the file wrote as text."""
 
+import re
 from collections.abc import Iterator
 from datetime import tzinfo
 from typing import Any
@@ -26,6 +27,7 @@ MOST_DIGITS = 38
 TIMESTAMP = pa.timestamp("us", "UTC")
 TOO_FINE_SECONDS = "has more than 6 digits after the second"
 
+_NO_VALUE = re.compile(r"#?n[/.]?a\.?|nan|nat|null|none|nil|\\n|[-–—.?]+", re.IGNORECASE)
 _ARROW_TYPES = {
     DataType.TIMESTAMP: TIMESTAMP,
     DataType.DATE: pa.date32(),
@@ -97,7 +99,7 @@ class TextConverter:
         blocks: list[Any] = [one.block for one in found if int(one.reading) & self._readings]
         problems = [(int(rows[0]), why) for block in blocks for rows, why in self._losses(block) if len(rows)]
         if sum(len(block.rows) for block in blocks) < len(texts):
-            problems.append(self._first_stranger(found, blocks, len(texts)))
+            problems.append(self._first_stranger(found, blocks, texts))
         if problems:
             raise DoesNotFit(*min(problems))
         if self._type in NUMBERS:
@@ -117,12 +119,12 @@ class TextConverter:
             yield fine, too_long if self._type is DataType.DECIMAL else "is not a whole number"
         elif isinstance(block, Moments) and block.type is DataType.TIMESTAMP:
             if self._type is DataType.DATE:
-                yield block.rows, "has a time of day"
+                yield block.rows[~_is_plain_midnight(block)], "has a time of day"
             elif block.nanoseconds is not None:
                 yield block.rows[block.nanoseconds % 1000 != 0], TOO_FINE_SECONDS
 
-    def _first_stranger(self, found: list[Found], blocks: list[Block], count: int) -> tuple[int, str]:
-        fits = np.zeros(count, bool)
+    def _first_stranger(self, found: list[Found], blocks: list[Block], texts: pa.Array) -> tuple[int, str]:
+        fits = np.zeros(len(texts), bool)
         for block in blocks:
             fits[block.rows] = True
         row = int(fits.argmin())
@@ -133,9 +135,20 @@ class TextConverter:
             )
             doubt = "can be read in two ways" if self._open else f"differs from the column's {what}"
             return row, f"{doubt}; the option {option} or the contract's format decides"
+        if _NO_VALUE.fullmatch(texts[row].as_py().strip()):
+            return (
+                row,
+                "is a word for a missing value, which the option null_values makes null at the next load",
+            )
         if self._origin is Origin.STRING and self._type in (*NUMBERS, DataType.BOOLEAN):
             return row, f"is a string in the file, which is never of the type {self._type}"
         return row, f"is not of the type {self._type}"
+
+
+def _is_plain_midnight(block: Moments) -> NDArray[np.bool_]:
+    """As data frames and databases write a date. With a zone, the day would depend on the reader's."""
+    is_midnight: NDArray[np.bool_] = (block.seconds % DAY_SECONDS == 0) & (not block.has_zone)
+    return is_midnight if block.nanoseconds is None else is_midnight & (block.nanoseconds == 0)
 
 
 def _is_spelled_as_json(found: Found) -> bool:

@@ -10,6 +10,7 @@ class ErrorType(StrEnum):
     CONTRACT_DOES_NOT_FIT_TABLE = "ContractDoesNotFitTable"
     TYPE_CONFLICT = "TypeConflict"
     MISSING_COLUMN = "MissingColumn"
+    OTHER_SHEETS = "OtherSheets"
     NULL_MERGE_KEY = "NullMergeKey"
     REPEATED_MERGE_KEY = "RepeatedMergeKey"
     RESENT_WITH_OTHER_CONTENT = "ResentWithOtherContent"

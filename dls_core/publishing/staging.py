@@ -16,6 +16,7 @@ from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.flatten import FlatRows, FlatTable, flat_rows, flat_tables
 from dls_core.publishing.native_types import storable, wider
 from dls_core.publishing.shapes import FILE_KEY, PARENT_ID, ROW_ID, FieldId
+from dls_core.publishing.sheets import check_sheets
 from dls_core.publishing.spool import Spool
 
 
@@ -55,6 +56,8 @@ class StagedFile:
 
 
 def stage(file: FileToPublish, scratch: Path) -> StagedFile:
+    if file.types:
+        check_sheets(file.parsed, file.types.contract)
     flats, key = file.tables, file.delivery.file_key
     converters = _converters(file, flats)
     tables = {
