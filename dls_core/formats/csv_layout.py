@@ -122,7 +122,7 @@ def _choose(lines: list[str], first: int, delimiter: str | None, options: ReadOp
         return readings[0]
     tables = [reading for reading in readings if len(reading.header) > 1 and not _is_prose(reading)]
     if tables:
-        return max(tables, key=_Reading.fit)
+        return max(tables, key=lambda reading: (reading.fit(), _is_well_quoted(reading, lines)))
     return _single_column(lines, first, readings, options)
 
 
@@ -160,6 +160,16 @@ def _is_prose(reading: _Reading) -> bool:
     body = reading.body
     is_ragged = bool(body) and 2 * reading.fit() <= len(body) + 1
     return is_ragged or (_is_sentence(reading.header) and not any(is_value(c) for row in body for c in row))
+
+
+def _is_well_quoted(reading: _Reading, lines: list[str]) -> bool:
+    """Under the wrong separator, text follows a closing quote."""
+    table = lines[reading.line_starts[reading.header_at] : reading.line_starts[-1]]
+    try:
+        list(reading.dialect.reader(table, strict=True))
+    except csv.Error:
+        return False
+    return True
 
 
 def _is_sentence(row: Row) -> bool:

@@ -129,6 +129,10 @@ def test_options_override(read, content, options, expected):
     assert values(read(content, **options)) == {"$": expected}
 
 
+def test_a_semicolon_in_every_quoted_cell_is_no_separator(read):
+    assert values(read('"a;b","c;d"\n"1;2","3;4"\n')) == {"$": {"a;b": ["1;2"], "c;d": ["3;4"]}}
+
+
 def test_a_second_header_row_is_kept_and_pointed_out(read):
     parsed = read("Details,Values\nname,price\nx,1\ny,2\n")
     assert parsed.records == 3
