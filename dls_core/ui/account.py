@@ -38,7 +38,7 @@ def draw_account(actor: Actor, *, signed_in: bool) -> None:
     with st.container(key="account", gap="xxsmall"):
         st.markdown(f":small[:material/account_circle: {as_markdown(actor.name)}]")
         with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
-            st.badge(actor.role.capitalize(), color="gray")
+            st.badge(actor.role.capitalize(), color="blue")
             if not signed_in:
                 st.caption("No sign-in", width="content")
             elif st.button("Sign out", "sign_out", type="tertiary", icon=":material/logout:"):

@@ -18,11 +18,11 @@ def draw_welcome(visit: Visit) -> None:
         "Put it under contract": "Data Profiler shows what it holds, and generates the contract "
         "that later deliveries are held to.",
     }
-    st.header("Welcome. This lake has no source file yet.", anchor=False)
+    st.subheader("Welcome. This lake has no source file yet.", anchor=False)
     for number, (column, (step, how)) in enumerate(
         zip(st.columns(3, border=True), steps.items(), strict=True), 1
     ):
-        column.markdown(f":gray-badge[{number}] **{step}**")
+        column.markdown(f":blue-badge[{number}] **{step}**")
         column.markdown(as_markdown(how))
     if not visit.actor.may(Permission.EDIT_CATALOG):
         st.markdown("Adding a source file takes the role steward.")

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from datetime import timedelta
 
@@ -34,10 +35,8 @@ def test_another_writers_operations_are_shown_but_cannot_be_acted_on(
         [publish("a", "Success", at), publish("b", "loading", at), publish("c", "fail", at), bare]
     )
     app = open_page(lake, "publishes", status="nonsense")
-    assert set(app.dataframe[0].value["verdict"]) == {"✅ Gold", "⏳ loading, for 2 hours", "🔴 Failed"}
-    [group] = [key for key in app.session_state if key.startswith("failures_")]
-    app.session_state[group] = True
-    assert "Only another pipeline has traced 1 file" in shown_text(app.run())
+    assert set(app.dataframe[-1].value["verdict"]) == {"✅ Gold", "⏳ loading, for 2 hours", "🔴 Failed"}
+    assert "Only another pipeline has traced 1 file" in shown_text(app)
     assert [button.disabled for button in app.button if button.label.endswith("1 file")] == [True] * buttons
     assert not app.error
 
@@ -67,9 +66,10 @@ def test_an_admin_cures_a_group_of_failures_and_then_an_expired_file(lake, conso
     work(lake)
 
     page.goto(console(lake) + "/publishes?window=7d&refresh=off")
-    page.locator("summary", has_text="ValueDoesNotFit").click()
     expect(page.get_by_test_id("stCode")).to_contain_text('Field "amount" of $ is Integer in the contract')
     screenshot(page, "failure-group")
+    deviations = page.get_by_role("link", name="Review and accept the deviations")
+    expect(deviations).to_have_attribute("href", re.compile(r"validation\?.*sourcefile=shop%2Forders"))
     page.get_by_role("link", name="Contract of shop/orders").click()
     page.get_by_role("tab", name="Import").click()
     wider = contract_of(amount="Decimal").model_dump_json(by_alias=True).encode()
@@ -79,7 +79,6 @@ def test_an_admin_cures_a_group_of_failures_and_then_an_expired_file(lake, conso
     page.get_by_role("button", name="Save as a new version").click()
     page.get_by_role("link", name="Show the failed publishes").click()
 
-    page.locator("summary", has_text="ValueDoesNotFit").click()
     page.get_by_role("button", name="Restart 4 files").click()
     expect(page.get_by_role("dialog")).to_contain_text("1 file left out")
     confirm(page, "Send 3 files")
@@ -117,7 +116,7 @@ def test_sorting_filtering_and_refreshing_never_move_a_selection(lake, console, 
         grid = page.locator(".st-key-publishes_table")
         grid.get_by_test_id("stDataFrame").click(position={"x": 90, "y": 16})
         wait_until_idle(page)
-        return grid.get_by_test_id("glide-cell-6-0").text_content()
+        return grid.get_by_test_id("glide-cell-5-0").text_content()
 
     arrive(range(5))
     page.goto(console(lake) + "/publishes?refresh=off")

@@ -30,6 +30,12 @@ def test_a_link_to_one_file_opens_its_timeline(lake, open_page):
     assert "Timeline of b.csv" in shown_text(app)
 
 
+@pytest.mark.parametrize(("path", "shown"), [("checklist", True), ("sources", False)])
+def test_the_time_window_shows_only_where_it_counts(lake, open_page, path, shown):
+    app = open_page(lake, path, window="7d")
+    assert [box.value for box in app.sidebar.selectbox] == ["7d"] * shown
+
+
 @pytest.mark.parametrize("path", ["trace", "checklist"])
 def test_empty_and_unreadable_look_different(lake, open_page, path):
     empty = open_page(lake, path)

@@ -45,7 +45,7 @@ def draw_levels(visit: Visit, contract: Contract) -> None:
     first = (pager(pages, "level_page") - 1) * _LEVELS_ON_A_PAGE
     for number, (level, fields) in enumerate(levels[first : first + _LEVELS_ON_A_PAGE]):
         with st.container(gap="xsmall"):
-            st.markdown(f":gray-badge[{as_markdown(level.path)}] &nbsp; {as_markdown(level.description)}")
+            st.markdown(f":blue-badge[{as_markdown(level.path)}] &nbsp; {as_markdown(level.description)}")
             if not fields:
                 st.caption("No fields of its own.")
                 continue

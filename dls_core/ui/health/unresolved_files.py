@@ -45,7 +45,7 @@ def draw_unresolved_files(visit: Visit) -> None:
             zone=visit.tz,
             noun="file",
             select="multi-row",
-            widths={"error": 310, "remedy": 125},
+            widths={"file_name": 215, "error": 280, "remedy": 135},
             wrap=True,
         )
         _draw_cures(visit, selected, total)

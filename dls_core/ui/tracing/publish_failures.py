@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import streamlit as st
 
 from dls_core.actions.retrigger import RECOVER, RESTART, SKIP
+from dls_core.publishing.failures import ErrorType
 from dls_core.trace.file_states import file_states
 from dls_core.trace.publishes import (
     FailureGroup,
@@ -47,7 +48,7 @@ def draw_failures(visit: Visit, window: Window, scope: PublishFilters) -> None:
         page = pager(pages, "failure_page")
     for group in groups[(page - 1) * _GROUPS_ON_A_PAGE : page * _GROUPS_ON_A_PAGE]:
         key = f"failures_{hashlib.sha256(group.cause.encode()).hexdigest()[:12]}"
-        expander = listing.expander(_label(group), key=key, on_change="rerun")
+        expander = listing.expander(_label(group), expanded=len(groups) == 1, key=key, on_change="rerun")
         if expander.open:
             with expander:
                 _draw_group(visit, window, replace(scope, cause=group.cause), group, key)
@@ -103,7 +104,7 @@ def _draw_group(visit: Visit, window: Window, filters: PublishFilters, group: Fa
         draw_blocked(visit, key, chosen)
         for source in group.sourcefiles[:_SOURCEFILES_NAMED]:
             link_to("documentation", f"Contract of {source}", **without_filters() | {"contract": source})
-        if group.cause == "ValueDoesNotFit":
+        if group.cause == ErrorType.VALUE_DOES_NOT_FIT:
             _link_to_deviations(visit, group, chosen)
 
 

@@ -75,6 +75,8 @@ def draw_log(visit: Visit, window: Window, filters: PublishFilters) -> list[str]
         lambda offset, limit: shown_operations(visit, operation_rows(lake, window, filters, limit, offset)),
         lambda: (shown_operations(visit, part) for part in operation_parts(lake, window, filters)),
     )
+    if not rows.total:
+        st.caption("No operation passes the filters. Clear them, or choose a longer window.")
     selected = paged_table(
         "publishes",
         rows,
