@@ -13,7 +13,7 @@ from dls_core.lake.messages import Command
 from dls_core.lake.sqlite_queue import SqliteQueue
 from dls_core.pipeline import publish_step
 from dls_core.pipeline.worker import Worker
-from dls_core.publishing import delta_target, publisher
+from dls_core.publishing import delta_target, publisher, shared_tables
 from dls_core.verifying.verify import verify
 from tests.support.contracts import contract_json
 from tests.support.faults import Killed, impatient
@@ -156,7 +156,7 @@ def test_a_lasting_fault_of_ours_keeps_its_message(lake, monkeypatch):
     def refuse(*_):
         raise NotAllowed("The contract server refused the token.")
 
-    monkeypatch.setattr(publisher, "registry_for", refuse)
+    monkeypatch.setattr(shared_tables, "registry_for", refuse)
     register(lake)
     drop(lake, "shop/orders_a", "n\n1\n")
     work(lake)
