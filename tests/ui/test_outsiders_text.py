@@ -19,6 +19,7 @@ from tests.support.browser import screenshot, select_row, wait_until_idle
 from tests.support.contracts import contract_json
 from tests.support.events import event, publish
 from tests.support.feeds import STEWARD, configure, drop, register, work
+from tests.support.worker import operations
 
 pytestmark = pytest.mark.browser
 
@@ -75,6 +76,8 @@ def address(lake, console, webhook):
         drop(lake, f"shop/{NAME}/{NAME} {name}.csv", content.getvalue())
     drop(lake, f"{NAME}/{NAME}.csv", "a\n1\n")
     work(lake)
+    assert {one.error_type for one in operations(lake)} == {None, "ValueDoesNotFit", "QualityBlocked"}
+    assert any(NAME in alert["title"] for alert in webhook.alerts)
     _append_as_another_pipeline(lake)
     watch(lake)
     return console(lake)
@@ -87,6 +90,8 @@ def test_markup_stays_text_on_every_page(address, page):
         screenshot(page, f"markup_{view.path}")
         stays_text(page, *typed)
         _FURTHER.get(view.path, lambda _: None)(page)
+    page.set_content("<b>zq</b> and <a href='/zq'>a link</a>")
+    assert len(page.evaluate(_CAME_ALIVE)) == 2
 
 
 def test_no_export_holds_a_formula(address, page):
@@ -104,6 +109,10 @@ def test_no_export_holds_a_formula(address, page):
         cells = list(exported_cells(page))
         assert [cell for cell in cells if cell.lstrip().startswith("=")] == [], path
         assert any(NAME in cell for cell in cells), path
+    open_view(page, address, "quality", table=TABLE, tab="runs")
+    select_row(page, "runs", 0)
+    problem_row = {f"'{TEXT}", f"'{TEXT}!"}
+    assert problem_row <= set(exported_cells(page))
 
 
 def _timeline(page):
@@ -112,7 +121,8 @@ def _timeline(page):
 
 
 def _failure_and_dialog(page):
-    page.locator("[class*=st-key-failures_] summary").first.click()
+    if not page.locator("[class*=st-key-failures_] details[open]").count():
+        page.locator("[class*=st-key-failures_] summary").first.click()
     click(page, "Recover")
     expect(page.get_by_role("dialog")).to_be_visible()
     stays_text(page)
@@ -126,6 +136,15 @@ def _charts_and_review(page):
     page.get_by_text("Generate data contract").click()
     click(page, "Create/Replace Contract")
     expect(page.get_by_role("dialog")).to_contain_text("Backtest")
+    stays_text(page)
+    click(page, "Close")
+    click(page, "Upload a file")
+    # A browser sends a double quote in a file's name as %22.
+    name = NAME.replace('"', "")
+    page.locator("[role=dialog] input[type=file]").set_input_files(
+        {"name": name, "mimeType": "text/csv", "buffer": b"\n"}
+    )
+    expect(page.get_by_role("dialog")).to_contain_text(f"{name}: The file is empty")
     stays_text(page)
 
 
@@ -174,10 +193,11 @@ def click(page, name, role="button"):
 
 
 def stays_text(page, *typed):
-    assert page.evaluate(_CAME_ALIVE) == []
-    shown = page.locator("body").text_content()
-    assert "Something went wrong" not in shown
-    assert [text for text in typed if text not in shown] == []
+    # A grid lists its cells a moment after it has drawn them.
+    for text in typed:
+        expect(page.locator("body"), page.url).to_contain_text(text)
+    expect(page.locator("body"), page.url).not_to_contain_text("Something went wrong")
+    assert page.evaluate(_CAME_ALIVE) == [], page.url
 
 
 def exported_cells(page):
