@@ -15,7 +15,7 @@ from tests.support.servers import free_port, is_listening, wait_for
 IMAGES = Path(__file__).with_name("images")
 WIDTH = 1440
 # By page, how much of it is shown.
-HEIGHTS = {"trace": 900, "checklist": 720, "publishes": 720, "validation": 900, "quality": 720}
+HEIGHTS = {"trace": 882, "checklist": 720, "publishes": 720, "validation": 875, "quality": 720}
 DLS = [sys.executable, "-m", "dls_core"]
 
 

@@ -40,6 +40,11 @@ def keys(*models):
     return {field.alias or name for model in models for name, field in model.model_fields.items()}
 
 
+def variables_in(folder):
+    source = "".join(path.read_text("utf-8") for path in (ROOT / folder).rglob("*.py"))
+    return set(re.findall(r'"(DLS_[A-Z_]+)"', source))
+
+
 def test_each_command_has_a_row_with_exactly_its_options():
     documented = {}
     for name, cell in re.findall(r"^\| `(dls[a-z -]+)[^|]*\|([^|]*)\|", REFERENCE["commands"], re.MULTILINE):
@@ -70,12 +75,11 @@ def test_the_make_targets_that_the_manual_names_exist():
 
 
 def test_the_variables_are_those_that_the_code_reads():
-    source = "".join(path.read_text("utf-8") for path in (ROOT / "dls_core").rglob("*.py"))
     real = keys(Environment) | {f"DLS_{name.upper()}" for name in keys(FileLimits)}
-    real |= set(re.findall(r'"(DLS_[A-Z_]+)"', source)) - INTERNAL_VARIABLES
+    real |= variables_in("dls_core") - INTERNAL_VARIABLES
     assert real <= set(quoted(REFERENCE["variables"] + REFERENCE["limits-on-files"]))
     named = {name for page in PAGES for name in re.findall(r"\bDLS_[A-Z_]+", read(page))}
-    assert {name for name in named if "__" not in name} <= real
+    assert {name for name in named if "__" not in name} <= real | variables_in("benchmarks")
 
 
 def test_each_table_of_the_secrets_file_has_a_section():
