@@ -69,7 +69,9 @@ def latest_verdicts(lake: Lake) -> dict[tuple[str, str | None], TableVerdicts]:
                 (monitor.name, one.rule.name): one.verdict for one in run.results if one.rule.name in running
             }
             so_far = found.get(key, TableVerdicts({}, run.ran_at, blocked=False))
-            found[key] = TableVerdicts(so_far.verdicts | own, so_far.ran_at, so_far.blocked or run.blocked)
+            overruled = run.kind is RunKind.PUBLISH and not run.held_back
+            blocked = so_far.blocked or (run.blocked and not overruled)
+            found[key] = TableVerdicts(so_far.verdicts | own, so_far.ran_at, blocked)
     return found
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from dls_core.actions.quality import save_monitor, save_rule
 from dls_core.lake.messages import Command
+from dls_core.quality.history import latest_verdicts
 from dls_core.quality.monitors import Monitor
 from dls_core.quality.rules import Rule
 from tests.support.feeds import (
@@ -138,3 +139,14 @@ def test_a_child_table_that_no_delivery_has_brought_counts_as_empty(lake):
     deliver(lake, 2, 2)
     work(lake)
     assert (ids(lake), list(errors(lake))) == ([2], ["orders_1"])
+
+
+def test_a_table_no_longer_shows_as_blocked_once_its_file_is_published_anyway(lake):
+    register(lake, file_type="json")
+    guard(lake, **UNIQUE)
+    deliver(lake, 1, 1, 1)
+    work(lake)
+    assert [table.blocked for table in latest_verdicts(lake).values()] == [True]
+    send(lake, Command.PUBLISH_ANYWAY, "orders_1")
+    work(lake)
+    assert [table.blocked for table in latest_verdicts(lake).values()] == [False]

@@ -97,5 +97,8 @@ def _verdict(keys: Sequence[str]) -> str:
 
 
 def _path(lake: Lake, file: TracedFile) -> str:
-    key = lake.store.key_of(file.landing_url or "")
-    return key.removeprefix("landing/") if key else file.file_name or ""
+    url = file.landing_url or ""
+    if key := lake.store.key_of(url):
+        return key.removeprefix("landing/")
+    # The trace of a lake that was moved or restored has the old place's URLs.
+    return url.partition("/landing/")[2] or file.file_name or ""
