@@ -7,6 +7,7 @@ import json
 import os
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -101,6 +102,7 @@ def run_line(line, run):
             pytest.fail(f"This test cannot run: {line}")
 
 
+@pytest.mark.skipif(not shutil.which("curl"), reason="The example needs curl")
 def test_the_api_example_registers_a_contract(shop, console, dls):
     [example] = examples("api.md")
     script = example.text.replace("http://localhost:8501", console(shop))
