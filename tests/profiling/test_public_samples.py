@@ -168,7 +168,10 @@ def sheet_records(sheet):
 
 
 def sheet_value(cell):
-    return text_value(repr(cell).removesuffix(".0")) if isinstance(cell, float) else cell
+    if not isinstance(cell, float):
+        return cell
+    # Excel shows 15 digits of a fraction.
+    return text_value(str(int(cell)) if cell.is_integer() else f"{cell:.15g}")
 
 
 def typed(value):

@@ -120,6 +120,9 @@ def test_a_steward_accepts_a_recurring_issue_edits_and_imports(drifted, console,
     grid = page.locator(".st-key-draft_fields_table").get_by_test_id("stDataFrame")
     grid.click(position={"x": 30, "y": 86})
     page.keyboard.press("Enter", delay=200)
+    # The button moves while the table of differences above it is drawn.
+    expect(page.get_by_role("button", name="Save as a new version")).to_be_visible()
+    wait_until_idle(page)
     page.get_by_role("button", name="Save as a new version").dblclick()
     expect(page.get_by_role("button", name="Save as a new version")).to_have_count(0)
     wait_until_idle(page)
@@ -134,6 +137,7 @@ def test_a_steward_accepts_a_recurring_issue_edits_and_imports(drifted, console,
     file = {"name": "t.json", "mimeType": "application/json", "buffer": json.dumps(document).encode()}
     page.locator("input[type=file]").set_input_files(file)
     expect(page.get_by_text("Not used:")).to_be_visible()
+    wait_until_idle(page)
     page.get_by_role("button", name="Save as a new version").click()
     expect(page.get_by_role("button", name="Save as a new version")).to_have_count(0)
     contract = registry_for(drifted).get("shop", "orders")
