@@ -13,6 +13,7 @@ from dls_core.profiling.columns import Chunks
 from dls_core.profiling.conversion import Converter, converter
 from dls_core.profiling.profile import DataType
 from dls_core.profiling.spelling import FileHabits
+from dls_core.profiling.text_conversion import MOST_DIGITS
 from dls_core.publishing.shapes import FieldId
 
 _TEXT = ContractField(name="", data_type=DataType.VARCHAR)
@@ -56,7 +57,7 @@ class ContractTypes:
 def is_stored_as(column: pa.DataType, data_type: DataType) -> bool:
     types = pa.types
     return {
-        DataType.INTEGER: types.is_int64(column) or column == pa.decimal128(38, 0),
+        DataType.INTEGER: types.is_int64(column) or column == pa.decimal128(MOST_DIGITS, 0),
         DataType.DECIMAL: types.is_decimal(column) or types.is_float64(column),
         DataType.TIMESTAMP: column == pa.timestamp("us", "UTC"),
         DataType.DATE: types.is_date32(column),

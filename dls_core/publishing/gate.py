@@ -15,6 +15,7 @@ from dls_core.publishing.claims import files_present, read_claims
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.outcome import surviving_rows
 from dls_core.publishing.planning import PublishPlan
+from dls_core.publishing.shapes import FILE_KEY
 from dls_core.publishing.staging import FileToPublish
 from dls_core.publishing.target import TableChange, TargetTables
 from dls_core.quality.library import all_monitors
@@ -24,7 +25,7 @@ from dls_core.quality.running import evaluate, record
 from dls_core.quality.runs import Run, RunKind
 
 # A child table that no delivery has brought.
-_NO_ROWS_YET = PendingTable(pa.schema({"_file_key": pa.string()}), lambda: iter(()), lambda: iter(()))
+_NO_ROWS_YET = PendingTable(pa.schema({FILE_KEY: pa.string()}), lambda: iter(()), lambda: iter(()))
 
 
 def guards_of(lake: Lake, target: TargetTables) -> list[Monitor]:

@@ -4,8 +4,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dls_core.profiling.native import native_text
+from dls_core.profiling.text_conversion import MOST_DIGITS
 
-DECIMAL_DIGITS = 38
 _SIGNED = {8: pa.int16(), 16: pa.int32(), 32: pa.int64(), 64: pa.decimal128(20, 0)}
 
 
@@ -36,7 +36,7 @@ def wider(first: pa.DataType, second: pa.DataType) -> pa.DataType | None:
     if pa.string() in both and any(map(pa.types.is_timestamp, both)):  # some values have nanoseconds
         return pa.string()
     if all(map(_is_exact, both)):
-        return pa.decimal128(DECIMAL_DIGITS, max(getattr(kind, "scale", 0) for kind in both))
+        return pa.decimal128(MOST_DIGITS, max(getattr(kind, "scale", 0) for kind in both))
     return None
 
 
@@ -45,7 +45,7 @@ def widened(values: pa.ChunkedArray, to: pa.DataType) -> pa.ChunkedArray:
     if values.type == to:
         return values
     if pa.types.is_floating(to) and _is_exact(values.type):
-        exact = widened(values, pa.decimal128(DECIMAL_DIGITS, getattr(values.type, "scale", 0)))
+        exact = widened(values, pa.decimal128(MOST_DIGITS, getattr(values.type, "scale", 0)))
         floats = exact.cast(pa.string()).cast(to)
         if not floats.cast(pa.string()).cast(exact.type).equals(exact):
             raise pa.ArrowInvalid("A number has more digits than a float holds.")
@@ -69,7 +69,7 @@ def _stored_type(kind: pa.DataType) -> pa.DataType:
     if types.is_float16(kind):
         return pa.float32()
     if types.is_decimal(kind):
-        fits = kind.precision <= DECIMAL_DIGITS
+        fits = kind.precision <= MOST_DIGITS
         return pa.decimal128(kind.precision, kind.scale) if fits else pa.string()
     if types.is_timestamp(kind):
         return pa.timestamp("us", "UTC" if kind.tz else None)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from dls_core.lake.sql import quoted
+from dls_core.profiling.text_conversion import MOST_DIGITS
 from dls_core.publishing.failures import ErrorType, PublishError
-from dls_core.publishing.native_types import DECIMAL_DIGITS
 from dls_core.publishing.postgres.transaction import Database, transaction
 from dls_core.publishing.postgres.values import NUMERIC, SQL_TYPES
 from dls_core.publishing.shapes import ROW_ID, SYSTEM_COLUMNS, Column, FieldId, TableShape
@@ -141,4 +141,4 @@ def _arrow_type(database: Database, table: StoredTable, column: StoredColumn) ->
     if "decimals" in (note := column.note):
         return pa.decimal128(note["digits"], note["decimals"])
     most = f"select coalesce(max(scale({quoted(column.name)})), 0) from {table.sql_name}"
-    return pa.decimal128(DECIMAL_DIGITS, database.execute(most).fetchall()[0][0])
+    return pa.decimal128(MOST_DIGITS, database.execute(most).fetchall()[0][0])
