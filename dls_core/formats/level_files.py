@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dls_core.errors import NotFound, UnreadableFile
+from dls_core.formats.findings import Choice, Doubt, DoubtKind, LeftOut
 from dls_core.formats.levels import BATCH_ROWS, Field, Level, Origin, ParsedFile
 from dls_core.formats.spilling import level_writer
 from dls_core.lake.read_options import FileType
@@ -48,6 +49,8 @@ def open_levels(folder: Path) -> ParsedFile:
         tuple(_level(entry, folder) for entry in manifest["levels"]),
         manifest["decisions"],
         tuple(manifest["notes"]),
+        tuple(LeftOut(**entry) for entry in manifest.get("left_out", ())),
+        tuple(map(_doubt, manifest.get("doubts", ()))),
     )
 
 
@@ -77,6 +80,11 @@ def _link(source: Path, target: Path) -> None:
 def _manifest(parsed: ParsedFile, names: list[str]) -> str:
     levels = [replace(level, data=name) for level, name in zip(parsed.levels, names, strict=True)]
     return json.dumps({**vars(parsed), "levels": levels, "decisions": dict(parsed.decisions)}, default=vars)
+
+
+def _doubt(entry: dict[str, Any]) -> Doubt:
+    choices = tuple(Choice(**choice) for choice in entry["choices"])
+    return Doubt(DoubtKind(entry["kind"]), entry["message"], choices, entry["example"])
 
 
 def _level(entry: dict[str, Any], folder: Path) -> Level:

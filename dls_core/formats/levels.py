@@ -9,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dls_core.formats.findings import Doubt, LeftOut
 from dls_core.lake.read_options import FileType
 
 # Rows of a level are numbered 0, 1, 2... in file order; PARENT is the ROW of the enclosing level.
@@ -94,6 +95,8 @@ class ParsedFile:
     # What the reader decided, such as the encoding, the separator and the rows skipped.
     decisions: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
 
     @property
     def records(self) -> int:

@@ -5,6 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 from dls_core.formats.file_types import check_file_type, guess_file_type
+from dls_core.formats.known_shape import FIRST_DELIVERY, KnownShape
 from dls_core.formats.levels import ParsedFile
 from dls_core.formats.limits import read_limits
 from dls_core.formats.request import ReadRequest, empty_file
@@ -30,6 +31,7 @@ def read_file(
     file_type: FileType | None = None,
     options: ReadOptions = _NO_OPTIONS,
     nested_as_json: bool = False,
+    known: KnownShape = FIRST_DELIVERY,
 ) -> ParsedFile:
     """Parses a delivery, or raises UnreadableFile.
 
@@ -42,7 +44,7 @@ def read_file(
         raise empty_file()
     file_type = file_type or guess_file_type(content)
     check_file_type(content, file_type)
-    request = ReadRequest(content.path, scratch, options, limits, nested_as_json)
+    request = ReadRequest(content.path, scratch, options, limits, nested_as_json, known)
     parsed: ParsedFile = import_module(READERS[file_type]).read(request)
     if content.compression:
         return replace(parsed, decisions={"compression": content.compression, **parsed.decisions})

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dls_core.errors import UnreadableFile
+from dls_core.formats.known_shape import KnownShape
 from dls_core.formats.limits import Limits
 from dls_core.lake.read_options import ReadOptions
 
@@ -16,6 +17,7 @@ class ReadRequest:
     options: ReadOptions
     limits: Limits
     nested_as_json: bool
+    known: KnownShape
 
 
 def empty_file() -> UnreadableFile:

@@ -26,6 +26,8 @@ class ReadOptions(BaseModel):
     null_values: tuple[str, ...] = ()
     # CSV: the quote character, or "none" where quotes are ordinary text.
     quote: Literal['"', "'", "none"] = '"'
+    # CSV: how a quote or separator inside a value is written. Without it, the file must show which.
+    escape: Literal["double", "backslash"] | None = None
     # CSV and Excel: the number of rows above the header, blank ones included.
     skip_rows: int | None = Field(None, ge=0, le=10_000)
     # CSV and Excel: the number of rows at the end, blank ones aside, that are a total or a trailer.

@@ -1,6 +1,7 @@
 import pytest
 
 from dls_core.formats import csv_reader, json_reader
+from dls_core.formats.known_shape import FIRST_DELIVERY
 from dls_core.formats.reading import read_file
 from dls_core.lake.read_options import ReadOptions
 
@@ -9,11 +10,18 @@ from dls_core.lake.read_options import ReadOptions
 def read(tmp_path):
     """Reads text or bytes as a file: `read("a;b", "x.csv", delimiter=";")`."""
 
-    def run(content, name="delivery", *, file_type=None, nested_as_json=False, **options):
+    def run(
+        content, name="delivery", *, file_type=None, nested_as_json=False, known=FIRST_DELIVERY, **options
+    ):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return read_file(
-            path, tmp_path, file_type=file_type, options=ReadOptions(**options), nested_as_json=nested_as_json
+            path,
+            tmp_path,
+            file_type=file_type,
+            options=ReadOptions(**options),
+            nested_as_json=nested_as_json,
+            known=known,
         )
 
     return run

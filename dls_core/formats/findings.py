@@ -1,0 +1,50 @@
+"""What a reader reports beside the rows: the parts that it left out, and what it could not be sure of."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Holds no value from the file."""
+
+    # Such as "Lines 1 to 2", "Row 24 of the sheet Sales", "The sheet Notes" or "Blank rows".
+    place: str
+    # Such as "a title above the header".
+    reason: str
+    # The rows that this covers; 0 for a whole sheet or member.
+    rows: int = 0
+
+
+class DoubtKind(StrEnum):
+    ENCODING = "encoding"
+    # The field names may be values, so they must not be stored or shown.
+    NAMES = "names"
+    ROW = "row"
+    SHEET = "sheet"
+    CELL = "cell"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One way to settle a doubt."""
+
+    # Such as "It is a trailer: leave it out".
+    label: str
+    # The reading options that say so.
+    options: Mapping[str, object] = field(default_factory=dict)
+    # The doubt's example as this choice reads it.
+    example: str | None = None
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A reason to hold the delivery. The levels have the likeliest reading that loses no row."""
+
+    kind: DoubtKind
+    # Names the place, the cause and the option, and never a value.
+    message: str
+    choices: tuple[Choice, ...] = ()
+    # The text in question, for those who may see values.
+    example: str | None = None
