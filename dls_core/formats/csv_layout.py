@@ -9,8 +9,9 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from dls_core.errors import UnreadableFile
-from dls_core.formats.headers import Header, Row, find_header, is_value, numbered_header, read_header
+from dls_core.formats.headers import Header, Row, find_header, is_value, read_header
 from dls_core.formats.limits import GIB
+from dls_core.formats.places import Places
 from dls_core.formats.request import ReadRequest, empty_file
 from dls_core.lake.read_options import ReadOptions
 
@@ -99,9 +100,7 @@ def find_layout(head: str, request: ReadRequest) -> Layout:
     body = reading.body if options.header else [list(reading.header)]
     return Layout(
         reading.dialect,
-        read_header(reading.rows, reading.header_at)
-        if options.header
-        else numbered_header(len(reading.header)),
+        read_header(reading.rows, reading.header_at, options, (), Places(reading.line_starts)),
         rows_skipped=header_start,
         start=len("".join(lines[: header_end if options.header else header_start]).encode()),
         row_width=len(body[0] if body else reading.header),
@@ -146,10 +145,7 @@ def _read(lines: list[str], first: int, dialect: Dialect, options: ReadOptions) 
         line_starts.append(first + reader.line_num)
         if len(rows) >= _SAMPLE_ROWS and any(row):
             break
-    if options.skip_rows is None and options.header:
-        header_at = find_header(rows)
-    else:
-        header_at = next((index for index, row in enumerate(rows) if "".join(row).strip()), None)
+    header_at = find_header(rows, options, ())
     return None if header_at is None else _Reading(dialect, rows, line_starts, header_at)
 
 

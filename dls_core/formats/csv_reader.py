@@ -10,6 +10,7 @@ from dls_core.formats.flat_table import FlatTable
 from dls_core.formats.level_builder import LevelTree
 from dls_core.formats.levels import ParsedFile
 from dls_core.formats.limits import MIB
+from dls_core.formats.places import Places
 from dls_core.formats.request import ReadRequest
 from dls_core.formats.text import TextFile, open_text
 from dls_core.lake.read_options import FileType
@@ -27,19 +28,19 @@ def read(request: ReadRequest) -> ParsedFile:
     layout = find_layout(_head(text, request), request)
     tree = LevelTree(request)
     level = tree.root()
-    table = FlatTable(level, layout.header)
+    table = FlatTable(level, layout.header, Places(()))
     _read_rows(text, layout, table, request)
     if not level.fields:
         table.append([pa.array([], pa.string())] * len(layout.header.names))
-    notes = table.finish()
+    report = table.finish()
     decisions = {
         "encoding": text.encoding,
         "delimiter": layout.dialect.delimiter + " " * layout.dialect.spaced,
         "rows_skipped": str(layout.rows_skipped),
     }
-    if table.blank_rows:
-        decisions["rows_of_empty_cells"] = str(table.blank_rows)
-    return ParsedFile(FileType.CSV, tree.finish(), decisions, notes)
+    return ParsedFile(
+        FileType.CSV, tree.finish(), decisions, report.notes, report.left_out, text.doubts + report.doubts
+    )
 
 
 def _head(text: TextFile, request: ReadRequest) -> str:

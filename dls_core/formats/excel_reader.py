@@ -11,10 +11,12 @@ import pyarrow.compute as pc
 from dls_core.errors import UnreadableFile
 from dls_core.formats.excel_cells import SheetCells
 from dls_core.formats.flat_table import FlatTable, filled_rows
-from dls_core.formats.headers import Header, find_header, numbered_header, read_header
+from dls_core.formats.headers import Header, find_header, read_header
 from dls_core.formats.level_builder import LevelTree
 from dls_core.formats.levels import ParsedFile
 from dls_core.formats.limits import MIB
+from dls_core.formats.paths import ROOT, child_path
+from dls_core.formats.places import Places
 from dls_core.formats.request import ReadRequest, empty_file
 from dls_core.formats.unpacking import check_unpacked_size
 from dls_core.lake.read_options import FileType, ReadOptions
@@ -29,13 +31,15 @@ def read(request: ReadRequest) -> ParsedFile:
     decisions, notes = {}, list[str]()
     for name, cells in sheets.items():
         is_alone = len(sheets) == 1
-        header, rows_skipped = _find_header(name, cells, request.options)
-        table = FlatTable(tree.root(None if is_alone else name), header)
-        table.append(cells.columns(_data_rows(cells, rows_skipped, request.options)))
+        known = request.known.fields.get(ROOT if is_alone else child_path(ROOT, name, is_array=True), ())
+        header, places = _find_header(name, cells, request.options, known)
+        rows_skipped = places.starts[header.start] - (header.place is not None)
+        table = FlatTable(tree.root(None if is_alone else name), header, places)
+        table.append(cells.columns(_data_rows(cells, places.starts[header.start], request.options)))
         if is_alone:
             decisions["sheet"] = name
         decisions["rows_skipped" if is_alone else f"rows_skipped in {name}"] = str(rows_skipped)
-        notes.extend(note if is_alone else f"Sheet {name}: {note}" for note in table.finish())
+        notes.extend(note if is_alone else f"Sheet {name}: {note}" for note in table.finish().notes)
     return ParsedFile(FileType.EXCEL, tree.finish(), decisions, tuple(notes))
 
 
@@ -69,21 +73,20 @@ def _chosen(names: list[str], options: ReadOptions) -> list[str]:
     return chosen[:1]
 
 
-def _find_header(sheet: str, cells: SheetCells, options: ReadOptions) -> tuple[Header, int]:
+def _find_header(
+    sheet: str, cells: SheetCells, options: ReadOptions, known: tuple[str, ...]
+) -> tuple[Header, Places]:
     first = _first_filled_row(cells, options.skip_rows or 0)
     if first is None:
         raise UnreadableFile(
             f"The sheet {sheet} is empty below the skipped rows. Check the option skip_rows."
         )
-    if not options.header:
-        return numbered_header(len(cells.texts)), first
     rows = cells.rows(first, _SAMPLE_ROWS)
-    below_titles = (find_header(rows) or 0) if options.skip_rows is None else 0
-    return read_header(rows, below_titles), first + below_titles
+    places = Places(range(first, first + len(rows) + 1), sheet)
+    return read_header(rows, find_header(rows, options, known) or 0, options, known, places), places
 
 
-def _data_rows(cells: SheetCells, rows_skipped: int, options: ReadOptions) -> slice:
-    start = rows_skipped + options.header
+def _data_rows(cells: SheetCells, start: int, options: ReadOptions) -> slice:
     if not options.skip_last_rows:
         return slice(start, None)
     last_rows = pc.indices_nonzero(filled_rows(cells.texts))[-options.skip_last_rows :]

@@ -1,26 +1,40 @@
 """Turns the rows under a header, from a CSV file or a sheet, into a level."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dls_core.formats.findings import Doubt, LeftOut
 from dls_core.formats.headers import Header
 from dls_core.formats.level_builder import LevelBuilder, Values
 from dls_core.formats.levels import Origin
+from dls_core.formats.places import Places
 from dls_core.formats.total_row import Cells, is_total, looks_like_total
 
 
+@dataclass(frozen=True)
+class TableReport:
+    """Covers the whole table, the rows above its header included."""
+
+    notes: tuple[str, ...]
+    left_out: tuple[LeftOut, ...]
+    doubts: tuple[Doubt, ...]
+
+
 class FlatTable:
-    def __init__(self, level: LevelBuilder, header: Header) -> None:
+    def __init__(self, level: LevelBuilder, header: Header, places: Places) -> None:
+        self._places = places
+        self._left_out = list(header.left_out)
         self._level = level
         self._header = header
         # A row that may be a total waits here until it is known to be the last.
         self._held_row: list[pa.Array] = []
         self._finds_total = level.tree.request.options.skip_last_rows is None
         self._repeats_header = False
-        self.blank_rows = 0
+        self.blank_rows = header.blank_rows
 
     def append(self, columns: Sequence[pa.Array]) -> None:
         """Takes text columns in the header's order, and leaves out blank rows."""
@@ -39,8 +53,14 @@ class FlatTable:
                 self._held_row, columns = last_row, [column[:-1] for column in columns]
         self._store(columns)
 
-    def finish(self) -> tuple[str, ...]:
-        """Settles the last row, and gives the notes."""
+    def skip_last(self, rows: int, blank_rows: int) -> None:
+        """Accounts for the rows that the reader kept back for the option skip_last_rows."""
+        self.blank_rows += blank_rows
+        if rows:
+            self._left_out.append(LeftOut(self._places.last(rows), "the option skip_last_rows", rows))
+
+    def finish(self) -> TableReport:
+        """Settles the last row."""
         notes = list(self._header.notes)
         if self._repeats_header:
             notes.append(
@@ -58,7 +78,9 @@ class FlatTable:
                 "The last row starts like a total but is not plainly the sum of the rows above it, and was "
                 "read as data. The option skip_last_rows leaves it out."
             )
-        return tuple(notes)
+        if self.blank_rows:
+            self._left_out.append(LeftOut(self._places.named("Blank rows"), "no values", self.blank_rows))
+        return TableReport(tuple(notes), tuple(self._left_out), self._header.doubts)
 
     def _store(self, columns: Sequence[pa.Array]) -> None:
         rows = len(columns[0])

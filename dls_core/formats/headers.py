@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from dls_core.formats.findings import Doubt, LeftOut
 from dls_core.formats.names import distinct_names
+from dls_core.formats.places import Places
+from dls_core.lake.read_options import ReadOptions
 
 Row = Sequence[str]
 
@@ -19,17 +22,32 @@ class Header:
     # Columns under an empty header cell, which count only if they hold a value.
     unnamed: frozenset[str]
     notes: tuple[str, ...] = ()
+    # Where the names stand, such as "Line 3"; None for a table without a header.
+    place: str | None = None
+    # The index of the first row of data.
+    start: int = 0
+    # With `blank_rows` and the header itself, these are all the rows above the data.
+    left_out: tuple[LeftOut, ...] = ()
+    blank_rows: int = 0
+    doubts: tuple[Doubt, ...] = ()
 
     @property
     def named_width(self) -> int:
         return max(index for index, name in enumerate(self.names) if name not in self.unnamed) + 1
 
 
-def find_header(rows: Sequence[Row]) -> int | None:
-    """The index of the header among a file's first rows; None if all are blank.
+def find_header(rows: Sequence[Row], options: ReadOptions, known: Sequence[str]) -> int | None:
+    """The index of a table's first row, among the first rows below `skip_rows`; None if all are blank.
 
-    It is the first row that is not blank, unless there is evidence that this row is a title.
+    It is the row that holds the known names. Failing that, it is the first row that is not blank, unless
+    there is evidence that this row is a title.
     """
+    if options.skip_rows is not None or not options.header:
+        return next((index for index, row in enumerate(rows) if _filled(row)), None)
+    wanted = {name.casefold() for name in known}
+    for index, row in enumerate(rows):
+        if wanted and wanted <= {cell.strip().casefold() for cell in row}:
+            return index
     used = [index for index, row in enumerate(rows[: 4 * _MOST_TITLE_ROWS]) if "".join(row).strip()]
     if not used:
         return next((index for index, row in enumerate(rows) if _filled(row)), None)
@@ -45,7 +63,24 @@ def find_header(rows: Sequence[Row]) -> int | None:
     return header
 
 
-def read_header(rows: Sequence[Row], at: int) -> Header:
+def read_header(
+    rows: Sequence[Row], at: int, options: ReadOptions, known: Sequence[str], places: Places
+) -> Header:
+    """The names of the table that starts at `rows[at]`, and an account of the rows above its data."""
+    skipped = options.skip_rows or 0
+    titles = [index for index in range(at) if _filled(rows[index])]
+    left_out = [LeftOut(places.span(0, skipped), "the option skip_rows", skipped)] if skipped else []
+    left_out += [LeftOut(places.row(index), "a title above the header", 1) for index in titles]
+    return replace(
+        _named(rows, at) if options.header else _numbered_header(len(rows[at])),
+        place=places.row(at) if options.header else None,
+        start=at + options.header,
+        left_out=tuple(left_out),
+        blank_rows=places.starts[0] - skipped + at - len(titles),
+    )
+
+
+def _named(rows: Sequence[Row], at: int) -> Header:
     cells = [cell.strip() for cell in rows[at]]
     # Named columns go first, so that a made-up name never displaces one from the file.
     order = sorted(range(len(cells)), key=lambda index: not cells[index])
@@ -61,7 +96,7 @@ def read_header(rows: Sequence[Row], at: int) -> Header:
     return Header(names, unnamed, (*notes, *_doubts(rows, at)))
 
 
-def numbered_header(width: int) -> Header:
+def _numbered_header(width: int) -> Header:
     return Header(tuple(map(_numbered, range(width))), frozenset())
 
 

@@ -50,7 +50,9 @@ def read(request: ReadRequest) -> ParsedFile:
         ) from None
     decisions = {"encoding": text.encoding, "layout": "lines" if is_lines else "document"}
     notes = ("An object repeats a key. The repeats are read as key_2, key_3 and so on.",)
-    return ParsedFile(FileType.JSON, tree.finish(), decisions, notes if splitter.repeats_keys else ())
+    return ParsedFile(
+        FileType.JSON, tree.finish(), decisions, notes if splitter.repeats_keys else (), doubts=text.doubts
+    )
 
 
 def _is_lines(text: TextFile, limits: Limits) -> bool:

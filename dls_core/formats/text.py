@@ -9,6 +9,7 @@ from pathlib import Path
 import chardet
 
 from dls_core.errors import UnreadableFile
+from dls_core.formats.findings import Doubt
 from dls_core.formats.limits import MIB
 from dls_core.formats.request import ReadRequest
 
@@ -26,6 +27,7 @@ _SAMPLE_BYTES = 64 * 1024
 class TextFile:
     path: Path
     encoding: str
+    doubts: tuple[Doubt, ...] = ()
 
     def blocks(self, size: int, start: int = 0) -> Iterator[bytes]:
         """The text from offset `start`, without a byte order mark. Blocks end anywhere."""
