@@ -5,9 +5,10 @@ import shutil
 import stat
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import BinaryIO
 from urllib.parse import quote
 
 from filelock import FileLock, Timeout
@@ -17,6 +18,7 @@ from dls_core.lake.store import LockBusy, StoredObject
 
 _LOCKS = "meta/_locks"
 _SCRATCH = "meta/_scratch"
+_LANDING = "landing"
 
 
 class FolderStore:
@@ -38,6 +40,8 @@ class FolderStore:
 
     def stat(self, key: str) -> StoredObject | None:
         with self._reaching():
+            if self._leaves_landing(key):
+                return None
             try:
                 found = (self.root / key).stat()
             except (FileNotFoundError, NotADirectoryError):
@@ -53,8 +57,8 @@ class FolderStore:
             return sorted(entry.name for entry in self._entries(folder) if entry.is_dir())
 
     def read(self, key: str) -> bytes:
-        with self._reaching(), self._expecting(key):
-            return (self.root / key).read_bytes()
+        with self._reaching(), self._expecting(key), self._open(key) as source:
+            return source.read()
 
     def write(self, key: str, data: bytes) -> None:
         with self._replacing(key) as unfinished:
@@ -63,7 +67,7 @@ class FolderStore:
     def download(self, key: str, to: Path) -> StoredObject:
         with self._reaching():
             with self._expecting(key):
-                source = (self.root / key).open("rb")
+                source = self._open(key)
             with source, to.open("wb") as copy:
                 shutil.copyfileobj(source, copy)
                 # Taken last, so that a write during the copy shows as another version.
@@ -133,9 +137,29 @@ class FolderStore:
                 if entry.is_dir(follow_symlinks=False):
                     with suppress(PermissionError):  # one closed folder must not hide the others
                         yield from self._walk(key, changed_since)
-                elif not quiet and entry.is_file():
+                elif not quiet and self._is_file(entry, key):
                     with suppress(FileNotFoundError):
                         yield _described(key, entry.stat())
+
+    def _is_file(self, entry: os.DirEntry[str], key: str) -> bool:
+        if entry.is_symlink():
+            return not self._leaves_landing(key) and Path(entry).is_file()
+        return entry.is_file()
+
+    def _leaves_landing(self, key: str) -> bool:
+        """Whoever may write to Landing could otherwise publish any file that the worker may read."""
+        return key.startswith(f"{_LANDING}/") and links_outside(self.root / key, self.root / _LANDING)
+
+    def _open(self, key: str) -> BinaryIO:
+        if not key.startswith(f"{_LANDING}/"):
+            return (self.root / key).open("rb")
+        landing, target = _real(self.root / _LANDING), _real(self.root / key)
+        if not target.is_relative_to(landing):
+            raise PermanentError(
+                f"{self.url(key)} is a link to a file outside Landing, and is not followed. "
+                "Put the file itself there."
+            )
+        return _open_without_links(landing, target.relative_to(landing))
 
     def _entries(self, folder: str) -> Iterator[os.DirEntry[str]]:
         with suppress(FileNotFoundError), os.scandir(self.root / folder) as entries:
@@ -176,6 +200,29 @@ class FolderStore:
             yield
         except OSError as error:
             raise Unavailable(f"The lake folder {self.root} cannot be used: {error}") from error
+
+
+def links_outside(path: Path, folder: Path) -> bool:
+    """Whether `path` leads out of `folder`, which may itself be a link."""
+    return not _real(path).is_relative_to(_real(folder))
+
+
+def _real(path: Path) -> Path:
+    # Path.resolve raises on a loop of links.
+    return Path(os.path.realpath(path))
+
+
+def _open_without_links(folder: Path, below: Path) -> BinaryIO:
+    """Opens one name at a time, so that a link which is swapped in after the check is not followed."""
+    with ExitStack() as folders:
+        parent = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        folders.callback(os.close, parent)
+        for name in below.parent.parts:
+            parent = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+            folders.callback(os.close, parent)
+        return open(
+            below.name, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, dir_fd=parent)
+        )
 
 
 def _described(key: str, found: os.stat_result) -> StoredObject:

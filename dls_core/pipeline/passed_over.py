@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from dls_core.lake.folder_store import links_outside
 from dls_core.lake.store import ObjectStore
 from dls_core.pipeline.detection import LANDING, is_delivery, is_unicode
 
@@ -15,7 +16,7 @@ def passed_over(store: ObjectStore) -> list[str]:
     landing = LANDING.rstrip("/")
     return sorted(
         f"{os.fsencode(key).decode(errors='backslashreplace')} is passed over, since {cause}."
-        for key, cause in _within(store, landing, Path(store.url(landing)).resolve())
+        for key, cause in _within(store, landing, Path(store.url(landing)))
     )
 
 
@@ -27,12 +28,16 @@ def _within(store: ObjectStore, folder: str, landing: Path) -> Iterator[tuple[st
                 if entry.is_dir(follow_symlinks=False):
                     if not entry.name.startswith(".") and entry.name != "lost+found":
                         yield from _within(store, key, landing)
-                elif not entry.is_symlink() or not Path(entry).is_dir():
-                    if not key.isascii() and not is_unicode(key) and is_delivery(key):
-                        yield key, "its name is not UTF-8. Rename it"
-                # Following one could load the lake into itself, or a file under two names.
-                elif is_delivery(key) and not Path(entry).resolve().is_relative_to(landing):
-                    yield key, "it is a link to a folder. Move or mount that folder here"
+                elif not is_delivery(key):
+                    continue
+                # Following one could load the lake into itself, or a file that only the worker may read.
+                elif entry.is_symlink() and links_outside(Path(entry), landing):
+                    if os.path.isdir(entry):  # noqa: PTH112 - Path.is_dir raises where the target is closed
+                        yield key, "it is a link to a folder. Move or mount that folder here"
+                    else:
+                        yield key, "it is a link to a file outside Landing. Put the file itself here"
+                elif not key.isascii() and not is_unicode(key) and not Path(entry).is_dir():
+                    yield key, "its name is not UTF-8. Rename it"
     except PermissionError:
         yield folder, "the worker may not list it. Check its permissions"
     except OSError:  # gone meanwhile, or a fault that the listing itself reports

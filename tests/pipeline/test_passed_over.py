@@ -3,6 +3,10 @@ import threading
 import time
 from pathlib import Path
 
+import pytest
+
+from dls_core.errors import PermanentError
+from dls_core.pipeline.passed_over import passed_over
 from dls_core.pipeline.worker import Worker
 from dls_core.trace.health import State, check_health
 from tests.support.feeds import drop, published_rows, register, work
@@ -44,3 +48,53 @@ def test_system_health_shows_it_until_it_is_put_right(lake, tmp_path):
     finally:
         stop.set()
         running.join()
+
+
+def test_a_link_to_a_file_is_followed_only_within_landing(lake, tmp_path):
+    register(lake)
+    (outside := tmp_path / "private.csv").write_text("id\n9\n")
+    inside = drop(lake, "shop/.staged", "id\n1\n")
+    inside.with_name("orders_1.csv").symlink_to(inside)
+    inside.with_name("orders_2.csv").symlink_to(outside)
+    inside.with_name("orders_3.csv").symlink_to("orders_2.csv")
+    inside.with_name("loop.csv").symlink_to("loop.csv")
+    work(lake)
+    assert [str(row["id"]) for row in published_rows(lake)] == ["1"]
+    assert [stored.key for stored in lake.store.objects("landing") if "orders" in stored.key] == [
+        "landing/shop/orders_1.csv"
+    ]
+    assert lake.store.stat("landing/shop/orders_2.csv") is None
+    assert [problem.partition(". ")[0] for problem in passed_over(lake.store)] == [
+        f"landing/shop/orders_{number}.csv is passed over, since it is a link to a file outside Landing"
+        for number in (2, 3)
+    ]
+
+
+@pytest.mark.parametrize("swapped", ["shop/orders_1.csv", "shop"])
+def test_a_link_that_is_swapped_in_after_detection_is_not_followed(lake, tmp_path, monkeypatch, swapped):
+    register(lake)
+    drop(lake, "shop/orders_1.csv", "id\n1\n")
+    download, path = lake.store.download, Path(lake.store.url(f"landing/{swapped}"))
+
+    def swap_and_download(key, to):
+        # The file keeps its size and time, so only the link tells it from the one that was detected.
+        if not path.is_symlink():
+            path.symlink_to(path.rename(tmp_path / "moved"))
+        return download(key, to)
+
+    monkeypatch.setattr(lake.store, "download", swap_and_download)
+    work(lake)
+    assert any("outside Landing" in (event.error or "") for event in lake.file_events.rows())
+    assert not any(delivery.raw_key for delivery in lake.deliveries.rows())
+    with pytest.raises(PermanentError, match="outside Landing"):
+        lake.store.read("landing/shop/orders_1.csv")
+
+
+def test_landing_itself_may_be_a_link(lake, tmp_path):
+    register(lake)
+    landing = Path(lake.store.url("landing"))
+    landing.symlink_to(landing.rename(tmp_path / "share"))
+    drop(lake, "shop/orders_1.csv", "id\n1\n")
+    work(lake)
+    assert len(published_rows(lake)) == 1
+    assert passed_over(lake.store) == []
