@@ -47,5 +47,6 @@ def read_file(
     request = ReadRequest(content.path, scratch, options, limits, nested_as_json, known)
     parsed: ParsedFile = import_module(READERS[file_type]).read(request)
     if content.compression:
-        return replace(parsed, decisions={"compression": content.compression, **parsed.decisions})
+        decisions = {"compression": content.compression, **parsed.decisions}
+        return replace(parsed, decisions=decisions, left_out=(*content.left_out, *parsed.left_out))
     return parsed

@@ -55,7 +55,7 @@ def read(request: ReadRequest) -> ParsedFile:
         raise _invalid(parser, (1, 1))
     splitter.flush()
     decisions = {"record_element": options.record_element or collector.root_name}
-    return ParsedFile(FileType.XML, tree.finish(), decisions, collector.notes())
+    return ParsedFile(FileType.XML, tree.finish(), decisions, collector.notes(), collector.left_out())
 
 
 def _blocks(request: ReadRequest) -> Iterator[bytes]:

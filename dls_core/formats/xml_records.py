@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from dls_core.errors import UnreadableFile
+from dls_core.formats.findings import LeftOut
 from dls_core.formats.level_builder import VALUE
 from dls_core.formats.limits import Limits
 from dls_core.formats.names import distinct_names
@@ -86,17 +87,21 @@ class RecordCollector:
         return None
 
     def notes(self) -> tuple[str, ...]:
-        record = self._options.record_element
-        if self._values_outside and not self._records:
-            raise UnreadableFile(f"The XML has no element {record}. Check the option record_element.")
-        notes = [
+        return tuple(
             f"The element {name} repeats beside other content, and its field then holds a JSON array. "
             "Add it to the option list_elements to give it a level of its own."
             for name in self._joined
-        ]
-        if self._values_outside:
-            notes.append(f"Values outside the element {record} were not read: {self._values_outside:,}.")
-        return tuple(notes)
+        )
+
+    def left_out(self) -> tuple[LeftOut, ...]:
+        """Raises if that is all that the file holds."""
+        count, record = self._values_outside, self._options.record_element
+        if not count:
+            return ()
+        if not self._records:
+            raise UnreadableFile(f"The XML has no element {record}. Check the option record_element.")
+        place = f"{count:,} {'value' if count == 1 else 'values'} outside the element {record}"
+        return (LeftOut(place, "not part of a record, by the option record_element"),)
 
     def _is_leaf(self, element: _Element) -> bool:
         if element.leaves or element.branches or element.name in self._options.list_elements:

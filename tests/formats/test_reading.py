@@ -1,5 +1,8 @@
+import bz2
 import gzip
 import io
+import lzma
+import random
 import zipfile
 from pathlib import Path
 
@@ -23,6 +26,31 @@ def test_a_file_alone_in_a_zip(read):
     parsed = read(zipped({"out/a.json": "[1]", "__MACOSX/._a.json": "x"}))
     assert values(parsed) == {"$": {"value": ["1"]}}
     assert parsed.decisions["compression"] == "zip"
+    assert [part.place for part in parsed.left_out] == ["The member __MACOSX"]
+
+
+@pytest.mark.parametrize(
+    ("compression", "suffix", "pack"),
+    [("gzip", "gz", gzip.compress), ("bzip2", "bz2", bz2.compress), ("xz", "xz", lzma.compress)],
+)
+def test_a_compressed_file_is_read_whole_or_refused(read, monkeypatch, compression, suffix, pack):
+    first, second = pack(b"id\n1\n"), pack(b"2\n")
+    parsed = read(first + second)
+    assert values(parsed) == {"$": {"id": ["1", "2"]}}
+    assert parsed.decisions["compression"] == compression
+    assert values(read(pack(b"7"), f"a.json.{suffix}")) == {"$": {"value": ["7"]}}
+    long = random.Random(1).randbytes(2**20).hex()
+    assert values(read(pack(f'["{long}"]'.encode()))) == {"$": {"value": [long]}}
+    for broken in (first[:-4], first + second[:-4], first + b"?" + second[1:]):
+        with pytest.raises(UnreadableFile, match=f"{compression} data.*cut off or damaged"):
+            read(broken)
+    with pytest.raises(UnreadableFile, match="packed twice"):
+        read(gzip.compress(first))
+    with pytest.raises(UnreadableFile, match="DLS_MAX_UNPACK_RATIO"):
+        read(pack(b"0" * 2**20) * 100)
+    monkeypatch.setenv("DLS_MAX_UNPACKED_BYTES", "6")
+    with pytest.raises(UnreadableFile, match="DLS_MAX_UNPACKED_BYTES"):
+        read(first + second)
 
 
 @pytest.mark.parametrize(

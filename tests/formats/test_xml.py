@@ -46,7 +46,9 @@ def test_record_element(read):
     text = '<all day="1"><o><id>1</id></o><o><id>2</id></o></all>'
     parsed = read(text, record_element="o")
     assert values(parsed) == {"$": {"id": ["1", "2"]}}
-    assert parsed.notes == ("Values outside the element o were not read: 1.",)
+    assert [part.place for part in parsed.left_out] == ["1 value outside the element o"]
+    assert not parsed.notes
+    assert not read(text).left_out
     with pytest.raises(UnreadableFile, match="no element order"):
         read(text, record_element="order")
 
