@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from dls_core.errors import UnreadableFile
 from dls_core.formats.json_lines import append_records, parse_lines, record_schema
+from dls_core.formats.json_maps import map_doubts
 from dls_core.formats.level_builder import LevelBuilder, LevelTree
 from dls_core.formats.levels import Origin, ParsedFile
 from dls_core.formats.limits import MIB, Limits
@@ -50,8 +51,9 @@ def read(request: ReadRequest) -> ParsedFile:
         ) from None
     decisions = {"encoding": text.encoding, "layout": "lines" if is_lines else "document"}
     notes = ("An object repeats a key. The repeats are read as key_2, key_3 and so on.",)
+    doubts = (*text.doubts, *map_doubts(level))
     return ParsedFile(
-        FileType.JSON, tree.finish(), decisions, notes if splitter.repeats_keys else (), doubts=text.doubts
+        FileType.JSON, tree.finish(), decisions, notes if splitter.repeats_keys else (), doubts=doubts
     )
 
 

@@ -1,5 +1,6 @@
 """Collects a file's levels batch by batch, while its fields and levels are still being discovered."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -58,6 +59,8 @@ class LevelBuilder:
         # Whether a row has been a bare scalar, not an object.
         self.holds_scalars = False
         self.fields: dict[str, Field] = {}
+        # By field name, the values that are not null.
+        self.value_counts = Counter[str]()
         self.children: dict[Step, LevelBuilder] = {}
         # The origin of each field's first value; a field that is only null so far has none.
         self.first_origins: dict[str, Origin] = {}
@@ -131,6 +134,7 @@ class LevelBuilder:
         field = self.fields[name]
         array = self._without_null_values(values)
         if array.null_count < len(array):
+            self.value_counts[name] += len(array) - array.null_count
             if name not in self.first_origins:
                 self.first_origins[name] = values.origin
                 if field.origin is not values.origin:
