@@ -38,7 +38,12 @@ def widened(field: ContractField, other: ContractField) -> ContractField:
 
 
 def settled_type(found: FieldProfile, spelling: str | None) -> DataType:
-    """A format settles a column that reads in two ways, also in a profile that was made without it."""
+    """A format settles a column that reads in two ways, also in a profile that was made without it.
+
+    A column of only null words goes with any type.
+    """
+    if found.undecided_type is DataType.UNKNOWN:
+        return DataType.UNKNOWN
     if found.undecided_type and format_suits(spelling, found.undecided_type):
         return found.undecided_type
     return found.type

@@ -7,11 +7,10 @@ from dls_core.profiling.profile import FieldHint
 
 
 def hints_of(contract: Contract | None) -> Mapping[tuple[str, str], FieldHint]:
-    """By level path and field name, for the fields that have a format or are hidden."""
+    """By level path and field name."""
     if contract is None:
         return {}
     return {
-        key: FieldHint(field.format, field.exclude_from_profiling)
+        key: FieldHint(field.format, field.exclude_from_profiling, field.data_type)
         for key, field in contract.keyed_fields()
-        if field.format or field.exclude_from_profiling
     }

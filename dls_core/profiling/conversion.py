@@ -1,17 +1,18 @@
 """Turns a column into a contract's type by the profiler's grammar. Nothing is rounded, cut or nulled."""
 
 from collections.abc import Callable
-from datetime import tzinfo
+from datetime import date, tzinfo
 
 import pyarrow as pa
 
 from dls_core.formats.levels import Origin
 from dls_core.lake.read_options import ReadOptions
 from dls_core.profiling.columns import Chunks
+from dls_core.profiling.forms import MARKS, ORDERS
 from dls_core.profiling.native import native_text
 from dls_core.profiling.native_conversion import native_converter
 from dls_core.profiling.profile import DataType
-from dls_core.profiling.spelling import FileHabits, Stated
+from dls_core.profiling.spelling import NUMBERS, declared_format
 from dls_core.profiling.text_conversion import TextConverter
 
 Converter = Callable[[pa.ChunkedArray], pa.ChunkedArray]
@@ -23,23 +24,23 @@ def converter(
     *,
     format: str | None,
     options: ReadOptions,
-    habits: FileHabits,
     origin: Origin,
     tz: tzinfo,
+    delivered_on: date,
 ) -> Converter:
     """A function for the column's chunks, which gives one Arrow type for all of them or raises DoesNotFit.
 
-    `chunks` gives the whole column, over which the spelling and the scale are decided. `habits` is
-    `FileHabits(parsed)`, made once for a file.
+    `chunks` gives the whole column, over which the scale is decided. `format` is what `decide_formats` gave,
+    or else the contract's. Without one, a value with two readings fits only if the column proves one.
     """
     if data_type in (DataType.VARCHAR, DataType.UNKNOWN):
         return native_text
-    stated = Stated.of(format, options)
+    format = declared_format(format, options, MARKS if data_type in NUMBERS else ORDERS)
     if origin is not Origin.NATIVE:
-        return TextConverter(chunks, data_type, stated, origin, habits, tz)
+        return TextConverter(chunks, data_type, format, origin, tz, delivered_on)
     kind = next((chunk.type for chunk in chunks()), pa.string())
     if direct := native_converter(chunks, kind, data_type, tz):
         return direct
     origin = Origin.STRING if pa.types.is_binary(kind) else Origin.LITERAL
-    from_text = TextConverter(lambda: map(native_text, chunks()), data_type, stated, origin, habits, tz)
+    from_text = TextConverter(lambda: map(native_text, chunks()), data_type, format, origin, tz, delivered_on)
     return lambda values: from_text(native_text(values))

@@ -30,3 +30,9 @@ class Reading(IntFlag):
     YEAR_FIRST = 64
     # Only by a format that was given, such as %Y%m%d.
     FORMAT = 128
+
+
+# Readings of which a column has one.
+Family = tuple[Reading, ...]
+MARKS: Family = (Reading.POINT, Reading.COMMA)
+ORDERS: Family = (Reading.DAY_FIRST, Reading.MONTH_FIRST, Reading.YEAR_FIRST)

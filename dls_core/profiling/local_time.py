@@ -10,9 +10,17 @@ from dls_core.profiling.moments import DAY_SECONDS
 
 _EPOCH = datetime(1970, 1, 1)
 _EARLIEST, _LATEST = ((end - _EPOCH) // timedelta(seconds=1) for end in (datetime.min, datetime.max))
+MICROSECOND_RANGE = _EARLIEST * 10**6, (_LATEST + 1) * 10**6 - 1
 
 
-def utc_offsets(wall_seconds: NDArray[np.int64], tz: tzinfo) -> NDArray[np.int64] | int:
+def to_utc(wall_micros: NDArray[np.int64], tz: tzinfo) -> NDArray[np.int64]:
+    """An end of time such as 9999-12-31 23:59:59 stays within the years 1 to 9999, which Python can read."""
+    micros = wall_micros - _utc_offsets(wall_micros // 10**6, tz) * 10**6
+    was_within = wall_micros == wall_micros.clip(*MICROSECOND_RANGE)
+    return np.where(was_within, micros.clip(*MICROSECOND_RANGE), micros)
+
+
+def _utc_offsets(wall_seconds: NDArray[np.int64], tz: tzinfo) -> NDArray[np.int64] | int:
     """In seconds. A repeated or skipped hour has the offset from before the clocks changed."""
     if (fixed := tz.utcoffset(None)) is not None:
         return fixed // timedelta(seconds=1)

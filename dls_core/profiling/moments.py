@@ -1,6 +1,7 @@
 """Dates and times, checked against the calendar and the clock."""
 
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,8 +13,8 @@ from dls_core.profiling.forms import ZERO, Matrix, Rows
 from dls_core.profiling.profile import DataType
 
 DAY_SECONDS = 86_400
-# As in POSIX, 69 is 1969 and 68 is 2068.
-_FIRST_SHORT_YEAR = 69
+# A date with a two-digit year lies at most so many years after its delivery.
+_YEARS_AHEAD = 20
 _CLOCK_PARTS = (("minute", 60, 59), ("second", 1, 59))
 _ZONE_PARTS = (("zone_hour", 3600, 18), ("zone_minute", 60, 59))
 
@@ -50,7 +51,7 @@ class Moments:
         return 0 if self.nanoseconds is None else second_digits(self.nanoseconds, 9)
 
 
-def read_moments(form: DateForm, rows: Rows, text: Matrix) -> list[Moments]:
+def read_moments(form: DateForm, rows: Rows, text: Matrix, delivered_on: date) -> list[Moments]:
     """Leaves out those that no calendar or clock has."""
     digits = np.subtract(text.T, ZERO, order="C")
     parts = {name: _number(digits, span) for name, span in form.spans.items()}
@@ -58,7 +59,7 @@ def read_moments(form: DateForm, rows: Rows, text: Matrix) -> list[Moments]:
     if "day" in parts:
         year, day, month = parts["year"], parts["day"], form.named_month or parts["month"]
         if len(form.spans["year"]) == 2:
-            year = year + np.where(year < _FIRST_SHORT_YEAR, 2000, 1900)
+            year = _full_years(year, month * 100 + day, delivered_on)
         index = year * 12 + (month - 1)
         days = _month_starts().take(index, mode="clip") + (day - 1)
         is_real &= (year > 0) & (month > 0) & (month <= 12) & (day > 0)
@@ -95,6 +96,15 @@ def second_digits(ticks: NDArray[Any], digits: int) -> int:
     while digits and (ticks == (coarser := ticks // 10) * 10).all():
         ticks, digits = coarser, digits - 1
     return digits
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+def _full_years(short: Any, month_and_day: Any, delivered_on: date) -> Any:
+    last = delivered_on.year + _YEARS_AHEAD - (month_and_day > delivered_on.month * 100 + delivered_on.day)
+    return last - (last - short) % 100
 
 
 def _number(digits: Matrix, span: range) -> Any:

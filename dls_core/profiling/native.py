@@ -87,6 +87,18 @@ def native_profile(name: str, records: int, chunks: Chunks, kind: pa.DataType) -
     )
 
 
+def is_whole(chunks: Chunks) -> bool:
+    """Data frames make floats of whole numbers that have gaps, and NaN of the gaps."""
+    for piece in map(_comparable, pieces(chunks())):
+        if pa.types.is_floating(piece.type):
+            if pc.is_inf(piece).true_count:
+                return False
+            piece = piece.filter(pc.is_finite(piece))
+        if pc.not_equal(pc.trunc(piece), piece).true_count:
+            return False
+    return True
+
+
 def _comparable(piece: pa.Array) -> pa.Array:
     """In a type that every kernel takes, where equal values have equal bits."""
     kind = piece.type

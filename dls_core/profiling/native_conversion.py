@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from dls_core.profiling.columns import Chunks
 from dls_core.profiling.does_not_fit import DoesNotFit
-from dls_core.profiling.local_time import utc_offsets
+from dls_core.profiling.local_time import to_utc
 from dls_core.profiling.moments import DAY_SECONDS
 from dls_core.profiling.native import UNIT_DIGITS, native_type
 from dls_core.profiling.profile import DataType
@@ -59,6 +59,6 @@ def _timestamps(values: pa.ChunkedArray, tz: tzinfo) -> pa.ChunkedArray:
     if is_bad.any():
         raise DoesNotFit(int(is_bad.argmax()), reason)
     if not getattr(kind, "tz", None):
-        micros -= utc_offsets(micros // _MICROSECONDS, tz) * _MICROSECONDS
+        micros = to_utc(micros, tz)
     is_null = array.is_null().to_numpy(zero_copy_only=False) if array.null_count else None
     return pa.chunked_array([pa.array(micros, TIMESTAMP, mask=is_null)])

@@ -1,10 +1,18 @@
 """Which shapes are numbers, and where their digits are."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dls_core.profiling.forms import PADDING, Reading
 from dls_core.profiling.profile import DataType
+
+# Codes that are also words or names, such as PHP and TRY, are left out.
+_CODES = (
+    *("usd", "eur", "gbp", "jpy", "cny", "chf", "cad", "aud", "nzd", "sek", "nok", "dkk", "isk", "pln"),
+    *("czk", "huf", "inr", "brl", "mxn", "zar", "sgd", "hkd", "krw", "aed", "kr.", "kr", "zł"),
+)
+_DOLLARS = ("us$", "ca$", "au$", "nz$", "hk$", "r$", "c$", "a$", "s$")
+CURRENCY_WORDS = (*_DOLLARS, *_CODES)
 
 
 @dataclass(frozen=True)
@@ -20,9 +28,36 @@ class NumberForm:
     grouped: bool
     # Two different texts of one style are different numbers.
     style: object
+    # With a currency, brackets or a trailing minus.
+    is_accounting: bool = False
+    currency: bytes | None = None
 
 
 def number_forms(shape: bytes) -> dict[Reading, NumberForm]:
+    return _bare_forms(shape) or _accounting_forms(shape)
+
+
+def _accounting_forms(shape: bytes) -> dict[Reading, NumberForm]:
+    """$400.00, 400,00 €, (1,200.00) and 30-."""
+    found = _AMOUNT.fullmatch(shape)
+    if not found:
+        return {}
+    around = found["before"] + b"0" + found["after"]
+    currencies = _CURRENCY.findall(around)
+    negative = _SIGNS.get(_SPACE.sub(b"", _CURRENCY.sub(b"", around)))
+    if negative is None or len(currencies) > 1:
+        return {}
+    currency = currencies[0].removesuffix(b".") if currencies else None
+    # Padding keeps the digits in their places.
+    forms = _bare_forms(b" " * found.start("number") + found["number"])
+    return {
+        reading: replace(form, negative=negative, style=None, is_accounting=True, currency=currency)
+        for reading, form in forms.items()
+        if not form.exponent
+    }
+
+
+def _bare_forms(shape: bytes) -> dict[Reading, NumberForm]:
     matches = {
         reading: found for reading, grammar in _GRAMMARS.items() if (found := grammar.fullmatch(shape))
     }
@@ -46,6 +81,19 @@ _GRAMMARS = {
     Reading.COMMA: _grammar(",", r"0{1,3}(?:\.000)+"),
 }
 _DOTTED_QUAD = re.compile(rb"0{1,3}(\.000){3}")
+_AMOUNT = re.compile(rb"(?P<before>[^0]*?)(?P<number>[.,]?0(?:.*0)?)(?P<after>[^0]*)")
+_SPACE = re.compile(PADDING.encode())
+# A code needs a space beside it, since CAD123 is an id.
+_CURRENCY = re.compile(
+    "|".join(
+        [
+            *map(re.escape, (*_DOLLARS, *"$€£¥₹₩₽₺₪")),
+            rf"(?<!0)(?:{'|'.join(map(re.escape, _CODES))})(?![.,]?0)",
+        ]
+    ).encode()
+)
+# Whether what is left around the digits makes them negative.
+_SIGNS = {b"0": False, b"-0": True, "−0".encode(): True, b"(0)": True, b"0-": True}
 
 
 def _form(found: re.Match[bytes]) -> NumberForm:

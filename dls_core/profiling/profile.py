@@ -50,6 +50,7 @@ class FieldProfile:
     # Where the spelling had to be decided: a date format such as "%d/%m/%Y", or the decimal mark.
     format: str | None = None
     # On a Varchar whose values can all be read in two ways: the type that a format would give it.
+    # Unknown on one that holds only null words, which would be nulls under any other type.
     undecided_type: DataType | None = None
     # Of exact numbers, the most digits before and after the point; of timestamps, the most after the second.
     integer_digits: int | None = None
@@ -77,8 +78,11 @@ class Profile:
 
 @dataclass(frozen=True)
 class FieldHint:
-    """What a contract tells the profiler about one field."""
+    """What a contract and earlier deliveries tell the profiler about one field."""
 
     format: str | None = None
     # None of its values may be kept: no range, top value or example.
     hidden: bool = False
+    data_type: DataType | None = None
+    # The formats that the field's values proved in earlier deliveries.
+    earlier: frozenset[str] = frozenset()

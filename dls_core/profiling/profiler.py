@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from datetime import date
 from types import MappingProxyType
 
 import pyarrow as pa
@@ -11,9 +12,13 @@ import pyarrow.compute as pc
 from dls_core.formats.levels import Field, Level, Origin, ParsedFile
 from dls_core.lake.read_options import ReadOptions
 from dls_core.profiling.columns import Chunks
-from dls_core.profiling.native import native_profile, native_text, native_type
+from dls_core.profiling.evidence import FileEvidence, KnownField, SurveyedField, date_format_of
+from dls_core.profiling.forms import MARKS, ORDERS, Reading
+from dls_core.profiling.moments import today
+from dls_core.profiling.native import is_whole, native_profile, native_text, native_type
 from dls_core.profiling.profile import DataType, FieldHint, FieldProfile, LevelProfile, Profile
-from dls_core.profiling.spelling import DATES, MARKS, NUMBERS, ORDERS, FileHabits, Stated, choose_spelling
+from dls_core.profiling.shapes import Grammar
+from dls_core.profiling.spelling import DATES, NUMBERS, Spelling, spelling_of
 from dls_core.profiling.survey import Survey
 from dls_core.profiling.text_field import TextColumn, scan_mixed, scan_text, text_profile
 
@@ -31,47 +36,60 @@ _MOST_THREADS = 4
 class _Place:
     level: Level
     field: Field
-    stated: Stated
+    known: KnownField
+    grammar: Grammar
     hidden: bool
 
 
-def profile_file(parsed: ParsedFile, options: ReadOptions = _NO_OPTIONS, hints: Hints = _NO_HINTS) -> Profile:
-    places = list(_places(parsed, options, hints))
-    habits = FileHabits(parsed, lambda: (survey for survey in surveys if survey))
-    is_large = any(level.records > _THREADED_RECORDS for level in parsed.levels)
+@dataclass(frozen=True)
+class _Scanned:
+    profile: FieldProfile
+    # Of a column of text: its survey, and the spelling that it has without the word of the other columns.
+    surveyed: SurveyedField | None = None
+    spelling: Spelling | None = None
+    # Only a column that needs their word keeps its values until they are all read.
+    column: TextColumn | None = None
 
-    def scan(place: _Place) -> tuple[Survey | None, FieldProfile | TextColumn]:
+
+def profile_file(
+    parsed: ParsedFile,
+    options: ReadOptions = _NO_OPTIONS,
+    hints: Hints = _NO_HINTS,
+    delivered_on: date | None = None,
+) -> Profile:
+    places = list(_places(parsed, options, hints, delivered_on or today()))
+    evidence = FileEvidence(parsed, options)
+
+    def scan(place: _Place) -> _Scanned:
         column = _scan(place)
         if isinstance(column, FieldProfile):
-            return None, column
-        survey = column.survey if column.origin is Origin.TEXT else None
-        # Only a column that may need the others' word keeps its values until they are all read.
-        if (
-            survey
-            and sum(MARKS) in survey.by_readings
-            and not any(mark in survey.by_readings for mark in MARKS)
-        ):
-            return survey, column
-        return survey, describe(place, column)
+            return _Scanned(column)
+        surveyed = SurveyedField(column.survey, column.origin, place.known)
+        spelling = _spelling(evidence, surveyed)
+        return _Scanned(
+            _described(place, column, spelling), surveyed, spelling, column if spelling.open else None
+        )
 
-    def describe(place: _Place, column: FieldProfile | TextColumn) -> FieldProfile:
-        if isinstance(column, FieldProfile):
-            return column
-        spelling = choose_spelling(column.survey, place.stated, column.origin, habits)
-        return text_profile(place.field.name, place.level.records, column, spelling)
-
-    if is_large:
+    if any(level.records > _THREADED_RECORDS for level in parsed.levels):
         with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as threads:
             scanned = list(threads.map(scan, places))
     else:
         scanned = list(map(scan, places))
-    surveys = [survey for survey, _ in scanned]
+    for one in scanned:
+        if one.surveyed:
+            evidence.add(one.surveyed)
     fields: dict[str, list[FieldProfile]] = {level.path: [] for level in parsed.levels}
     notes = list(parsed.notes)
-    for place, (survey, column) in zip(places, scanned, strict=True):
-        field = describe(place, column)
+    for place, one in zip(places, scanned, strict=True):
+        field, surveyed = one.profile, one.surveyed
+        if (
+            surveyed
+            and surveyed.survey.two_readings
+            and (spelling := _spelling(evidence, surveyed)) != one.spelling
+        ):
+            field = _described(place, one.column or _scan(place), spelling)
         fields[place.level.path].append(without_values(field) if place.hidden else field)
-        notes += _notes(place, field, survey)
+        notes += _notes(place, field, surveyed.survey if surveyed else None)
     levels = tuple(
         LevelProfile(level.path, level.records, tuple(fields[level.path])) for level in parsed.levels
     )
@@ -84,7 +102,7 @@ def without_values(field: FieldProfile) -> FieldProfile:
     return replace(field, min=None, max=None, top_values=(), kinds=kinds)
 
 
-def _places(parsed: ParsedFile, options: ReadOptions, hints: Hints) -> Iterator[_Place]:
+def _places(parsed: ParsedFile, options: ReadOptions, hints: Hints, delivered_on: date) -> Iterator[_Place]:
     def folded(path: str, name: str) -> tuple[str, str]:
         return (path.casefold(), name.casefold()) if parsed.names_ignore_case else (path, name)
 
@@ -93,12 +111,27 @@ def _places(parsed: ParsedFile, options: ReadOptions, hints: Hints) -> Iterator[
     for level in parsed.levels:
         for field in level.fields:
             key = folded(level.path, field.name)
-            hint = hints.get((level.path, field.name)) or loose.get(key)
-            yield _Place(level, field, Stated.of(hint.format if hint else None, options), key in hidden)
+            hint = hints.get((level.path, field.name)) or loose.get(key) or FieldHint()
+            known = KnownField(hint.data_type, hint.format, hint.earlier)
+            grammar = Grammar(True, date_format_of(known, options), delivered_on)
+            yield _Place(level, field, known, grammar, key in hidden)
+
+
+def _spelling(evidence: FileEvidence, column: SurveyedField) -> Spelling:
+    survey = column.survey
+    if max(survey.by_readings, default=0) <= Reading.PLAIN:
+        return Spelling(int(Reading.PLAIN))
+    return spelling_of(survey, [(family, evidence.choose(column, family)) for family in (MARKS, ORDERS)])
+
+
+def _described(place: _Place, column: FieldProfile | TextColumn, spelling: Spelling) -> FieldProfile:
+    if isinstance(column, FieldProfile):
+        return column
+    return text_profile(place.field.name, place.level.records, column, spelling, place.known.data_type)
 
 
 def _scan(place: _Place) -> FieldProfile | TextColumn:
-    level, field, date_format = place.level, place.field, place.stated.date_format
+    level, field, grammar = place.level, place.field, place.grammar
     chunks = level.column(field.column)
     if field.quoted_column:
         quoted = level.column(field.quoted_column)
@@ -109,15 +142,18 @@ def _scan(place: _Place) -> FieldProfile | TextColumn:
                 for values, flags in zip(chunks(), quoted(), strict=True)
             )
 
-        return scan_mixed(chunks, part(True), part(False), date_format)
+        return scan_mixed(chunks, part(True), part(False), grammar)
     if field.origin is not Origin.NATIVE:
-        return scan_text(chunks, field.origin, date_format)
+        return scan_text(chunks, field.origin, grammar)
     kind = level.schema.field(field.column).type
     is_bytes = native_type(kind) is DataType.VARCHAR
     if is_bytes or pa.types.is_decimal256(kind):
         origin = Origin.STRING if is_bytes else Origin.LITERAL
-        return scan_text(lambda: map(native_text, chunks()), origin, date_format)
-    return native_profile(field.name, level.records, chunks, kind)
+        return scan_text(lambda: map(native_text, chunks()), origin, grammar)
+    found = native_profile(field.name, level.records, chunks, kind)
+    if (place.known.data_type, found.type) == (DataType.INTEGER, DataType.DECIMAL) and is_whole(chunks):
+        return replace(found, type=DataType.INTEGER)
+    return found
 
 
 def _notes(place: _Place, field: FieldProfile, survey: Survey | None) -> list[str]:
@@ -127,14 +163,17 @@ def _notes(place: _Place, field: FieldProfile, survey: Survey | None) -> list[st
             f"{where} is Varchar because its dates could be day-first or month-first. Set the option "
             "date_format, such as %d/%m/%Y or %m/%d/%Y, or the field's format in the contract."
         ]
-    if field.undecided_type:
+    if field.undecided_type in NUMBERS:
         return [
             f"{where} is Varchar because the mark in its numbers could set off decimals or thousands. "
             'Set the option decimal to "," or ".", or the field\'s format in the contract.'
         ]
-    if survey and field.type is DataType.VARCHAR and 0 not in survey.by_readings:
+    if survey and field.type is DataType.VARCHAR and not survey.has_text:
+        if len(survey.currencies) > 1:
+            return [f"{where} is Varchar because its amounts are in several currencies."]
+        texts = sum(kind.count for kind in field.kinds if kind.type is DataType.VARCHAR)
         for rivals, what, option in ((ORDERS, "day and month", "date_format"), (MARKS, "mark", "decimal")):
-            if survey.fitting(sum(rivals)) and any(kind.type is DataType.VARCHAR for kind in field.kinds):
+            if survey.fitting(sum(rivals)) and texts > survey.null_words:
                 return [
                     f"{where} is Varchar because its values disagree on the {what}, with each other or "
                     f"with the option {option} or the contract's format."

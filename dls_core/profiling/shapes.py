@@ -1,7 +1,9 @@
 """Finds the values of a text column that have a type, under each reading that gives them one."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date
 from functools import lru_cache
 
 import numpy as np
@@ -13,7 +15,7 @@ from dls_core.profiling.columns import text_buffers
 from dls_core.profiling.date_grammar import MONTHS, WEEKDAYS, DateForm, date_forms, order_of
 from dls_core.profiling.forms import ZERO, Matrix, Reading, Rows
 from dls_core.profiling.moments import Moments, read_moments
-from dls_core.profiling.number_grammar import NumberForm, number_forms
+from dls_core.profiling.number_grammar import CURRENCY_WORDS, NumberForm, number_forms
 from dls_core.profiling.numbers import Numbers, read_numbers
 from dls_core.profiling.profile import DataType
 
@@ -23,7 +25,7 @@ _WORDS = (*MONTHS, *WEEKDAYS, "true", "false")
 # Every shape that has a type passes this. It spares the grammars the countless shapes of ids and prose.
 _ROUGHLY_TYPED = (
     rf"(?i)^(?:[^a-z]|0e[-+]?0+\PL*$|0t0+|0(?:st|nd|rd|th)|(?:{'|'.join(word[:3] for word in _WORDS)})[a-z]*"
-    r"|[ap]\.?m| at |z|utc|gmt)*$"
+    rf"|[ap]\.?m| at |z|utc|gmt|{'|'.join(map(re.escape, CURRENCY_WORDS))})*$"
 )
 
 
@@ -64,8 +66,10 @@ class Found:
 class Grammar:
     """What a column may spell, besides dates and times."""
 
-    numbers_and_booleans: bool = True
-    date_format: str | None = None
+    numbers_and_booleans: bool
+    date_format: str | None
+    # It gives two-digit years their century.
+    delivered_on: date
 
 
 def find_typed(values: pa.StringArray, grammar: Grammar) -> Iterator[Found]:
@@ -75,7 +79,8 @@ def find_typed(values: pa.StringArray, grammar: Grammar) -> Iterator[Found]:
             if isinstance(form, NumberForm):
                 yield from (Found(reading, form, block) for block in read_numbers(form, rows, text))
             elif isinstance(form, DateForm):
-                yield from (Found(reading, form, block) for block in read_moments(form, rows, text))
+                blocks = read_moments(form, rows, text, grammar.delivered_on)
+                yield from (Found(reading, form, block) for block in blocks)
             else:
                 yield Found(reading, form, Booleans(rows, form.value))
 
@@ -156,9 +161,9 @@ def _all_alike(offsets: NDArray[np.int32], shapes: Matrix, width: int) -> bool:
 def _openings() -> NDArray[np.bool_]:
     """For each two bytes, whether a value with a type can start with them."""
     openings = np.zeros((256, 256), bool)
-    openings[list(b"0123456789-., \t\xc2\xe2")] = True
-    for word in _WORDS:
-        first, second = (list((letter + letter.upper()).encode()) for letter in word[:2])
+    openings[list(b"0123456789-.,($ \t\xc2\xe2")] = True
+    for word in (*_WORDS, *CURRENCY_WORDS):
+        first, second = zip(word.encode()[:2], word.upper().encode()[:2], strict=True)
         openings[np.ix_(first, second)] = True
     return openings.ravel()
 

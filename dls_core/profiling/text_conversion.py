@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from datetime import tzinfo
+from datetime import date, tzinfo
 from typing import Any
 
 import numpy as np
@@ -13,21 +13,22 @@ from numpy.typing import NDArray
 from dls_core.formats.levels import Origin
 from dls_core.profiling.columns import PIECE_ROWS, Chunks, filled, filled_pieces
 from dls_core.profiling.does_not_fit import DoesNotFit
-from dls_core.profiling.forms import Reading, Rows
-from dls_core.profiling.local_time import utc_offsets
+from dls_core.profiling.forms import MARKS, ORDERS, Reading, Rows
+from dls_core.profiling.local_time import MICROSECOND_RANGE, to_utc
 from dls_core.profiling.moments import DAY_SECONDS, Moments
+from dls_core.profiling.null_words import is_null_word
 from dls_core.profiling.number_grammar import NumberForm
 from dls_core.profiling.numbers import Numbers, aligned
 from dls_core.profiling.profile import DataType
 from dls_core.profiling.shapes import Block, Found, Grammar, find_typed
-from dls_core.profiling.spelling import DATES, MARKS, NUMBERS, ORDERS, FileHabits, Stated, choose_spelling
+from dls_core.profiling.spelling import DATES, NUMBERS, choose_by_format, spelling_of
 from dls_core.profiling.survey import Survey
 
 MOST_DIGITS = 38
 TIMESTAMP = pa.timestamp("us", "UTC")
 TOO_FINE_SECONDS = "has more than 6 digits after the second"
 
-_NO_VALUE = re.compile(r"#?n[/.]?a\.?|nan|nat|null|none|nil|\\n|[-–—.?]+", re.IGNORECASE)
+_NO_VALUE = re.compile(r"nil|[-–—.?]+", re.IGNORECASE)
 _ARROW_TYPES = {
     DataType.TIMESTAMP: TIMESTAMP,
     DataType.DATE: pa.date32(),
@@ -41,15 +42,15 @@ class TextConverter:
         self,
         chunks: Chunks,
         data_type: DataType,
-        stated: Stated,
+        format: str | None,
         origin: Origin,
-        habits: FileHabits,
         tz: tzinfo,
+        delivered_on: date,
     ) -> None:
         self._type, self._origin, self._tz = data_type, origin, tz
         self._kin = NUMBERS if data_type in NUMBERS else DATES if data_type in DATES else (data_type,)
         self._grammar = Grammar(
-            origin is not Origin.STRING, stated.date_format if data_type in DATES else None
+            origin is not Origin.STRING, format if data_type in DATES else None, delivered_on
         )
         survey = Survey()
         # A small column is converted in the one piece that was surveyed, and need not be read twice.
@@ -57,7 +58,10 @@ class TextConverter:
         for piece in filled_pieces(chunks, origin):
             found = survey.add(piece, self._grammar)
             self._surveyed = (piece, found) if survey.count < PIECE_ROWS // 8 else None
-        spelling = choose_spelling(survey, stated, origin, habits)
+        family = MARKS if data_type in NUMBERS else ORDERS
+        spelling = spelling_of(survey, [(family, choose_by_format(survey, family, format, origin))])
+        self._has_words = 0 in survey.by_readings
+        self._currency = min(survey.currencies, key=survey.currencies.__getitem__, default=None)
         self._readings, self._open = spelling.readings | int(Reading.FORMAT), spelling.open
         typed = [part for part in survey.under(self._readings) if part.type in NUMBERS]
         needed = max((part.fraction_digits for part in typed), default=0)
@@ -80,11 +84,14 @@ class TextConverter:
         return pa.chunked_array(converted, self._arrow_type)
 
     def _filled_rows(self, texts: pa.Array) -> Rows | None:
+        """Those that are neither null, blank nor a null word. None if that is all of them."""
+        values = texts.drop_null() if texts.null_count else texts
+        is_filled = filled(values, self._origin) if len(values) else None
+        if self._has_words:
+            is_filled = ~is_null_word(values) & (True if is_filled is None else is_filled)
         if not texts.null_count:
-            is_filled = filled(texts, self._origin)
             return None if is_filled is None else np.flatnonzero(is_filled)
         rows = np.flatnonzero(texts.is_valid().to_numpy(zero_copy_only=False))
-        is_filled = filled(texts.drop_null(), self._origin) if len(rows) else None
         return rows if is_filled is None else rows[is_filled]
 
     def _convert(self, texts: pa.Array) -> pa.Array:
@@ -98,6 +105,11 @@ class TextConverter:
             found = [one for one in found if _is_spelled_as_json(one)]
         blocks: list[Any] = [one.block for one in found if int(one.reading) & self._readings]
         problems = [(int(rows[0]), why) for block in blocks for rows, why in self._losses(block) if len(rows)]
+        problems += [
+            (int(one.block.rows[0]), "is in another currency than the column's first amount")
+            for one in found
+            if isinstance(one.form, NumberForm) and one.form.currency not in (None, self._currency)
+        ]
         if sum(len(block.rows) for block in blocks) < len(texts):
             problems.append(self._first_stranger(found, blocks, texts))
         if problems:
@@ -153,7 +165,7 @@ def _is_plain_midnight(block: Moments) -> NDArray[np.bool_]:
 
 def _is_spelled_as_json(found: Found) -> bool:
     return not isinstance(found.form, NumberForm) or not (
-        found.form.grouped or found.reading is Reading.COMMA
+        found.form.grouped or found.form.is_accounting or found.reading is Reading.COMMA
     )
 
 
@@ -179,8 +191,9 @@ def _moments(blocks: list[Moments], count: int, data_type: DataType, tz: tzinfo)
     if data_type is DataType.TIME:
         texts = pa.array(seconds * 10**9 + nanoseconds, pa.time64("ns")).cast(pa.string())
         return pc.ascii_rtrim(pc.ascii_rtrim(texts, "0"), ".")
-    seconds[is_local] -= utc_offsets(seconds[is_local], tz)
-    return pa.array(seconds * 10**6 + nanoseconds // 1000, TIMESTAMP)
+    micros = seconds * 10**6 + nanoseconds // 1000
+    micros[is_local] = to_utc(micros[is_local], tz)
+    return pa.array(micros.clip(*MICROSECOND_RANGE), TIMESTAMP)
 
 
 def _spread(array: pa.Array, rows: NDArray[np.intp], count: int) -> pa.Array:

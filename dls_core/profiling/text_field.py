@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from dls_core.formats.levels import Origin
 from dls_core.profiling.census import Counts, Sketch, count_values, sketch_values
 from dls_core.profiling.columns import Chunks, filled, filled_pieces, pieces
-from dls_core.profiling.forms import Reading
+from dls_core.profiling.forms import ORDERS, Reading
 from dls_core.profiling.moments import Moment, moment_text
+from dls_core.profiling.null_words import is_null_word
 from dls_core.profiling.numbers import integer_digits, number_text
 from dls_core.profiling.profile import DataType, FieldProfile, TopValue, ValueKind
 from dls_core.profiling.same_values import merge_same_values, top_values
@@ -40,9 +41,25 @@ class TextColumn:
             return [self.census.values]
         return filled_pieces(self.chunks, self.origin)
 
+    def without_null_words(self) -> "TextColumn":
+        def kept(counts: Counts) -> Counts:
+            return counts.where(~is_null_word(counts.values))
 
-def scan_text(chunks: Chunks, origin: Origin, date_format: str | None) -> TextColumn:
-    grammar, survey = Grammar(origin is not Origin.STRING, date_format), Survey()
+        def chunks() -> Iterable[pa.ChunkedArray]:
+            return (pa.chunked_array([one.filter(~is_null_word(one))]) for one in pieces(self.chunks()))
+
+        census, spellings = self.census, len(self.survey.null_spellings)
+        if isinstance(census, Counts):
+            census = kept(census)
+        else:
+            census = replace(census, distinct=census.distinct - spellings, frequent=kept(census.frequent))
+        return replace(
+            self, chunks=chunks, survey=self.survey.without_null_words(), census=census, found=None
+        )
+
+
+def scan_text(chunks: Chunks, origin: Origin, grammar: Grammar) -> TextColumn:
+    grammar, survey = replace(grammar, numbers_and_booleans=origin is not Origin.STRING), Survey()
     counts = count_values(pieces(chunks()))
     if counts is None:
 
@@ -60,22 +77,33 @@ def scan_text(chunks: Chunks, origin: Origin, date_format: str | None) -> TextCo
     return TextColumn(chunks, origin, grammar, survey, counts, found)
 
 
-def scan_mixed(chunks: Chunks, strings: Chunks, literals: Chunks, date_format: str | None) -> TextColumn:
+def scan_mixed(chunks: Chunks, strings: Chunks, literals: Chunks, grammar: Grammar) -> TextColumn:
     """JSON strings beside numbers or Booleans: "12" is text and 12 is not."""
-    column, survey = scan_text(chunks, Origin.MIXED, date_format), Survey()
-    for part, grammar in ((literals, Grammar(True, date_format)), (strings, Grammar(False, date_format))):
+    column, survey = scan_text(chunks, Origin.MIXED, grammar), Survey()
+    for part, is_literal in ((literals, True), (strings, False)):
         for piece in pieces(part()):
-            survey.add(piece, grammar)
+            survey.add(piece, replace(grammar, numbers_and_booleans=is_literal))
     return replace(column, survey=survey)
 
 
-def text_profile(name: str, records: int, column: TextColumn, spelling: Spelling) -> FieldProfile:
+def text_profile(
+    name: str, records: int, column: TextColumn, spelling: Spelling, expected: DataType | None
+) -> FieldProfile:
+    """`expected` is the contract's type."""
+    if len(column.survey.currencies) > 1:
+        spelling = Spelling(0)
+    if column.survey.null_words and _is_typed(column.survey.without_null_words(), spelling, expected):
+        column = column.without_null_words()
     survey, census = column.survey, column.census
     if not survey.count:
         return FieldProfile(name, DataType.UNKNOWN, 0, records, 0)
     typed = _typed(survey, spelling.readings)
     kinds = _kinds(survey, typed, spelling.readings)
     data_type = widest(kind.type for kind in kinds)
+    if (expected, data_type) == (DataType.INTEGER, DataType.DECIMAL) and not any(
+        t.fraction_digits for t in typed
+    ):
+        data_type = DataType.INTEGER
     counts = census if isinstance(census, Counts) else census.frequent
     shortest, longest = _lengths(column.texts())
     whole = fraction = None
@@ -114,6 +142,14 @@ def text_profile(name: str, records: int, column: TextColumn, spelling: Spelling
     )
 
 
+def _is_typed(survey: Survey, spelling: Spelling, expected: DataType | None) -> bool:
+    if expected not in (None, DataType.VARCHAR, DataType.UNKNOWN):
+        return True
+    kinds = _kinds(survey, _typed(survey, spelling.readings), spelling.readings)
+    data_type = _undecided_type(survey, spelling) or widest(kind.type for kind in kinds)
+    return data_type not in (DataType.VARCHAR, DataType.UNKNOWN)
+
+
 def _is_chosen(reading: Reading, data_type: DataType, readings: int) -> bool:
     """A format that makes dates of the whole column sets aside their reading as numbers."""
     return bool(int(reading) & readings) and (data_type in DATES or not readings & int(Reading.FORMAT))
@@ -135,6 +171,8 @@ def _kinds(survey: Survey, typed: list[Typed], readings: int) -> tuple[ValueKind
 
 
 def _undecided_type(survey: Survey, spelling: Spelling) -> DataType | None:
+    if survey.null_words == survey.count:
+        return DataType.UNKNOWN
     if not spelling.open or survey.fitting(spelling.readings | spelling.open) < survey.count:
         return None
     data_type = widest(part.type for part in survey.under(spelling.readings | spelling.open))
@@ -144,6 +182,9 @@ def _undecided_type(survey: Survey, spelling: Spelling) -> DataType | None:
 
 def _format(column: TextColumn, typed: list[Typed], data_type: DataType) -> str | None:
     if data_type in DATES:
+        if len(column.survey.fitting_all(ORDERS)) > 1 and not column.survey.two_readings:
+            # 01/01/2026 says nothing of the order.
+            return None
         decided = [(part.tally.position, part.format) for part in typed if part.format]
         return min(decided)[1] if decided else None
     if data_type not in NUMBERS or column.origin is not Origin.TEXT:

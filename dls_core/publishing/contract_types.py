@@ -1,18 +1,18 @@
 """The type that a contract gives each field of a source file."""
 
 from dataclasses import dataclass, field
-from datetime import tzinfo
+from datetime import date, tzinfo
 
 import pyarrow as pa
 
 from dls_core.contracts.contract import Contract, ContractField
 from dls_core.contracts.matching import Names, ignores_case
-from dls_core.formats.levels import Origin
+from dls_core.formats.levels import Origin, ParsedFile
 from dls_core.lake.sourcefiles import Normalization, SourceFile
 from dls_core.profiling.columns import Chunks
 from dls_core.profiling.conversion import Converter, converter
+from dls_core.profiling.evidence import KnownField, decide_formats
 from dls_core.profiling.profile import DataType
-from dls_core.profiling.spelling import FileHabits
 from dls_core.profiling.text_conversion import MOST_DIGITS
 from dls_core.publishing.shapes import FieldId
 
@@ -41,16 +41,29 @@ class ContractTypes:
     def type_of(self, field_id: FieldId) -> DataType:
         return (self.find(field_id) or _TEXT).data_type
 
-    def converter(self, field_id: FieldId, chunks: Chunks, origin: Origin, habits: FileHabits) -> Converter:
-        found, options = self.find(field_id) or _TEXT, self.sourcefile.options
+    def formats(self, parsed: ParsedFile) -> dict[tuple[str, str], str | None]:
+        """The format to read each field by, where the file decides it beyond doubt."""
+        found = {
+            (level.path, one.name): self.find(FieldId(level.path, one.name))
+            for level in parsed.levels
+            for one in level.fields
+        }
+        known = {key: KnownField(one.data_type, one.format) for key, one in found.items() if one}
+        decisions = decide_formats(parsed, self.sourcefile.options, known)
+        return {key: one.format for key, one in decisions.items() if not one.doubt}
+
+    def converter(
+        self, field_id: FieldId, chunks: Chunks, origin: Origin, format: str | None, delivered_on: date
+    ) -> Converter:
+        found = self.find(field_id) or _TEXT
         return converter(
             chunks,
             found.data_type,
-            format=found.format,
-            options=options,
-            habits=habits,
+            format=format or found.format,
+            options=self.sourcefile.options,
             origin=origin,
             tz=self.tz,
+            delivered_on=delivered_on,
         )
 
 

@@ -10,7 +10,6 @@ from dls_core.lake.rows import Delivery
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.profiling.conversion import Converter
 from dls_core.profiling.does_not_fit import DoesNotFit
-from dls_core.profiling.spelling import FileHabits
 from dls_core.publishing.contract_types import ContractTypes
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.flatten import FlatRows, FlatTable, flat_rows, flat_tables
@@ -74,10 +73,14 @@ def _converters(file: FileToPublish, flats: list[FlatTable]) -> dict[FieldId, Co
     fields = [field for flat in flats for field in flat.fields]
     if file.types is None:
         return {field.id: storable for field in fields}
-    levels, habits = {level.path: level for level in file.parsed.levels}, FileHabits(file.parsed)
+    levels, formats = {level.path: level for level in file.parsed.levels}, file.types.formats(file.parsed)
     return {
         one.id: file.types.converter(
-            one.id, levels[one.id.level].column(one.field.column), one.field.origin, habits
+            one.id,
+            levels[one.id.level].column(one.field.column),
+            one.field.origin,
+            formats.get(one.id),
+            file.delivery.day,
         )
         for one in fields
     }

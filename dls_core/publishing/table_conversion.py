@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from dls_core.formats.levels import Field, Level, Origin, ParsedFile
 from dls_core.lake.read_options import FileType
 from dls_core.profiling.does_not_fit import DoesNotFit
-from dls_core.profiling.spelling import FileHabits
+from dls_core.profiling.moments import today
 from dls_core.publishing.contract_types import ContractTypes, is_stored_as
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.layout import conformed
@@ -97,16 +97,22 @@ def _converted(
     file_type, first = types.sourcefile.file_type, next(iter(file))
     texts = Origin.LITERAL if file_type in (FileType.JSON, FileType.PARQUET) else Origin.TEXT
     origins = {one.name: texts if one.type == pa.string() else Origin.NATIVE for one in shape.columns}
-    fields = tuple(Field(name, name, origin) for name, origin in origins.items())
-    habits = FileHabits(
-        ParsedFile(file_type, (Level("$", None, None, False, fields, first.num_rows, first),))
+    fields: dict[str, list[Field]] = {}
+    for one in shape.columns:
+        fields.setdefault(one.field.level, []).append(Field(one.field.name, one.name, origins[one.name]))
+    levels = (
+        Level(path, None, None, False, tuple(own), first.num_rows, first) for path, own in fields.items()
     )
+    formats = types.formats(ParsedFile(file_type, tuple(levels)))
 
     def chunks_of(column: Column) -> Iterator[pa.ChunkedArray]:
         return (chunk[column.name] for chunk in file)
 
     converters = {
-        one: types.converter(one.field, partial(chunks_of, one), origins[one.name], habits) for one in stale
+        one: types.converter(
+            one.field, partial(chunks_of, one), origins[one.name], formats.get(one.field), today()
+        )
+        for one in stale
     }
     for chunk in file:
         for column, convert in converters.items():

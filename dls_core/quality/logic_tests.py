@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal, InvalidOperation
 
 import pyarrow as pa
@@ -19,7 +19,6 @@ from dls_core.profiling.does_not_fit import DoesNotFit
 from dls_core.profiling.native import native_type
 from dls_core.profiling.profile import DataType
 from dls_core.profiling.profiler import profile_file
-from dls_core.profiling.spelling import FileHabits
 from dls_core.profiling.type_names import type_named
 from dls_core.quality.custom_sql import select_over
 from dls_core.quality.queries.sql_templates import render_sql
@@ -62,7 +61,10 @@ class LogicResult:
 
 def run_logic_test(test: LogicTest) -> LogicResult:
     try:
-        tables = {name: _typed(rows, _stated(test.types.get(name, {}))) for name, rows in test.given.items()}
+        tables = {
+            name: _typed(rows, _stated(test.types.get(name, {})), test.at.date())
+            for name, rows in test.given.items()
+        }
         found = select_over(tables, render_sql(test.sql, test.params, test.at, UTC))
         names = _result_columns(found, test.expect)
     except InvalidInput as error:
@@ -85,7 +87,7 @@ def _stated(types: Mapping[str, str]) -> dict[str, DataType]:
     return {column: type_named(name) or DataType.VARCHAR for column, name in types.items()}
 
 
-def _typed(rows: Sequence[Row], stated: Mapping[str, DataType]) -> pa.Table:
+def _typed(rows: Sequence[Row], stated: Mapping[str, DataType], delivered_on: date) -> pa.Table:
     """As the values would be typed in a delivery, and published under its contract."""
     names = list(dict.fromkeys([*(name for row in rows for name in row), *stated]))
     if not names:
@@ -94,16 +96,16 @@ def _typed(rows: Sequence[Row], stated: Mapping[str, DataType]) -> pa.Table:
     fields = tuple(Field(name, name, Origin.TEXT) for name in names)
     level = Level("$", None, None, False, fields, len(rows), texts)
     parsed, options, columns = ParsedFile(FileType.CSV, (level,)), ReadOptions(decimal="."), {}
-    for field in profile_file(parsed, options).levels[0].fields:
+    for field in profile_file(parsed, options, delivered_on=delivered_on).levels[0].fields:
         data_type, chunks = stated.get(field.name, field.type), level.column(field.name)
         convert = converter(
             chunks,
             data_type,
-            format=None,
+            format=field.format,
             options=options,
-            habits=FileHabits(parsed),
             origin=Origin.TEXT,
             tz=UTC,
+            delivered_on=delivered_on,
         )
         try:
             columns[field.name] = convert(texts[field.name])

@@ -12,7 +12,7 @@ from dls_core.lake.store import ObjectStore
 from dls_core.pipeline.archive_step import checksum_of
 from dls_core.pipeline.trusted_step import parse
 from dls_core.profiling.conversion import Converter
-from dls_core.profiling.spelling import FileHabits
+from dls_core.profiling.moments import today
 from dls_core.publishing.contract_types import ContractTypes
 from dls_core.publishing.flatten import FlatTable, flat_rows, flat_tables
 from dls_core.publishing.native_types import storable, widened
@@ -80,7 +80,9 @@ def _key(
     if types and column.type != pa.string():
         level = next(level for level in parsed.levels if level.path == field.id.level)
         chunks = level.column(field.field.column)
-        convert = types.converter(field.id, chunks, field.field.origin, FileHabits(parsed))
+        convert = types.converter(
+            field.id, chunks, field.field.origin, types.formats(parsed).get(field.id), today()
+        )
     return field.id, lambda values: widened(convert(values), column.type)
 
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from dls_core.lake.read_options import ReadOptions
 from dls_core.profiling.conversion import converter
 from dls_core.profiling.does_not_fit import DoesNotFit
+from dls_core.profiling.evidence import KnownField, decide_formats
 from dls_core.profiling.profile import DataType
-from dls_core.profiling.spelling import FileHabits
 
 SEEDED = settings(
     derandomize=True,
@@ -31,14 +31,16 @@ def convert(parse):
         level = parsed.levels[0]
         field = next(field for field in level.fields if field.name == "x")
         chunks = level.column(field.column)
+        known = {(level.path, "x"): KnownField(DataType(data_type), format)}
+        decision = decide_formats(parsed, ReadOptions(), known).get((level.path, "x"))
         to_type = converter(
             chunks,
             DataType(data_type),
-            format=format,
+            format=decision.format if decision and not decision.doubt else format,
             options=ReadOptions(),
-            habits=FileHabits(parsed),
             origin=field.origin,
             tz=ZoneInfo(zone),
+            delivered_on=date(2026, 3, 20),
         )
         (column,) = chunks()
         whole = to_type(column)

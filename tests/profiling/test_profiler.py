@@ -65,7 +65,7 @@ def test_chunk_size_never_changes_the_result(profile, monkeypatch, exact_distinc
     monkeypatch.setattr(census, "EXACT_DISTINCT", exact_distinct)
     draw = random.Random(1).randrange
     rows = [f"{draw(-99, 999)};{draw(50)},{draw(99)};{draw(1, 13)}/3/2026;{draw(90)};" for _ in range(300)]
-    content = "\n".join(["a;b;c;d;e.f", *rows, "1; ;14/3/2026;n/a;true"])
+    content = "\n".join(["a;b;c;d;e.f", *rows, "1; ;14/3/2026;many;true"])
     whole = profile(content)
     monkeypatch.setattr(columns, "PIECE_ROWS", 7)
     monkeypatch.setenv("DLS_MAX_MEMORY_BYTES", "300")

@@ -40,7 +40,7 @@ def test_merge_keys_meet_however_they_are_spelled(lake):
 
 
 def test_what_does_not_fit_names_its_cause(lake):
-    rows = {"na": "2026-03-02,1,n/a", "zone": "2026-03-02T00:00:00Z,1,1", "late": "2026-03-02 00:00:00.5,1,1"}
+    rows = {"na": "2026-03-02,1,-", "zone": "2026-03-02T00:00:00Z,1,1", "late": "2026-03-02 00:00:00.5,1,1"}
     assert deliver(lake, "csv", {name: f"day,units,amount\n{row}\n" for name, row in rows.items()}) == []
     found = errors(lake)
     assert "null_values" in found["orders_na"]
