@@ -4,7 +4,7 @@ Such a value is read when there is evidence and all of it agrees. Otherwise the 
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
@@ -181,11 +181,11 @@ class FileEvidence:
     def _usual_point(self, column: SurveyedField, has_evidence: bool) -> str | None:
         """Why the kind of file speaks for a decimal point in 1.250, if it does."""
         survey, file_type = column.survey, self.parsed.file_type
-        dotted = survey.under(Reading.POINT)
-        if not dotted or survey.currencies or any(part.grouped for part in dotted):
-            return None
+        pointed = survey.under(Reading.POINT)
         if file_type is FileType.EXCEL:
-            return "number cells have" if all(part.is_canonical for part in dotted) else None
+            return "number cells have" if any(part.is_canonical for part in pointed) else None
+        if not pointed or survey.currencies or any(part.grouped for part in pointed):
+            return None
         if has_evidence or column.known.data_type is DataType.INTEGER:
             return None
         if file_type is not FileType.CSV:
@@ -225,18 +225,16 @@ def _readings(formats: frozenset[str], family: Family) -> list[Reading]:
 
 def _survey(chunks: Chunks, origin: Origin, grammar: Grammar, known: KnownField) -> Survey | None:
     """None for a column that holds nothing to decide, or is plain text."""
-    if not any(pc.match_substring_regex(chunk, _MAY_NEED_A_FORMAT).true_count for chunk in _arrays(chunks)):
+    if not any(pc.any(pc.match_substring_regex(chunk, _MAY_NEED_A_FORMAT)).as_py() for chunk in chunks()):
         return None
     survey = Survey()
     for piece in filled_pieces(chunks, origin):
         survey.add(piece, grammar)
         if survey.has_text and not _family_of(known):
             return None
-    return survey if survey.fitting(sum(MARKS + ORDERS)) else None
-
-
-def _arrays(chunks: Chunks) -> Iterator[pa.Array]:
-    return (array for chunk in chunks() for array in chunk.chunks)
+    # Without a number type, four dotted groups may be an address.
+    quads = Reading.DOTTED_QUAD if _family_of(known) == MARKS else 0
+    return survey if survey.fitting(sum(MARKS + ORDERS) + quads) else None
 
 
 def _family_of(known: KnownField) -> Family | None:

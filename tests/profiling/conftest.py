@@ -1,5 +1,7 @@
 import csv
 import io
+from datetime import date
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -7,6 +9,9 @@ import pytest
 
 from dls_core.formats.reading import read_file
 from dls_core.lake.read_options import ReadOptions
+from dls_core.profiling.conversion import converter
+from dls_core.profiling.evidence import KnownField, decide_formats
+from dls_core.profiling.profile import DataType
 from dls_core.profiling.profiler import profile_file
 
 
@@ -43,5 +48,33 @@ def field(profile):
 
     def run(content, **more):
         return next(f for level in profile(content, **more).levels for f in level.fields if f.name == "x")
+
+    return run
+
+
+@pytest.fixture
+def convert(parse):
+    """The field `x` as a contract's type, converted two values at a time and all at once."""
+
+    def run(content, data_type, format=None, zone="Europe/Stockholm", name="delivery"):
+        parsed = parse(content, name)
+        level = parsed.levels[0]
+        field = next(field for field in level.fields if field.name == "x")
+        chunks = level.column(field.column)
+        known = {(level.path, "x"): KnownField(DataType(data_type), format)}
+        decision = decide_formats(parsed, ReadOptions(), known).get((level.path, "x"))
+        to_type = converter(
+            chunks,
+            DataType(data_type),
+            format=decision.format if decision and not decision.doubt else format,
+            options=ReadOptions(),
+            origin=field.origin,
+            tz=ZoneInfo(zone),
+            delivered_on=date(2026, 3, 20),
+        )
+        (column,) = chunks()
+        whole = to_type(column)
+        assert all(to_type(column[at : at + 2]).equals(whole[at : at + 2]) for at in range(0, len(column), 2))
+        return whole
 
     return run

@@ -1,17 +1,12 @@
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
-from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dls_core.lake.read_options import ReadOptions
-from dls_core.profiling.conversion import converter
 from dls_core.profiling.does_not_fit import DoesNotFit
-from dls_core.profiling.evidence import KnownField, decide_formats
-from dls_core.profiling.profile import DataType
 
 SEEDED = settings(
     derandomize=True,
@@ -20,34 +15,6 @@ SEEDED = settings(
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
 WIDER = {"Integer": ["Decimal"], "Date": ["Timestamp"]}
-
-
-@pytest.fixture
-def convert(parse):
-    """The field `x`, converted two values at a time and all at once."""
-
-    def run(content, data_type, format=None, zone="Europe/Stockholm"):
-        parsed = parse(content)
-        level = parsed.levels[0]
-        field = next(field for field in level.fields if field.name == "x")
-        chunks = level.column(field.column)
-        known = {(level.path, "x"): KnownField(DataType(data_type), format)}
-        decision = decide_formats(parsed, ReadOptions(), known).get((level.path, "x"))
-        to_type = converter(
-            chunks,
-            DataType(data_type),
-            format=decision.format if decision and not decision.doubt else format,
-            options=ReadOptions(),
-            origin=field.origin,
-            tz=ZoneInfo(zone),
-            delivered_on=date(2026, 3, 20),
-        )
-        (column,) = chunks()
-        whole = to_type(column)
-        assert all(to_type(column[at : at + 2]).equals(whole[at : at + 2]) for at in range(0, len(column), 2))
-        return whole
-
-    return run
 
 
 def utc(*parts):
