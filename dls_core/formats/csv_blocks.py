@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from dls_core.errors import UnreadableFile
@@ -13,6 +14,10 @@ from dls_core.formats.csv_layout import Layout
 from dls_core.formats.limits import MIB
 from dls_core.formats.text import TextFile
 from dls_core.wording import counted
+
+
+class EscapedRow(UnreadableFile):
+    """A broken row in which a backslash stands before a quote, a separator or a line end."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ def parse_regular(block: bytes, end: int, layout: Layout) -> Rows | None:
     named = layout.header.named_width
     if dialect.spaced or not dialect.delimiter.isascii() or layout.row_width < named:
         return None
+    if dialect.backslash and block.find(b"\\", 0, end) >= 0:
+        return None
     is_quoted = dialect.quote is not None and block.find(dialect.quote.encode(), 0, end) >= 0
     if is_quoted:
         end = _end_of_quoted_rows(block, end, layout)
@@ -40,7 +47,10 @@ def parse_regular(block: bytes, end: int, layout: Layout) -> Rows | None:
             pa.BufferReader(pa.py_buffer(block).slice(0, end)),
             arrow_csv.ReadOptions(column_names=numbers, use_threads=end > MIB, block_size=2 * MIB),
             arrow_csv.ParseOptions(
-                delimiter=dialect.delimiter, quote_char=dialect.quote or False, newlines_in_values=is_quoted
+                delimiter=dialect.delimiter,
+                quote_char=dialect.quote or False,
+                newlines_in_values=is_quoted,
+                ignore_empty_lines=False,
             ),
             arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(numbers, pa.string()), null_values=[""], strings_can_be_null=True
@@ -63,7 +73,10 @@ def parse_irregular(block: bytes, offset: int, layout: Layout, text: TextFile, *
     rows, lines_done = [], 0
 
     def failure(problem: str) -> UnreadableFile:
-        return UnreadableFile(f"Line {text.line_at(offset) + lines_done:,} {problem}")
+        row = "".join(lines[max(lines_done - 1, 0) : reader.line_num])
+        is_escaped = any(f"\\{mark}" in row for mark in layout.dialect.escapable)
+        kind = EscapedRow if is_escaped else UnreadableFile
+        return kind(f"Line {text.line_at(offset) + lines_done:,} {problem}")
 
     try:
         for row in reader:
@@ -75,20 +88,40 @@ def parse_irregular(block: bytes, offset: int, layout: Layout, text: TextFile, *
                     "Ask the source for a whole file, or check the options delimiter, quote and skip_rows. "
                     "If it is a total or a trailer, the option skip_last_rows leaves it out."
                 )
-            elif row:
+            else:
                 rows.append([""] * len(names))
             lines_done = reader.line_num
     except csv.Error as error:
         if "end of data" not in str(error):
             raise failure(
                 "has text after a closing quote. Ask the source to double the quotes inside values, "
-                "or set the option quote to none."
+                "or set the option escape to backslash or quote to none."
             ) from None
         if is_last:
             raise failure("opens a quote that never closes. Ask the source to send the file again.") from None
     cells = zip(*rows, strict=True) if rows else [()] * len(names)
     columns = [pa.array([cell or None for cell in column], pa.string()) for column in cells]
     return Rows(columns, len(block) - len("".join(lines[lines_done:]).encode()))
+
+
+def unwrapped(rows: Rows, block: bytes, layout: Layout) -> list[pa.Array]:
+    """The values without a database client's padding, and without the `="007"` that keeps zeros in Excel."""
+    columns = rows.columns
+    if layout.header.rule:
+        columns = [_null_if_empty(pc.utf8_trim(column, " ")) for column in columns]
+    # A search for one byte is far quicker than one for two.
+    if layout.dialect.quote and b"=" in block and b'="' in block:
+        columns = [
+            _null_if_empty(pc.replace_substring_regex(column, '^="([^"]*)"$', r"\1"))
+            if pc.any(pc.starts_with(column, '="')).as_py()
+            else column
+            for column in columns
+        ]
+    return columns
+
+
+def _null_if_empty(column: pa.Array) -> pa.Array:
+    return pc.if_else(pc.equal(column, ""), None, column)
 
 
 def _end_of_quoted_rows(block: bytes, end: int, layout: Layout) -> int:

@@ -1,18 +1,23 @@
 """Turns the rows under a header, from a CSV file or a sheet, into a level."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dls_core.formats.findings import Doubt, LeftOut
+from dls_core.formats.cell_kinds import Row
+from dls_core.formats.findings import Choice, Doubt, DoubtKind, LeftOut
 from dls_core.formats.headers import Header
 from dls_core.formats.level_builder import LevelBuilder, Values
 from dls_core.formats.levels import Origin
 from dls_core.formats.places import Places
-from dls_core.formats.total_row import Cells, is_total, looks_like_total
+from dls_core.formats.total_row import Above, Verdict, judge
+
+_MOST_TRAILER_ROWS = 4
+# The last rows, and enough above them to compare with.
+_LAST_ROWS = 24
 
 
 @dataclass(frozen=True)
@@ -26,61 +31,68 @@ class TableReport:
 
 class FlatTable:
     def __init__(self, level: LevelBuilder, header: Header, places: Places) -> None:
-        self._places = places
-        self._left_out = list(header.left_out)
         self._level = level
         self._header = header
-        # A row that may be a total waits here until it is known to be the last.
-        self._held_row: list[pa.Array] = []
-        self._finds_total = level.tree.request.options.skip_last_rows is None
-        self._repeats_header = False
+        self._places = places
+        self._options = level.tree.request.options
+        self._left_out = list(header.left_out)
+        self._doubts = list(header.doubts)
+        # The latest rows wait here until it is known whether they are the last.
+        self._waiting: list[pa.ChunkedArray] = []
+        self._repeats = -header.is_among_rows
+        self._name_is_a_value = False
+        self._footer_rows = 0
         self.blank_rows = header.blank_rows
 
+    @property
+    def records(self) -> int:
+        """The rows so far, of which the last may yet prove to be a total."""
+        return self._level.records + (len(self._waiting[0]) if self._waiting else 0)
+
     def append(self, columns: Sequence[pa.Array]) -> None:
-        """Takes text columns in the header's order, and leaves out blank rows."""
+        """Takes text columns in the header's order, and leaves out blank rows and repeats of the header."""
         rows = len(columns[0])
         if len(columns) == 1 or all(column.null_count for column in columns):
             is_filled = filled_rows(columns)
             if not pc.all(is_filled).as_py():
                 columns = [column.filter(is_filled) for column in columns]
-        kept = len(columns[0])
-        self.blank_rows += rows - kept
-        if kept:
-            self._release_row()
-            self._repeats_header = self._repeats_header or self._has_header_row(columns)
-            last_row = [column[-1:] for column in columns]
-            if self._finds_total and looks_like_total(self._cells(last_row)):
-                self._held_row, columns = last_row, [column[:-1] for column in columns]
-        self._store(columns)
+        self.blank_rows += rows - len(columns[0])
+        batch = [_chunked(column) for column in self._without_repeats(columns)]
+        # Rows may lack the cells under a header's trailing separators.
+        batch += [_chunked(pa.nulls(len(batch[0]), pa.string()))] * (len(self._header.names) - len(batch))
+        if self._waiting:
+            kept = max(_LAST_ROWS - len(batch[0]), 0)
+            stored = max(len(self._waiting[0]) - kept, 0)
+            self._store([column[:stored] for column in self._waiting])
+            if kept:
+                pairs = zip(self._waiting, batch, strict=True)
+                batch = [pa.chunked_array(a[stored:].chunks + b.chunks, pa.string()) for a, b in pairs]
+        self._waiting = batch
 
-    def skip_last(self, rows: int, blank_rows: int) -> None:
-        """Accounts for the rows that the reader kept back for the option skip_last_rows."""
+    def skip_last(self, rows: int, blank_rows: int, reason: str = "the option skip_last_rows") -> None:
+        """Accounts for rows at the end that the reader kept back."""
         self.blank_rows += blank_rows
         if rows:
-            self._left_out.append(LeftOut(self._places.last(rows), "the option skip_last_rows", rows))
+            self._footer_rows = rows
+            self._left_out.append(LeftOut(self._places.last(rows), reason, rows))
 
     def finish(self) -> TableReport:
-        """Settles the last row."""
-        notes = list(self._header.notes)
-        if self._repeats_header:
-            notes.append(
-                "A row repeats the header and was read as data, which makes the columns Varchar. "
-                "Ask for one header; if both stand at the top, the option skip_rows leaves out the first."
-            )
-        if self._held_row and is_total(self._cells(self._held_row), self._level.values_so_far):
-            notes.append(
-                "The last row is the total of the rows above it, and was left out. "
-                "To keep it, set the option skip_last_rows to 0."
-            )
-        elif self._held_row:
-            self._release_row()
-            notes.append(
-                "The last row starts like a total but is not plainly the sum of the rows above it, and was "
-                "read as data. The option skip_last_rows leaves it out."
+        """Settles the last rows."""
+        columns = self._waiting or [pa.chunked_array([], pa.string())] * len(self._header.names)
+        if self._options.skip_last_rows is None and self._ends_in_total(columns):
+            columns = [column[:-1] for column in columns]
+            self._left_out.append(LeftOut(self._last(1), "the total of the rows above it", 1))
+        self._store(columns)
+        named = self._places.named
+        if self._repeats > 0:
+            self._left_out.append(
+                LeftOut(named("Rows among the data"), "repeats of the header", self._repeats)
             )
         if self.blank_rows:
-            self._left_out.append(LeftOut(self._places.named("Blank rows"), "no values", self.blank_rows))
-        return TableReport(tuple(notes), tuple(self._left_out), self._header.doubts)
+            self._left_out.append(LeftOut(named("Blank rows"), "no values", self.blank_rows))
+        if self._name_is_a_value and self._options.skip_rows is None:
+            self._doubts.append(self._repeat_doubt())
+        return TableReport(self._header.notes, tuple(self._left_out), tuple(self._doubts))
 
     def _store(self, columns: Sequence[pa.Array]) -> None:
         rows = len(columns[0])
@@ -91,21 +103,78 @@ class FlatTable:
         }
         self._level.append(rows, values)
 
-    def _release_row(self) -> None:
-        if self._held_row:
-            self._store(self._held_row)
-            self._held_row = []
+    def _without_repeats(self, columns: Sequence[pa.Array]) -> Sequence[pa.Array]:
+        header = self._header
+        for row in (header.cells, header.rule):
+            is_repeat = _equal_rows(columns, row)
+            if is_repeat is None:
+                continue
+            is_one_word = row is header.cells and len(header.names) - len(header.unnamed) == 1
+            if is_one_word and not header.is_among_rows:
+                self._name_is_a_value = True
+                continue
+            self._repeats += pc.sum(is_repeat).as_py()
+            columns = [column.filter(pc.invert(is_repeat)) for column in columns]
+        return columns
 
-    def _cells(self, row: Sequence[pa.Array]) -> Cells:
-        cells = ((column[0].as_py() or "").strip() for column in row)
-        return {name: cell for name, cell in zip(self._header.names, cells, strict=False) if cell}
+    def _ends_in_total(self, columns: Sequence[pa.ChunkedArray]) -> bool:
+        """Also records a doubt about last rows that may be totals or trailers."""
+        rows = len(columns[0])
+        texts = {
+            name: [(cell or "").strip() for cell in column[-_LAST_ROWS:].to_pylist()]
+            for name, column in zip(self._header.names, columns, strict=False)
+        }
+        if self._header.doubts and self._level.records == 0 and 2 < rows <= _LAST_ROWS:
+            # A first row that may be a header says nothing of what the records look like.
+            texts = {name: cells[1:] for name, cells in texts.items()}
+        names = [name for name, cells in texts.items() if any(cells)]
+        by_name = dict(zip(self._header.names, columns, strict=False))
 
-    def _has_header_row(self, columns: Sequence[pa.Array]) -> bool:
-        names = self._header.names
-        at = pc.index(columns[0], names[0]).as_py()
-        return at >= 0 and all(
-            column[at].as_py() == name or name in self._header.unnamed
-            for name, column in zip(names, columns, strict=False)
+        @cache
+        def verdict(back: int, tail: int) -> Verdict:
+            """Of the row `back` from the end, against all that is above the last `tail` rows."""
+
+            def column(name: str) -> Iterator[pa.ChunkedArray]:
+                yield from self._level.values_so_far(name)
+                yield by_name[name][: rows - tail]
+
+            above = Above(self._level.records + rows - tail, lambda name: texts[name][:-tail], column)
+            return judge({name: texts[name][-back] for name in names if texts[name][-back]}, names, above)
+
+        for tail in range(min(_MOST_TRAILER_ROWS, len(texts[self._header.names[0]])), 0, -1):
+            if all(verdict(back, tail) for back in range(1, tail + 1)):
+                if tail == 1 and verdict(1, 1) is Verdict.TOTAL:
+                    return True
+                example = " | ".join(texts[name][-tail] for name in names)
+                self._doubts.append(self._trailer_doubt(tail, example))
+                break
+        return False
+
+    def _last(self, rows: int) -> str:
+        return self._places.last(rows) + " of data" * bool(self._footer_rows)
+
+    def _trailer_doubt(self, rows: int, example: str) -> Doubt:
+        it, it_is = ("it", "It is") if rows == 1 else ("them", "They are")
+        # The option counts a footer's lines too.
+        leave, keep = rows + self._footer_rows, self._footer_rows
+        return Doubt(
+            DoubtKind.ROW,
+            f"{self._last(rows)} may be a total or a trailer, and may be data. "
+            f"Set the option skip_last_rows to {leave} to leave {it} out, or to {keep} to keep {it}.",
+            (
+                Choice(f"{it_is} a total or a trailer: leave {it} out", {"skip_last_rows": leave}),
+                Choice(f"{it_is} data", {"skip_last_rows": keep}),
+            ),
+            example,
+        )
+
+    def _repeat_doubt(self) -> Doubt:
+        above = self._header.rows_above
+        return Doubt(
+            DoubtKind.ROW,
+            f"{self._places.named('A row')} holds only the column's name, and may be a repeated header or "
+            f"data. If it is data, set the option skip_rows to {above}; if not, ask for one header.",
+            (Choice("It is data", {"skip_rows": above}),),
         )
 
 
@@ -114,3 +183,25 @@ def filled_rows(columns: Sequence[pa.Array]) -> pa.Array:
     if len(columns) == 1:
         return pc.invert(pc.ascii_is_space(columns[0])).fill_null(False)
     return reduce(pc.or_, map(pc.is_valid, columns))
+
+
+def _equal_rows(columns: Sequence[pa.Array], row: Row) -> pa.Array | None:
+    """Which rows have the same cells as `row`; None if none has."""
+    is_equal = None
+    # From the right, since joined files have a byte order mark before each header's first cell.
+    pairs = sorted(zip(row, columns, strict=False), key=lambda pair: bool(pair[0].strip()))[::-1]
+    for cell, column in pairs:
+        if is_equal is None:
+            is_equal = pc.equal(column, cell)
+            if cell != cell.strip():
+                is_equal = pc.or_(is_equal, pc.equal(column, cell.strip()))
+        else:
+            bare = pc.utf8_trim(column.fill_null(""), '\ufeff" \xa0')
+            is_equal = pc.and_(is_equal, pc.equal(bare, cell.strip('" \xa0')))
+        if not pc.any(is_equal).as_py():
+            return None
+    return None if is_equal is None else is_equal.fill_null(False)
+
+
+def _chunked(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
+    return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])

@@ -1,31 +1,31 @@
 """A text file as blocks of UTF-8."""
 
 import codecs
-import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import chardet
 
 from dls_core.errors import UnreadableFile
-from dls_core.formats.findings import Doubt
+from dls_core.formats.findings import Choice, Doubt, DoubtKind
 from dls_core.formats.limits import MIB
 from dls_core.formats.request import ReadRequest
 
+DETECTED_BYTES = 16 * MIB
+
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _WESTERN = "cp1252"
-_OTHER_CODE_PAGES = ("cp1250", "cp1251", "cp1254", "gb18030", "big5", "cp932", "cp949")
-# A few accented letters pass for many a code page, so another must be clearly likelier than Windows-1252.
-_LIKELIER_TIMES = 1.75
-_LIKELIER_BY = 0.003
-_CELL = re.compile(rb"[^,;\t\r\n]+.?", re.DOTALL)
-_SAMPLE_BYTES = 64 * 1024
+# A few accented letters pass for any of these.
+_LATIN = (_WESTERN, "cp1250", "cp1254")
+_CODE_PAGES = (*_LATIN, "cp1251", "gb18030", "big5", "cp932", "cp949")
 
 
 @dataclass(frozen=True)
 class TextFile:
     path: Path
+    # "ascii" if the file shows no encoding. It is then read as UTF-8.
     encoding: str
     doubts: tuple[Doubt, ...] = ()
 
@@ -42,7 +42,7 @@ class TextFile:
         try:
             return block.decode()
         except UnicodeDecodeError as error:
-            raise self._undecodable(f"Line {self.line_at(offset + error.start):,}") from None
+            raise self._undecodable(self.line_at(offset + error.start)) from None
 
     def line_at(self, offset: int) -> int:
         """Reads the file again, so that only a failure pays for counting lines."""
@@ -59,7 +59,7 @@ class TextFile:
         with self.path.open("rb") as file:
             # Asking for far more than a small file holds costs more than parsing it.
             size = min(size, self.path.stat().st_size)
-            if self.encoding == "utf-8":
+            if self.encoding in ("ascii", "utf-8"):
                 yield from iter(lambda: file.read(size), b"")
                 return
             decoder = codecs.getincrementaldecoder(self.encoding)()
@@ -69,46 +69,99 @@ class TextFile:
                 yield decoder.decode(b"", final=True).encode()
             except UnicodeError as error:
                 unread = len(error.object) - error.start if isinstance(error, UnicodeDecodeError) else 0
-                raise self._undecodable(f"Byte {file.tell() - unread + 1:,}") from None
+                raise self._undecodable(self._line_of_byte(file.tell() - unread)) from None
 
-    def _undecodable(self, place: str) -> UnreadableFile:
+    def _line_of_byte(self, position: int) -> int:
+        decoder = codecs.getincrementaldecoder(self.encoding)("replace")
+        line = 1
+        with self.path.open("rb") as file, suppress(UnicodeError):
+            while block := file.read(min(MIB, position - file.tell())):
+                text = decoder.decode(block)
+                line += text.count("\n") or text.count("\r")
+        return line
+
+    def _undecodable(self, line: int) -> UnreadableFile:
+        encoding = "utf-8" if self.encoding == "ascii" else self.encoding
         return UnreadableFile(
-            f"{place} is not {self.encoding} text. Set the option encoding, or ask the source for UTF-8."
+            f"Line {line:,} is not {encoding} text. Set the option encoding, or ask the source for UTF-8."
         )
 
 
 def open_text(request: ReadRequest) -> TextFile:
-    name = codecs.lookup(request.options.encoding or _detected(_telling_part(request.path))).name
-    return TextFile(request.path, "utf-8" if name in ("ascii", "utf-8-sig") else name)
-
-
-def _detected(sample: bytes) -> str:
-    """Other code pages are too often taken for each other to be read on a guess."""
-    candidates = (*_UNICODE, _WESTERN, *_OTHER_CODE_PAGES)
-    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=candidates)
-    scores = {codecs.lookup(one["encoding"] or "utf-8").name: one["confidence"] for one in guesses}
-    best = next(iter(scores))
-    if best in _UNICODE:
-        return best
-    is_likelier = scores[best] > _LIKELIER_TIMES * scores.get(_WESTERN, 0) + _LIKELIER_BY
-    if is_likelier and sample.decode(best, "replace") != sample.decode(_WESTERN, "replace"):
-        raise UnreadableFile(
-            f"The text is not UTF-8, and looks more like {best} than Windows-1252. Set the option encoding "
-            f"to the one that the source uses, such as {best} or {_WESTERN}, or ask the source for UTF-8."
-        )
-    return _WESTERN
-
-
-def _telling_part(path: Path) -> bytes:
-    """The first cells with bytes outside ASCII, however late."""
+    path, known = request.path, request.known.encoding
+    if request.options.encoding:
+        return TextFile(path, _codec(request.options.encoding))
     with path.open("rb") as file:
-        block = first = file.read(_SAMPLE_BYTES)
-        while block and block.isascii():
-            block = file.read(_SAMPLE_BYTES)
-        part = block + file.read(_SAMPLE_BYTES) if block else first
-    # UTF-16 and UTF-32 cannot be cut at single bytes.
-    if b"\0" in part:
-        return part
-    # Digits and repeats would drown the few letters that tell.
-    cells = dict.fromkeys(_CELL.findall(part)) if block else ()
-    return b"".join(cell for cell in cells if not cell.isascii())
+        head = file.read(min(path.stat().st_size, DETECTED_BYTES + 1))
+    usual = _WESTERN if known is None or _codec(known) in _UNICODE else _codec(known)
+    guesses = chardet.detect_all(
+        head,
+        ignore_threshold=True,
+        max_bytes=DETECTED_BYTES,
+        include_encodings={*_UNICODE, *_CODE_PAGES, usual},
+    )
+    best, *others = guesses
+    guess = _codec(best["encoding"] or "utf-8")
+    # Short text makes the ranking wander, so the usual code page yields only to a guess with a majority.
+    has_majority = best["confidence"] > sum(one["confidence"] for one in others)
+    if (
+        guess not in _UNICODE
+        and not has_majority
+        and usual in (_codec(one["encoding"] or "utf-8") for one in others)
+    ):
+        guess = usual
+    if guess in _UNICODE:
+        return TextFile(path, guess)
+    if _is_mostly_utf8(head) or (known and _codec(known) in _UNICODE):
+        return _compared(path, head, guess, "utf-8")
+    if known or guess in _LATIN:
+        return _compared(path, head, guess, usual)
+    return TextFile(path, guess)
+
+
+def _compared(path: Path, head: bytes, guess: str, expected: str) -> TextFile:
+    """The file in the expected encoding where that decodes it, with a doubt if the guess reads otherwise."""
+    if guess == expected:
+        return TextFile(path, expected)
+    differing = broken = None
+    example = b""
+    for number, line in enumerate(head.splitlines(), start=1):
+        if line.isascii():
+            continue
+        text = line.decode(expected, "replace")
+        if not differing and text != line.decode(guess, "replace"):
+            differing, example = number, line
+        if "\ufffd" in text.removesuffix("\ufffd" * (len(head) > DETECTED_BYTES)):
+            broken = number
+            break
+    if not differing:
+        return TextFile(path, expected)
+    problem = (
+        f"Line {broken:,} is not {expected} text, and the file would be read as {guess}."
+        if broken
+        else f"Line {differing:,} reads differently as {expected} and as {guess}, which is likelier."
+    )
+    message = f"{problem} Set the option encoding to the one that the source uses, or ask for clean UTF-8."
+    choices = tuple(
+        Choice(f"It is {name}", {"encoding": name}, _excerpt(example.decode(name, "replace")))
+        for name in (expected, guess)
+    )
+    doubt = Doubt(DoubtKind.ENCODING, message, choices, choices[bool(broken)].example)
+    return TextFile(path, guess if broken else expected, (doubt,))
+
+
+def _is_mostly_utf8(head: bytes) -> bool:
+    """One stray byte makes chardet take UTF-8 for a code page."""
+    valid = head.decode("utf-8", "ignore")
+    return len(valid) - len(valid.encode("ascii", "ignore")) > len(head) - len(valid.encode())
+
+
+def _excerpt(line: str) -> str:
+    """A JSON document may be one line."""
+    start = next((index for index, letter in enumerate(line) if not letter.isascii()), 0)
+    return line[max(start - 100, 0) : start + 100]
+
+
+def _codec(encoding: str) -> str:
+    name = codecs.lookup(encoding).name
+    return "utf-8" if name == "utf-8-sig" else name

@@ -34,6 +34,8 @@ class ReadOptions(BaseModel):
     # Without it, a last row is left out only if it is plainly the total of the others.
     skip_last_rows: int | None = Field(None, ge=0, le=100)
     header: bool = True
+    # CSV and Excel: whether a row of words right below the header is left out, as units or more names.
+    units_row: bool | None = None
     sheet: str | None = None
     # XML: the element that is one record, and the text elements that are levels of their own.
     record_element: str | None = None

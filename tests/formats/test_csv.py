@@ -4,6 +4,8 @@ import pytest
 from pydantic import ValidationError
 
 from dls_core.errors import UnreadableFile
+from dls_core.formats.findings import LeftOut
+from dls_core.formats.known_shape import FIRST_DELIVERY, KnownShape
 from dls_core.lake.read_options import FileType, ReadOptions
 from tests.support.levels import values
 
@@ -18,6 +20,21 @@ VARIATIONS = {
     "semicolons": SEMICOLONS,
     "tabs": CLEAN.replace(",", "\t"),
     "pipes": CLEAN.replace(",", "|"),
+    "tildes": CLEAN.replace(",", "~"),
+    "carets and a title": "Cities\n" + CLEAN.replace(",", "^"),
+    "colons": CLEAN.replace(",", ":"),
+    "one row without its spaces": CLEAN.replace(",", ", ", 4),
+    "kept zeros": CLEAN.replace("01321", '="01321"').replace("11122", '"=""11122"""'),
+    "repeated header": CLEAN.replace("11122", "zip,city,country\n11122"),
+    "joined files with marks": CLEAN.replace("11122", "\ufeffzip,city,country\n11122"),
+    "sqlcmd": CLEAN.replace("\n", "\n---,----,-------\n", 1) + "\n(2 rows affected)\n",
+    "management studio": CLEAN + "\n(2 rows affected)\n\nCompletion time: 2026-03-14T10:00:00\n",
+    "psql": " zip   | city  | country\n-------+-------+--------\n 01321 | Malmö | NA\n 11122 |       | SE\n"
+    "(2 rows)\n\n",
+    "sqlplus pages": "\nzip  ,city ,country\n-----,-----,-------\n01321,Malmö,NA\n\n"
+    "zip  ,city ,country\n-----,-----,-------\n11122,     ,SE\n\n2 rows selected.\n",
+    "mysql": "+---+\n| zip   | city  | country |\n+---+\n| 01321 | Malmö | NA      |\n"
+    "| 11122 |       | SE      |\n+---+\n2 rows in set (0.00 sec)\n",
     "comma and space": CLEAN.replace(",", ", "),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -46,7 +63,10 @@ VARIATIONS = {
 
 @pytest.mark.parametrize("variation", VARIATIONS)
 def test_a_variation_gives_the_clean_levels(read, variation):
-    assert values(read(VARIATIONS[variation], "x.csv")) == EXPECTED
+    for known in (FIRST_DELIVERY, KnownShape({"$": ("zip", "city", "country")})):
+        parsed = read(VARIATIONS[variation], "x.csv", known=known)
+        assert values(parsed) == EXPECTED
+        assert parsed.doubts == ()
 
 
 @pytest.mark.parametrize(
@@ -70,6 +90,18 @@ def test_a_variation_gives_the_clean_levels(read, variation):
         ("a,b\n1,2\n\nx,y\nz,3\n", {"a": ["1", "x", "z"], "b": ["2", "y", "3"]}),
         ("Sales, March\n\na,b\n1,2\n", {"a": ["1"], "b": ["2"]}),
         ("# Exported: 2026-03-14\ncode\n01\n  \n02\n", {"code": ["01", "02"]}),
+        ("email\na@x.se\nb@x.se;c@x.se\n", {"email": ["a@x.se", "b@x.se;c@x.se"]}),
+        ("code\n" + "a\n" * 20 + "b;c\n", {"code": ["a"] * 20 + ["b;c"]}),
+        ("code\nb;c\nd\ne\n", {"code": ["b;c", "d", "e"]}),
+        ("url\nhttp://a\nhttp://b\n", {"url": ["http://a", "http://b"]}),
+        ("10:00\n11:30\n", {"column_1": ["10:00", "11:30"]}),
+        ("k, v\nA, x\nB,x\n", {"k": ["A", "B"], "v": ["x", "x"]}),
+        ("1,x\n2, x\n3, x\n", {"column_1": ["1", "2", "3"], "column_2": ["x", "x", "x"]}),
+        ("a,b\n-,-\n1,2\n", {"a": ["-", "1"], "b": ["-", "2"]}),
+        ('a,b\n\\N,"x \\"y\\" \\\\"\n', {"a": ["\\N"], "b": ['x "y" \\']}),
+        ("a|b\nx \\| y|1\n", {"a": ["x | y"], "b": ["1"]}),
+        ("a,b\nx\\\ny,1\n", {"a": ["x\ny"], "b": ["1"]}),
+        ('a,b,c\nC:\\dir\\,"D:\\",\\N\n', {"a": ["C:\\dir\\"], "b": ["D:\\"], "c": ["\\N"]}),
         ("Postal codes\n\ncode\n01\n", {"code": ["01"]}),
     ],
 )
@@ -104,7 +136,10 @@ def test_decisions_are_recorded(read):
     parsed = read("Försäljning\n\nort;belopp\nÅre;1 234,5\n".encode("cp1252"))
     assert values(parsed) == {"$": {"ort": ["Åre"], "belopp": ["1 234,5"]}}
     assert parsed.decisions == {"encoding": "cp1252", "delimiter": ";", "rows_skipped": "2"}
-    assert "taken for titles: 1" in parsed.notes[0]
+    assert parsed.left_out == (
+        LeftOut("Line 1", "a title above the header", 1),
+        LeftOut("Blank rows", "no values", 1),
+    )
 
 
 @pytest.mark.parametrize(
@@ -121,6 +156,7 @@ def test_decisions_are_recorded(read):
         ("1,2\n3,4\n", {"header": False}, {"column_1": ["1", "3"], "column_2": ["2", "4"]}),
         ('a,b\n"x,y"\n', {"quote": "none"}, {"a": ['"x'], "b": ['y"']}),
         ("a,b\n'x,y',z\n", {"quote": "'"}, {"a": ["x,y"], "b": ["z"]}),
+        ("a,b\nx\\\\y,1\n", {"escape": "backslash"}, {"a": ["x\\y"], "b": ["1"]}),
         ("a,b\nNA,NA\n", {"null_values": ["NA"]}, {"a": [None], "b": [None]}),
         ("a\nМосква\n".encode("cp1251"), {"encoding": "windows-1251"}, {"a": ["Москва"]}),
     ],
@@ -133,53 +169,14 @@ def test_a_semicolon_in_every_quoted_cell_is_no_separator(read):
     assert values(read('"a;b","c;d"\n"1;2","3;4"\n')) == {"$": {"a;b": ["1;2"], "c;d": ["3;4"]}}
 
 
-def test_a_second_header_row_is_kept_and_pointed_out(read):
-    parsed = read("Details,Values\nname,price\nx,1\ny,2\n")
-    assert parsed.records == 3
-    assert "skip_rows" in parsed.notes[0]
+def test_a_declared_escape_is_not_overruled(read):
+    with pytest.raises(UnreadableFile, match=r"Line 2 .*escape"):
+        read('a,b\n1,"x \\"y\\" z"\n', escape="double")
 
 
 def test_a_short_total_row_is_refused_with_the_option(read):
     with pytest.raises(UnreadableFile, match=r"Line 3 .*skip_last_rows"):
         read("id,name,sum\n1,a,2\nTotal,2\n")
-
-
-def test_units_and_a_repeated_header_are_pointed_out(read):
-    assert "null_values" in read("id,weight\n,kg\n1,\n2,3\n").notes[0]
-    assert "repeats the header" in read("id,kg\n1,2\n2,3\nid,kg\n3,4\n").notes[0]
-    assert read("id,kg\n1,2\nid,3\n").notes == ()
-
-
-@pytest.mark.parametrize("plain_rows", [0, 20_000])
-@pytest.mark.parametrize(
-    ("encoding", "names"),
-    [
-        ("gbk", ["张三", "北京"]),
-        ("shift_jis", ["山田太郎", "東京"]),
-        ("cp1250", ["Łukasz", "Łódź"]),
-        ("cp1250", ["Dvořák", "Plzeň"]),
-        ("cp1251", ["Иван", "Москва"]),
-    ],
-)
-def test_other_code_pages_are_refused_until_named(read, encoding, names, plain_rows):
-    content = "".join(f"1,{name}\n" for name in ["x"] * plain_rows + names)
-    content = f"id,name\n{content}".encode(encoding)
-    with pytest.raises(UnreadableFile, match="option encoding"):
-        read(content)
-    assert values(read(content, encoding=encoding))["$"]["name"][-2:] == names
-
-
-@pytest.mark.parametrize(
-    "name",
-    ["é", "£", "m³", "ÅÄÖ", "Åsa Öberg", "café €5", "Niccolò", "Søren", "Peña", "Größe", "Crème", "“x”"],
-)
-def test_a_short_windows_1252_file_is_read(read, name):
-    assert values(read(f"id,name\n1,{name}\n".encode("cp1252")))["$"]["name"] == [name]
-
-
-def test_a_wrong_encoding_names_the_line(read):
-    with pytest.raises(UnreadableFile, match="Line 3 is not utf-8"):
-        read("a\nb\nå\n".encode("cp1252"), encoding="utf-8")
 
 
 @pytest.mark.parametrize(

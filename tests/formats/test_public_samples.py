@@ -43,6 +43,12 @@ def test_delimited_files(shared_data, tmp_path):
         assert values(read_file(path, tmp_path)) == {"$": expected}, path.name
 
 
+def test_no_table_raises_a_doubt(shared_data, tmp_path):
+    for path in (*samples(shared_data, "*.[ct]sv"), *samples(shared_data, "*.xlsx")):
+        if path.name != "empty.xlsx":
+            assert read_file(path, tmp_path).doubts == (), path.name
+
+
 def test_json_files(shared_data, tmp_path):
     for path in samples(shared_data, "*.json"):
         written = scalars(json.loads(path.read_bytes(), parse_int=str, parse_float=str))

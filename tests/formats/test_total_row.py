@@ -1,6 +1,7 @@
 import pytest
 
 from dls_core.formats import csv_reader
+from dls_core.formats.findings import LeftOut
 from tests.support.levels import values
 
 ROWS = "id;name;sum\n1;a;1.000,25\n2;b;3\n"
@@ -12,15 +13,16 @@ ROWS = "id;name;sum\n1;a;1.000,25\n2;b;3\n"
 def test_a_total_that_adds_up_is_left_out_unless_it_is_asked_for(read, last_row):
     parsed = read(f"{ROWS}{last_row}\n")
     assert values(parsed) == values(read(ROWS))
-    assert "was left out" in parsed.notes[0]
+    assert parsed.left_out[0] == LeftOut("The last row", "the total of the rows above it", 1)
+    assert parsed.doubts == ()
     assert read(f"{ROWS}{last_row}\n", skip_last_rows=0).records == 3
 
 
 @pytest.mark.parametrize("last_row", ["Total;;1004", "Total SE;;1003,25", "Total;Paris;1003,25", "Total;;"])
-def test_any_other_last_row_is_data(read, last_row):
+def test_any_other_total_is_kept_and_doubted(read, last_row):
     parsed = read(f"{ROWS}{last_row}\n")
     assert values(parsed)["$"]["id"] == ["1", "2", last_row.partition(";")[0]]
-    assert "read as data" in parsed.notes[0]
+    assert "skip_last_rows" in parsed.doubts[0].message
 
 
 @pytest.mark.parametrize(("total", "records"), [(600, 300), (601, 301)])

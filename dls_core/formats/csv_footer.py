@@ -1,0 +1,77 @@
+"""Finds the lines at the end of a CSV file that are no rows: a database client's footer, or skipped ones."""
+
+import re
+from dataclasses import dataclass
+
+from dls_core.formats.findings import Choice, Doubt, DoubtKind
+from dls_core.wording import counted
+
+# DOS programs end a text file with this.
+END_MARK = b"\x1a"
+
+_FOOTER_LINES = 3
+_FOOTER_BYTES = 1024
+# As sqlcmd, psql, SQL*Plus, Db2 and mysql write it: a table's lower edge, the count, and the time taken.
+_FOOTER = re.compile(
+    rb"(?:^\+[-+]+\+\s+|^[\r\n]+)?"
+    rb"^ *(?:\((\d+) (?:rows?|row\(s\))(?: affected)?\)"
+    rb"|(\d+) (?:rows?|record\(s\)) (?:selected\.?|in set(?: \([\d.,]+ sec\))?))"
+    rb"(?:\s+^(?:Completion time|Elapsed|Time): [^\n]*)?\s*\Z"
+    rb"|^\+[-+]+\+\s*\Z",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Footer:
+    # The offset at which it starts.
+    start: int
+    rows: int
+    blank_rows: int
+    # The number of records that it states.
+    count: int | None = None
+
+    def doubts(self, records: int, blank_rows: int) -> tuple[Doubt, ...]:
+        """A client counts a row of nulls, which is read as a blank row."""
+        if self.count is None or records <= self.count <= records + blank_rows:
+            return ()
+        message = (
+            f"The footer in the last lines counts {counted(self.count, 'row')}, but there are {records:,}. "
+            f"Ask the source for a whole file, or set the option skip_last_rows to {self.rows} to ignore it."
+        )
+        choice = Choice("The rows are right: ignore the footer", {"skip_last_rows": self.rows})
+        return (Doubt(DoubtKind.ROW, message, (choice,)),)
+
+
+def find_footer(text: bytes, delimiter: str, skip_last_rows: int | None) -> Footer:
+    """`text` is the end of the file, from the start of a row."""
+    start, count = start_of_last_rows(text, delimiter, skip_last_rows), None
+    if skip_last_rows is None:
+        found = _FOOTER.search(text, start)
+        start = found.start() if found else len(text)
+        count = int(found[1] or found[2]) if found and found.lastindex else None
+    lines = text[start:].splitlines()
+    rows = sum(bool(line.strip(_blank(delimiter))) for line in lines)
+    return Footer(start, rows, len(lines) - rows, count)
+
+
+def start_of_last_rows(text: bytes, delimiter: str, skip_last_rows: int | None) -> int:
+    """The offset of the first line that would be no row if the file ended with `text`."""
+    if skip_last_rows is None:
+        lines, base = _FOOTER_LINES, end_of_lines(text, max(len(text) - _FOOTER_BYTES, 0))
+    else:
+        lines, base = skip_last_rows, 0
+    end = len(text)
+    for _ in range(lines):
+        end = max(end_of_lines(text, base + len(text[base:end].rstrip(_blank(delimiter)))), base)
+    return end
+
+
+def end_of_lines(block: bytes | bytearray, end: int) -> int:
+    """Where the last whole line of `block[:end]` ends. A last carriage return may yet get its line feed."""
+    line_feed = block.rfind(b"\n", 0, end)
+    return max(line_feed, block.rfind(b"\r", line_feed + 1, max(end - 1, 0))) + 1
+
+
+def _blank(delimiter: str) -> bytes:
+    return b" \t\r\n" + END_MARK + delimiter.encode()
