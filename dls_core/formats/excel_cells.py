@@ -31,16 +31,22 @@ class SheetCells:
     def __init__(self, workbook: fastexcel.ExcelReader, name: str) -> None:
         self._workbook = workbook
         self._name = name
-        batch, errors = self._load("string").to_arrow_with_errors()
+        sheet = self._load("string")
+        batch, errors = sheet.to_arrow_with_errors()
+        self.height = batch.num_rows
+        # Empty columns at the left are not loaded.
+        self.first_column = min((column.absolute_index for column in sheet.selected_columns), default=0)
         self.texts: list[pa.Array] = [
             pc.if_else(pc.equal(column, ""), None, column) for column in batch.columns
         ]
         self._restore_errors(errors.errors if errors else [])
 
     def rows(self, first_row: int, count: int) -> list[tuple[str, ...]]:
-        columns = (self._canonical(index, slice(first_row, first_row + count)) for index in self._indexes)
-        texts = ([(cell or "").removesuffix(_MIDNIGHT) for cell in column.to_pylist()] for column in columns)
-        return list(zip(*texts, strict=True))
+        return _as_rows(self.columns(slice(first_row, first_row + count)))
+
+    def rough_rows(self, first_row: int, count: int) -> list[tuple[str, ...]]:
+        """Good for names but not for numbers and times, and loads nothing more."""
+        return _as_rows([column[first_row : first_row + count] for column in self.texts])
 
     def columns(self, rows: slice) -> list[pa.Array]:
         return [self._canonical(index, rows) for index in self._indexes]
@@ -100,6 +106,11 @@ class SheetCells:
         return pc.replace_with_mask(texts, is_wrong, pa.array(exact, pa.string()))
 
 
+def _as_rows(columns: list[pa.Array]) -> list[tuple[str, ...]]:
+    texts = ([(cell or "").removesuffix(_MIDNIGHT) for cell in column.to_pylist()] for column in columns)
+    return list(zip(*texts, strict=True))
+
+
 def _as_shown(number: float) -> str:
     """Excel shows 15 digits, and the rest of a fraction is binary noise. A whole number may be an id."""
     return f"{Decimal(repr(number) if number.is_integer() else f'{number:.15g}').normalize():f}"
@@ -113,9 +124,8 @@ def _moments(texts: pa.Array, durations: pa.Array) -> pa.Array:
     is_clock = [span < timedelta(days=1) for span in spans]
     if any(is_clock) and max(spans) < timedelta(days=366):
         is_clock = [True] * len(spans)
-    is_dates = all(clock or text.endswith(_MIDNIGHT) for clock, text in zip(is_clock, moments, strict=True))
     canonical = [
-        _clock(span) if clock else text.removesuffix(_MIDNIGHT if is_dates else "")
+        _clock(span) if clock else text.removesuffix(_MIDNIGHT)
         for clock, span, text in zip(is_clock, spans, moments, strict=True)
     ]
     return pc.replace_with_mask(texts, is_moment, pa.array(canonical, pa.string()))

@@ -1,126 +1,143 @@
-"""Reads workbooks."""
+"""Reads workbooks: chooses the sheets, and the level that each becomes."""
 
-import re
-import zipfile
-import zlib
-from functools import reduce
-
-import fastexcel
-import pyarrow.compute as pc
+from dataclasses import dataclass, field
 
 from dls_core.errors import UnreadableFile
-from dls_core.formats.excel_cells import SheetCells
-from dls_core.formats.flat_table import FlatTable, filled_rows
-from dls_core.formats.headers import Header, find_header, read_header
+from dls_core.formats.excel_sheet import Sheet
+from dls_core.formats.excel_workbook import Workbook
+from dls_core.formats.findings import Choice, Doubt, DoubtKind, LeftOut
+from dls_core.formats.known_shape import KnownShape
 from dls_core.formats.level_builder import LevelTree
 from dls_core.formats.levels import ParsedFile
-from dls_core.formats.limits import MIB
-from dls_core.formats.paths import ROOT, child_path
-from dls_core.formats.places import Places
+from dls_core.formats.paths import ROOT, parse_path
 from dls_core.formats.request import ReadRequest, empty_file
-from dls_core.formats.unpacking import check_unpacked_size
-from dls_core.lake.read_options import FileType, ReadOptions
+from dls_core.lake.read_options import FileType
 
-_SAMPLE_ROWS = 60
-_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^<>/]*>')
+# A sheet with this share of the chosen sheet's known names may be more of the same table.
+_RIVAL_SHARE = 0.75
+
+
+@dataclass
+class _Selection:
+    # By the name of their level; None for `$`.
+    sheets: dict[str | None, Sheet] = field(default_factory=dict)
+    left_out: list[LeftOut] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
+
+    def leave_out(self, sheet: str, reason: str) -> None:
+        self.left_out.append(LeftOut(f"The sheet {sheet}", reason))
 
 
 def read(request: ReadRequest) -> ParsedFile:
-    sheets = _load_sheets(request)
+    workbook, wanted = Workbook(request), request.options.sheet
+    selection = _by_known_shape(workbook, request.known) if wanted is None else _by_option(workbook, wanted)
     tree = LevelTree(request)
     decisions, notes = {}, list[str]()
-    for name, cells in sheets.items():
-        is_alone = len(sheets) == 1
-        known = request.known.fields.get(ROOT if is_alone else child_path(ROOT, name, is_array=True), ())
-        header, places = _find_header(name, cells, request.options, known)
-        rows_skipped = places.starts[header.start] - (header.place is not None)
-        table = FlatTable(tree.root(None if is_alone else name), header, places)
-        table.append(cells.columns(_data_rows(cells, places.starts[header.start], request.options)))
-        if is_alone:
-            decisions["sheet"] = name
-        decisions["rows_skipped" if is_alone else f"rows_skipped in {name}"] = str(rows_skipped)
-        notes.extend(note if is_alone else f"Sheet {name}: {note}" for note in table.finish().notes)
-    return ParsedFile(FileType.EXCEL, tree.finish(), decisions, tuple(notes))
+    left_out, doubts = selection.left_out, selection.doubts
+    for level_name, sheet in selection.sheets.items():
+        level = tree.root(level_name)
+        header, report = sheet.read_into(level, request.known.fields.get(level.path, ()))
+        where = "" if level_name is None else f" in {sheet.name}"
+        if level_name is None:
+            decisions["sheet"] = sheet.name
+        decisions[f"rows_skipped{where}"] = str(header.rows_above)
+        if header.place is None:
+            decisions[f"header{where}"] = "none"
+        notes.extend(note if level_name is None else f"Sheet {sheet.name}: {note}" for note in report.notes)
+        left_out.extend(report.left_out)
+        doubts.extend(report.doubts)
+    return ParsedFile(FileType.EXCEL, tree.finish(), decisions, tuple(notes), tuple(left_out), tuple(doubts))
 
 
-def _load_sheets(request: ReadRequest) -> dict[str, SheetCells]:
-    """The sheets that hold anything."""
-    request.limits.check("max_document_bytes", request.path.stat().st_size, "The workbook's size in bytes")
-    try:
-        _check_size(request)
-        # Given a path, the library would trust its extension.
-        workbook = fastexcel.read_excel(request.path.read_bytes())
-        sheets = {name: SheetCells(workbook, name) for name in _chosen(workbook.sheet_names, request.options)}
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+def _by_option(workbook: Workbook, wanted: str) -> _Selection:
+    names = workbook.sheet_names
+    matches = [name for name in names if _key(name) == _key(wanted)]
+    if not matches:
         raise UnreadableFile(
-            "The file is no workbook, or is cut off, damaged or protected by a password. "
-            "Check its file type, or ask the source to send it again."
-        ) from None
-    sheets = {name: cells for name, cells in sheets.items() if _first_filled_row(cells, 0) is not None}
+            f"The workbook has no sheet {wanted}. Set the option sheet to one of: {', '.join(names)}."
+        )
+    sheet = workbook.load(wanted if wanted in matches else matches[0])
+    if sheet.is_empty:
+        raise _nothing_to_read(list(sheet.formula_doubts()), [])
+    selection = _Selection({None: sheet})
+    for name in names:
+        if name != sheet.name:
+            selection.leave_out(name, "not chosen by the option sheet")
+    return selection
+
+
+def _by_known_shape(workbook: Workbook, known: KnownShape) -> _Selection:
+    levels = {} if ROOT in known.fields else _sheet_levels(known)
+    asked_for = {_key(known.sheet)} if known.sheet and ROOT in known.fields else levels.keys()
+    selection, sheets, hidden, unsaved = _Selection(), [], [], list[Doubt]()
+    for name in workbook.sheet_names:
+        if _key(name) not in asked_for and workbook.is_hidden(name):
+            selection.leave_out(name, "hidden")
+            hidden.append(name)
+        elif (sheet := workbook.load(name)).is_empty:
+            unsaved.extend(sheet.formula_doubts())
+        else:
+            sheets.append(sheet)
     if not sheets:
-        raise empty_file()
-    return sheets
+        raise _nothing_to_read(unsaved, hidden)
+    selection.doubts.extend(unsaved)
+    if len(sheets) == 1 and not levels:
+        selection.sheets[None] = sheets[0]
+    elif not (ROOT in known.fields and _choose_one(sheets, known, selection)):
+        names = {sheet.name for sheet in sheets}
+        for sheet in sheets:
+            spelling = levels.pop(_key(sheet.name), sheet.name)
+            # `Orders` and `Orders ` may both be there.
+            selection.sheets[sheet.name if spelling in names else spelling] = sheet
+    return selection
 
 
-def _chosen(names: list[str], options: ReadOptions) -> list[str]:
-    if options.sheet is None:
-        return names
-    chosen = [name for name in names if name.strip().casefold() == options.sheet.strip().casefold()]
-    if not chosen:
-        raise UnreadableFile(
-            f"The workbook has no sheet {options.sheet}. Set the option sheet to one of: {', '.join(names)}."
+def _choose_one(sheets: list[Sheet], known: KnownShape, selection: _Selection) -> bool:
+    """Makes the feed's sheet `$`, and says whether there is one."""
+    names = known.fields[ROOT]
+    counts = {sheet: sheet.count_known(names) for sheet in sheets}
+    holders = [sheet for sheet in sheets if counts[sheet] and 2 * counts[sheet] >= len(names)]
+    usual = [sheet for sheet in holders or sheets if _key(sheet.name) == _key(known.sheet or "")]
+    if not usual and not holders:
+        selection.doubts.append(_which_sheet("None of the sheets {} has", sheets))
+        return False
+    chosen = usual[0] if usual else max(holders, key=counts.__getitem__)
+    selection.sheets[None] = chosen
+    rivals = [one for one in holders if one is not chosen and counts[one] >= _RIVAL_SHARE * counts[chosen]]
+    if rivals:
+        selection.doubts.append(_which_sheet("Each of the sheets {} has", [chosen, *rivals]))
+    for sheet in sheets:
+        if sheet is not chosen:
+            selection.leave_out(sheet.name, f"the source file's table is in the sheet {chosen.name}")
+    return True
+
+
+def _which_sheet(subject: str, sheets: list[Sheet]) -> Doubt:
+    names = [sheet.name for sheet in sheets]
+    return Doubt(
+        DoubtKind.SHEET,
+        f"{subject.format(', '.join(names))} the source file's columns. "
+        "Set the option sheet to the one to read.",
+        tuple(Choice(f"Read only the sheet {name}", {"sheet": name}) for name in names),
+    )
+
+
+def _sheet_levels(known: KnownShape) -> dict[str, str]:
+    """The known levels that are sheets, each with its own spelling."""
+    steps = (steps[0] for steps in map(parse_path, known.fields) if len(steps) == 1)
+    return {_key(step.name): step.name for step in steps if step.is_array and step.name}
+
+
+def _nothing_to_read(unsaved: list[Doubt], hidden: list[str]) -> UnreadableFile:
+    if unsaved:
+        return UnreadableFile(unsaved[0].message)
+    if hidden:
+        return UnreadableFile(
+            "The workbook's visible sheets are empty. "
+            f"To read a hidden one, set the option sheet to one of: {', '.join(hidden)}."
         )
-    return chosen[:1]
+    return empty_file()
 
 
-def _find_header(
-    sheet: str, cells: SheetCells, options: ReadOptions, known: tuple[str, ...]
-) -> tuple[Header, Places]:
-    first = _first_filled_row(cells, options.skip_rows or 0)
-    if first is None:
-        raise UnreadableFile(
-            f"The sheet {sheet} is empty below the skipped rows. Check the option skip_rows."
-        )
-    rows = cells.rows(first, _SAMPLE_ROWS)
-    places = Places(range(first, first + len(rows) + 1), sheet)
-    return read_header(rows, find_header(rows, options, known) or 0, options, known, places), places
-
-
-def _data_rows(cells: SheetCells, start: int, options: ReadOptions) -> slice:
-    if not options.skip_last_rows:
-        return slice(start, None)
-    last_rows = pc.indices_nonzero(filled_rows(cells.texts))[-options.skip_last_rows :]
-    return slice(start, max(start, last_rows[0].as_py()))
-
-
-def _first_filled_row(cells: SheetCells, start: int) -> int | None:
-    if not cells.texts:
-        return None
-    filled = (pc.not_equal(pc.utf8_trim_whitespace(column[start:]), "") for column in cells.texts)
-    index = pc.index(reduce(pc.or_kleene, filled), True).as_py()
-    return None if index < 0 else start + index
-
-
-def _check_size(request: ReadRequest) -> None:
-    """A sheet is loaded as a full rectangle, so one far cell in a tiny file can ask for gigabytes."""
-    if not zipfile.is_zipfile(request.path):
-        return
-    with zipfile.ZipFile(request.path) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-        check_unpacked_size(unpacked, request.path.stat().st_size, request.limits)
-        for name in archive.namelist():
-            if "worksheets/" not in name or not name.endswith(".xml"):
-                continue
-            width = height = 0
-            with archive.open(name) as sheet:
-                tail = b""
-                while block := sheet.read(MIB):
-                    found = _FILLED_CELL.findall(tail + block)
-                    width = max([width, *map(_column_number, {letters for letters, _ in found})])
-                    height = max([height, *map(int, {row for _, row in found})])
-                    request.limits.check("max_sheet_cells", width * height, "The number of cells in a sheet")
-                    tail = block[-256:]
-
-
-def _column_number(letters: bytes) -> int:
-    return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
+def _key(sheet: str) -> str:
+    return sheet.strip().casefold()

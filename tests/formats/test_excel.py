@@ -3,7 +3,10 @@ from datetime import date, datetime, time, timedelta
 
 import pytest
 
+from dls_core.actions.contracts import write_contract
 from dls_core.errors import UnreadableFile
+from tests.support.contracts import contract_json
+from tests.support.feeds import STEWARD, drop, published_rows, register, work
 from tests.support.levels import values
 from tests.support.workbooks import workbook
 
@@ -16,7 +19,7 @@ from tests.support.workbooks import workbook
         ([1e23, "18446744073709551616"], ["1" + "0" * 23, "18446744073709551616"]),
         (["007", "1.50", "NA", "NULL", True], ["007", "1.50", "NA", "NULL", "true"]),
         ([date(2026, 3, 14), "2026-03-14 00:00:00"], ["2026-03-14", "2026-03-14 00:00:00"]),
-        ([datetime(2026, 3, 14), datetime(2026, 3, 14, 10)], ["2026-03-14 00:00:00", "2026-03-14 10:00:00"]),
+        ([datetime(2026, 3, 14), datetime(2026, 3, 14, 10)], ["2026-03-14", "2026-03-14 10:00:00"]),
         ([time(10), time(0), timedelta(hours=36)], ["10:00:00", "00:00:00", "36:00:00"]),
         ([1] * 1500 + ["n/a"], ["1"] * 1500 + ["n/a"]),
     ],
@@ -62,3 +65,17 @@ def test_a_broken_workbook_is_refused(read, content):
 def test_a_far_cell_is_refused_before_the_sheet_is_loaded(read):
     with pytest.raises(UnreadableFile, match="DLS_MAX_SHEET_CELLS"):
         read(workbook((1_000_000, 16_000), Data=[["a"]]))
+
+
+@pytest.mark.parametrize("has_contract", [False, True])
+def test_a_date_is_one_merge_key_when_another_row_gains_a_time(lake, has_contract):
+    register(lake, file_type="excel", target={"method": "merge", "keys": ["at"]})
+    if has_contract:
+        contract = contract_json(at="Timestamp", n="Integer")
+        assert write_contract(lake, STEWARD, "shop", "orders", contract, append=False).ok
+    first = [["at", "n"], [date(2026, 3, 1), 1]]
+    second = [["at", "n"], [date(2026, 3, 1), 2], [datetime(2026, 3, 2, 10), 3]]
+    for name, rows in (("1", first), ("2", second)):
+        drop(lake, f"shop/orders_{name}", workbook(Data=rows))
+        work(lake)
+    assert sorted(int(row["n"]) for row in published_rows(lake)) == [2, 3]

@@ -83,3 +83,9 @@ def test_workbooks(shared_data, tmp_path):
     assert books["sheet-with-tables"]["$"]["Date"] == ["2020-01-01", "2024-05-04", "2025-02-01"]
     assert books["single-sheet-skip-rows-durations"]["$"]["Tot. Active Hours"] == ["09:24:52", "14:42:42"]
     assert books["sheet-and-table-with-offset"]["$.with-table[]"]["Column at E5"] == ["4", "5", "6", "8"]
+
+
+def test_documents_and_workbooks_raise_no_doubt(shared_data, tmp_path):
+    paths = [path for pattern in ("*.json", "*.xml", "*.xlsx") for path in samples(shared_data, pattern)]
+    doubts = {path.name: read_file(path, tmp_path).doubts for path in paths if path.stem != "empty"}
+    assert {name: found for name, found in doubts.items() if found} == {}
