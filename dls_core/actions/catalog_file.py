@@ -21,7 +21,16 @@ from dls_core.lake.sourcefiles import SourceFile
 
 _MOST_MISTAKES_SHOWN = 30
 # Their values are words of ours, taken in any letter case.
-_KEYWORD_FIELDS = {"file_type", "weekdays", "method", "normalization", "on_resend"}
+_KEYWORD_FIELDS = {
+    "file_type",
+    "weekdays",
+    "method",
+    "normalization",
+    "on_resend",
+    "on_missing_field",
+    "on_new_field",
+    "escape",
+}
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,23 @@
 """Starting a source file from a file of one's own, which becomes its first delivery."""
 
 import tempfile
-from io import BytesIO
 from pathlib import Path
 
 from dls_core.actions.catalog import save_sourcefile
 from dls_core.actions.log import logged_action
 from dls_core.actions.mistakes import Mistake, Mistakes
 from dls_core.actions.sourcefile_guess import guess_sourcefile
-from dls_core.errors import Conflict, DlsError, InvalidInput
+from dls_core.errors import Conflict, DlsError, InvalidInput, UnreadableFile
 from dls_core.formats.file_types import guess_file_type
 from dls_core.formats.limits import read_limits
+from dls_core.formats.preview import Preview, preview_of
 from dls_core.formats.unpacking import unpack
+from dls_core.holds.feed import Feed
 from dls_core.lake.access import Actor, Permission
 from dls_core.lake.lake import Lake
 from dls_core.lake.patterns import Matcher, has_wildcard
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.pipeline.detection import LANDING, is_delivery
-from dls_core.trace.profiles.profile_upload import profile_upload
 
 
 def draft_from_file(name: str, content: bytes) -> SourceFile:
@@ -30,12 +30,23 @@ def draft_from_file(name: str, content: bytes) -> SourceFile:
     return guess_sourcefile(name).model_copy(update={"file_type": file_type})
 
 
+def preview_upload(sourcefile: SourceFile, name: str, content: bytes) -> Preview:
+    """As the worker would read it for a source file without a history."""
+    with tempfile.TemporaryDirectory(prefix="dls-upload-") as folder:
+        path = Path(folder) / "upload"
+        path.write_bytes(content)
+        try:
+            return preview_of(Feed(sourcefile).read(path, Path(folder)))
+        except UnreadableFile as error:
+            raise UnreadableFile(f"{name}: {error}") from None
+
+
 def add_with_file(lake: Lake, actor: Actor, sourcefile: SourceFile, name: str, content: bytes) -> None:
     """Saves the source file and puts the file in Landing, or does neither if it could not be taken in."""
     actor.require(Permission.EDIT_CATALOG)
     _check_name(name)
     path = _landing_path(lake, sourcefile, name)
-    profile_upload(lake, actor, sourcefile, name, BytesIO(content))
+    preview_upload(sourcefile, name, content)
     with lake.store.lock("uploading"):
         if lake.store.stat(LANDING + path):
             landing = lake.settings().zone_names.landing

@@ -9,6 +9,7 @@ from math import ceil
 from typing import Any
 
 from dls_core.errors import NotFound
+from dls_core.lake.access import Permission
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import Phase
 from dls_core.lake.settings import ZoneNames
@@ -40,7 +41,7 @@ LOAD_RAW = Kind("load_raw", "Load {raw}", "{landing} → {raw}, and onward")
 LOAD_TRUSTED = Kind("load_trusted", "Load {trusted}", "{raw} → {trusted}, and onward")
 RESTART = Kind("restart", "Restart", "{trusted} → {published}")
 PUBLISH_ANYWAY = Kind(
-    "publish_anyway", "Publish anyway", "{trusted} → {published}, whatever the monitors say"
+    "publish_anyway", "Publish anyway", "{trusted} → {published}, past the hold or monitor that stopped it"
 )
 SKIP = Kind("skip", "Skip", "marked as handled, without publishing")
 RECOVER = Kind("recover", "Recover", "each unpublished file from the latest zone that still holds it")
@@ -75,6 +76,8 @@ class Plan:
     action_id: str = field(default_factory=lambda: str(uuid.uuid4()))
     # For the action log. Publish anyway needs one.
     reason: str = ""
+    # Settling a hold sends files too, and a steward may do that.
+    permission: Permission = Permission.MOVE_FILES
 
     @property
     def batches(self) -> int:
@@ -146,8 +149,8 @@ def _obstacle(kind: Kind, way: Kind, file: Mapping[str, Any]) -> str | None:
         return "It has already reached {published}."
     if kind in (SKIP, RECOVER) and file["skipped"]:
         return "It was skipped on purpose."
-    if kind is PUBLISH_ANYWAY and not file["blocked"]:
-        return "No monitor has blocked it."
+    if kind is PUBLISH_ANYWAY and not (file["blocked"] or file["held"]):
+        return "It is not held, and no monitor has blocked it."
     if way in (RESTART, PUBLISH_ANYWAY) and file["expired"]:
         return "Its time in {trusted} is over. Use Load {trusted}."
     if file["detected_at"] is None:

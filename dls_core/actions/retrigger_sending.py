@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from dls_core.actions.log import logged_action
 from dls_core.actions.retrigger import BATCH_SIZE, PUBLISH_ANYWAY, Plan, Trigger
 from dls_core.errors import Conflict, InvalidInput, Unavailable
-from dls_core.lake.access import Actor, Permission
+from dls_core.lake.access import Actor
 from dls_core.lake.lake import Lake
 from dls_core.lake.messages import Command, Message, Request
 from dls_core.lake.sql import literal
@@ -35,9 +35,9 @@ def apply_plan(
     lake: Lake, actor: Actor, plan: Plan, progress: Callable[[int, int], None] = lambda done, total: None
 ) -> Result:
     """`progress` is told the batches done and in all. A plan that was applied before raises `Conflict`."""
-    actor.require(Permission.MOVE_FILES)
+    actor.require(plan.permission)
     if plan.kind is PUBLISH_ANYWAY and not plan.reason.strip():
-        raise InvalidInput("Publishing past a monitor needs a reason, for the action log.")
+        raise InvalidInput("Publishing past a hold or a monitor needs a reason, for the action log.")
     keys = [trigger.file_key for trigger in plan.triggers]
     if not keys:
         return Result(plan.selected, 0, 0, len(plan.left_out), 0)
@@ -50,7 +50,7 @@ def apply_plan(
                 logged_action(
                     lake,
                     actor,
-                    Permission.MOVE_FILES,
+                    plan.permission,
                     plan.kind.name,
                     f"{subject}, because: {plan.reason.strip()}" if plan.reason else subject,
                     file_keys=keys,

@@ -30,6 +30,7 @@ _FLAGS: dict[str, tuple[Any, str, str]] = {
     "null_values": (list[str], "--null-value", "A text that means null. May be repeated."),
     "skip_rows": (int, "--skip-rows", "Rows above the header."),
     "skip_last_rows": (int, "--skip-last-rows", "Total or trailer rows at the end."),
+    "trailer_rows": (int, "--trailer-rows", "Rows at the end to leave out if they look like a trailer."),
     "header": (bool, "--header/--no-header", "Whether the first row holds the names."),
     "units_row": (bool, "--units-row/--no-units-row", "Whether words below the header are left out."),
     "sheet": (str, "--sheet", "Read only this sheet of a workbook."),

@@ -32,7 +32,7 @@ commands = typer.Typer()
 _LISTED = 20
 
 
-@commands.command("publish-anyway", help="Publish files that a monitor has blocked. Needs --reason.")
+@commands.command("publish-anyway", help="Publish files that are held or blocked. Needs --reason.")
 @commands.command("skip", help="Mark unpublished files as handled, without publishing them.")
 @commands.command("restart", help="Publish files again from Trusted, also those that were skipped.")
 @commands.command("recover", help="Send each unpublished file on from the latest zone that still holds it.")

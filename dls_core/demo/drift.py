@@ -16,6 +16,10 @@ def fill_with_test_data(record: Record, _dice: Random) -> None:
     record["paid_at"] = "TEST"
 
 
+def lose_the_date(record: Record, _dice: Random) -> None:
+    del record["counted_on"]
+
+
 def _add_channel(record: Record, dice: Random) -> None:
     record["channel"] = dice.choice(["web", "app", "store"])
 

@@ -71,11 +71,12 @@ def _merged_on(key: str) -> dict[str, object]:
 
 
 _SNAPSHOT = {"method": "overwrite"}
+_LENIENT = {"on_missing_field": "publish"}
 
 FEEDS = {
     one.sourcefile.key: one
     for one in (
-        feed("shop/orders", content.orders, writers.as_json, 24),
+        feed("shop/orders", content.orders, writers.as_json, 24, target=_LENIENT),
         feed("shop/returns", content.returns, writers.as_csv, due_by="07:00"),
         feed("shop/products", content.products, writers.as_json, due_by="05:00", target=_SNAPSHOT),
         feed("erp/invoices", content.invoices, writers.as_swedish_csv, due_by="06:00", weekdays=_WORKDAYS),
@@ -95,7 +96,7 @@ FEEDS = {
         feed("warehouse/stock", content.stock, writers.as_parquet, due_by="03:00", target=_SNAPSHOT),
         feed("warehouse/scans", content.scans, writers.as_csv, 12),
         feed("warehouse/shipments", content.shipments, writers.as_gzipped_csv, due_by="08:00"),
-        feed("payments/transactions", content.transactions, writers.as_json_lines, 4),
+        feed("payments/transactions", content.transactions, writers.as_json_lines, 4, target=_LENIENT),
         feed("payments/settlements", content.settlements, writers.as_csv, due_by="10:00", profile=False),
         feed("stores/sales", content.store_sales, writers.as_swedish_csv, due_by="02:00"),
         feed("stores/footfall", content.footfall, writers.as_csv, 6),

@@ -66,6 +66,11 @@ def _cut_off(arrival: Arrival) -> Arrival:
     return replace(arrival, feed=replace(arrival.feed, write=lambda _records: data[: len(data) * 2 // 3]))
 
 
+def _as_an_error_page(arrival: Arrival) -> Arrival:
+    page = b'{"status": 502, "error": "Bad Gateway", "message": "The upstream server did not answer."}'
+    return replace(arrival, feed=replace(arrival.feed, write=lambda _records: page))
+
+
 def _set_up_with(mistake: Mapping[str, object]) -> Callable[[Arrival], Arrival]:
     def change(arrival: Arrival) -> Arrival:
         return replace(
@@ -125,6 +130,9 @@ _INCIDENTS = (
     Incident("payments/transactions", 79, 73, _followed_by(Command.RESTART, 71)),
     Incident("payments/transactions", 22, 16, _drifted([drift.fill_with_test_data])),
     Incident("payments/transactions", 22, 16, _followed_by(Command.SKIP, 0.5)),
+    # Both would have replaced a table, and are held.
+    Incident("shop/products", 24, 0, _as_an_error_page),
+    Incident("warehouse/stock", 24, 0, _drifted([drift.lose_the_date])),
     # A monitor blocks the first, and warns of the second.
     Incident("shop/returns", 24, 0, _with_negative_refunds),
     Incident("stores/sales", 27, 0, _with_a_third_missing),

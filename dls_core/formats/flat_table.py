@@ -79,9 +79,8 @@ class FlatTable:
     def finish(self) -> TableReport:
         """Settles the last rows."""
         columns = self._waiting or [pa.chunked_array([], pa.string())] * len(self._header.names)
-        if self._options.skip_last_rows is None and self._ends_in_total(columns):
-            columns = [column[:-1] for column in columns]
-            self._left_out.append(LeftOut(self._last(1), "the total of the rows above it", 1))
+        if self._options.skip_last_rows is None and (tail := self._rows_below_data(columns)):
+            columns = [column[:-tail] for column in columns]
         self._store(columns)
         named = self._places.named
         if self._repeats > 0:
@@ -117,8 +116,8 @@ class FlatTable:
             columns = [column.filter(pc.invert(is_repeat)) for column in columns]
         return columns
 
-    def _ends_in_total(self, columns: Sequence[pa.ChunkedArray]) -> bool:
-        """Also records a doubt about last rows that may be totals or trailers."""
+    def _rows_below_data(self, columns: Sequence[pa.ChunkedArray]) -> int:
+        """How many last rows are left out as totals or trailers. Records them, or else a doubt."""
         rows = len(columns[0])
         texts = {
             name: [(cell or "").strip() for cell in column[-_LAST_ROWS:].to_pylist()]
@@ -141,28 +140,37 @@ class FlatTable:
             above = Above(self._level.records + rows - tail, lambda name: texts[name][:-tail], column)
             return judge({name: texts[name][-back] for name in names if texts[name][-back]}, names, above)
 
-        for tail in range(min(_MOST_TRAILER_ROWS, len(texts[self._header.names[0]])), 0, -1):
+        for tail in range(
+            min(self._options.trailer_rows or _MOST_TRAILER_ROWS, len(texts[self._header.names[0]])), 0, -1
+        ):
             if all(verdict(back, tail) for back in range(1, tail + 1)):
-                if tail == 1 and verdict(1, 1) is Verdict.TOTAL:
-                    return True
+                is_total = tail == 1 and verdict(1, 1) is Verdict.TOTAL
+                if is_total or self._options.trailer_rows:
+                    reason = (
+                        "the total of the rows above it"
+                        if is_total
+                        else "a trailer, by the option trailer_rows"
+                    )
+                    self._left_out.append(LeftOut(self._last(tail), reason, tail))
+                    return tail
                 example = " | ".join(texts[name][-tail] for name in names)
                 self._doubts.append(self._trailer_doubt(tail, example))
                 break
-        return False
+        return 0
 
     def _last(self, rows: int) -> str:
         return self._places.last(rows) + " of data" * bool(self._footer_rows)
 
     def _trailer_doubt(self, rows: int, example: str) -> Doubt:
         it, it_is = ("it", "It is") if rows == 1 else ("them", "They are")
-        # The option counts a footer's lines too.
-        leave, keep = rows + self._footer_rows, self._footer_rows
+        # This option counts a footer's lines too.
+        keep = self._footer_rows
         return Doubt(
             DoubtKind.ROW,
             f"{self._last(rows)} may be a total or a trailer, and may be data. "
-            f"Set the option skip_last_rows to {leave} to leave {it} out, or to {keep} to keep {it}.",
+            f"Set the option trailer_rows to {rows} to leave {it} out, or skip_last_rows to {keep} to keep {it}.",
             (
-                Choice(f"{it_is} a total or a trailer: leave {it} out", {"skip_last_rows": leave}),
+                Choice(f"{it_is} a total or a trailer: leave {it} out", {"trailer_rows": rows}),
                 Choice(f"{it_is} data", {"skip_last_rows": keep}),
             ),
             example,

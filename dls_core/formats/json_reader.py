@@ -37,11 +37,11 @@ def read(request: ReadRequest) -> ParsedFile:
     level = tree.root()
     splitter = RecordSplitter(level, Origin.STRING)
     try:
-        is_lines = _is_lines(text, request.limits)
-        if is_lines:
+        if _is_lines(text, request.limits):
+            layout = "lines"
             _read_lines(text, level, splitter, request)
         else:
-            _read_document(text, splitter, request)
+            layout = _read_document(text, splitter, request)
     except RecursionError:
         raise request.limits.refusal("max_depth", "The depth of nesting") from None
     except UnicodeEncodeError:
@@ -49,7 +49,7 @@ def read(request: ReadRequest) -> ParsedFile:
             f"A string after record {level.records:,} holds half of a surrogate pair, which is no character. "
             "Ask the source to correct it."
         ) from None
-    decisions = {"encoding": text.encoding, "layout": "lines" if is_lines else "document"}
+    decisions = {"encoding": text.encoding, "layout": layout}
     notes = ("An object repeats a key. The repeats are read as key_2, key_3 and so on.",)
     doubts = (*text.doubts, *map_doubts(level))
     return ParsedFile(
@@ -119,7 +119,8 @@ def _whole_lines(text: TextFile, limits: Limits) -> Iterator[tuple[int, bytes]]:
         yield offset, pending
 
 
-def _read_document(text: TextFile, splitter: RecordSplitter, request: ReadRequest) -> None:
+def _read_document(text: TextFile, splitter: RecordSplitter, request: ReadRequest) -> str:
+    """Returns its layout."""
     size = request.path.stat().st_size
     request.limits.check(
         "max_document_bytes", size, "The size in bytes of JSON that is not one record a line"
@@ -134,6 +135,7 @@ def _read_document(text: TextFile, splitter: RecordSplitter, request: ReadReques
     except json.JSONDecodeError as error:
         raise _invalid(error, error.lineno) from None
     splitter.flush()
+    return "array" if document[start] == "[" else "document"
 
 
 def _values(document: str) -> Iterator[Node]:

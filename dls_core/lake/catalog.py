@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any, TypeVar
 
 from deltalake import CommitProperties, Transaction
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from dls_core.errors import Conflict
 from dls_core.lake.clock import Clock
@@ -109,7 +109,7 @@ class Catalog:
                 f"but this change is based on version {change.based_on}. Load it again and redo the change."
             )
         body = change.document.model_dump_json(by_alias=True) if change.document else None
-        if body == (current.body if current else None):
+        if body == (current.body if current else None) or _says_the_same(change.document, current):
             return None
         version = current.version + 1 if current else 1
         return CatalogEntry(change.kind, change.name, version, body, author, self._clock(), revision)
@@ -125,6 +125,16 @@ class Catalog:
                 shelf.parsed.pop(entry.name, None)
             shelf.table_version = version
         return shelf
+
+
+def _says_the_same(document: BaseModel | None, entry: CatalogEntry | None) -> bool:
+    """A stored body lacks the keys that a later release added."""
+    try:
+        return bool(
+            document and entry and entry.body and document.model_validate_json(entry.body) == document
+        )
+    except ValidationError:
+        return False
 
 
 def _parsed(shelf: _Shelf, name: str, model: type[Document]) -> Document:

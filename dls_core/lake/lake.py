@@ -17,7 +17,7 @@ from dls_core.lake.settings import Settings
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.lake.store import ObjectStore
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SETTINGS_NAME = "lake"
 _MARKER = "meta/lake.json"
 
@@ -31,6 +31,7 @@ class Lake:
         self.publish_events = MetaTable(store, "publish_events", rows.PublishEvent, "day")
         self.profiles = MetaTable(store, "profiles", rows.ProfileRow, "day")
         self.deliveries = MetaTable(store, "deliveries", rows.Delivery, "day")
+        self.readings = MetaTable(store, "readings", rows.FileReading, "day")
         self.claims = MetaTable(store, "claims", rows.Claim)
         self.skips = MetaTable(store, "skips", rows.SkipMark)
         self.action_log = MetaTable(store, "action_log", rows.ActionEvent)
@@ -74,7 +75,8 @@ def open_lake(location: str | Path | None = None, clock: Clock = utc_now) -> Lak
             f"There is no lake at {lake.store.url()}. Create one with `dls init`, "
             "or name another with --lake or DLS_LAKE."
         )
-    _check_format(lake.store)
+    if _format_version(lake.store) < FORMAT_VERSION:
+        _complete(lake)
     return lake
 
 
@@ -82,13 +84,19 @@ def create_lake(location: str | Path | None = None, clock: Clock = utc_now) -> L
     """Adds what is missing and changes nothing that is there."""
     lake = _connect(location, clock)
     if lake.store.stat(_MARKER):
-        _check_format(lake.store)
+        _format_version(lake.store)
+    _complete(lake)
+    return lake
+
+
+def _complete(lake: Lake) -> None:
+    """Also migrates version 1, which lacks some tables. The marker comes last, so it can be redone."""
     for zone in ("landing", "raw", "trusted", "published", "meta"):
         lake.store.make_folder(zone)
-    for table in lake.meta_tables:
-        table.create()
-    lake.store.write(_MARKER, json.dumps({"format_version": FORMAT_VERSION}).encode())
-    return lake
+    with lake.store.lock("creating"):
+        for table in lake.meta_tables:
+            table.create()
+        lake.store.write(_MARKER, json.dumps({"format_version": FORMAT_VERSION}).encode())
 
 
 def _connect(location: str | Path | None, clock: Clock) -> Lake:
@@ -96,7 +104,8 @@ def _connect(location: str | Path | None, clock: Clock) -> Lake:
     return Lake(*store_and_queue(str(location or environment.lake), environment), clock)
 
 
-def _check_format(store: ObjectStore) -> None:
+def _format_version(store: ObjectStore) -> int:
+    """Refuses a lake of a later release."""
     try:
         version = int(json.loads(store.read(_MARKER))["format_version"])
     except (ValueError, LookupError, TypeError):
@@ -106,3 +115,4 @@ def _check_format(store: ObjectStore) -> None:
             f"The lake at {store.url()} has format version {version}, and this release reads up to "
             f"{FORMAT_VERSION}. Upgrade dls-console."
         )
+    return version

@@ -33,6 +33,8 @@ class ReadOptions(BaseModel):
     # CSV and Excel: the number of rows at the end, blank ones aside, that are a total or a trailer.
     # Without it, a last row is left out only if it is plainly the total of the others.
     skip_last_rows: int | None = Field(None, ge=0, le=100)
+    # CSV and Excel: up to this many last rows are left out, but only if they look like a total or a trailer.
+    trailer_rows: int | None = Field(None, ge=1, le=4)
     header: bool = True
     # CSV and Excel: whether a row of words right below the header is left out, as units or more names.
     units_row: bool | None = None

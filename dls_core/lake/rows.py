@@ -122,6 +122,29 @@ class Delivery:
 
 
 @dataclass(frozen=True)
+class FileReading:
+    """How a delivery was read, each time that it is checked for publishing. It holds no value."""
+
+    file_key: str
+    day: date
+    read_at: datetime
+    # The command, and its action or time.
+    request: str
+    records: int
+    # JSON, as are the next three.
+    options: str
+    decisions: str
+    left_out: str
+    # For each field whose values could be read in two ways: the format used, and the one declared.
+    formats: str
+    # JSON: field names by level. None where the names may be values.
+    fields: str | None
+    # The causes for which it was held, and those that an admin overruled.
+    held: list[str]
+    overruled: list[str]
+
+
+@dataclass(frozen=True)
 class Claim:
     """Written before a file's rows go into a target, so that a table holds no file that is not listed."""
 

@@ -55,6 +55,11 @@ class OnResend(StrEnum):
     APPEND = "append"
 
 
+class HoldOrPublish(StrEnum):
+    HOLD = "hold"
+    PUBLISH = "publish"
+
+
 class Target(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
 
@@ -65,6 +70,8 @@ class Target(BaseModel):
     keys: tuple[str, ...] = ()
     normalization: Normalization = Normalization.LISTS
     on_resend: OnResend | None = None
+    on_missing_field: HoldOrPublish = HoldOrPublish.HOLD
+    on_new_field: HoldOrPublish = HoldOrPublish.PUBLISH
     allow_empty: bool = False
     partition_by: tuple[str, ...] = ()
 

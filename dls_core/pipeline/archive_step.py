@@ -7,11 +7,16 @@ from pathlib import Path
 
 from dls_core.errors import NotFound, PermanentError
 from dls_core.lake.messages import Command
-from dls_core.lake.rows import Step
+from dls_core.lake.rows import Delivery, Step
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.lake.store import ObjectStore
 from dls_core.pipeline.detection import LANDING, REWRITTEN
 from dls_core.pipeline.job import Job, zone_folder
+
+_DAMAGED = (
+    "The archived copy is missing or differs from its checksum. "
+    "Load the file again from where it landed, or restore the copy from a backup."
+)
 
 
 def archive(store: ObjectStore, job: Job, sourcefile: SourceFile, folder: Path) -> Path:
@@ -19,16 +24,12 @@ def archive(store: ObjectStore, job: Job, sourcefile: SourceFile, folder: Path) 
     delivery = job.delivery
     name = delivery.landing_path.rpartition("/")[2]
     raw_key = delivery.raw_key or f"{zone_folder(Step.RAW, sourcefile, delivery)}/{name}"
-    # A name in a bucket can be longer than a disk allows.
-    copy = folder / name.encode()[-255:].decode(errors="ignore")
+    copy = _local_copy(delivery, folder)
     checksum = _from_archive(store, raw_key, delivery.sha256, copy)
     copied = checksum is None
     if checksum is None:
         if delivery.sha256 and job.message.request.command is not Command.LOAD_RAW:
-            raise PermanentError(
-                "The archived copy is missing or differs from its checksum. "
-                "Load the file again from where it landed, or restore the copy from a backup."
-            )
+            raise PermanentError(_DAMAGED)
         checksum = _from_landing(store, job, copy)
         store.upload(copy, raw_key, durable=True)
     if delivery.sha256 is None:
@@ -38,9 +39,22 @@ def archive(store: ObjectStore, job: Job, sourcefile: SourceFile, folder: Path) 
     return copy
 
 
+def fetch_archived(store: ObjectStore, delivery: Delivery, folder: Path) -> Path:
+    """A local copy of a delivery that was archived."""
+    copy = _local_copy(delivery, folder)
+    if not (delivery.raw_key and _from_archive(store, delivery.raw_key, delivery.sha256, copy)):
+        raise PermanentError(_DAMAGED)
+    return copy
+
+
 def checksum_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _local_copy(delivery: Delivery, folder: Path) -> Path:
+    # A name in a bucket can be longer than a disk allows.
+    return folder / delivery.landing_path.rpartition("/")[2].encode()[-255:].decode(errors="ignore")
 
 
 def _from_archive(store: ObjectStore, raw_key: str, expected: str | None, copy: Path) -> str | None:

@@ -6,11 +6,14 @@ from functools import cached_property
 from pathlib import Path
 
 from dls_core.formats.levels import ParsedFile
+from dls_core.holds.feed import Feed
+from dls_core.holds.readings import options_of
 from dls_core.lake.lake import Lake
 from dls_core.lake.messages import Command
 from dls_core.lake.rows import Delivery, Step
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.pipeline.archive_step import archive
+from dls_core.pipeline.check_step import Checker
 from dls_core.pipeline.faults import attempt
 from dls_core.pipeline.job import Job
 from dls_core.pipeline.profile_step import profile_files
@@ -21,7 +24,7 @@ from dls_core.pipeline.trusted_step import fetch_from_trusted, keep_in_trusted, 
 from dls_core.publishing.staging import FileToPublish
 
 # Parsed files wait in memory for their commit; this many bytes of them bring it forward.
-_HELD_BYTES = 64 * 2**20
+_BATCH_BYTES = 64 * 2**20
 
 
 def run_jobs(lake: Lake, jobs: Sequence[Job]) -> None:
@@ -30,25 +33,26 @@ def run_jobs(lake: Lake, jobs: Sequence[Job]) -> None:
     left = [job for job in reversed(jobs) if job.message.request.command is not Command.SKIP]
     while left:
         with lake.store.scratch() as scratch:
-            batch = _Batch(lake, scratch)
+            batch = _Batch(lake, left, scratch)
             while left and batch.has_room_for(left[-1]):
                 batch.prepare(left.pop())
             batch.finish()
 
 
 class _Batch:
-    def __init__(self, lake: Lake, scratch: Path) -> None:
+    def __init__(self, lake: Lake, jobs: Sequence[Job], scratch: Path) -> None:
         self._lake = lake
+        self._checker = Checker(lake, jobs, scratch)
         self._scratch = scratch
         self._jobs: dict[str, Job] = {}
         self._archived: list[Delivery] = []
         self._parsed: list[tuple[Job, FileToPublish]] = []
         self._restarted: list[tuple[Job, FileToPublish]] = []
         self._expired: list[Job] = []
-        self._held = 0
+        self._bytes = 0
 
     def has_room_for(self, job: Job) -> bool:
-        fits = self._held + job.delivery.size_bytes <= _HELD_BYTES
+        fits = self._bytes + job.delivery.size_bytes <= _BATCH_BYTES
         return not self._jobs or (fits and job.delivery.file_key not in self._jobs)
 
     def prepare(self, job: Job) -> None:
@@ -58,20 +62,30 @@ class _Batch:
             return
         if job.restarts:
             self._restart(job, job.sourcefile, folder)
-        elif copy := self._archive(job, job.sourcefile, folder):
-            with attempt(job, Step.TRUSTED):
-                parsed = parse(copy, job.sourcefile, folder)
-                keep_in_trusted(self._lake.store, job, job.sourcefile, parsed, folder)
-                self._parsed.append(self._hold(job, job.sourcefile, parsed))
+        else:
+            self._load(job, job.sourcefile, folder)
 
     def finish(self) -> None:
         """The trace is written after what it tells of, so it never says more than has happened."""
-        self._lake.deliveries.append(self._archived)
-        profiled = profile_files(self._lake, self._parsed)
+        lake, unreachable = self._lake, self._checker.unreachable
+        ready = [*self._parsed, *self._restarted]
+        lake.deliveries.append(self._archived)
+        profile_files(
+            lake, [(job, file) for job, file in self._parsed if file.sourcefile.key not in unreachable]
+        )
         self._write_trace()
-        refuse_expired(self._lake, self._expired)
-        publish_files(self._lake, [*profiled, *self._restarted], self._scratch)
+        refuse_expired(lake, self._expired)
+        self._checker.record([(job, file) for job, file in ready if file.sourcefile.key not in unreachable])
+        publish_files(lake, ready, unreachable, self._scratch)
         self._write_trace()
+
+    def _load(self, job: Job, sourcefile: SourceFile, folder: Path) -> None:
+        if copy := self._archive(job, sourcefile, folder):
+            with attempt(job, Step.TRUSTED):
+                feed = self._checker.feed_of(job, sourcefile)
+                parsed = parse(copy, feed, folder)
+                keep_in_trusted(self._lake.store, job, sourcefile, parsed, folder)
+                self._parsed.append(self._checked(job, feed, parsed))
 
     def _archive(self, job: Job, sourcefile: SourceFile, folder: Path) -> Path | None:
         recorded, copy = job.delivery, None
@@ -89,21 +103,25 @@ class _Batch:
             self._expired.append(job)
             return
         with attempt(job, Step.PUBLISHED):
+            feed, readings = self._checker.feed_of(job, sourcefile), self._checker.past_of(job).readings
+            # Its copy in Trusted was parsed for another shape of the feed, or under other options.
+            if readings and (readings[-1].held or options_of(readings[-1]) != feed.sourcefile.options):
+                self._load(job, sourcefile, folder)
+                return
             parsed = fetch_from_trusted(self._lake.store, job, sourcefile, folder)
             if parsed is None and (copy := self._archive(job, sourcefile, folder)):
-                parsed = parse(copy, sourcefile, folder)
+                parsed = parse(copy, feed, folder)
             if parsed:
-                self._restarted.append(self._hold(job, sourcefile, parsed))
+                self._restarted.append(self._checked(job, feed, parsed))
 
     @cached_property
     def _oldest_kept(self) -> datetime:
         return oldest_kept(self._lake)
 
-    def _hold(self, job: Job, sourcefile: SourceFile, parsed: ParsedFile) -> tuple[Job, FileToPublish]:
+    def _checked(self, job: Job, feed: Feed, parsed: ParsedFile) -> tuple[Job, FileToPublish]:
         tables = (level.data for level in parsed.levels if not isinstance(level.data, Path))
-        self._held += max(job.delivery.size_bytes, sum(table.get_total_buffer_size() for table in tables))
-        anyway = job.message.request.command is Command.PUBLISH_ANYWAY
-        return job, FileToPublish(job.delivery, sourcefile, parsed, job.reached(Step.PUBLISHED), anyway)
+        self._bytes += max(job.delivery.size_bytes, sum(table.get_total_buffer_size() for table in tables))
+        return job, self._checker.check(job, feed, parsed)
 
     def _write_trace(self) -> None:
         self._lake.file_events.append([event for job in self._jobs.values() for event in job.events])

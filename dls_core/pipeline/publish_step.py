@@ -1,14 +1,16 @@
 """Trusted to Published, with one operation in the trace for each of a file's tables."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from dls_core.errors import RetryableError
+from dls_core.formats.paths import ROOT
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import PublishEvent, SkipMark, Step
 from dls_core.lake.store import LockBusy
+from dls_core.pipeline.check_step import remember_published
 from dls_core.pipeline.faults import cause_of
 from dls_core.pipeline.job import Job
 from dls_core.pipeline.operations import (
@@ -32,15 +34,23 @@ _WHY_NO_ROWS = {
 }
 
 
-def publish_files(lake: Lake, ready: Sequence[tuple[Job, FileToPublish]], scratch: Path) -> None:
+def publish_files(
+    lake: Lake, ready: Sequence[tuple[Job, FileToPublish]], unreachable: Mapping[str, str], scratch: Path
+) -> None:
+    """`unreachable` has the fault of each source file whose target did not answer during the check."""
     earlier = earlier_operations(lake, [job for job, _ in ready])
     attempts = [_Attempt(job, file) for job, file in ready]
     lake.publish_events.append([row for attempt in attempts for row in attempt.operations.rows])
     by_sourcefile: dict[str, list[_Attempt]] = defaultdict(list)
     for attempt in attempts:
         by_sourcefile[attempt.file.sourcefile.key].append(attempt)
-    for together in by_sourcefile.values():
-        _publish(lake, together, scratch)
+    for key, together in by_sourcefile.items():
+        if key in unreachable:
+            for attempt in together:
+                attempt.postpone(unreachable[key])
+        else:
+            _publish(lake, together, scratch)
+    remember_published(lake, [attempt.file.checked for attempt in attempts if attempt.is_published])
     ended = [row for attempt in attempts for row in attempt.operations.rows]
     for attempt in attempts:
         if rows := earlier.get(attempt.file.delivery.file_key):
@@ -88,7 +98,13 @@ class _Attempt:
         tables = [
             (table.level.path, wanted_table_name(file.sourcefile.table, table)) for table in file.tables
         ]
-        self.operations = start_operations(job, tables)
+        # Table names come from the file's own keys, which may not be shown.
+        whole_file = [(ROOT, file.sourcefile.table)]
+        self.operations = start_operations(job, whole_file if file.checked.holds else tables)
+
+    @property
+    def is_published(self) -> bool:
+        return self.operations.rows[0].status == Status.PUBLISHED
 
     def end(self, outcome: Outcome) -> None:
         if isinstance(outcome, PublishError):
@@ -113,7 +129,7 @@ class _Attempt:
         current = {row.publish_id for row in self.operations.rows}
         gone = Operations(self.job, [row for row in earlier if row.publish_id not in current])
         gone.set_status(Status.PUBLISHED, error="The file no longer has rows for this table.")
-        return gone.rows if self.operations.rows[0].status == Status.PUBLISHED else []
+        return gone.rows if self.is_published else []
 
 
 def _fail(operations: Operations, error: PublishError) -> None:

@@ -6,22 +6,16 @@ from pathlib import Path
 from dls_core.errors import PermanentError
 from dls_core.formats.level_files import open_levels, write_levels
 from dls_core.formats.levels import ParsedFile
-from dls_core.formats.reading import read_file
+from dls_core.holds.feed import Feed
 from dls_core.lake.rows import Step
 from dls_core.lake.sourcefiles import Normalization, SourceFile
 from dls_core.lake.store import ObjectStore
 from dls_core.pipeline.job import Job, zone_folder
 
 
-def parse(copy: Path, sourcefile: SourceFile, folder: Path) -> ParsedFile:
+def parse(copy: Path, feed: Feed, folder: Path) -> ParsedFile:
     (folder / "work").mkdir()
-    return read_file(
-        copy,
-        folder / "work",
-        file_type=sourcefile.file_type,
-        options=sourcefile.options,
-        nested_as_json=sourcefile.target.normalization is Normalization.NONE,
-    )
+    return feed.read(copy, folder / "work")
 
 
 def keep_in_trusted(

@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from dls_core.errors import PermanentError
+from dls_core.holds.hold import Cause
 
 
 class ErrorType(StrEnum):
@@ -10,7 +11,6 @@ class ErrorType(StrEnum):
     CONTRACT_DOES_NOT_FIT_TABLE = "ContractDoesNotFitTable"
     TYPE_CONFLICT = "TypeConflict"
     MISSING_COLUMN = "MissingColumn"
-    OTHER_SHEETS = "OtherSheets"
     NULL_MERGE_KEY = "NullMergeKey"
     REPEATED_MERGE_KEY = "RepeatedMergeKey"
     RESENT_WITH_OTHER_CONTENT = "ResentWithOtherContent"
@@ -25,6 +25,6 @@ class ErrorType(StrEnum):
 
 
 class PublishError(PermanentError):
-    def __init__(self, error_type: ErrorType, message: str) -> None:
+    def __init__(self, error_type: ErrorType | Cause, message: str) -> None:
         super().__init__(message)
         self.error_type = error_type

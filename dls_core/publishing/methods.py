@@ -114,7 +114,7 @@ def _overwrite(now: _Situation) -> Decision:
         key = file.delivery.file_key
         if held and max(held) > order_of(file.delivery):
             decision.effects[key] = Effect.SUPERSEDED
-        elif not file.parsed.records and not file.sourcefile.target.allow_empty:
+        elif not file.checked.records and not file.sourcefile.target.allow_empty:
             decision.effects[key] = Effect.EMPTY
         else:
             decision.effects[key], decision.only_file = Effect.REPLACES, key

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from dls_core.contracts.contract import Contract
 from dls_core.errors import RetryableError
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import Claim, SkipMark
@@ -51,7 +52,10 @@ def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcom
     target = open_target(lake, sourcefile, scratch)
     with lake.store.lock(target_lock(target.key), _LOCK_WAIT_SECONDS):
         # Another worker may have converted the tables since, and they must not be converted back.
-        if types_in_force(lake, sourcefile) != types:
+        checked_under, published_under = (
+            _data_types(one) for one in (files[0].checked.feed.types, types.contract if types else None)
+        )
+        if types_in_force(lake, sourcefile) != types or checked_under != published_under:
             raise RetryableError(f"The contract of {sourcefile.key} changed during the publish.")
         skipped = skipped_files(lake, [file.delivery.file_key for file in files])
         yield from (unfit | skipped).items()
@@ -65,6 +69,10 @@ def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcom
         guards = guards_of(lake, target)
         for together in ([file] for file in staged) if guards else _without_repeated_paths(staged):
             yield from _publish_or_split(lake, target, together, guards)
+
+
+def _data_types(contract: Contract | None) -> object:
+    return contract and {key: field.data_type for key, field in contract.keyed_fields()}
 
 
 def _convert_tables(target: TargetTables, staged: Sequence[StagedFile], scratch: Path) -> None:
@@ -120,7 +128,7 @@ def _claim(lake: Lake, target: TargetTables, file: FileToPublish, decision: Deci
         modified_at=delivery.modified_at,
         sha256=delivery.sha256 or "",
         size_bytes=delivery.size_bytes,
-        records=file.parsed.records,
+        records=file.checked.records,
         effect=decision.effects[delivery.file_key],
         completes=decision.completed.get(delivery.file_key),
         claimed_at=lake.clock(),

@@ -6,6 +6,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from dls_core.formats.levels import ParsedFile
+from dls_core.holds.checking import Checked
+from dls_core.holds.hold import held_error
 from dls_core.lake.rows import Delivery
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.profiling.conversion import Converter
@@ -15,20 +17,29 @@ from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.flatten import FlatRows, FlatTable, flat_rows, flat_tables
 from dls_core.publishing.native_types import storable, wider
 from dls_core.publishing.shapes import FILE_KEY, PARENT_ID, ROW_ID, FieldId
-from dls_core.publishing.sheets import check_sheets
 from dls_core.publishing.spool import Spool
 
 
 @dataclass(frozen=True)
 class FileToPublish:
-    delivery: Delivery
-    sourcefile: SourceFile
-    parsed: ParsedFile
+    checked: Checked
     published_before: bool = False
     # An admin has chosen to publish it whatever the monitors say.
     overrules_gate: bool = False
     # The publisher fills this in from the contract, if there is one.
     types: ContractTypes | None = None
+
+    @property
+    def delivery(self) -> Delivery:
+        return self.checked.delivery
+
+    @property
+    def sourcefile(self) -> SourceFile:
+        return self.checked.feed.sourcefile
+
+    @property
+    def parsed(self) -> ParsedFile:
+        return self.checked.parsed
 
     @property
     def tables(self) -> list[FlatTable]:
@@ -55,8 +66,8 @@ class StagedFile:
 
 
 def stage(file: FileToPublish, scratch: Path) -> StagedFile:
-    if file.types:
-        check_sheets(file.parsed, file.types.contract)
+    if holds := file.checked.holds:
+        raise PublishError(holds[0].cause, held_error(holds))
     flats, key = file.tables, file.delivery.file_key
     converters = _converters(file, flats)
     tables = {
@@ -73,13 +84,13 @@ def _converters(file: FileToPublish, flats: list[FlatTable]) -> dict[FieldId, Co
     fields = [field for flat in flats for field in flat.fields]
     if file.types is None:
         return {field.id: storable for field in fields}
-    levels, formats = {level.path: level for level in file.parsed.levels}, file.types.formats(file.parsed)
+    levels, formats = {level.path: level for level in file.parsed.levels}, file.checked.formats.decisions
     return {
         one.id: file.types.converter(
             one.id,
             levels[one.id.level].column(one.field.column),
             one.field.origin,
-            formats.get(one.id),
+            formats[one.id].format if one.id in formats else None,
             file.delivery.day,
         )
         for one in fields

@@ -9,9 +9,10 @@ import pyarrow as pa
 from dls_core.contracts.contract import FieldKey
 from dls_core.contracts.registry import registry_for
 from dls_core.formats.paths import child_path
+from dls_core.holds.feed_history import hidden_fields
 from dls_core.lake.catalog import Kind
 from dls_core.lake.lake import Lake
-from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.sourcefiles import SourceFile, sourcefile_key
 from dls_core.lake.sql import literal
 from dls_core.quality.monitors import Monitor
 from dls_core.quality.rules import Metric, Rule
@@ -64,9 +65,11 @@ class HiddenColumns:
         target = table.rpartition(".")[2].partition("__")[0].casefold()
         if target not in self._marked:
             sources = self._sources_by_target().get(target)
-            contracts = registry_for(self._lake).many(sources).values() if sources else []
+            contracts = registry_for(self._lake).many(sources) if sources else {}
             self._marked[target] = {
-                key for one in contracts for key, field in one.keyed_fields() if field.exclude_from_profiling
+                key
+                for source, one in contracts.items()
+                for key in hidden_fields(self._lake, sourcefile_key(*source), one)
             }
         return self._marked[target]
 

@@ -6,6 +6,7 @@ from datetime import UTC, timedelta
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dls_core.holds.hold import Cause
 from dls_core.lake.lake import Lake
 from dls_core.publishing.failures import ErrorType
 from dls_core.trace.mirroring.mirror import mirror_of
@@ -22,6 +23,7 @@ _STATES = """
             bool_or(outcome = 'skipped') as any_skipped, bool_or(outcome = 'failed') as any_failed,
             bool_or(outcome = 'in_progress') as any_running, max(event_at) as event_at,
             bool_or(outcome = 'failed' and error_type = $blocked) as any_blocked,
+            bool_or(outcome = 'failed' and list_contains($held, error_type)) as any_held,
             arg_min(target_table, length(source_level)) as target_table,
             arg_max(error, (outcome = 'failed', event_at)) as publish_error
         from operations semi join found using (file_key) group by file_key
@@ -33,7 +35,7 @@ _STATES = """
     select file_key, file_name, size_bytes, detected_at, landing_url, raw_url, trusted_url, started_at,
         started_at + to_seconds($kept) as expires_at, coalesce(expires_at < $now, false) as expired,
         published, not published and coalesce(any_skipped, false) as skipped,
-        coalesce(any_blocked, false) as blocked, target_table,
+        coalesce(any_blocked, false) as blocked, coalesce(any_held, false) as held, target_table,
         case when skipped then 'skipped' when any_failed then 'failed' when any_running then 'in_progress'
              when published then 'published' when error is not null then 'failed' else 'in_progress'
         end as outcome,
@@ -65,5 +67,10 @@ def file_states(lake: Lake, file_keys: Sequence[str]) -> pa.Table:
         db.register("first_starts", first_starts)
         return db.sql(
             _STATES,
-            params={"kept": kept.total_seconds(), "now": now, "blocked": ErrorType.QUALITY_BLOCKED.value},
+            params={
+                "kept": kept.total_seconds(),
+                "now": now,
+                "blocked": ErrorType.QUALITY_BLOCKED.value,
+                "held": [cause.value for cause in Cause],
+            },
         ).to_arrow_table()

@@ -6,6 +6,7 @@ from datetime import datetime
 
 import pyarrow as pa
 
+from dls_core.holds.hold import HELD
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import Step
 from dls_core.trace.filters import NO_FILTERS, Filters
@@ -39,6 +40,10 @@ class TracedFile:
     published_url: str | None
     published_at: datetime | None
 
+    @property
+    def is_held(self) -> bool:
+        return (self.error or "").startswith(HELD)
+
 
 @dataclass(frozen=True)
 class FilePage:
@@ -64,6 +69,14 @@ def file_page(
 ) -> FilePage:
     rows = file_rows(lake, window, filters, limit, offset)
     return FilePage(traced_files(rows), count_files(lake, window, filters))
+
+
+def find_file(lake: Lake, file_key: str) -> TracedFile | None:
+    """Whenever it arrived."""
+    with mirror_of(lake).files_among(pa.table({"file_key": [file_key]})) as db:
+        query = f"select {_selected(COLUMNS)} from among where file_key = ? order by reached desc limit 1"
+        rows = db.sql(query, params=[file_key]).to_arrow_table()
+    return next(iter(traced_files(rows)), None)
 
 
 def count_files(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> int:
@@ -116,9 +129,12 @@ def count_published(lake: Lake, window: Window, file_keys: Sequence[str], since:
 
 def file_listing(columns: Sequence[str] = COLUMNS, table: str = "files") -> Listing:
     """Of fields of `TracedFile`."""
+    return Listing(table, _selected(columns), "detected_at", "file_key")
+
+
+def _selected(columns: Sequence[str]) -> str:
     last_seen_on = f"{[step.value for step in STEPS]}[furthest + 1] as last_seen_on"
-    selected = ", ".join(last_seen_on if column == "last_seen_on" else column for column in columns)
-    return Listing(table, selected, "detected_at", "file_key")
+    return ", ".join(last_seen_on if column == "last_seen_on" else column for column in columns)
 
 
 def traced_files(rows: pa.Table) -> list[TracedFile]:

@@ -136,7 +136,9 @@ def _from_values(column: Column, fields: list[FieldProfile]) -> Iterator[Suggest
     is_text = str(column.type) == "string"
     listed = sorted({top.value for field in fields for top in field.top_values})
     is_complete = all(sum(top.count for top in field.top_values) == field.count for field in fields)
-    if is_text and is_complete and len(listed) <= min(12, values / 5):
+    # A typed field's profile counts words such as NULL as nulls, and a text column keeps them.
+    is_verbatim = all(field.type is DataType.VARCHAR or not field.nulls for field in fields)
+    if is_text and is_complete and is_verbatim and len(listed) <= min(12, values / 5):
         reason = f"{values:,} recent values are all one of these."
         yield _suggested("Only allowed values", reason, columns=columns, values=listed)
     is_number = not is_text and all(field.type in (DataType.INTEGER, DataType.DECIMAL) for field in fields)

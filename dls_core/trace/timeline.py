@@ -1,5 +1,7 @@
 """All that happened to one file: every attempt, its publishes, its deviations and the actions taken on it."""
 
+import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -7,9 +9,13 @@ from enum import StrEnum
 from dls_core.contracts.deviations import Deviation, compare
 from dls_core.contracts.registry import registry_for
 from dls_core.errors import DlsError
+from dls_core.formats.decisions import described
 from dls_core.formats.paths import child_path
+from dls_core.holds.hold import HELD, Cause
+from dls_core.holds.readings import formats_of, left_out_of
+from dls_core.holds.shape_check import field_name
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import FileEvent, PublishEvent, Step
+from dls_core.lake.rows import FileEvent, FileReading, PublishEvent, Step
 from dls_core.lake.settings import ZoneNames
 from dls_core.lake.sql import literal
 from dls_core.profiling.stored import StoredProfile, from_rows
@@ -17,6 +23,7 @@ from dls_core.trace.files import TracedFile
 from dls_core.trace.mirroring.folds import STEPS
 from dls_core.trace.statuses import Status, status_of
 from dls_core.trace.validation.issues import fold_siblings
+from dls_core.wording import counted
 
 
 class Outcome(StrEnum):
@@ -27,6 +34,9 @@ class Outcome(StrEnum):
     ACTION = "action"
     DEVIATION = "deviation"
     NOT_CHECKED = "not_checked"
+    HELD = "held"
+    READ = "read"
+    LEFT_OUT = "left_out"
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,7 @@ _OF_STATUS = {
     Status.SKIPPED: Outcome.SKIPPED,
     Status.IN_PROGRESS: Outcome.STARTED,
 }
+_MARKS = {".": "a decimal point", ",": "a decimal comma"}
 
 
 def timeline(lake: Lake, file: TracedFile) -> list[Moment]:
@@ -59,7 +70,10 @@ def timeline(lake: Lake, file: TracedFile) -> list[Moment]:
         for row in actions.to_pylist()
     ]
     ranked += [_attempt(event, names) for event in attempts]
-    ranked += [_publish(event) for event in publishes]
+    ranked += [_publish(event) for event in publishes if event.error_type not in tuple(Cause)]
+    readings = lake.readings.rows(f"day = '{day}' and file_key = {key}")
+    if latest := max(readings, key=lambda reading: reading.read_at, default=None):
+        ranked += [(STEPS.index(Step.PROFILE) + 0.2 + n / 1e6, one) for n, one in enumerate(_reading(latest))]
     # Right after the step that made the profile, whose time can be a little later than the profile's own.
     profiled = [moment.at for rank, moment in ranked if rank == STEPS.index(Step.PROFILE)]
     for stored in from_rows(lake.profiles.rows(f"day = '{day}' and file_key = {key}")):
@@ -67,6 +81,17 @@ def timeline(lake: Lake, file: TracedFile) -> list[Moment]:
         ranked += [(STEPS.index(Step.PROFILE) + 0.1, moment) for moment in _deviations(lake, stored, at)]
     ordered = sorted(dict.fromkeys(ranked), key=lambda item: (item[1].at, item[0], item[1].what))
     return [moment for _, moment in ordered]
+
+
+def _reading(reading: FileReading) -> Iterator[Moment]:
+    facts = [counted(reading.records, "record"), *described(json.loads(reading.decisions))]
+    for key, used in formats_of(reading).items():
+        if used.format and not used.is_doubted:
+            facts.append(f"{field_name(key)} with {_MARKS.get(used.format, used.format)}")
+    yield Moment(reading.read_at, Outcome.READ, "How it was read", " · ".join(facts))
+    for part in left_out_of(reading):
+        rows = f" ({counted(part.rows, 'row')})" if part.rows > 1 else ""
+        yield Moment(reading.read_at, Outcome.LEFT_OUT, part.place + rows, part.reason)
 
 
 def _deviations(lake: Lake, stored: StoredProfile, at: datetime) -> list[Moment]:
@@ -96,6 +121,8 @@ def _attempt(event: FileEvent, names: ZoneNames) -> tuple[float, Moment]:
     word = (event.step or "").strip().lower()
     rank, what = (STEPS.index(Step(word)), names.of(Step(word))) if word in STEPS else (len(STEPS), word)
     outcome = Outcome.FAILED if event.error else Outcome.DONE if event.url else Outcome.STARTED
+    if (event.error or "").startswith(HELD):
+        outcome = Outcome.HELD
     return rank, Moment(event.event_at or event.detected_at, outcome, what, event.error or event.url or "")
 
 

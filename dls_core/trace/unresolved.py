@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from dls_core.holds.hold import HELD
 from dls_core.lake.lake import Lake
 from dls_core.trace.files import FilePage, file_listing, traced_files
 from dls_core.trace.filters import Condition, among
@@ -25,6 +26,13 @@ def unmatched_files(lake: Lake, limit: int | None = 50, offset: int = 0) -> File
     """Those that stay in Landing because no source file, or more than one, matches them; newest first."""
     where = Condition("sourcefile is null and furthest = 0 and error is not null", {})
     return _page(lake, where, limit, offset)
+
+
+def held_files(lake: Lake, sourcefile_key: str) -> list[str]:
+    """The keys of a source file's unpublished files that are held."""
+    query = "select file_key from leftover_files where source = ? and starts_with(error, ?)"
+    with mirror_of(lake).leftovers() as db:
+        return [key for (key,) in db.execute(query, [sourcefile_key, HELD]).fetchall()]
 
 
 def _page(lake: Lake, where: Condition, limit: int | None, offset: int) -> FilePage:

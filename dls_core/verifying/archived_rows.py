@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from dls_core.errors import PermanentError
 from dls_core.formats.levels import ParsedFile
+from dls_core.holds.feed import Feed
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.lake.store import ObjectStore
 from dls_core.pipeline.archive_step import checksum_of
@@ -30,7 +31,7 @@ def parse_archived(
     store.download(raw_key, copy)
     if checksum_of(copy) != sha256:
         raise PermanentError("The archived copy differs from its checksum.")
-    return parse(copy, sourcefile, folder)
+    return parse(copy, Feed(sourcefile), folder)
 
 
 def delivered_rows(

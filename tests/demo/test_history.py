@@ -67,6 +67,8 @@ def test_the_demo_has_failed_publishes_of_the_last_day_and_a_skipped_one(tmp_pat
         "RepeatedMergeKey": 1,
         "MissingColumn": 1,
         "QualityBlocked": 1,
+        "HeldUnrecognised": 1,
+        "HeldMissingField": 1,
         "skipped": 1,
     }
 

@@ -168,6 +168,8 @@ def sheet_records(sheet):
 
 
 def sheet_value(cell):
+    if cell == "#N/A":
+        return None
     if not isinstance(cell, float):
         return cell
     # Excel shows 15 digits of a fraction.

@@ -100,7 +100,7 @@ def test_merge_gives_each_key_to_the_newest_delivery_and_children_follow(lake, d
     [
         ("id,v\n7,a\n8,b\n7,c\n", "RepeatedMergeKey", "Row 3 has the same merge key (ID) as row 1"),
         ("id,v\n7,a\n,b\n", "NullMergeKey", "row 2"),
-        ("other,v\n7,a\n", "NullMergeKey", '"ID"'),
+        ("other,v\n7,a\n", "HeldMissingField", "lacks id"),
     ],
 )
 def test_bad_merge_keys_fail_the_file_and_leave_the_table(lake, content, error_type, said):

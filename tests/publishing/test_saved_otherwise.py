@@ -8,6 +8,7 @@ import pyarrow as pa
 from dls_core.actions.contracts import write_contract
 from tests.support.contracts import contract_json
 from tests.support.feeds import STEWARD, drop, published_rows, published_tables, register, work
+from tests.support.holds import choose, table, traced
 from tests.support.parquet import parquet
 from tests.support.workbooks import workbook
 from tests.support.worker import errors
@@ -36,7 +37,10 @@ def test_merge_keys_meet_however_they_are_spelled(lake):
         "d": "day,units,amount\n2026-03-14 00:00:00,15000.0,29.02\n",
     }
     assert deliver(lake, "csv", files, target={"method": "merge", "keys": ["Day", "units"]}) == CLEAN
-    assert errors(lake) == {}
+    # Its 1.200 has a decimal comma beside it, and the first file had a point.
+    assert errors(lake).keys() == {"orders_b"}
+    assert choose(lake, traced(lake, "orders_b"), "1200").published_at
+    assert table(lake, *HEADER) == sorted(CLEAN, key=str)
 
 
 def test_what_does_not_fit_names_its_cause(lake):
@@ -60,7 +64,5 @@ def test_a_workbook_with_numbers_typed_as_text(lake):
 
 def test_a_workbook_that_gains_a_sheet_fills_no_other_table(lake):
     content = workbook(Notes=[["Made on Monday"]], Orders=[HEADER, [date(2026, 3, 2), 1200, 1234.5]])
-    assert deliver(lake, "excel", {"a": content}) == []
-    assert published_tables(lake) == []
-    assert "(Notes, Orders)" in errors(lake)["orders_a"]
-    assert "option sheet" in errors(lake)["orders_a"]
+    assert deliver(lake, "excel", {"a": content}) == CLEAN[:1]
+    assert published_tables(lake) == ["shop_orders"]

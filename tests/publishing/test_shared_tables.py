@@ -34,7 +34,7 @@ def deliver(lake, name, content):
 def test_a_column_has_the_widest_type_whoever_published_last(lake, other, value, kind):
     share(lake, {"n": "Integer"}, other)
     for number, (name, text) in enumerate([("orders", "1"), ("returns", value), ("orders", "3")]):
-        values = deliver(lake, f"{name}_{number}", f"n\n{text}\n")
+        values = deliver(lake, f"{name}_{number}", f"n,m\n{text},\n")
         assert {type(one) for one in values} == {kind}
     assert values == sorted(map(kind, ["1", value, "3"]))
     assert (errors(lake), verify(lake).findings) == ({}, [])

@@ -122,7 +122,11 @@ def test_parquet_keeps_its_types_and_widens_them(lake):
         parquet(n=pa.array([1], pa.int32()), d=[Decimal("1.5")], t=[time(9)], **first),
     )
     work(lake)
-    drop(lake, "shop/orders_2.parquet", parquet(n=[2**40], d=[Decimal("10.125")]))
+    drop(
+        lake,
+        "shop/orders_2.parquet",
+        parquet(n=[2**40], d=[Decimal("10.125")], t=pa.nulls(1, pa.time64("us"))),
+    )
     work(lake)
     assert sorted(data(lake), key=len) == [
         {"n": 2**40, "d": Decimal("10.125")},
@@ -178,9 +182,9 @@ def leaves(value):
 
 def test_public_json_files_keep_every_value(lake, shared_data):
     paths = [*shared_data.glob("github-webhooks/*.json"), shared_data / "vega-datasets/penguins.json"]
-    register(lake, file_type="json", pattern="*.json")
     for path in paths:
-        drop(lake, path.name, path.read_bytes())
+        register(lake, name=path.parent.name, file_type="json", pattern=f"{path.parent.name}/*")
+        drop(lake, f"{path.parent.name}/{path.name}", path.read_bytes())
     work(lake)
     expected = [leaf for path in paths for leaf in leaves(json.loads(path.read_bytes(), parse_float=str))]
     found = leaves([data(lake, table) for table in published_tables(lake)])

@@ -15,6 +15,7 @@ from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.text import as_markdown
 from dls_core.ui.time_window import window_parameters
+from dls_core.ui.tracing.hold_panel import draw_hold
 from dls_core.ui.tracing.retrigger_dialog import ICONS, confirm_retrigger, draw_receipt
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
@@ -59,7 +60,9 @@ def _draw_cures(visit: Visit, selected: frozenset[str], total: int) -> None:
         return unresolved_files(visit.lake, None, only=selected).files
 
     file = next(iter(chosen()), None) if len(selected) == 1 else None
-    if file and file.error:
+    if file and file.is_held:
+        draw_hold(visit, file, "unresolved")
+    elif file and file.error:
         with st.container(border=True, gap="xsmall"):
             st.text(file.error)
             st.code(file.file_key, language=None, width="content")
@@ -97,6 +100,8 @@ def _remedy(file: TracedFile, zones: ZoneNames) -> str:
     cure = (RECOVER if file.trusted_url else LOAD_TRUSTED if file.raw_url else LOAD_RAW).label(zones)
     if not file.error:
         return f"Check that a worker runs, then {cure}"
+    if file.is_held:
+        return "Select it to see what differs"
     if not file.sourcefile:
         return f"Match it on Sources, then {cure}"
     return f"Fix the cause, then {cure}"

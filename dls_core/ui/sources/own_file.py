@@ -13,6 +13,7 @@ from dls_core.ui.errors import errors_shown
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.sources.sourcefile_form import SentFile, last_sent_file, open_form
 from dls_core.ui.text import as_markdown, as_message
+from dls_core.ui.tracing.hold_panel import draw_hold
 from dls_core.ui.visit import Visit
 
 _NOTICED_WITHIN = timedelta(seconds=20)
@@ -73,6 +74,9 @@ def _draw_waiting(visit: Visit, sent: SentFile) -> None:
 def _draw_outcome(visit: Visit, source: SourceFile, file: TracedFile) -> None:
     name = as_markdown(file.file_name)
     its_own = without_filters() | {"sourcefile": source.key, "window": None, "from": None, "to": None}
+    if file.is_held:
+        draw_hold(visit, file, "sent")
+        return
     with st.container(horizontal=True, vertical_alignment="center"):
         if file.published_at:
             table = as_markdown(source.target_key)

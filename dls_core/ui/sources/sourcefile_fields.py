@@ -11,7 +11,15 @@ from dls_core.errors import InvalidInput
 from dls_core.lake.connections import connection_names
 from dls_core.lake.postgres import takes_deliveries
 from dls_core.lake.read_options import FileType, ReadOptions
-from dls_core.lake.sourcefiles import Method, Normalization, OnResend, SourceFile, Target, Weekday
+from dls_core.lake.sourcefiles import (
+    HoldOrPublish,
+    Method,
+    Normalization,
+    OnResend,
+    SourceFile,
+    Target,
+    Weekday,
+)
 from dls_core.ui.text import as_markdown
 
 Values = dict[str, object]
@@ -34,6 +42,9 @@ LABELS = {
     "null_values": "Texts that mean no value",
     "options": "Reading",
     "quote": "Quote character (CSV)",
+    "escape": "Quotes inside values (CSV)",
+    "units_row": "A row of units under the header",
+    "trailer_rows": "Trailer rows, where there are any",
     "skip_rows": "Rows above the header",
     "skip_last_rows": "Rows below the data",
     "header": "The file has a header row",
@@ -47,6 +58,8 @@ LABELS = {
     "keys": "Merge keys",
     "normalization": "Normalisation",
     "on_resend": "When a file comes again, changed",
+    "on_missing_field": "When a required field is missing",
+    "on_new_field": "When a new field comes",
     "partition_by": "Partition by",
     "allow_empty": "A file with no rows may empty the table",
 }
@@ -139,14 +152,30 @@ def _reading(old: ReadOptions) -> Values:
             **_field("record_element"), value=old.record_element or "", placeholder="Detected"
         ).strip(),
     }
-    left, middle, right = st.columns([1, 1, 2])
     typed |= {
-        "skip_last_rows": left.number_input(
+        "escape": first.selectbox(
+            **_choice("escape", [None, "double", "backslash"], old.escape),
+            format_func={
+                None: "Detected",
+                "double": 'Doubled ("")',
+                "backslash": 'Backslash (\\")',
+            }.__getitem__,
+        ),
+        "skip_last_rows": second.number_input(
             **_field("skip_last_rows"), value=old.skip_last_rows, min_value=0, step=1, placeholder="Detected"
         ),
-        "null_values": middle.multiselect(**_words("null_values", old.null_values)),
-        "list_elements": right.multiselect(**_words("list_elements", old.list_elements)),
-        "header": st.checkbox(**_field("header"), value=old.header),
+        "null_values": third.multiselect(**_words("null_values", old.null_values)),
+        "list_elements": fourth.multiselect(**_words("list_elements", old.list_elements)),
+        "units_row": first.selectbox(
+            **_choice("units_row", [None, True, False], old.units_row),
+            format_func={None: "Not set", True: "Yes, leave it out", False: "No, it is data"}.__getitem__,
+        ),
+        "trailer_rows": second.number_input(
+            **_field("trailer_rows"), value=old.trailer_rows, min_value=1, step=1, placeholder="Not set"
+        ),
+        "header": third.container(height="stretch", vertical_alignment="bottom").checkbox(
+            **_field("header"), value=old.header
+        ),
     }
     return {name: value for name, value in typed.items() if value not in (None, "")}
 
@@ -171,6 +200,10 @@ def _target(old: Target) -> Values:
             help="The deployment's PostgreSQL connections are listed here.",
         )
         or None,
+        "on_missing_field": second.selectbox(
+            **_choice("on_missing_field", [*HoldOrPublish], old.on_missing_field)
+        ),
+        "on_new_field": third.selectbox(**_choice("on_new_field", [*HoldOrPublish], old.on_new_field)),
         "allow_empty": st.checkbox(**_field("allow_empty"), value=old.allow_empty),
     }
 

@@ -6,13 +6,15 @@ from datetime import datetime
 import streamlit as st
 
 from dls_core.actions.catalog import save_sourcefile
-from dls_core.actions.first_delivery import add_with_file
+from dls_core.actions.first_delivery import add_with_file, preview_upload
 from dls_core.actions.mistakes import Mistakes, validated
+from dls_core.errors import UnreadableFile
 from dls_core.lake.read_options import FileType
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.ui.errors import errors_shown, show_mistakes
+from dls_core.ui.file_preview import draw_preview
 from dls_core.ui.notices import rerun_with_notice
-from dls_core.ui.sources.sourcefile_fields import LABELS, draw_fields
+from dls_core.ui.sources.sourcefile_fields import LABELS, Values, draw_fields
 from dls_core.ui.text import as_markdown
 from dls_core.ui.visit import Visit
 
@@ -21,6 +23,7 @@ _SENT = "sent_file"
 _BLANK = SourceFile.model_construct(
     system="", name="", pattern="", file_type=FileType.CSV, expected_per_day=1
 )
+_ANY_SOURCEFILE = {"system": "any", "name": "any", "pattern": "*", "expected_per_day": 0}
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,10 @@ def _form(visit: Visit, draft: _Draft) -> None:
     with st.form("sourcefile", border=False, enter_to_submit=False):
         values = draw_fields(draft.sourcefile, visit.zones.landing, name_is_fixed=bool(draft.based_on))
         label = "Save and send the file" if draft.upload else "Save"
-        saving = st.form_submit_button(label, type="primary", key="save_sourcefile")
+        with st.container(horizontal=True):
+            saving = st.form_submit_button(label, type="primary", key="save_sourcefile")
+            if draft.upload:
+                st.form_submit_button("Read it again", key="read_again", help="With the options above.")
     if saving:
         with errors_shown():
             try:
@@ -77,6 +83,26 @@ def _form(visit: Visit, draft: _Draft) -> None:
             else:
                 _close()
                 rerun_with_notice(f"{sourcefile.key} is saved.")
+    if draft.upload:
+        with errors_shown(), st.container(gap="xsmall", key="upload_preview"):
+            _draw_rows(values, *draft.upload, quietly=saving)
+
+
+def _draw_rows(values: Values, name: str, content: bytes, *, quietly: bool) -> None:
+    """`quietly`: saving has shown the same mistakes already."""
+    reading = {key: values[key] for key in ("file_type", "options")}
+    try:
+        sourcefile = validated(SourceFile, _ANY_SOURCEFILE | reading)
+        preview = preview_upload(sourcefile, name, content)
+    except Mistakes as wrong:
+        if not quietly:
+            show_mistakes(wrong, LABELS)
+    except UnreadableFile:
+        if not quietly:
+            raise
+    else:
+        st.markdown("**The file as it will be read**")
+        draw_preview(preview)
 
 
 def _save(visit: Visit, sourcefile: SourceFile, draft: _Draft) -> None:

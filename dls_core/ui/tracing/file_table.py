@@ -3,9 +3,10 @@
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.actions.retrigger import KINDS
+from dls_core.actions.retrigger import KINDS, PUBLISH_ANYWAY, SKIP
 from dls_core.lake.rows import Step
 from dls_core.lake.settings import ZoneNames
+from dls_core.trace.file_states import file_states
 from dls_core.trace.files import TracedFile, file_page, file_parts, file_rows
 from dls_core.trace.filters import Filters
 from dls_core.trace.timeline import Moment, Outcome, timeline
@@ -13,6 +14,8 @@ from dls_core.trace.window import Window
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.states import Tone, verdict_badge
 from dls_core.ui.text import as_markdown, wall_clock
+from dls_core.ui.tracing.hold_panel import draw_hold
+from dls_core.ui.tracing.publish_cures import cure_button
 from dls_core.ui.visit import Visit
 
 _BADGES = {
@@ -23,6 +26,9 @@ _BADGES = {
     Outcome.ACTION: ("Action", Tone.BUSY),
     Outcome.DEVIATION: ("Deviation", Tone.WARNING),
     Outcome.NOT_CHECKED: ("Unchecked", Tone.NEUTRAL),
+    Outcome.HELD: ("Held", Tone.WARNING),
+    Outcome.READ: ("Read", Tone.NEUTRAL),
+    Outcome.LEFT_OUT: ("Left out", Tone.NEUTRAL),
 }
 _MOMENTS_SHOWN = 100
 
@@ -79,6 +85,12 @@ def _draw_timeline(visit: Visit, file: TracedFile) -> None:
     with st.container(border=True, key="timeline", gap="xsmall"):
         st.subheader(f"Timeline of {as_markdown(file.file_name or file.file_key)}", anchor=False)
         st.code(file.file_key, language=None, width="content")
+        if file.is_held:
+            draw_hold(visit, file, "timeline")
+            states = file_states(visit.lake, [file.file_key])
+            with st.container(horizontal=True):
+                for kind in (SKIP, PUBLISH_ANYWAY):
+                    cure_button(visit, f"timeline_{kind.name}", kind.label(visit.zones), kind, states)
         if len(moments) > _MOMENTS_SHOWN:
             st.caption(f"The latest {_MOMENTS_SHOWN} of {len(moments):,} entries.")
         for moment in moments[-_MOMENTS_SHOWN:]:
@@ -93,4 +105,6 @@ def _draw_timeline(visit: Visit, file: TracedFile) -> None:
 
 def _what(moment: Moment, zones: ZoneNames) -> str:
     kind = KINDS.get(moment.what) if moment.outcome is Outcome.ACTION else None
+    if moment.outcome is Outcome.ACTION and kind is None:
+        return moment.what.replace("_", " ").capitalize()
     return kind.label(zones) if kind else moment.what

@@ -9,10 +9,12 @@ import streamlit as st
 from dls_core.actions.retrigger import LOAD_TRUSTED, PUBLISH_ANYWAY, RECOVER, RESTART, SKIP, Kind, plan_keys
 from dls_core.lake.access import Permission
 from dls_core.lake.sql import literal
+from dls_core.trace.files import find_file
 from dls_core.trace.window import Window
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.text import as_markdown
 from dls_core.ui.time_window import window_parameters
+from dls_core.ui.tracing.hold_panel import draw_hold
 from dls_core.ui.tracing.retrigger_dialog import ICONS, confirm_retrigger
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
@@ -21,7 +23,7 @@ _MOST_KEYS_IN_A_LINK = 100
 _UNRESOLVED = ~pc.field("published") & ~pc.field("skipped")
 _TAKES = {
     RESTART: ~pc.field("expired") & pc.field("trusted_url").is_valid(),
-    PUBLISH_ANYWAY: ~pc.field("expired") & pc.field("blocked"),
+    PUBLISH_ANYWAY: ~pc.field("expired") & (pc.field("blocked") | pc.field("held")),
     RECOVER: _UNRESOLVED & pc.field("detected_at").is_valid(),
     SKIP: _UNRESOLVED & pc.field("detected_at").is_valid(),
 }
@@ -40,14 +42,24 @@ def cure_button(visit: Visit, key: str, label: str, kind: Kind, states: pa.Table
 
 
 def draw_blocked(visit: Visit, key: str, states: pa.Table) -> None:
-    """Only where a monitor has blocked some of the files."""
+    """Only where some of the files are held, or blocked by a monitor."""
     blocked = states.filter(pc.field("blocked"))
-    if blocked.num_rows:
+    if blocked.num_rows or states.filter(pc.field("held")).num_rows:
         cure_button(visit, f"{key}_anyway", "Publish anyway", PUBLISH_ANYWAY, states)
+    if blocked.num_rows:
         newest = blocked.slice(0, 1).to_pylist()[0]
         label = "See why it was blocked" if blocked.num_rows == 1 else "See why the newest was blocked"
         key = newest["file_key"]
         link_to("quality", label, table=newest["target_table"], file_key=key, **_connection(visit, key))
+
+
+def draw_newest_hold(visit: Visit, key: str, states: pa.Table) -> bool:
+    """False when none of the files is held."""
+    held = states.filter(pc.field("held"))
+    file = find_file(visit.lake, held["file_key"][0].as_py()) if held.num_rows else None
+    if file:
+        draw_hold(visit, file, key)
+    return file is not None
 
 
 def draw_obstacles(visit: Visit, states: pa.Table) -> None:

@@ -23,7 +23,7 @@ from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.pager import pager
 from dls_core.ui.text import as_markdown
-from dls_core.ui.tracing.publish_cures import cure_button, draw_blocked, draw_obstacles
+from dls_core.ui.tracing.publish_cures import cure_button, draw_blocked, draw_newest_hold, draw_obstacles
 from dls_core.ui.tracing.publish_rows import files_of, shown_files, shown_operations
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
@@ -93,9 +93,10 @@ def _draw_group(visit: Visit, window: Window, filters: PublishFilters, group: Fa
     ticked = files_of(selected)
     chosen = file_states(lake, ticked) if selected else states
     example = replace(filters, search=ticked[0]) if ticked else filters
-    for error in operation_rows(lake, window, example, 1)["error"].drop_null().to_pylist():
-        summary.code(error, language=None, wrap_lines=True)
     with summary:
+        if not draw_newest_hold(visit, key, chosen):
+            for error in operation_rows(lake, window, example, 1)["error"].drop_null().to_pylist():
+                st.code(error, language=None, wrap_lines=True)
         draw_obstacles(visit, chosen)
     files = counted(chosen.num_rows, "selected file" if selected else "file")
     with summary.container(horizontal=True, vertical_alignment="center"):

@@ -12,7 +12,7 @@ from dls_core.trace.publishes import PublishFilters, count_operations, operation
 from dls_core.trace.statuses import Status
 from dls_core.trace.window import Window
 from dls_core.ui.paged_table import Rows, paged_table
-from dls_core.ui.tracing.publish_cures import cure_button, draw_blocked, draw_obstacles
+from dls_core.ui.tracing.publish_cures import cure_button, draw_blocked, draw_newest_hold, draw_obstacles
 from dls_core.ui.tracing.publish_rows import files_of, shown_files, shown_operations, status_words
 from dls_core.ui.url_state import choices_in_url, set_in_url, text_in_url
 from dls_core.ui.visit import Visit
@@ -118,7 +118,11 @@ def draw_selection(visit: Visit, file_keys: list[str]) -> None:
         wrap=True,
     )
     chosen = states.filter(pc.field("file_key").isin(ticked)) if ticked else states.slice(0, 0)
-    if chosen.num_rows == 1 and (error := chosen["error"][0].as_py()):
+    if (
+        chosen.num_rows == 1
+        and not draw_newest_hold(visit, "files", chosen)
+        and (error := chosen["error"][0].as_py())
+    ):
         st.code(error, language=None, wrap_lines=True)
     draw_obstacles(visit, chosen)
     with st.container(horizontal=True, vertical_alignment="center"):

@@ -1,0 +1,141 @@
+"""Looking at a held file, and settling its hold so that the feed's held files go through."""
+
+import json
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from dls_core.actions.catalog import save_sourcefile, stored_version
+from dls_core.actions.contracts import write_contract
+from dls_core.actions.log import logged_action
+from dls_core.actions.mistakes import validated
+from dls_core.actions.retrigger import LOAD_TRUSTED, plan_keys
+from dls_core.actions.retrigger_sending import Result, apply_plan
+from dls_core.contracts.appending import optional, with_fields
+from dls_core.contracts.contract import Contract
+from dls_core.contracts.deviations import DeviationKind, accepting, compare
+from dls_core.errors import Conflict, NotFound
+from dls_core.holds.checking import Checked, check_delivery
+from dls_core.holds.feed import Feed, with_formats
+from dls_core.holds.feed_history import Settlement, Shape, editing_history
+from dls_core.holds.hold import Fix, Hold
+from dls_core.holds.readings import Past, readings_of
+from dls_core.lake.access import Actor, Permission
+from dls_core.lake.catalog import Kind
+from dls_core.lake.lake import Lake
+from dls_core.lake.sourcefiles import SourceFile, sourcefile_key
+from dls_core.pipeline.archive_step import fetch_archived
+from dls_core.pipeline.detection import find_deliveries
+from dls_core.publishing.feeds import declared_feed, with_columns
+from dls_core.trace.files import TracedFile
+from dls_core.trace.unresolved import held_files
+
+
+@dataclass(frozen=True)
+class HoldReview:
+    file_key: str
+    feed: Feed
+    sourcefile_version: int
+    # Under today's declarations. None are left if those have changed since it was held.
+    holds: tuple[Hold, ...]
+    # What accepting the file's fields comes to.
+    shape: Shape
+    may_lack: frozenset[str]
+    accepting_contract: Contract | None
+
+
+def review_hold(lake: Lake, actor: Actor, file: TracedFile) -> HoldReview:
+    """Reads the archived file again, since nothing that it holds is stored with the hold."""
+    actor.require(Permission.SEE_VALUES)
+    key = sourcefile_key(file.system or "", file.sourcefile or "")
+    version = stored_version(lake, Kind.SOURCEFILE, key)
+    sourcefile = lake.catalog.document(Kind.SOURCEFILE, key, SourceFile)
+    delivery = find_deliveries(lake, [file.file_key], file.detected_at).get(file.file_key)
+    if sourcefile is None or delivery is None:
+        raise NotFound(f"The source file {key} is gone, or another pipeline took this file in.")
+    past = Past(readings_of(lake, [delivery])[file.file_key], file.published_at)
+    with tempfile.TemporaryDirectory(prefix="dls-") as folder:
+        scratch = Path(folder)
+        feed = with_columns(lake, declared_feed(lake, sourcefile), scratch)
+        as_read = feed.as_published_at(file.published_at)
+        parsed = as_read.read(fetch_archived(lake.store, delivery, scratch), scratch)
+        checked = check_delivery(as_read, delivery, parsed, past)
+        may_accept = any(fix.accepts_shape for hold in checked.holds for fix in hold.fixes)
+        return HoldReview(
+            file.file_key,
+            feed,
+            version,
+            checked.holds,
+            checked.shape.as_shape(),
+            frozenset(feed.path_of(*field) for field in checked.shape.missing),
+            _accepting(feed.contract, checked) if feed.contract and may_accept else None,
+        )
+
+
+def settle_hold(lake: Lake, actor: Actor, review: HoldReview, fix: Fix | None) -> Result:
+    """Makes the change, if there is one, and has each of the feed's held files read and checked again."""
+    sourcefile = review.feed.sourcefile
+    if fix:
+        subject = f"{sourcefile.key}: {fix.label}"
+        with logged_action(
+            lake, actor, Permission.EDIT_CATALOG, "settle_hold", subject, file_keys=[review.file_key]
+        ):
+            _change_declarations(lake, actor, review, fix)
+            _change_history(lake, review, fix)
+    keys = list(dict.fromkeys([review.file_key, *held_files(lake, sourcefile.key)]))
+    plan = replace(plan_keys(lake, LOAD_TRUSTED, keys), permission=Permission.EDIT_CATALOG)
+    return apply_plan(lake, actor, plan)
+
+
+def _accepting(contract: Contract, checked: Checked) -> Contract:
+    """Other types are left as deviations, since widening one changes the table."""
+    found = compare(contract, checked.profile())
+    wider = accepting(contract, [one for one in found if one.kind is DeviationKind.MISSING_IN_CONTRACT])
+    fields = dict(wider.keyed_fields())
+    for key in fields.keys() & set(checked.shape.missing):
+        fields[key] = optional(fields[key])
+    for key in fields.keys() & set(checked.stand_ins):
+        fields[key] = fields[key].model_copy(update={"exclude_from_profiling": True})
+    return with_fields(wider, fields, {level.path: level.description for level in wider.levels})
+
+
+def _change_declarations(lake: Lake, actor: Actor, review: HoldReview, fix: Fix) -> None:
+    sourcefile, contract = review.feed.sourcefile, review.feed.contract
+    if fix.options or fix.target:
+        values = sourcefile.model_dump()
+        values |= {
+            "options": {**values["options"], **fix.options},
+            "target": {**values["target"], **fix.target},
+        }
+        save_sourcefile(lake, actor, validated(SourceFile, values), review.sourcefile_version)
+    changed = (
+        review.accepting_contract
+        if fix.accepts_shape
+        else contract and with_formats(contract, {**fix.formats})
+    )
+    if changed and changed != contract:
+        reply = write_contract(lake, actor, sourcefile.system, sourcefile.name, changed, append=False)
+        if not reply.ok:
+            raise Conflict(
+                f"The contract of {sourcefile.key} was not changed. {json.loads(reply.body).get('error', '')}"
+            )
+
+
+def _change_history(lake: Lake, review: HoldReview, fix: Fix) -> None:
+    feed, now, file_key = review.feed, lake.clock(), review.file_key
+    options = feed.sourcefile.options
+    before, after = (one.model_dump(mode="json") for one in (options, options.model_copy(update=fix.options)))
+    fields = dict(feed.contract.keyed_fields()) if feed.contract else {}
+    with editing_history(lake, feed.sourcefile.key) as history:
+        for name in fix.options:
+            history.settlements.append(
+                Settlement(option=name, before=before[name], after=after[name], at=now, file_key=file_key)
+            )
+        for key, spelling in fix.formats.items():
+            history.settlements.append(
+                Settlement(field=key, before=fields[key].format, after=spelling, at=now, file_key=file_key)
+            )
+            history.formats[feed.path_of(*key)] = {spelling: file_key}
+        if fix.accepts_shape:
+            history.add_shape(review.shape)
+            history.may_lack |= review.may_lack

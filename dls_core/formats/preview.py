@@ -1,0 +1,43 @@
+"""The first rows of a parsed file, for a person to look at."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from dls_core.formats.findings import Doubt, LeftOut
+from dls_core.formats.levels import Level, ParsedFile
+
+PREVIEW_ROWS = 20
+
+
+@dataclass(frozen=True)
+class LevelPreview:
+    path: str
+    records: int
+    # Under the fields' own names.
+    rows: pa.Table
+
+
+@dataclass(frozen=True)
+class Preview:
+    levels: tuple[LevelPreview, ...]
+    decisions: Mapping[str, str]
+    left_out: tuple[LeftOut, ...]
+    doubts: tuple[Doubt, ...]
+
+
+def preview_of(
+    parsed: ParsedFile, is_shown: Callable[[str, str], bool] = lambda _level, _name: True
+) -> Preview:
+    """Needs no file of `parsed` afterwards."""
+    levels = tuple(_first_rows(level, is_shown) for level in parsed.levels if level.fields)
+    return Preview(levels, parsed.decisions, parsed.left_out, parsed.doubts)
+
+
+def _first_rows(level: Level, is_shown: Callable[[str, str], bool]) -> LevelPreview:
+    batch = next(level.batches(), level.schema.empty_table())
+    # A slice would keep the whole batch in memory.
+    rows = batch.take(pa.arange(0, min(batch.num_rows, PREVIEW_ROWS)))
+    shown = {one.name: rows[one.column] for one in level.fields if is_shown(level.path, one.name)}
+    return LevelPreview(level.path, level.records, pa.table(shown))

@@ -1,0 +1,1 @@
+"""Reading a delivery against what its feed has shown, and holding it when something is not certain."""

@@ -1,0 +1,142 @@
+"""The one check that a parsed delivery passes before any table changes."""
+
+import json
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from dls_core.contracts.contract import FieldKey
+from dls_core.contracts.hints import hints_of
+from dls_core.formats.findings import Doubt, DoubtKind
+from dls_core.formats.levels import ParsedFile
+from dls_core.holds.feed import Feed
+from dls_core.holds.feed_history import FeedHistory
+from dls_core.holds.format_check import FormatCheck
+from dls_core.holds.hold import Cause, Fix, Hold
+from dls_core.holds.readings import Past, formats_json
+from dls_core.holds.shape_check import ShapeCheck
+from dls_core.lake.rows import Delivery, FileReading
+from dls_core.profiling.profile import Profile
+from dls_core.profiling.profiler import profile_file
+
+_AMBIGUOUS = (Cause.NUMBERS, Cause.DATES)
+# What a reader decided about a file that is not the feed's can be names from that file.
+_NAMELESS_DECISIONS = ("compression", "encoding", "delimiter", "layout")
+
+
+@dataclass(frozen=True)
+class Checked:
+    feed: Feed
+    delivery: Delivery
+    parsed: ParsedFile
+    shape: ShapeCheck
+    formats: FormatCheck
+    holds: tuple[Hold, ...]
+    overruled: tuple[str, ...]
+    # It was published before as it is read now, so it says nothing new about the feed.
+    is_repeat: bool
+
+    @property
+    def records(self) -> int:
+        return 0 if self.shape.is_empty_document else self.parsed.records
+
+    @property
+    def has_trusted_names(self) -> bool:
+        """Whether its field names may be stored and shown."""
+        doubted = any(doubt.kind is DoubtKind.NAMES for doubt in self.parsed.doubts)
+        return not (self.holds or self.overruled) or (self.shape.is_recognised and not doubted)
+
+    @property
+    def stand_ins(self) -> list[FieldKey]:
+        """The new fields, any of which may be a missing hidden field under another name."""
+        return self.shape.new if self.shape.new and self.shape.lacks_hidden_field else []
+
+    def profile(self) -> Profile:
+        hints = dict(hints_of(self.feed.contract))
+        hidden = {self.feed.path_of(*key) for key in (*self.feed.hidden_fields, *self.stand_ins)}
+        for key in {*self.formats.decisions, *self.stand_ins}:
+            hints[key] = replace(self.formats.hint(key), hidden=self.feed.path_of(*key) in hidden)
+        return profile_file(self.parsed, self.feed.sourcefile.options, hints, self.delivery.day)
+
+    def reading(self, read_at: datetime, request: str) -> FileReading:
+        is_open = self.has_trusted_names
+        decisions = {
+            k: one for k, one in self.parsed.decisions.items() if is_open or k in _NAMELESS_DECISIONS
+        }
+        return FileReading(
+            file_key=self.delivery.file_key,
+            day=self.delivery.day,
+            read_at=read_at,
+            request=request,
+            records=self.records,
+            options=self.feed.sourcefile.options.model_dump_json(exclude_defaults=True),
+            decisions=json.dumps(decisions),
+            left_out=json.dumps([vars(one) for one in self.parsed.left_out if is_open or one.rows]),
+            formats=formats_json(self.formats.used),
+            fields=json.dumps(self.shape.fields) if is_open else None,
+            held=[hold.cause for hold in self.holds],
+            overruled=list(self.overruled),
+        )
+
+    def add_to(self, history: FeedHistory) -> None:
+        """For a file that was published."""
+        file_key = self.delivery.file_key
+        if self.is_repeat:
+            return
+        if any(self.shape.fields.values()) and not self.shape.is_empty_document:
+            history.add_shape(self.shape.as_shape(file_key))
+        if (encoding := self.parsed.decisions.get("encoding", "ascii")) != "ascii":
+            history.encodings.pop(encoding, None)
+            history.encodings[encoding] = file_key
+        for key, declared in self.formats.answered.items():
+            history.formats[self.feed.path_of(*key)] = {declared: file_key}
+        for key, decision in self.formats.decisions.items():
+            for shown in decision.shown:
+                history.formats.setdefault(self.feed.path_of(*key), {}).setdefault(shown, file_key)
+
+
+def check_delivery(
+    feed: Feed, delivery: Delivery, parsed: ParsedFile, past: Past, *, overrule: bool = False
+) -> Checked:
+    """`overrule` lets through the causes for which the file was last held."""
+    shape = ShapeCheck(feed, parsed)
+    formats = FormatCheck(feed, parsed, delivery, past)
+    if shape.is_recognised:
+        holds = [*(_hold_for(doubt, feed) for doubt in parsed.doubts), *shape.holds(), *formats.holds()]
+    else:
+        garbled = (doubt for doubt in parsed.doubts if doubt.kind is DoubtKind.ENCODING)
+        holds = [*shape.holds(), *(_hold_for(doubt, feed) for doubt in garbled), *formats.holds()]
+    cleared = past.cleared(feed.sourcefile.options)
+    is_repeat = bool(past.published_at and (cleared or not past.readings))
+    if cleared or is_repeat:
+        holds = [hold for hold in holds if hold.cause in _AMBIGUOUS]
+    elif past.published_at:
+        # The feed's shape has moved on since; and without a contract, this file helped to make it.
+        stale = (Cause.MISSING_FIELD, Cause.NEW_FIELD, *(() if feed.contract else (Cause.UNRECOGNISED,)))
+        holds = [hold for hold in holds if hold.cause not in stale]
+    asked_about = past.before_request if overrule else None
+    waived = [*asked_about.held, *asked_about.overruled] if asked_about else []
+    overruled = [
+        *(cleared.overruled if cleared else ()),
+        *(one.cause for one in holds if one.cause in waived),
+    ]
+    if shape.is_empty_document and not shape.has_values:
+        parsed = _without_rows(parsed)
+    holds = [hold for hold in holds if hold.cause not in waived]
+    return Checked(feed, delivery, parsed, shape, formats, tuple(holds), tuple(overruled), is_repeat)
+
+
+def _hold_for(doubt: Doubt, feed: Feed) -> Hold:
+    # A whole line has every field's value.
+    is_shown = not feed.hidden_fields
+    fixes = tuple(Fix(one.label, one.example if is_shown else None, one.options) for one in doubt.choices)
+    cause = Cause.ENCODING if doubt.kind is DoubtKind.ENCODING else Cause.LAYOUT
+    return Hold(cause, doubt.message, fixes, doubt.example if is_shown else None)
+
+
+def _without_rows(parsed: ParsedFile) -> ParsedFile:
+    """Also without the nulls that stand for empty lists, which are no columns."""
+    levels = (
+        replace(one, fields=(), nested_json=(), records=0, data=one.schema.empty_table())
+        for one in parsed.levels
+    )
+    return replace(parsed, levels=tuple(levels))

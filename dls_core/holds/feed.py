@@ -1,0 +1,95 @@
+"""All that is declared or known about a source file's deliveries, as of one moment."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+
+from dls_core.contracts.appending import with_fields
+from dls_core.contracts.contract import Contract, FieldKey
+from dls_core.contracts.matching import ignores_case
+from dls_core.formats.known_shape import KnownShape
+from dls_core.formats.levels import ParsedFile
+from dls_core.formats.paths import child_path
+from dls_core.formats.reading import read_file
+from dls_core.holds.feed_history import FeedHistory, Shape
+from dls_core.lake.sourcefiles import Normalization, SourceFile
+
+
+@dataclass(frozen=True)
+class Feed:
+    sourcefile: SourceFile
+    contract: Contract | None = None
+    history: FeedHistory = field(default_factory=FeedHistory)
+    # The contract, widened by those of the other source files of its table.
+    types: Contract | None = None
+    # The fields that its tables have columns for. Looked up under `merge`, and while it has no history.
+    columns: list[FieldKey] = field(default_factory=list)
+
+    @property
+    def contract_fields(self) -> dict[str, tuple[str, ...]]:
+        """Empty without a contract, or when it lists no field."""
+        levels = self.contract.levels if self.contract else ()
+        fields = {level.path: tuple(one.name for one in level.fields) for level in levels}
+        return fields if any(fields.values()) else {}
+
+    @property
+    def latest_shapes(self) -> list[Shape]:
+        """Newest first. A table that was filled before the feed had a history speaks for it."""
+        if self.history.shapes or not self.columns:
+            return self.history.shapes[::-1]
+        levels = dict.fromkeys(level for level, _ in self.columns)
+        return [
+            Shape(fields={path: tuple(n for level, n in self.columns if level == path) for path in levels})
+        ]
+
+    @property
+    def known_shape(self) -> KnownShape:
+        latest = next(iter(self.latest_shapes), Shape(fields={}))
+        encoding = next(reversed(self.history.encodings), None)
+        return KnownShape(self.contract_fields or latest.fields, latest.root, encoding)
+
+    @property
+    def hidden_fields(self) -> set[FieldKey]:
+        fields = self.contract.keyed_fields() if self.contract else ()
+        return {key for key, one in fields if one.exclude_from_profiling}
+
+    def path_of(self, level: str, name: str | None = None) -> str:
+        """Of a field or a level: the same for all spellings that mean it."""
+        path = level if name is None else child_path(level, name)
+        return path.casefold() if ignores_case(self.sourcefile.file_type) else path
+
+    def read(self, path: Path, scratch: Path) -> ParsedFile:
+        return read_file(
+            path,
+            scratch,
+            file_type=self.sourcefile.file_type,
+            options=self.sourcefile.options,
+            nested_as_json=self.sourcefile.target.normalization is Normalization.NONE,
+            known=self.known_shape,
+        )
+
+    def as_published_at(self, published_at: datetime | None) -> "Feed":
+        """Without what was settled later: a trailer that files have now must not cost an old one a row."""
+        if published_at is None or not any(one.at > published_at for one in self.history.settlements):
+            return self
+        options = self.sourcefile.options.model_dump(mode="json")
+        formats = {key: one.format for key, one in self.contract.keyed_fields()} if self.contract else {}
+        for one in reversed(self.history.settlements):
+            # A declaration that was edited since holds for every delivery.
+            if one.at > published_at and one.option and options[one.option] == one.after:
+                options[one.option] = one.before
+            elif one.at > published_at and one.field and formats.get(one.field) == one.after:
+                formats[one.field] = str(one.before) if one.before else None
+        earlier = self.sourcefile.model_copy(
+            update={"options": self.sourcefile.options.model_validate(options)}
+        )
+        contract, types = (one and with_formats(one, formats) for one in (self.contract, self.types))
+        return replace(self, sourcefile=earlier, contract=contract, types=types)
+
+
+def with_formats(contract: Contract, formats: dict[FieldKey, str | None]) -> Contract:
+    fields = {
+        key: one.model_copy(update={"format": formats.get(key, one.format)})
+        for key, one in contract.keyed_fields()
+    }
+    return with_fields(contract, fields, {level.path: level.description for level in contract.levels})

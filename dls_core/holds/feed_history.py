@@ -1,0 +1,80 @@
+"""What a feed's published deliveries have shown, and what its stewards have settled."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+from pydantic import BaseModel, JsonValue
+
+from dls_core.contracts.contract import Contract, FieldKey
+from dls_core.errors import NotFound
+from dls_core.lake.lake import Lake
+
+LATEST_DELIVERIES = 10
+
+
+class Shape(BaseModel):
+    # None for one that a steward accepted, or that was taken from the table.
+    file_key: str | None = None
+    # Field names by level path.
+    fields: dict[str, tuple[str, ...]]
+    # The sheet or XML element that was `$`.
+    root: str | None = None
+    records: int = 0
+
+
+class Settlement(BaseModel):
+    """A declaration that was changed to settle a hold. It says nothing of what was published before."""
+
+    # A reading option, or else a field whose format in the contract was set.
+    option: str | None = None
+    field: FieldKey | None = None
+    before: JsonValue
+    after: JsonValue
+    at: datetime
+    # The delivery that the steward was looking at.
+    file_key: str
+
+
+class FeedHistory(BaseModel):
+    # Oldest first, as is `encodings`.
+    shapes: list[Shape] = []
+    # Each with the key of the latest file that showed it.
+    encodings: dict[str, str] = {}
+    # By field path, the formats that its values have proved, each with the first file that did.
+    formats: dict[str, dict[str, str]] = {}
+    # The paths of the table's fields that a merge may do without.
+    may_lack: set[str] = set()
+    # New fields that came while a hidden one was missing.
+    hidden: set[FieldKey] = set()
+    settlements: list[Settlement] = []
+
+    def add_shape(self, shape: Shape) -> None:
+        others = [one for one in self.shapes if one.file_key is None or one.file_key != shape.file_key]
+        self.shapes = [*others, shape][-LATEST_DELIVERIES:]
+
+
+def read_history(lake: Lake, sourcefile_key: str) -> FeedHistory:
+    try:
+        return FeedHistory.model_validate_json(lake.store.read(_key(sourcefile_key)))
+    except NotFound:
+        return FeedHistory()
+
+
+def hidden_fields(lake: Lake, sourcefile_key: str, contract: Contract) -> set[FieldKey]:
+    """Those that the contract marks, and those that stood in for one and that it does not list yet."""
+    listed = dict(contract.keyed_fields())
+    marked = {key for key, field in listed.items() if field.exclude_from_profiling}
+    return marked and marked | (read_history(lake, sourcefile_key).hidden - listed.keys())
+
+
+@contextmanager
+def editing_history(lake: Lake, sourcefile_key: str) -> Iterator[FeedHistory]:
+    with lake.store.lock(f"history-{sourcefile_key}"):
+        history = read_history(lake, sourcefile_key)
+        yield history
+        lake.store.write(_key(sourcefile_key), history.model_dump_json(exclude_defaults=True).encode())
+
+
+def _key(sourcefile_key: str) -> str:
+    return f"meta/feeds/{sourcefile_key}.json"

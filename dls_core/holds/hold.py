@@ -1,0 +1,53 @@
+"""Why a delivery is held, and the ways to settle that."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from dls_core.contracts.contract import FieldKey
+
+
+class Cause(StrEnum):
+    """The values are stored as a publish operation's `error_type`."""
+
+    UNRECOGNISED = "HeldUnrecognised"
+    MISSING_FIELD = "HeldMissingField"
+    NEW_FIELD = "HeldNewField"
+    ENCODING = "HeldEncoding"
+    LAYOUT = "HeldLayout"
+    NUMBERS = "HeldAmbiguousNumber"
+    DATES = "HeldAmbiguousDate"
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A change to the feed's declarations, after which the hold is gone."""
+
+    label: str
+    # The hold's example as this fix reads it.
+    example: str | None = None
+    options: Mapping[str, object] = field(default_factory=dict)
+    target: Mapping[str, object] = field(default_factory=dict)
+    formats: Mapping[FieldKey, str] = field(default_factory=dict)
+    # The file's fields become the feed's.
+    accepts_shape: bool = False
+
+
+@dataclass(frozen=True)
+class Hold:
+    cause: Cause
+    # Everyone sees this, so it has no value, and no name that only the file gave.
+    message: str
+    fixes: tuple[Fix, ...] = ()
+    # The rest is never stored, and is for those who may see values.
+    example: str | None = None
+    expected: tuple[str, ...] = ()
+    found: tuple[str, ...] = ()
+
+
+# Starts the error of a held file, in the trace.
+HELD = "Held: "
+
+
+def held_error(holds: Sequence[Hold]) -> str:
+    return HELD + " ".join(hold.message for hold in holds)

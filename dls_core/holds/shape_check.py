@@ -1,0 +1,237 @@
+"""Compares a delivery's fields with those of its feed."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+
+from dls_core.contracts.contract import FieldKey
+from dls_core.contracts.matching import Names, Overlay
+from dls_core.formats.levels import Level, ParsedFile
+from dls_core.formats.paths import ROOT, child_path
+from dls_core.holds.feed import Feed
+from dls_core.holds.feed_history import Shape
+from dls_core.holds.hold import Cause, Fix, Hold
+from dls_core.lake.read_options import FileType
+from dls_core.lake.sourcefiles import HoldOrPublish, Method
+from dls_core.profiling.profile import DataType, FieldProfile, LevelProfile, Profile
+from dls_core.wording import counted
+
+Fields = Mapping[str, Iterable[str]]
+
+_DOCUMENTS = (FileType.JSON, FileType.XML)
+_MOST_NAMED = 8
+
+
+class ShapeCheck:
+    def __init__(self, feed: Feed, parsed: ParsedFile) -> None:
+        self._feed = feed
+        self._parsed = parsed
+        self._outline = Profile(
+            parsed.records, tuple(map(_outline, parsed.levels)), file_type=parsed.file_type
+        )
+        self._declared = dict(feed.contract.keyed_fields()) if feed.contract else {}
+        self.fields = {level.path: tuple(one.name for one in level.fields) for level in parsed.levels}
+        self.root = parsed.decisions.get("sheet") or parsed.decisions.get("record_element")
+
+    def holds(self) -> Iterator[Hold]:
+        target = self._feed.sourcefile.target
+        if not self.is_recognised:
+            yield self._unrecognised()
+            return
+        if self.missing and target.on_missing_field is HoldOrPublish.HOLD:
+            yield self._missing_fields()
+        if self.new and target.on_new_field is HoldOrPublish.HOLD:
+            yield self._new_fields()
+
+    def as_shape(self, file_key: str | None = None) -> Shape:
+        return Shape(file_key=file_key, fields=self.fields, root=self.root, records=self._parsed.records)
+
+    @cached_property
+    def is_recognised(self) -> bool:
+        earlier = [shape.fields for shape in self._feed.latest_shapes]
+        if agreed := self._feed.contract_fields:
+            # A contract with many optional fields says little of what one delivery has.
+            own = {self._feed.path_of(*key) for key in self._declared}
+            within = ([key for key in _keys(one) if self._feed.path_of(*key) in own] for one in earlier)
+            earlier = [agreed, *(_by_level(keys) for keys in within if keys)]
+        return not earlier or any(map(self._resembles, earlier))
+
+    @cached_property
+    def has_values(self) -> bool:
+        return any(one.count for level in self._outline.levels for one in level.fields)
+
+    @cached_property
+    def is_empty_document(self) -> bool:
+        """One document whose lists are all empty. What stands beside them, such as a count, is no row."""
+        parsed, feed = self._parsed, self._feed
+        is_xml = parsed.file_type is FileType.XML and not feed.sourcefile.options.record_element
+        if parsed.records != 1 or not (is_xml or parsed.decisions.get("layout") == "document"):
+            return False
+        if self.has_values and any(shape.records > 1 for shape in feed.latest_shapes):
+            return False  # the only line of a file of records
+        # A list may also be null or, in XML, have its elements left out.
+        own = self._slots(self.fields)
+        known = [path for path in feed.known_shape.fields if is_xml or path.removesuffix("[]") in own]
+        has_lists = any("[]" in path for path in (*self.fields, *known))
+        has_items = any(level.is_array and level.records for level in parsed.levels)
+        return not own or (has_lists and not has_items)
+
+    @cached_property
+    def missing(self) -> list[FieldKey]:
+        """The required fields that the file lacks, and under `merge` the columns that it would erase."""
+        return list(dict.fromkeys([*self._required_and_missing, *self._erased]))
+
+    @cached_property
+    def new(self) -> list[FieldKey]:
+        shapes = [agreed] if (agreed := self._feed.contract_fields) else self._latest_fields()
+        known = {self._feed.path_of(*key) for fields in shapes for key in _keys(fields)}
+        levels = {path.removesuffix("[]") for fields in shapes for path in fields}
+        return [
+            (level.path, one.name)
+            for level in (self._outline.levels if shapes else ())
+            for one in level.fields
+            if self._feed.path_of(level.path, one.name) not in known
+            # A null where the feed has a level is that level, empty.
+            if one.count or child_path(level.path, one.name) not in levels
+        ]
+
+    @cached_property
+    def lacks_hidden_field(self) -> bool:
+        return bool(self._lacking(self._feed.hidden_fields))
+
+    @cached_property
+    def _required_and_missing(self) -> list[FieldKey]:
+        return self._lacking([key for key, one in self._declared.items() if one.required])
+
+    @cached_property
+    def _erased(self) -> list[FieldKey]:
+        feed = self._feed
+        if feed.sourcefile.target.method is not Method.MERGE or not self._parsed.records:
+            return []
+        # A sheet that is not there merges nothing.
+        tops = {feed.path_of(path) for path in self.fields}
+        columns = [
+            key for key in feed.columns if not self._parsed.names_ignore_case or feed.path_of(key[0]) in tops
+        ]
+        return self._lacking([key for key in columns if feed.path_of(*key) not in feed.history.may_lack])
+
+    def _lacking(self, keys: Iterable[FieldKey]) -> list[FieldKey]:
+        wanted = list(keys)
+        if not wanted:
+            return []
+        overlay = Overlay(self._outline, Names({**self._feed.known_shape.fields, **_by_level(wanted)}))
+        no_items = self._parsed.file_type is FileType.XML and self.is_empty_document
+        return [
+            key
+            for key in wanted
+            if overlay.lacks(key, may_be_level=True) and not (no_items and key[0] != ROOT)
+        ]
+
+    def _latest_fields(self) -> list[Fields]:
+        return [shape.fields for shape in self._feed.latest_shapes]
+
+    def _resembles(self, known: Fields) -> bool:
+        shared, keys = self._shared_with(known), _keys(known)
+        if not self._parsed.records and not _keys(self.fields):
+            return True
+        if self._parsed.file_type not in _DOCUMENTS:
+            return 2 * shared >= len(keys)
+        own = self._slots(self.fields)
+        if own:
+            return bool(shared or (not self.has_values and own & self._slots(known)))
+        latest = next(iter(self._feed.latest_shapes), Shape(fields={}))
+        return self._parsed.file_type is FileType.XML and latest.root in (None, self.root)
+
+    def _shared_with(self, known: Fields) -> int:
+        own = {self._feed.path_of(*key) for key in _keys(self.fields)}
+        # An empty list stands for its fields, and under `normalization: none` a level is a column.
+        empty = {level.path for level in self._parsed.levels if level.parent_path and not level.records}
+        own |= {path.removesuffix("[]") for path in self.fields}
+        return sum(self._feed.path_of(*key) in own or key[0] in empty for key in _keys(known))
+
+    def _slots(self, fields: Fields) -> set[str]:
+        """The paths of a document's keys, whether they hold a value, an object or a list."""
+        levels = {path.removesuffix("[]") for path in fields} - {ROOT}
+        return levels | {child_path(*key) for key in _keys(fields)}
+
+    def _unrecognised(self) -> Hold:
+        known = self._feed.known_shape.fields
+        expected, shared = _keys(known), self._shared_with(known)
+        message = (
+            f"The file does not look like a delivery of {self._feed.sourcefile.key}. "
+            f"It has {shared or 'none'} of the feed's {counted(len(expected), 'field')} "
+            f"({_listed(expected)}). It may be an error page, another feed's file, or have lost its header."
+        )
+        # Where a header is lost, the names are values, and one of them may be a hidden field's.
+        if self.lacks_hidden_field:
+            return Hold(Cause.UNRECOGNISED, message, expected=_names(expected))
+        fix = Fix("The feed has changed: accept these fields", accepts_shape=True)
+        return Hold(Cause.UNRECOGNISED, message, (fix,), expected=_names(expected), found=self._found)
+
+    def _missing_fields(self) -> Hold:
+        required = self._required_and_missing
+        erased = [key for key in self._erased if key not in required]
+        sentences = [
+            required and f"The file lacks {_listed(required)}, which the contract requires.",
+            erased and f"The file lacks {_listed(erased)}, which the table has and a merge would erase.",
+            "Accept the change, or set the target's on_missing_field to publish.",
+        ]
+        fixes = (
+            Fix("Accept the change: files may lack " + _listed(self.missing), accepts_shape=True),
+            Fix("Never hold this feed for a missing field", target={"on_missing_field": "publish"}),
+        )
+        message = " ".join(one for one in sentences if isinstance(one, str))
+        return Hold(Cause.MISSING_FIELD, message, fixes, expected=self._expected, found=self._found)
+
+    def _new_fields(self) -> Hold:
+        message = (
+            f"The file has {counted(len(self.new), 'new field')}, and the target's on_new_field is hold. "
+            "Accept the change, or set that to publish."
+        )
+        fixes = (
+            Fix("Accept the new fields", accepts_shape=True),
+            Fix("Never hold this feed for a new field", target={"on_new_field": "publish"}),
+        )
+        return Hold(Cause.NEW_FIELD, message, fixes, expected=self._expected, found=self._found)
+
+    @property
+    def _expected(self) -> tuple[str, ...]:
+        return _names(dict.fromkeys([*_keys(self._feed.known_shape.fields), *self.missing]))
+
+    @property
+    def _found(self) -> tuple[str, ...]:
+        return _names(_keys(self.fields))
+
+
+def _outline(level: Level) -> LevelProfile:
+    """A profile that only tells which fields hold any value."""
+    filled = {
+        one.name: any(chunk.null_count < len(chunk) for chunk in level.column(one.column)())
+        for one in level.fields
+    }
+    fields = tuple(FieldProfile(name, DataType.UNKNOWN, int(count), 0, 0) for name, count in filled.items())
+    return LevelProfile(level.path, level.records, fields)
+
+
+def _keys(fields: Fields) -> list[FieldKey]:
+    return [(level, name) for level, names in fields.items() for name in names]
+
+
+def _by_level(keys: Iterable[FieldKey]) -> dict[str, tuple[str, ...]]:
+    fields: dict[str, list[str]] = {}
+    for level, name in keys:
+        fields.setdefault(level, []).append(name)
+    return {level: tuple(names) for level, names in fields.items()}
+
+
+def field_name(key: FieldKey) -> str:
+    """As a message names it: `amount`, or `$.lines[].sku` below the top."""
+    return key[1] if key[0] == ROOT else child_path(*key)
+
+
+def _names(keys: Iterable[FieldKey]) -> tuple[str, ...]:
+    return tuple(map(field_name, keys))
+
+
+def _listed(keys: list[FieldKey]) -> str:
+    more = len(keys) - _MOST_NAMED
+    return ", ".join(_names(keys[:_MOST_NAMED])) + (f" and {more:,} more" if more > 0 else "")

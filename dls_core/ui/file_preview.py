@@ -1,0 +1,37 @@
+"""A file's first rows, with how it was read."""
+
+import pyarrow as pa
+import streamlit as st
+
+from dls_core.formats.decisions import described
+from dls_core.formats.preview import Preview
+from dls_core.profiling.native import native_text
+from dls_core.ui.text import as_markdown
+from dls_core.wording import counted
+
+_MOST_LEVELS = 8
+_ROW_HEIGHT, _ROWS_IN_VIEW = 28, 5
+
+
+def draw_preview(preview: Preview) -> None:
+    st.caption(as_markdown(" · ".join(described(preview.decisions))))
+    for doubt in preview.doubts:
+        st.warning(f"**It would be held.** {as_markdown(doubt.message)}", icon=":material/pan_tool:")
+    for level in preview.levels[:_MOST_LEVELS]:
+        name = f"{level.path}: " if len(preview.levels) > 1 else ""
+        first = f", of which the first {len(level.rows):,}" if 0 < len(level.rows) < level.records else ""
+        st.markdown(as_markdown(f"{name}{counted(level.records, 'row')}{first}"))
+        draw_values(level.rows, f"The first rows of {level.path}")
+    if (more := len(preview.levels) - _MOST_LEVELS) > 0:
+        st.caption(f"And {counted(more, 'more level')}.")
+    for part in preview.left_out:
+        st.caption(as_markdown(f"Left out: {part.place}, {part.reason}."))
+
+
+def draw_values(rows: pa.Table, description: str) -> None:
+    """As text, since a browser would round long numbers and move times to its own zone."""
+    texts = pa.table({name: native_text(rows[name]) for name in rows.column_names})
+    height = _ROW_HEIGHT * min(len(rows), _ROWS_IN_VIEW) + 38
+    st.dataframe(
+        texts, hide_index=True, placeholder="", row_height=_ROW_HEIGHT, height=height, alt=description
+    )
