@@ -15,7 +15,7 @@ from tests.support.servers import free_port, is_listening, wait_for
 IMAGES = Path(__file__).with_name("images")
 WIDTH = 1440
 # By page, how much of it is shown.
-HEIGHTS = {"trace": 882, "checklist": 720, "publishes": 720, "validation": 875, "quality": 720}
+HEIGHTS = {"trace": 882, "checklist": 720, "publishes": 720, "validation": 875, "quality": 720, "hold": 720}
 DLS = [sys.executable, "-m", "dls_core"]
 
 
@@ -32,7 +32,9 @@ def main():
             for name, height in HEIGHTS.items():
                 page = browser.new_page(viewport={"width": WIDTH, "height": height})
                 page.set_default_timeout(90_000)
-                page.goto(f"{url}/{name}?refresh=off")
+                page.goto(f"{url}/{'publishes' if name == 'hold' else name}?refresh=off")
+                if name == "hold":
+                    page.locator("summary", has_text="warehouse/stock").click()
                 if name == "validation":
                     page.get_by_role("button", name="Select all systems").click()
                     page.get_by_role("heading", name="Validation Summary").hover()

@@ -146,11 +146,7 @@ class FlatTable:
             if all(verdict(back, tail) for back in range(1, tail + 1)):
                 is_total = tail == 1 and verdict(1, 1) is Verdict.TOTAL
                 if is_total or self._options.trailer_rows:
-                    reason = (
-                        "the total of the rows above it"
-                        if is_total
-                        else "a trailer, by the option trailer_rows"
-                    )
+                    reason = "the total of the rows above it" if is_total else "the option trailer_rows"
                     self._left_out.append(LeftOut(self._last(tail), reason, tail))
                     return tail
                 example = " | ".join(texts[name][-tail] for name in names)

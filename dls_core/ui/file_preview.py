@@ -14,18 +14,17 @@ _ROW_HEIGHT, _ROWS_IN_VIEW = 28, 5
 
 
 def draw_preview(preview: Preview) -> None:
-    st.caption(as_markdown(" · ".join(described(preview.decisions))))
     for doubt in preview.doubts:
         st.warning(f"**It would be held.** {as_markdown(doubt.message)}", icon=":material/pan_tool:")
     for level in preview.levels[:_MOST_LEVELS]:
         name = f"{level.path}: " if len(preview.levels) > 1 else ""
         first = f", of which the first {len(level.rows):,}" if 0 < len(level.rows) < level.records else ""
-        st.markdown(as_markdown(f"{name}{counted(level.records, 'row')}{first}"))
+        st.caption(as_markdown(f"{name}{counted(level.records, 'row')}{first}"))
         draw_values(level.rows, f"The first rows of {level.path}")
     if (more := len(preview.levels) - _MOST_LEVELS) > 0:
         st.caption(f"And {counted(more, 'more level')}.")
-    for part in preview.left_out:
-        st.caption(as_markdown(f"Left out: {part.place}, {part.reason}."))
+    left_out = [f"left out: {part.place} ({part.reason})" for part in preview.left_out]
+    st.caption(as_markdown(" · ".join([*described(preview.decisions), *left_out])))
 
 
 def draw_values(rows: pa.Table, description: str) -> None:

@@ -30,6 +30,8 @@ def test_from_an_empty_lake_ones_own_file_is_published_and_under_contract(lake, 
     page.locator("input[type=file]").set_input_files(own)
     expect(page.get_by_role("textbox", name="File pattern")).to_have_value("Orders *.csv")
     page.get_by_role("textbox", name="System").fill("shop")
+    expect(page.locator(".st-key-upload_preview")).to_contain_text("encoding: cp1252 · delimiter: semicolon")
+    expect(page.locator(".st-key-upload_preview td", has_text="Åsa")).to_be_attached()
     screenshot(page, "first_form")
     page.get_by_role("button", name="Save and send the file").click()
 

@@ -66,6 +66,8 @@ def _form(visit: Visit, draft: _Draft) -> None:
     if draft.upload:
         name, landing = as_markdown(draft.upload[0]), as_markdown(visit.zones.landing)
         st.markdown(f"Filled in from **{name}**. Saving puts it in {landing}, as its source would.")
+    # Above the form, so that nobody saves without having seen the rows.
+    preview = st.container(gap="xsmall", key="upload_preview")
     with st.form("sourcefile", border=False, enter_to_submit=False):
         values = draw_fields(draft.sourcefile, visit.zones.landing, name_is_fixed=bool(draft.based_on))
         label = "Save and send the file" if draft.upload else "Save"
@@ -84,7 +86,7 @@ def _form(visit: Visit, draft: _Draft) -> None:
                 _close()
                 rerun_with_notice(f"{sourcefile.key} is saved.")
     if draft.upload:
-        with errors_shown(), st.container(gap="xsmall", key="upload_preview"):
+        with preview, errors_shown():
             _draw_rows(values, *draft.upload, quietly=saving)
 
 
@@ -101,7 +103,6 @@ def _draw_rows(values: Values, name: str, content: bytes, *, quietly: bool) -> N
         if not quietly:
             raise
     else:
-        st.markdown("**The file as it will be read**")
         draw_preview(preview)
 
 

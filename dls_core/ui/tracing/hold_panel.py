@@ -50,7 +50,7 @@ def _draw_hold(visit: Visit, review: HoldReview, hold: Hold, key: str) -> None:
     if hold.example:
         st.code(hold.example, language=None, wrap_lines=True)
     if hold.expected:
-        expected, found = st.columns(2)
+        expected, found = (column.container(gap="xxsmall") for column in st.columns(2))
         expected.caption("Expected")
         expected.markdown(_badges(hold.expected, hold.found or hold.expected, "red", "remove"))
         found.caption("In this file")
