@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import chain
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from urllib.parse import quote
 
@@ -10,12 +12,12 @@ import pyarrow as pa
 from deltalake import CommitProperties, DeltaTable, WriterProperties, write_deltalake
 
 from dls_core.errors import Unavailable
-from dls_core.lake.delta import stream
+from dls_core.lake.delta import DeltaFolder, stream
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import one_of
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.outcome import surviving_rows
-from dls_core.publishing.shapes import FILE_KEY, ROW_ID, Column, FieldId, TableShape
+from dls_core.publishing.shapes import FILE_COLUMNS, FILE_KEY, ROW_ID, Column, FieldId, TableShape
 from dls_core.publishing.spool import Spool
 from dls_core.publishing.target import TableChange
 
@@ -27,6 +29,9 @@ _FILE_BYTES = 64 * 2**20
 # The writer queues a fixed number of batches and holds a whole row group, so both bound its memory.
 _BATCH_ROWS = 8192
 _WRITER = WriterProperties(max_row_group_size=131_072, compression="SNAPPY")
+_PUBLISHED = "published"
+
+_Rows = Callable[[], Iterator[pa.Table]]
 
 
 class DeltaTarget:
@@ -34,25 +39,35 @@ class DeltaTarget:
     reserved_columns: Collection[str] = ()
     is_atomic = False
 
-    def __init__(self, lake: Lake, name: str, scratch: Path, partition_by: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        lake: Lake,
+        name: str,
+        scratch: Path,
+        partition_by: Sequence[str] = (),
+        *,
+        zone: str = _PUBLISHED,
+    ) -> None:
         self.name = self.key = name
         self._lake = lake
         self._scratch = scratch
         self._partition_by = partition_by
+        self._zone = zone
+        self._folders: dict[str, DeltaFolder] = {}
         self._versions: dict[str, int] = {}
         self._partitioned: dict[str, list[str]] = {}
 
     def url(self, table: str) -> str:
-        return self._lake.published(table).url
+        return self._folder(table).url
 
     def table_called(self, name: str) -> str:
         return name
 
     def shapes(self) -> dict[str, TableShape]:
         shapes = {}
-        for name in self._lake.store.folders("published"):
+        for name in self._lake.store.folders(self._zone):
             if name == self.name or name.startswith(f"{self.name}__"):
-                with self._lake.published(name).latest() as table:
+                with self._folder(name).latest() as table:
                     if table is not None:
                         shape = _shape_of(name, pa.schema(table.schema().to_arrow()))
                         shapes[shape.level], self._versions[name] = shape, table.version()
@@ -66,7 +81,7 @@ class DeltaTarget:
         file_keys: Collection[str] | None = None,
         like: pa.Table | None = None,
     ) -> Iterator[pa.Table]:
-        folder = self._lake.published(shape.name)
+        folder = self._folder(shape.name)
         with folder.latest() as table:
             if table is None:
                 raise Unavailable(f"The table {folder.url} is no longer there.")
@@ -85,36 +100,41 @@ class DeltaTarget:
 
         return write
 
-    def _rows_to_write(self, change: TableChange) -> Spool:
+    def _folder(self, table: str) -> DeltaFolder:
+        if self._zone == _PUBLISHED:
+            return self._lake.published(table)
+        return self._folders.setdefault(table, DeltaFolder(self._lake.store, f"{self._zone}/{table}"))
+
+    def _rows_to_write(self, change: TableChange) -> _Rows:
         """Delta replaces whole files' rows, so the rows that stay in those files are written again."""
+        if change.rebuilds:
+            return lambda: _gathered(change.rows())
         kept = surviving_rows(self, change, None if change.converts else change.thinned_files)
         rows = Spool(self._scratch)
         for chunk in _gathered(chain(kept, change.rows())):
             rows.add(chunk)
-        return rows
+        return rows.__iter__
 
     def _partitions(self, change: TableChange) -> list[str]:
-        """Only a new top table is partitioned: one that exists keeps what it has."""
-        if change.before:
+        """Only a top table is partitioned, and it keeps its partitions until it is rebuilt."""
+        if change.before and not change.rebuilds:
             return [
                 name for name in self._partitioned[change.after.name] if name in change.after.schema.names
             ]
         if change.after.parent_level:
             return []
-        columns = {name: change.after.column_called(name) for name in self._partition_by}
+        columns = {name: _column_name(change.after, name) for name in self._partition_by}
         if missing := [name for name, column in columns.items() if column is None]:
             raise PublishError(
                 ErrorType.MISSING_COLUMN,
                 f'The file has no field "{missing[0]}", which partition_by names. '
                 "Correct the source file's target.",
             )
-        return [column.name for column in columns.values() if column]
+        return [column for column in columns.values() if column]
 
-    def _write(self, change: TableChange, partitions: list[str], rows: Spool) -> None:
-        folder, schema = self._lake.published(change.after.name), _schema_of(change.after)
-        batches = (batch for chunk in rows for batch in chunk.to_batches(_BATCH_ROWS))
-        data = pa.RecordBatchReader.from_batches(schema, batches)
-        with folder.latest() as table:
+    def _write(self, change: TableChange, partitions: list[str], rows: _Rows) -> None:
+        folder = self._folder(change.after.name)
+        with _reader(_schema_of(change.after), rows()) as data, folder.latest() as table:
             if (table.version() if table else None) != self._versions.get(change.after.name):
                 raise Unavailable(f"Another writer changed the table {folder.url} during the publish.")
             if table is None:
@@ -143,7 +163,7 @@ def _change(
         mode="overwrite" if whole or replaced else "append",
         predicate=one_of(FILE_KEY, replaced | change.added_files) if replaced else None,
         schema_mode="overwrite" if whole else "merge" if change.before != change.after else None,
-        partition_by=partitions or None,
+        partition_by=partitions if whole else partitions or None,
         target_file_size=_FILE_BYTES,
         writer_properties=_WRITER,
         # The plan was made for this version of the table and no other.
@@ -151,9 +171,40 @@ def _change(
     )
 
 
-def _check_folder_names(partitions: list[str], rows: Spool) -> None:
+@contextmanager
+def _reader(schema: pa.Schema, chunks: Iterator[pa.Table]) -> Iterator[pa.RecordBatchReader]:
+    """The chunks for deltalake's writer. An error in making them is raised as itself, not as the writer's."""
+    failures: list[BaseException] = []
+    # Before the table is held, since the chunks may come from it.
+    chunks = chain(list(islice(chunks, 1)), chunks)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        try:
+            # The writer asks from one of deltalake's own threads, where no Delta table can be read.
+            while (chunk := thread.submit(next, chunks, None).result()) is not None:
+                yield from chunk.to_batches(_BATCH_ROWS)
+        except BaseException as error:
+            failures.append(error)
+            raise
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            yield pa.RecordBatchReader.from_batches(schema, batches())
+        except Exception:
+            if failures:
+                raise failures[0] from None
+            raise
+
+
+def _column_name(shape: TableShape, typed: str) -> str | None:
+    if column := shape.column_called(typed):
+        return column.name
+    return typed.lower() if typed.lower() in shape.file_columns else None
+
+
+def _check_folder_names(partitions: list[str], rows: _Rows) -> None:
     for name in partitions:
-        values = {value for chunk in rows for value in chunk[name].unique().to_pylist()}
+        values = {value for chunk in rows() for value in chunk[name].unique().to_pylist()}
         if any(len(quote(f"{name}={value}", safe="=")) > 255 for value in values):
             raise PublishError(
                 ErrorType.VALUE_DOES_NOT_FIT,
@@ -190,11 +241,14 @@ def _shape_of(name: str, schema: pa.Schema) -> TableShape:
             f"The table {name} was written by something else. Give the source file another target table.",
         )
     level, parent_level = json.loads(notes[ROW_ID][_LEVEL])
-    system = TableShape(name, level, parent_level, ()).system_columns
+    # A delivered field of such a name has a note.
+    plain = {field.name: field.type for field in schema if _FIELD not in notes[field.name]}
+    names_file = not parent_level and FILE_COLUMNS.items() <= plain.items()
+    system = TableShape(name, level, parent_level, (), names_file).schema.names
     columns = [
         # A column that someone added by hand is kept, as the field of that name.
         Column(f.name, FieldId(*json.loads(notes[f.name].get(_FIELD, json.dumps([level, f.name])))), f.type)
         for f in schema
         if f.name not in system
     ]
-    return TableShape(name, level, parent_level, tuple(columns))
+    return TableShape(name, level, parent_level, tuple(columns), names_file)

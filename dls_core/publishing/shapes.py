@@ -8,7 +8,11 @@ import pyarrow as pa
 FILE_KEY = "_file_key"
 ROW_ID = "_row_id"
 PARENT_ID = "_parent_id"
-SYSTEM_COLUMNS = (FILE_KEY, ROW_ID, PARENT_ID)
+FILE_NAME = "_file_name"
+BUSINESS_DATE = "_business_date"
+ID_COLUMNS = (FILE_KEY, ROW_ID, PARENT_ID)
+FILE_COLUMNS = {FILE_NAME: pa.string(), BUSINESS_DATE: pa.date32()}
+SYSTEM_COLUMNS = (*ID_COLUMNS, *FILE_COLUMNS)
 
 
 class FieldId(NamedTuple):
@@ -30,15 +34,22 @@ class TableShape:
     # The level of the table that `_parent_id` points into.
     parent_level: str | None
     columns: tuple[Column, ...]
+    # Whether it ends with `_file_name` and `_business_date`. Only a top table can.
+    names_file: bool = False
 
     @property
     def system_columns(self) -> tuple[str, ...]:
-        return SYSTEM_COLUMNS if self.parent_level else (FILE_KEY, ROW_ID)
+        return ID_COLUMNS if self.parent_level else (FILE_KEY, ROW_ID)
+
+    @property
+    def file_columns(self) -> dict[str, pa.DataType]:
+        return FILE_COLUMNS if self.names_file else {}
 
     @property
     def schema(self) -> pa.Schema:
         data = [(column.name, column.type) for column in self.columns]
-        return pa.schema([*data, *((name, pa.string()) for name in self.system_columns)])
+        ids = [(name, pa.string()) for name in self.system_columns]
+        return pa.schema([*data, *ids, *self.file_columns.items()])
 
     def column_called(self, name: str) -> Column | None:
         """By the name that a person typed: the column's own, in any letter case."""

@@ -22,6 +22,8 @@ class TableChange:
     removed_files: frozenset[str] = frozenset()
     # `_file_key` and `_row_id` of single rows that give way to newer ones.
     removed_rows: pa.Table | None = None
+    # With `removes_all`: the table is made anew, as if it had never existed, and `rows` is not copied first.
+    rebuilds: bool = False
 
     @property
     def converts(self) -> bool:

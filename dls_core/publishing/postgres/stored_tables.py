@@ -13,7 +13,7 @@ from dls_core.profiling.text_conversion import MOST_DIGITS
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.postgres.transaction import Database, transaction
 from dls_core.publishing.postgres.values import NUMERIC, SQL_TYPES
-from dls_core.publishing.shapes import ROW_ID, SYSTEM_COLUMNS, Column, FieldId, TableShape
+from dls_core.publishing.shapes import FILE_COLUMNS, ID_COLUMNS, ROW_ID, Column, FieldId, TableShape
 
 # A note is a comment's last line, so people can write their own above it.
 _MARK = "dls: "
@@ -100,10 +100,14 @@ def shape_of(database: Database, table: StoredTable) -> TableShape:
     """A column that someone added holds the field of its name, unless it fills itself or has another type."""
     about = table.columns[ROW_ID].note
     level, parent = str(about["level"]), about["parent"]
+    # A delivered field of such a name has a note.
+    plain = {name: _ARROW_TYPES.get(one.sql_type) for name, one in table.columns.items() if not one.note}
+    names_file = not parent and FILE_COLUMNS.items() <= plain.items()
+    system = (*ID_COLUMNS, *FILE_COLUMNS) if names_file else ID_COLUMNS
     columns = []
     for name, column in table.columns.items():
         note = column.note
-        if name in SYSTEM_COLUMNS or (column.fills_itself and not note):
+        if name in system or (column.fills_itself and not note):
             continue
         if (kind := _arrow_type(database, table, column)) is not None:
             field = FieldId(str(note.get("level", level)), str(note.get("field", name)))
@@ -114,7 +118,7 @@ def shape_of(database: Database, table: StoredTable) -> TableShape:
                 f'Column "{name}" of the table {table.name} was changed to {column.sql_type}, which '
                 "publishing does not write. Change it back, and cast it in a view instead.",
             )
-    return TableShape(table.name, level, str(parent) if parent else None, tuple(columns))
+    return TableShape(table.name, level, str(parent) if parent else None, tuple(columns), names_file)
 
 
 def comments_for(shape: TableShape, stored: StoredTable | None) -> dict[str, str]:
@@ -122,6 +126,7 @@ def comments_for(shape: TableShape, stored: StoredTable | None) -> dict[str, str
     notes: dict[str, dict[str, object]] = {
         ROW_ID: {"table": shape.name, "level": shape.level, "parent": shape.parent_level}
     }
+    notes |= {name: {} for name in shape.file_columns if stored and name in stored.columns}
     for column in shape.columns:
         notes[column.name] = {"level": column.field.level, "field": column.field.name}
         if pa.types.is_decimal(column.type):
@@ -131,7 +136,7 @@ def comments_for(shape: TableShape, stored: StoredTable | None) -> dict[str, str
         old = stored.columns.get(name) if stored else None
         if old is None or old.note != note:
             theirs = "" if old is None else old.comment.rpartition("\n")[0] if old.note else old.comment
-            comments[name] = f"{theirs}\n{_MARK}{json.dumps(note)}".removeprefix("\n")
+            comments[name] = f"{theirs}\n{_MARK}{json.dumps(note)}".removeprefix("\n") if note else theirs
     return comments
 
 

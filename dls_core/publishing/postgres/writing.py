@@ -8,7 +8,7 @@ from dls_core.lake.sql import quoted
 from dls_core.publishing.postgres.stored_tables import StoredTable, comments_for
 from dls_core.publishing.postgres.transaction import Database
 from dls_core.publishing.postgres.values import as_array, as_csv, sql_type
-from dls_core.publishing.shapes import FILE_KEY, PARENT_ID, ROW_ID, Column, TableShape
+from dls_core.publishing.shapes import FILE_KEY, PARENT_ID, ROW_ID, TableShape
 from dls_core.publishing.target import TableChange
 
 IDS_AT_ONCE = 100_000
@@ -37,22 +37,23 @@ def write_change(
     _index(database, name, shape, keys)
 
 
-def retyped_columns(stored: StoredTable, shape: TableShape) -> list[Column]:
-    known = (column for column in shape.columns if column.name in stored.columns)
+def retyped_columns(stored: StoredTable, shape: TableShape) -> list[pa.Field]:
+    known = (column for column in shape.schema if column.name in stored.columns)
     return [column for column in known if stored.columns[column.name].sql_type != sql_type(column.type)]
 
 
 def _create(database: Database, name: str, shape: TableShape) -> None:
     data = [f"{quoted(column.name)} {sql_type(column.type)}" for column in shape.columns]
     ids = [f'{column} text collate "C" not null' for column in shape.system_columns]
-    database.execute(f"create table {name} ({', '.join([*data, *ids])})")
+    file = [f"{column} {sql_type(kind)}" for column, kind in shape.file_columns.items()]
+    database.execute(f"create table {name} ({', '.join([*data, *ids, *file])})")
 
 
 def _alter(database: Database, stored: StoredTable, change: TableChange) -> None:
     shape, wanted = change.after, set(change.after.schema.names)
     steps = [
         f"add column {quoted(column.name)} {sql_type(column.type)}"
-        for column in shape.columns
+        for column in shape.schema
         if column.name not in stored.columns
     ]
     # A column that an overwriting file lacks stays, empty, if anything rests on it.
