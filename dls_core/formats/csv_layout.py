@@ -1,76 +1,31 @@
 """Decides from a CSV file's first lines how it is laid out."""
 
-import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, zip_longest
-from typing import TYPE_CHECKING
+from itertools import zip_longest
 
 from dls_core.errors import UnreadableFile
-from dls_core.formats.cell_kinds import Row, has_value
+from dls_core.formats.csv_dialect import (
+    NO_DELIMITER,
+    SAMPLE_ROWS,
+    Dialect,
+    Sample,
+    has_spaces_after_separators,
+)
 from dls_core.formats.findings import Choice, Doubt, DoubtKind, LeftOut
-from dls_core.formats.header_search import find_header, is_spaced, names_held, written_names
-from dls_core.formats.headers import Header, is_rule, read_header
-from dls_core.formats.limits import GIB
+from dls_core.formats.headers import Header, read_header
 from dls_core.formats.paths import ROOT
 from dls_core.formats.places import Places
 from dls_core.formats.request import ReadRequest, empty_file
-from dls_core.lake.read_options import ReadOptions
 
-if TYPE_CHECKING:
-    from _csv import Reader
-
-# In order of preference: commas are the likeliest to stand inside values.
-_DELIMITERS = "\t;|,"
-# These must split every row alike.
-_RARE_DELIMITERS = "~^¦§¬\x01\x1f:"
-# The delimiter of a file with one column: a character that text does not hold.
-_NO_DELIMITER = "\x1e"
-_SAMPLE_ROWS = 60
-_KEPT_TEXT = re.compile(r'^="([^"]*)"$')
-_ESCAPE = re.compile(r"\\(.?)", re.DOTALL)
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*[\r\n]*', re.IGNORECASE)
-_COMMA_NUMBER = re.compile(r"[-+]?\d[\d .\xa0]*(,\d+|(,\d{3})+(\.\d+)?)")
 _FIXED_WIDTH = Doubt(
     DoubtKind.NAMES,
     "The text looks fixed-width: its columns are lined up with spaces, and column widths cannot be declared. "
     "Ask the source for a file with separators. If it is one column, set the option delimiter to tab.",
     (Choice("It is one column", {"delimiter": "\t"}),),
 )
-
-# The record limit bounds a cell; the module's own bound is 128 KiB.
-csv.field_size_limit(GIB)
-
-
-@dataclass(frozen=True)
-class Dialect:
-    delimiter: str
-    quote: str | None
-    # A space follows every separator, and is no part of the value.
-    spaced: bool = False
-    backslash: bool = False
-
-    @property
-    def escapable(self) -> tuple[str, ...]:
-        return (self.delimiter, self.quote or self.delimiter, "\r", "\n")
-
-    def reader(self, lines: Iterable[str], *, strict: bool = False) -> "Reader":
-        return csv.reader(
-            map(self._with_plain_backslashes, lines) if self.backslash else lines,
-            escapechar="\\" if self.backslash else None,
-            delimiter=self.delimiter,
-            quotechar=self.quote,
-            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
-            skipinitialspace=self.spaced,
-            strict=strict,
-        )
-
-    def _with_plain_backslashes(self, line: str) -> str:
-        """Doubles those that escape nothing, as in `\\N`, which the csv module would drop."""
-        escapable = ("\\", *self.escapable)
-        return _ESCAPE.sub(lambda found: found[0] if found[1] in escapable else f"\\{found[0]}", line)
 
 
 @dataclass(frozen=True)
@@ -85,37 +40,13 @@ class Layout:
     @property
     def decisions(self) -> dict[str, str]:
         dialect = self.dialect
-        delimiter = "none" if dialect.delimiter == _NO_DELIMITER else dialect.delimiter + " " * dialect.spaced
+        delimiter = "none" if dialect.delimiter == NO_DELIMITER else dialect.delimiter + " " * dialect.spaced
         decisions = {"delimiter": delimiter, "rows_skipped": str(self.header.rows_above)}
         if dialect.backslash:
             decisions["escape"] = "backslash"
         if self.header.place is None:
             decisions["header"] = "none"
         return decisions
-
-
-@dataclass(frozen=True)
-class _Reading:
-    """The first lines as one dialect sees them."""
-
-    dialect: Dialect
-    rows: list[list[str]]
-    # The number of lines before each row, and after the last.
-    line_starts: list[int]
-    header_at: int
-
-    @property
-    def header(self) -> Row:
-        return self.rows[self.header_at]
-
-    @property
-    def body(self) -> list[list[str]]:
-        return [row for row in self.rows[self.header_at + 1 :] if any(row) and not is_rule(row)]
-
-    def fit(self) -> int:
-        """The number of rows, the header included, that have the header's width."""
-        least, most = _extent(self.header), len(self.header)
-        return 1 + sum(len(row) >= least and not any(row[most:]) for row in self.body)
 
 
 def find_layout(head: str, request: ReadRequest) -> Layout:
@@ -128,15 +59,15 @@ def find_layout(head: str, request: ReadRequest) -> Layout:
     lines = io.StringIO(head, newline="").readlines()
     declared = _SEP_LINE.fullmatch(lines[0])
     first = max(options.skip_rows or 0, 1 if declared else 0)
-    sample = _Sample(lines, first, options, request.known.fields.get(ROOT, ()))
+    sample = Sample(lines, first, options, request.known.fields.get(ROOT, ()))
     delimiter = options.delimiter or (declared[1] if declared else None)
     reading = sample.read(delimiter) if delimiter else sample.by_known_names()
     doubts: tuple[Doubt, ...] = ()
     if reading is None:
         reading = sample.by_guess()
         if len(reading.header) == 1 and _is_fixed_width(lines[reading.line_starts[reading.header_at] :]):
-            reading, doubts = sample.read(_NO_DELIMITER), (_FIXED_WIDTH,)
-    if _is_spaced(reading):
+            reading, doubts = sample.read(NO_DELIMITER), (_FIXED_WIDTH,)
+    if has_spaces_after_separators(reading):
         reading = sample.read(reading.dialect.delimiter, spaced=True)
     request.limits.check("max_fields", len(reading.header), "The number of fields")
     places = Places(reading.line_starts)
@@ -157,149 +88,13 @@ def find_layout(head: str, request: ReadRequest) -> Layout:
     )
 
 
-@dataclass(frozen=True)
-class _Sample:
-    """A file's first lines, of which those before `first` are skipped."""
-
-    lines: list[str]
-    first: int
-    options: ReadOptions
-    known: Sequence[str]
-
-    def read(self, delimiter: str, *, spaced: bool = False) -> _Reading:
-        quote = None if self.options.quote == "none" else self.options.quote
-        dialect = Dialect(delimiter, quote, spaced, backslash=self.options.escape == "backslash")
-        reader = dialect.reader(islice(self.lines, self.first, None))
-        rows, line_starts = [], [self.first]
-        for row in reader:
-            is_wrapped = quote and '="' in "".join(row)
-            rows.append([_KEPT_TEXT.sub(r"\1", cell) for cell in row] if is_wrapped else row)
-            line_starts.append(self.first + reader.line_num)
-            if len(rows) >= _SAMPLE_ROWS and any(row):
-                break
-        header_at = find_header(rows, self.options, self.known)
-        if header_at is None:
-            raise UnreadableFile(
-                f"The file is empty from line {self.first + 1:,} on. "
-                "Check the option skip_rows, or ask for it again."
-            )
-        return _Reading(dialect, rows, line_starts, header_at)
-
-    def by_known_names(self) -> _Reading | None:
-        """The reading whose header holds the most known names, if any holds enough."""
-        names = written_names(self.known)
-        if not names or not self.options.header:
-            return None
-
-        def held(reading: _Reading) -> int:
-            return names_held(reading.header, names)
-
-        best = None
-        for delimiter in self._delimiters_near(names):
-            reading = self.read(delimiter)
-            if held(reading) < len(names) and _is_spaced(reading):
-                reading = self.read(delimiter, spaced=True)
-            least = 1 if delimiter in _DELIMITERS + _RARE_DELIMITERS else 2
-            if len(reading.header) > 1 and held(reading) >= max(least, held(best) + 1 if best else 0):
-                best = reading
-                if held(best) == len(names) > 1:
-                    return best
-        if len(self.known) == 1:
-            alone = self.read(_NO_DELIMITER)
-            is_title = best and best.header_at > alone.header_at and best.fit() > len(best.body)
-            if held(alone) and not is_title:
-                return alone
-        return best
-
-    def by_guess(self) -> _Reading:
-        text = "".join(self._lines)
-        readings = [self.read(each) for each in _DELIMITERS if each in text or each == ","]
-        rare = [self.read(each) for each in _RARE_DELIMITERS if each in self._likely_header_text(each)]
-        tables = [
-            reading
-            for reading in (*readings, *filter(_is_even, rare))
-            if len(reading.header) > 1 and not _is_prose(reading)
-        ]
-        if tables:
-            return max(tables, key=lambda reading: (reading.fit(), _is_well_quoted(reading, self.lines)))
-        *others, by_comma = readings
-        for reading in others:
-            # A table whose header was not recognised must fail at its first row, not pass as one column.
-            if len(reading.body) > 1 and all(len(row) > 1 for row in reading.body):
-                return reading
-        split = [row for row in by_comma.rows[1:] if len(row) > 1]
-        if split and all(_COMMA_NUMBER.fullmatch(",".join(row)) or _is_sentence(row) for row in split):
-            return self.read(";")
-        return by_comma
-
-    @property
-    def _lines(self) -> list[str]:
-        return self.lines[self.first : self.first + _SAMPLE_ROWS]
-
-    def _likely_header_text(self, delimiter: str) -> str:
-        """Times and addresses hold colons, so a colon separates only if the first line has one."""
-        return "".join(self._lines[:1] if delimiter == ":" else self._lines)
-
-    def _delimiters_near(self, names: set[str]) -> list[str]:
-        """The characters that may be separators, in the lines that mention a known name."""
-        text = "".join(line for line in self._lines if any(map(line.casefold().__contains__, names)))
-        marks = {mark for mark in set(text) if not mark.isalnum() and mark not in "\"'_\\\r\n\0"}
-        # Runs of spaces are the padding of fixed-width text.
-        if "  " in text:
-            marks.discard(" ")
-        return sorted(marks, key=lambda mark: (mark not in _DELIMITERS, _DELIMITERS.find(mark), mark))
-
-
-def _is_even(reading: _Reading) -> bool:
-    """Whether every row, but perhaps a trailer, is split as the header is."""
-    body = reading.body
-    even = sum(len(row) == len(reading.header) for row in body)
-    is_sentence = is_spaced(reading.header) and len(reading.header) == 2
-    return even >= max(len(body) - 1, 1) and not is_sentence and not reading.header[0].strip().isdecimal()
-
-
 def _is_fixed_width(lines: list[str]) -> bool:
     """Whether the lines are padded with spaces, and have a gap at one position with text on both sides."""
-    lines = [line.rstrip() for line in lines[:_SAMPLE_ROWS] if line.strip()]
+    lines = [line.rstrip() for line in lines[:SAMPLE_ROWS] if line.strip()]
     if len(lines) < 2 or 2 * sum("  " in line.lstrip() for line in lines) < len(lines):
         return False
     gaps = "".join(" " if set(column) == {" "} else "x" for column in zip_longest(*lines, fillvalue=" "))
     return " " in gaps[: len(lines[0])].strip()
-
-
-def _is_prose(reading: _Reading) -> bool:
-    """One name above lines such as `Smith, John` is a column, not a title above a table."""
-    if reading.header_at == 0 or len(reading.rows[reading.header_at - 1]) != 1:
-        return False
-    body = reading.body
-    is_ragged = bool(body) and 2 * reading.fit() <= len(body) + 1
-    return is_ragged or (_is_sentence(reading.header) and not any(map(has_value, body)))
-
-
-def _is_well_quoted(reading: _Reading, lines: list[str]) -> bool:
-    """Under the wrong separator, text follows a closing quote."""
-    table = lines[reading.line_starts[reading.header_at] : reading.line_starts[-1]]
-    try:
-        list(reading.dialect.reader(table, strict=True))
-    except csv.Error:
-        return False
-    return True
-
-
-def _is_sentence(row: Row) -> bool:
-    return all(cell.startswith(" ") for cell in row[1:])
-
-
-def _is_spaced(reading: _Reading) -> bool:
-    header = reading.header[: _extent(reading.header)]
-    if len(header) < 2 or reading.dialect.delimiter == " ":
-        return False
-    if _is_sentence(header):
-        return True
-    # One row that lacks its space, be it the first, must not change the values of the others.
-    cells = [cell for row in reading.body for cell in row[1:] if cell]
-    is_usual = 2 * sum(cell.startswith(" ") for cell in cells) > len(cells)
-    return is_usual and (is_spaced(header[1:]) or has_value(header))
 
 
 def _check_quotes(header_lines: list[str], start: int, dialect: Dialect) -> None:
@@ -308,7 +103,3 @@ def _check_quotes(header_lines: list[str], start: int, dialect: Dialect) -> None
         raise UnreadableFile(
             f"Line {start + 1:,} opens a quote that never closes. Ask the source to send the file again."
         )
-
-
-def _extent(row: Row) -> int:
-    return max((index + 1 for index, cell in enumerate(row) if cell.strip()), default=0)

@@ -13,11 +13,12 @@ from dls_core.formats.headers import Header
 from dls_core.formats.level_builder import LevelBuilder, Values
 from dls_core.formats.levels import Origin
 from dls_core.formats.places import Places
-from dls_core.formats.total_row import Above, Verdict, judge
+from dls_core.formats.total_row import Above, Verdict, has_subtotals, judge
 
 _MOST_TRAILER_ROWS = 4
 # The last rows, and enough above them to compare with.
 _LAST_ROWS = 24
+_AROUND_NAMES = '\ufeff" \xa0'
 
 
 @dataclass(frozen=True)
@@ -104,16 +105,17 @@ class FlatTable:
 
     def _without_repeats(self, columns: Sequence[pa.Array]) -> Sequence[pa.Array]:
         header = self._header
-        for row in (header.cells, header.rule):
+        has_names = _has_row_of_names(columns, header.cells)
+        for row in (header.cells, header.rule) if has_names or header.rule else ():
             is_repeat = _equal_rows(columns, row)
             if is_repeat is None:
                 continue
             is_one_word = row is header.cells and len(header.names) - len(header.unnamed) == 1
             if is_one_word and not header.is_among_rows:
-                self._name_is_a_value = True
                 continue
             self._repeats += pc.sum(is_repeat).as_py()
             columns = [column.filter(pc.invert(is_repeat)) for column in columns]
+        self._name_is_a_value |= has_names and _has_row_of_names(columns, header.cells)
         return columns
 
     def _rows_below_data(self, columns: Sequence[pa.ChunkedArray]) -> int:
@@ -148,6 +150,9 @@ class FlatTable:
                 if is_total or self._options.trailer_rows:
                     reason = "the total of the rows above it" if is_total else "the option trailer_rows"
                     self._left_out.append(LeftOut(self._last(tail), reason, tail))
+                    label = next(name for name in names if texts[name][-1])
+                    if has_subtotals([*self._level.values_so_far(label), by_name[label][: rows - tail]]):
+                        self._doubts.append(self._subtotal_doubt(tail))
                     return tail
                 example = " | ".join(texts[name][-tail] for name in names)
                 self._doubts.append(self._trailer_doubt(tail, example))
@@ -164,7 +169,8 @@ class FlatTable:
         return Doubt(
             DoubtKind.ROW,
             f"{self._last(rows)} may be a total or a trailer, and may be data. "
-            f"Set the option trailer_rows to {rows} to leave {it} out, or skip_last_rows to {keep} to keep {it}.",
+            f"Set the option trailer_rows to {rows} to leave {it} out, "
+            f"or skip_last_rows to {keep} to keep {it}.",
             (
                 Choice(f"{it_is} a total or a trailer: leave {it} out", {"trailer_rows": rows}),
                 Choice(f"{it_is} data", {"skip_last_rows": keep}),
@@ -172,12 +178,21 @@ class FlatTable:
             example,
         )
 
+    def _subtotal_doubt(self, tail: int) -> Doubt:
+        skipped = tail + self._footer_rows
+        return Doubt(
+            DoubtKind.ROW,
+            f"{self._places.named('Rows among the data')} may be subtotals. Ask the source for a file "
+            f"without them. If they are data, set the option skip_last_rows to {skipped}.",
+            (Choice("They are data: leave out only the end of each file", {"skip_last_rows": skipped}),),
+        )
+
     def _repeat_doubt(self) -> Doubt:
         above = self._header.rows_above
         return Doubt(
             DoubtKind.ROW,
-            f"{self._places.named('A row')} holds only the column's name, and may be a repeated header or "
-            f"data. If it is data, set the option skip_rows to {above}; if not, ask for one header.",
+            f"{self._places.named('A row')} holds only the header's names, and may be a repeated header "
+            f"or data. If it is data, set the option skip_rows to {above}; if not, ask for one header.",
             (Choice("It is data", {"skip_rows": above}),),
         )
 
@@ -187,6 +202,25 @@ def filled_rows(columns: Sequence[pa.Array]) -> pa.Array:
     if len(columns) == 1:
         return pc.invert(pc.ascii_is_space(columns[0])).fill_null(False)
     return reduce(pc.or_, map(pc.is_valid, columns))
+
+
+def _has_row_of_names(columns: Sequence[pa.Array], header: Row) -> bool:
+    """Whether a row has the header's names in any order and letter case, as where files were joined."""
+    named = [(cell, column) for cell, column in zip(header, columns, strict=False) if cell.strip()]
+    if not named:
+        return False
+    cells = [cell for cell, _ in named]
+    texts = {*cells, *map(str.strip, cells)}
+    spellings = {spelling for text in texts for spelling in (text, text.lower(), text.upper(), text.title())}
+    # The last column finds the few rows that are worth a closer look.
+    is_candidate = pc.is_in(named[-1][1], pa.array(spellings, pa.string()))
+    if not pc.any(is_candidate).as_py():
+        return False
+    rows = [pc.utf8_lower(pc.utf8_trim(column.filter(is_candidate), _AROUND_NAMES)) for _, column in named]
+    names = pc.unique(pc.utf8_lower(pc.utf8_trim(pa.array(cells), _AROUND_NAMES)))
+    only_names = reduce(pc.and_, (pc.is_in(column, names) for column in rows))
+    found = zip(*(column.filter(only_names).to_pylist() for column in rows), strict=True)
+    return any(len(set(row)) == len(names) for row in found)
 
 
 def _equal_rows(columns: Sequence[pa.Array], row: Row) -> pa.Array | None:
@@ -200,7 +234,7 @@ def _equal_rows(columns: Sequence[pa.Array], row: Row) -> pa.Array | None:
             if cell != cell.strip():
                 is_equal = pc.or_(is_equal, pc.equal(column, cell.strip()))
         else:
-            bare = pc.utf8_trim(column.fill_null(""), '\ufeff" \xa0')
+            bare = pc.utf8_trim(column.fill_null(""), _AROUND_NAMES)
             is_equal = pc.and_(is_equal, pc.equal(bare, cell.strip('" \xa0')))
         if not pc.any(is_equal).as_py():
             return None

@@ -21,7 +21,9 @@ def find_header(rows: Sequence[Row], options: ReadOptions, known: Sequence[str])
     if not used or options.skip_rows is not None or not options.header:
         return next(iter(used), None)
     names = written_names(known)
-    best = max(used, key=lambda index: names_held(rows[index], names))
+    best = used[0]
+    if names_held(rows[best], names) < len(names):
+        best = max(used, key=lambda index: names_held(rows[index], names))
     return best if names_held(rows[best], names) else _guess(rows, used)
 
 

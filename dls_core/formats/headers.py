@@ -103,7 +103,9 @@ class _Top:
         if any(is_word(cell) and are_values(kinds_of(below)) for cell, below in columns):
             return None
         if self.known and not written_names(self.known) and not any(map(_is_numbered, row)):
-            return numbered
+            # Only numbers or dates showed that the feed has no header, and an error message has none.
+            has_values = any(map(has_value, self.rows[self.at :]))
+            return numbered if has_values else replace(numbered, doubts=(self._only_words_doubt(),))
         values = [(cell.strip(), below) for cell, below in columns if _is_no_name(cell, below)]
         if not values or self.options.skip_rows is not None:
             return None
@@ -215,6 +217,15 @@ class _Top:
             f"If it is a title, set the option skip_rows to {self.places.starts[self.at]}.",
             (self._header_at(self.at, "It is a title: leave out what is above the header"),),
             _shown(self.rows[index]),
+        )
+
+    def _only_words_doubt(self) -> Doubt:
+        return Doubt(
+            DoubtKind.NAMES,
+            f"{self.places.row(self.at)} has only words, and may be a header, a message or data. "
+            "Set the option header to false if it is data.",
+            (Choice("It is data: the file has no header", {"header": False}),),
+            _shown(self.rows[self.at]),
         )
 
     def _lone_row_doubt(self) -> Doubt:

@@ -1,6 +1,7 @@
 """A text file as blocks of UTF-8."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -114,7 +115,8 @@ def open_text(request: ReadRequest) -> TextFile:
         return TextFile(path, guess)
     if _is_mostly_utf8(head) or (known and _codec(known) in _UNICODE):
         return _compared(path, head, guess, "utf-8")
-    if known or guess in _LATIN:
+    # The last letters of "città" and "caffè" pass for Cyrillic, which has whole words of such bytes.
+    if known or guess in _LATIN or (guess == "cp1251" and not re.search(rb"[\xc0-\xff]{3}", head)):
         return _compared(path, head, guess, usual)
     return TextFile(path, guess)
 
@@ -136,17 +138,26 @@ def _compared(path: Path, head: bytes, guess: str, expected: str) -> TextFile:
             break
     if not differing:
         return TextFile(path, expected)
-    problem = (
-        f"Line {broken:,} is not {expected} text, and the file would be read as {guess}."
-        if broken
-        else f"Line {differing:,} reads differently as {expected} and as {guess}, which is likelier."
-    )
-    message = f"{problem} Set the option encoding to the one that the source uses, or ask for clean UTF-8."
+    advice = "Set the option encoding to the one that the source uses, or ask for clean UTF-8."
+    if not broken:
+        message = (
+            f"Line {differing:,} reads differently as {expected} and as {guess}, which is likelier. {advice}"
+        )
+        readable = [expected, guess]
+    elif _is_mostly_utf8(head):
+        message = (
+            f"Line {broken:,} is not utf-8 text, though other lines are. Ask the source for clean UTF-8."
+        )
+        readable = []
+    else:
+        message = f"Line {broken:,} is not {expected} text, and the file would be read as {guess}. {advice}"
+        readable = [guess]
     choices = tuple(
         Choice(f"It is {name}", {"encoding": name}, _excerpt(example.decode(name, "replace")))
-        for name in (expected, guess)
+        for name in readable
     )
-    doubt = Doubt(DoubtKind.ENCODING, message, choices, choices[bool(broken)].example)
+    shown = _excerpt(example.decode(guess if broken else expected, "replace"))
+    doubt = Doubt(DoubtKind.ENCODING, message, choices, shown)
     return TextFile(path, guess if broken else expected, (doubt,))
 
 

@@ -26,6 +26,8 @@ _TRAILER = re.compile(
 )
 # These are also codes and names, so they need the number of records beside them.
 _COUNT_LABEL = re.compile(r"(t|tr|tlr|z|end|count|rows|records|9{2,})\W*", re.IGNORECASE)
+# Excel writes "North Total".
+_SUBTOTAL = r"(?i)^\W*sub[- ]?total\b|\S total:?\s*$"
 _DECORATION = "[\\s\u00a0\u202f'’$€£]"
 _NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)$"
 
@@ -65,9 +67,9 @@ def judge(row: Cells, names: Sequence[str], above: Above) -> Verdict:
         verdict = _by_sums(figures, above)
         if verdict is Verdict.TOTAL and is_label and len(figures) == len(rest):
             return verdict
-        has_subtotals = any(cell != label and _LABEL.fullmatch(cell) for cell in nearest)
+        has_other_totals = any(cell != label and _LABEL.fullmatch(cell) for cell in nearest)
         is_odd = is_misplaced or (
-            is_label and (_ONLY_A_LABEL.fullmatch(label) or has_subtotals or has_gaps())
+            is_label and (_ONLY_A_LABEL.fullmatch(label) or has_other_totals or has_gaps())
         )
         return Verdict.DOUBTFUL if verdict or is_odd else Verdict.DATA
     if label in nearest:
@@ -85,6 +87,10 @@ def judge(row: Cells, names: Sequence[str], above: Above) -> Verdict:
         is_unlabelled = name != names[0] and all(map(is_value, row.values())) and has_gaps()
         is_doubtful = is_unlabelled and _by_sums(row, above) is Verdict.TOTAL
     return Verdict.DOUBTFUL if is_doubtful else Verdict.DATA
+
+
+def has_subtotals(labels: Iterable[pa.ChunkedArray]) -> bool:
+    return any(pc.any(pc.match_substring_regex(chunk, _SUBTOTAL)).as_py() for chunk in labels)
 
 
 def _by_sums(figures: Cells, above: Above) -> Verdict:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from dls_core.contracts.contract import FieldKey
 from dls_core.contracts.matching import Names, Overlay
+from dls_core.formats.header_search import written_names
 from dls_core.formats.levels import Level, ParsedFile
 from dls_core.formats.paths import ROOT, child_path
 from dls_core.holds.feed import Feed
@@ -134,7 +135,9 @@ class ShapeCheck:
         if not self._parsed.records and not _keys(self.fields):
             return True
         if self._parsed.file_type not in _DOCUMENTS:
-            return 2 * shared >= len(keys)
+            # Without names, nothing tells which of the columns a narrower file lacks.
+            is_numbered = not written_names([name for _, name in keys])
+            return shared == len(keys) if is_numbered else 2 * shared >= len(keys)
         own = self._slots(self.fields)
         if own:
             return bool(shared or (not self.has_values and own & self._slots(known)))

@@ -58,7 +58,18 @@ def test_one_stray_byte_in_utf_8_names_its_line(read, known):
     content = listing(["Malmö"] * 1000, "utf-8") + b"2,caf\xe9\n"
     (doubt,) = read(content, known=KnownShape(encoding=known)).doubts
     assert doubt.message.startswith("Line 1,002 is not utf-8")
-    assert doubt.choices[0].example == "1,Malmö" != doubt.choices[1].example
+    # As UTF-8 the file fails, and as a code page every other line is garbled.
+    assert doubt.choices == ()
+
+
+def test_an_encoding_that_cannot_read_the_file_is_no_choice(read):
+    (doubt,) = read(listing(["Malmö"], "cp1252"), known=KnownShape(encoding="utf-8")).doubts
+    assert [(one.options, one.example) for one in doubt.choices] == [({"encoding": "cp1252"}, "1,Malmö")]
+
+
+@pytest.mark.parametrize("names", [["città"], ["caffè", "Forlì", "città"], ["Niccolò", "caffè", "perché"]])
+def test_italian_is_not_read_as_cyrillic(read, names):
+    assert values(read(listing(names, "cp1252")))["$"]["name"] == names
 
 
 def test_json_passes_the_doubt_on(read):

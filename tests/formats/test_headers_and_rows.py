@@ -41,7 +41,7 @@ def accounted(parsed):
         ("tags", "All our tags / tags / a", {"tags": ["a"]}),
         ("tags", "tags;n / a;1", {"tags": ["a"], "n": ["1"]}),
         ("1 2 3", "1,2,3 / 4,5,6", {"1": ["4"], "2": ["5"], "3": ["6"]}),
-        ("column_1 column_2", "Ann,Lund", {"column_1": ["Ann"], "column_2": ["Lund"]}),
+        ("column_1 column_2", "Ann, / Bo,7", {"column_1": ["Ann", "Bo"], "column_2": [None, "7"]}),
         ("column_1 name", ",name / 0,Ann", {"column_1": ["0"], "name": ["Ann"]}),
         ("id name", "3,Cy / 4,Di", {"column_1": ["3", "4"], "column_2": ["Cy", "Di"]}),
         (
@@ -97,6 +97,7 @@ def test_ordinary_rows_raise_no_doubt(read, text):
         ("", "0,1,2 / 5,6,7", "option header", 2, [2, 1]),
         ("", "3,Cy,30.00", "option header", 1, [1, 0]),
         ("", "tags / a;b", "Line 2", 0, [0, 1]),
+        ("column_1 column_2", "Ann,Lund", "only words", 1, [1]),
         ("word", "word / a / word / b", "repeated header", 3, [3]),
         ("", "ID   NAME  SUM / 0001 Ann  10,5 / 0002 Bo   20,0", "fixed-width.*widths", 2, [2]),
     ],
@@ -185,3 +186,17 @@ def test_an_ordinary_variation_of_a_known_feed_is_read_and_accounted_for(read, r
     }
     assert parsed.doubts == ()
     assert accounted(parsed) == len(rows) + footer.count("\n")
+
+
+@pytest.mark.parametrize("second", ["name,id,amount", "ID,NAME,AMOUNT", "Amount,Name,Id"])
+def test_a_second_header_in_another_order_or_case_is_doubted(read, any_block_size, second):
+    content = f"id,name,amount\n3,Cy,30\n5,Ed,1\n{second}\n4,Di,40\n"
+    (doubt,) = read(content).doubts
+    assert "repeated header" in doubt.message
+    settled = read(content, **doubt.choices[0].options)
+    assert (settled.records, settled.doubts) == (4, ())
+
+
+def test_values_that_are_some_of_the_names_are_data(read):
+    parsed = read("home,away\nx,y\naway,away\nz,home\n")
+    assert (parsed.records, parsed.doubts) == (3, ())

@@ -31,3 +31,12 @@ def test_only_the_last_row_of_a_file_in_many_blocks_is_a_total(read, monkeypatch
     monkeypatch.setenv("DLS_MAX_MEMORY_BYTES", "500")
     parsed = read("name,n\n" + "Total,2\n" * 300 + f"Total,{total}\n")
     assert values(parsed)["$"]["n"] == [*["2"] * 300, str(total)][:records]
+
+
+@pytest.mark.parametrize("label", ["Subtotal", "North Total"])
+def test_subtotals_are_doubted_when_the_last_row_is_left_out(read, any_block_size, label):
+    content = f"shop,city,sum\na,x,30\nb,x,40\n{label},,70\nc,y,5\nd,y,6\nGrand Total,,81\n"
+    (doubt,) = read(content, trailer_rows=1).doubts
+    assert "subtotals" in doubt.message
+    settled = read(content, trailer_rows=1, **doubt.choices[0].options)
+    assert (settled.records, settled.doubts) == (5, ())
