@@ -18,7 +18,7 @@ LANDING = "landing/"
 # Held from looking a delivery up until it is recorded, so that two workers agree on when it was detected.
 DETECTION_LOCK = "detection"
 
-# Follows the store's version in that of a file that was written again with its old time and size.
+# Follows the store's version in that of a file whose path has had that version before.
 REWRITTEN = " rewritten "
 
 _KEY_NAMESPACE = uuid.UUID("6f1d2c0e-5b0a-4c56-9a57-0d15c0de0001")
@@ -68,6 +68,10 @@ def landing_path_of(stored: StoredObject) -> str:
 
 def file_key_of(stored: StoredObject) -> str:
     return str(uuid.uuid5(_KEY_NAMESPACE, f"{landing_path_of(stored)}\n{stored.version}"))
+
+
+def store_version(delivery: Delivery) -> str:
+    return delivery.object_version.partition(REWRITTEN)[0]
 
 
 def new_delivery(stored: StoredObject, detected_at: datetime) -> Delivery:

@@ -14,6 +14,7 @@ from dls_core.pipeline.detection import DETECTION_LOCK, LANDING, Feeds
 from dls_core.pipeline.job import Job, StepClock, is_passing
 from dls_core.pipeline.notifications import notified_delivery
 from dls_core.pipeline.operations import unfinished_files
+from dls_core.pipeline.rewrites import PathHistory
 
 
 def take_in(lake: Lake, messages: Sequence[Message], feeds: Feeds, clock: StepClock) -> list[Job]:
@@ -45,11 +46,13 @@ def _deliveries_meant(
     foreign = [message for message, delivery in unknown if message.request.file_key and not delivery]
     lake.file_events.append([_not_ours(message, lake.clock()) for message in foreign])
     if found:
-        since = min(min(one.modified_at, one.detected_at) for _, one in found)
-        known = detection.find_deliveries(lake, [one.file_key for _, one in found], since)
-        new = {one.file_key: one for _, one in reversed(found) if one.file_key not in known}
+        paths, new = PathHistory(lake, [one for _, one in found]), dict[str, Delivery]()
+        for message, one in found:
+            delivery = paths.delivery_of(one)
+            meant.append(
+                (message, delivery if paths.has(delivery) else new.setdefault(delivery.file_key, delivery))
+            )
         lake.deliveries.append(list(new.values()))
-        meant += [(message, known.get(one.file_key) or new[one.file_key]) for message, one in found]
     return [(message, delivery) for message, delivery in meant if delivery]
 
 
@@ -65,6 +68,10 @@ def _delivery_at(lake: Lake, message: Message, feeds: Feeds) -> Delivery | None:
         request.command is not Command.DETECT or request.file_key == detection.file_key_of(stored)
     ):
         return replace(detection.new_delivery(stored, detected_at), file_key=request.file_key)
+    if stored:
+        found = detection.new_delivery(stored, detected_at)
+        if (rewritten := PathHistory(lake, [found]).rewritten(found)).file_key == request.file_key:
+            return rewritten
     if key and request.command is Command.DETECT:
         return detection.vanished_delivery(key, request.file_key, detected_at)
     return None

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 import pyarrow as pa
@@ -11,14 +11,15 @@ import pyarrow.compute as pc
 from dls_core.errors import Unavailable
 from dls_core.lake.clock import utc_now
 from dls_core.lake.lake import Lake
-from dls_core.lake.messages import Message, Request
+from dls_core.lake.messages import Command, Message, Request
 from dls_core.lake.rows import Delivery, FileEvent, Step
+from dls_core.lake.sql import one_of
 from dls_core.lake.store import StoredObject
 from dls_core.pipeline import detection
 from dls_core.pipeline.detection import DETECTION_LOCK, LANDING, Feeds
-from dls_core.pipeline.job import file_event
+from dls_core.pipeline.job import file_event, is_passing
 from dls_core.pipeline.passed_over import passed_over
-from dls_core.pipeline.rewrites import as_rewritten
+from dls_core.pipeline.rewrites import PathHistory, has_other_bytes
 
 _log = logging.getLogger(__name__)
 
@@ -27,13 +28,22 @@ _ANNOUNCED_AT_ONCE = 1000
 _FULL_LISTING_SHARE, _QUICK_LISTING_SHARE = 0.01, 0.1
 
 
+@dataclass
+class _News:
+    new: list[Delivery] = field(default_factory=list)
+    # Known deliveries, with the time of their latest change.
+    touched: list[Delivery] = field(default_factory=list)
+    retried: list[Delivery] = field(default_factory=list)
+    undecided: set[str] = field(default_factory=set)
+
+
 class LandingWatch:
     def __init__(self, lake: Lake, settle_seconds: float, interval_seconds: float) -> None:
         self._lake = lake
         self._settle = timedelta(seconds=settle_seconds)
         self._interval = interval_seconds
-        # Hashes of key and version, which keep a million objects in a few dozen megabytes.
-        self._seen: set[int] = set()
+        # What each key held last. Hashes take far less memory than the names would.
+        self._seen: dict[int, int] = {}
         self._left_alone: set[int] = set()
         self._feeds: Feeds | None = None
         self._unsettled: list[str] = []
@@ -72,7 +82,7 @@ class LandingWatch:
         started, listed_at = time.monotonic(), utc_now() - timedelta(seconds=2)
         objects = {stored.key: stored for stored in self._look_again()} if changed_since else {}
         for stored in self._lake.store.objects(LANDING.rstrip("/"), changed_since):
-            if _mark(stored) not in self._seen and _mark(stored) not in self._left_alone:
+            if self._seen.get(hash(stored.key)) != _mark(stored) and _mark(stored) not in self._left_alone:
                 objects[stored.key] = stored
         self._listed_at = listed_at
         if changed_since is None:
@@ -102,20 +112,28 @@ class LandingWatch:
         return sorted(settled, key=lambda stored: (stored.modified_at, stored.key))
 
     def _announce_all(self, objects: list[StoredObject], feeds: Feeds) -> None:
+        undecided: set[str] = set()
         try:
             new = objects if self._seen else self._never_recorded(objects)
             for start in range(0, len(new), _ANNOUNCED_AT_ONCE):
-                self._announce(new[start : start + _ANNOUNCED_AT_ONCE], feeds)
+                undecided |= self._announce(new[start : start + _ANNOUNCED_AT_ONCE], feeds)
         except Exception:
             self._listed_at = None  # so that the next listing finds them again
             raise
-        self._seen.update(map(_mark, objects))
+        self._seen.update((hash(one.key), _mark(one)) for one in objects if one.key not in undecided)
 
     def _never_recorded(self, objects: list[StoredObject]) -> list[StoredObject]:
-        """The first listing holds all history, and one read of the keys clears it."""
+        """The first listing holds all history, and one read of each path's last delivery clears it."""
         if not objects:
             return []
-        recorded = self._lake.deliveries.read(columns=["file_key", "changed_at"])
+        recorded = self._lake.deliveries.read(
+            columns=["file_key", "changed_at", "landing_path", "detected_at"]
+        )
+        last = recorded.group_by("landing_path").aggregate([("detected_at", "max")])
+        recorded = recorded.join(
+            last, ["landing_path", "detected_at"], ["landing_path", "detected_at_max"], "left semi"
+        )
+        recorded = recorded.select(["file_key", "changed_at"])
         listed = {
             "file_key": [detection.file_key_of(stored) for stored in objects],
             "changed_at": [stored.changed_at for stored in objects],
@@ -123,35 +141,61 @@ class LandingWatch:
         known = pc.is_in(_joined(pa.table(listed, recorded.schema)), _joined(recorded)).to_pylist()
         return [stored for stored, is_known in zip(objects, known, strict=True) if not is_known]
 
-    def _announce(self, objects: list[StoredObject], feeds: Feeds) -> None:
+    def _announce(self, objects: list[StoredObject], feeds: Feeds) -> set[str]:
+        """Returns the keys that need another look, since they changed on their way to Raw Archive."""
         lake = self._lake
         with lake.store.lock(DETECTION_LOCK):
-            new, touched = self._new_and_touched(objects)
+            news = self._news_of(objects)
+            messages = [self._message(one, Command.DETECT) for one in news.new]
+            messages += [self._message(one, Command.LOAD_RAW) for one in news.retried]
             # Messages first: the worker that takes one records whatever a crash here leaves out.
-            if not all(lake.queue.send([self._message(one).encode() for one in new])):
+            if not all(lake.queue.send([message.encode() for message in messages])):
                 raise Unavailable("The queue did not take every message.")
-            lake.deliveries.append(new + touched)
-            lake.file_events.append([self._landing_event(one, feeds) for one in new])
+            lake.deliveries.append(news.new + news.touched)
+            lake.file_events.append([self._landing_event(one, feeds) for one in news.new])
+        return news.undecided
 
-    def _new_and_touched(self, objects: list[StoredObject]) -> tuple[list[Delivery], list[Delivery]]:
-        now = self._lake.clock()
-        found = [detection.new_delivery(stored, now) for stored in objects]
-        since = min(now, *(stored.modified_at for stored in objects))
-        known = detection.find_deliveries(self._lake, [one.file_key for one in found], since)
-        new, touched, rewritten = [], [], []
-        for stored, delivery in zip(objects, found, strict=True):
-            record = known.get(delivery.file_key)
-            if record is None:
-                new.append(delivery)
-            elif record.sha256 and record.changed_at != stored.changed_at:
-                if other := as_rewritten(self._lake.store, stored, record):
-                    rewritten.append(other)
-                else:
-                    touched.append(replace(record, changed_at=stored.changed_at))
-        return new + (self._new_and_touched(rewritten)[0] if rewritten else []), touched
+    def _news_of(self, objects: list[StoredObject]) -> _News:
+        now, news = self._lake.clock(), _News()
+        listed = [detection.new_delivery(stored, now) for stored in objects]
+        paths, unarchived = PathHistory(self._lake, listed), []
+        for found in listed:
+            delivery = paths.delivery_of(found)
+            if not paths.has(delivery):
+                news.new.append(delivery)
+            elif paths.has_seen(found):
+                continue
+            elif not delivery.sha256:
+                unarchived.append(replace(delivery, changed_at=found.changed_at))
+            elif has_other_bytes(self._lake.store, delivery):
+                news.new.append(paths.rewritten(found))
+            else:
+                news.touched.append(replace(delivery, changed_at=found.changed_at))
+        stopped_at = self._stopped_at(unarchived)
+        for delivery in unarchived:
+            step = stopped_at.get(delivery.file_key)
+            if step is None:
+                news.undecided.add(LANDING + delivery.landing_path)
+                continue
+            news.touched.append(delivery)
+            if step == Step.RAW:  # the change may be the `chmod` that it needed
+                news.retried.append(delivery)
+        return news
 
-    def _message(self, delivery: Delivery) -> Message:
-        request = Request(file_key=delivery.file_key, detected_at=delivery.detected_at)
+    def _stopped_at(self, deliveries: list[Delivery]) -> dict[str, str]:
+        """By file key, the step of those that failed for good before they were archived."""
+        if not deliveries:
+            return {}
+        days, keys = (one.day for one in deliveries), (one.file_key for one in deliveries)
+        events = self._lake.file_events.rows(
+            f"{one_of('day', days)} and {one_of('file_key', keys)} and event_at is not null "
+            f"and {one_of('step', [Step.LANDING, Step.RAW])}"
+        )
+        last = {event.file_key: event for event in sorted(events, key=lambda event: event.event_at)}
+        return {key: event.step for key, event in last.items() if event.error and not is_passing(event)}
+
+    def _message(self, delivery: Delivery, command: Command) -> Message:
+        request = Request(command=command, file_key=delivery.file_key, detected_at=delivery.detected_at)
         return Message(self._lake.store.url(LANDING + delivery.landing_path), delivery.detected_at, request)
 
     def _landing_event(self, delivery: Delivery, feeds: Feeds) -> FileEvent:

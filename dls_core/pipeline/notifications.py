@@ -42,7 +42,9 @@ def _recorded(lake: Lake, keys: list[str], message: Message) -> Delivery | None:
     same = [
         one
         for one in found
-        if one.object_version and one.object_version.endswith(message.etag or "") and one.detected_at >= since
+        if one.object_version
+        and detection.store_version(one).endswith(message.etag or "")
+        and one.detected_at >= since
     ]
     return min(same, key=lambda one: abs(one.detected_at - message.sent_at), default=None)
 
