@@ -29,7 +29,7 @@ class Lake:
         self.clock = clock
         self.file_events = MetaTable(store, "file_events", rows.FileEvent, "day")
         self.publish_events = MetaTable(store, "publish_events", rows.PublishEvent, "day")
-        self.profiles = MetaTable(store, "profiles", rows.ProfileRow, "day")
+        self.profiles = MetaTable(store, "profiles", rows.ProfileRow, "day", holds_values=True)
         self.deliveries = MetaTable(store, "deliveries", rows.Delivery, "day")
         self.readings = MetaTable(store, "readings", rows.FileReading, "day")
         self.claims = MetaTable(store, "claims", rows.Claim)
@@ -37,7 +37,7 @@ class Lake:
         self.action_log = MetaTable(store, "action_log", rows.ActionEvent)
         self.alerts = MetaTable(store, "alerts", rows.Alert)
         self.alert_attempts = MetaTable(store, "alert_attempts", rows.AlertAttempt)
-        self.quality_results = MetaTable(store, "quality_results", rows.QualityResult)
+        self.quality_results = MetaTable(store, "quality_results", rows.QualityResult, holds_values=True)
         self.catalog = Catalog(MetaTable(store, "catalog", rows.CatalogEntry, "kind"), clock)
         self._published: dict[str, DeltaFolder] = {}
 

@@ -11,6 +11,7 @@ from dls_core.errors import DlsError, Unavailable
 from dls_core.lake.delta import DeltaFolder
 from dls_core.lake.heartbeats import read_heartbeats, remove_heartbeat
 from dls_core.lake.lake import Lake
+from dls_core.lake.meta_table import UPKEEP_LOCK
 from dls_core.lake.store import LockBusy
 from dls_core.pipeline.retention import expire_trusted
 from dls_core.publishing.targets import target_lock
@@ -30,7 +31,7 @@ class Upkeep:
 
     def compact(self) -> None:
         """Looks only at tables that have changed. One that fails does not keep the others from it."""
-        tables = [("upkeep", meta.folder) for meta in self._lake.meta_tables]
+        tables = [(UPKEEP_LOCK, meta.folder) for meta in self._lake.meta_tables]
         targets = {sourcefile.target_key for sourcefile in self._lake.sourcefiles()}
         for name, folder in self._lake.published_in_use().items():
             if (target := name.partition("__")[0]) in targets:
@@ -59,7 +60,7 @@ class Upkeep:
                     remove_heartbeat(store, heartbeat.worker_id)
 
     def vacuum(self) -> None:
-        with suppress(LockBusy), self._lake.store.lock("upkeep", wait_seconds=0):
+        with suppress(LockBusy), self._lake.store.lock(UPKEEP_LOCK, wait_seconds=0):
             for meta in self._lake.meta_tables:
                 with meta.latest() as table:
                     table.vacuum(

@@ -3,20 +3,21 @@
 import json
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import chain, islice
 from pathlib import Path
-from urllib.parse import quote
 
 import pyarrow as pa
 from deltalake import CommitProperties, DeltaTable, WriterProperties, write_deltalake
 
 from dls_core.errors import Unavailable
+from dls_core.lake import delta_files
 from dls_core.lake.delta import DeltaFolder, stream
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import one_of
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.outcome import surviving_rows
+from dls_core.publishing.partition_values import check_partition_values
 from dls_core.publishing.shapes import FILE_COLUMNS, FILE_KEY, ROW_ID, Column, FieldId, TableShape
 from dls_core.publishing.spool import Spool
 from dls_core.publishing.target import TableChange
@@ -65,13 +66,12 @@ class DeltaTarget:
 
     def shapes(self) -> dict[str, TableShape]:
         shapes = {}
-        for name in self._lake.store.folders(self._zone):
-            if name == self.name or name.startswith(f"{self.name}__"):
-                with self._folder(name).latest() as table:
-                    if table is not None:
-                        shape = _shape_of(name, pa.schema(table.schema().to_arrow()))
-                        shapes[shape.level], self._versions[name] = shape, table.version()
-                        self._partitioned[name] = table.metadata().partition_columns
+        for name in self._table_names():
+            with self._folder(name).latest() as table:
+                if table is not None:
+                    shape = _shape_of(name, pa.schema(table.schema().to_arrow()))
+                    shapes[shape.level], self._versions[name] = shape, table.version()
+                    self._partitioned[name] = table.metadata().partition_columns
         return shapes
 
     def read(
@@ -82,23 +82,48 @@ class DeltaTarget:
         like: pa.Table | None = None,
     ) -> Iterator[pa.Table]:
         folder = self._folder(shape.name)
-        with folder.latest() as table:
+        with self._naming_missing_files(folder), folder.latest() as table:
             if table is None:
                 raise Unavailable(f"The table {folder.url} is no longer there.")
             reader = stream(table, columns, None if file_keys is None else one_of(FILE_KEY, file_keys))
-        with folder.reaching():
+        with self._naming_missing_files(folder), folder.reaching():
             yield from _gathered(pa.Table.from_batches([batch]) for batch in reader)
 
     def prepare(self, changes: Sequence[TableChange]) -> Callable[[], None]:
         prepared = [(change, self._partitions(change), self._rows_to_write(change)) for change in changes]
         for _, partitions, rows in prepared:
-            _check_folder_names(partitions, rows)
+            check_partition_values(partitions, rows())
 
         def write() -> None:
             for change, partitions, rows in prepared:
                 self._write(change, partitions, rows)
 
         return write
+
+    def destroy_history(self) -> None:
+        self.shapes()  # refuses a table that something else wrote
+        for name in self._table_names():
+            delta_files.destroy_history(self._folder(name))
+
+    def _table_names(self) -> list[str]:
+        names = self._lake.store.folders(self._zone)
+        return [name for name in names if name == self.name or name.startswith(f"{self.name}__")]
+
+    @contextmanager
+    def _naming_missing_files(self, folder: DeltaFolder) -> Iterator[None]:
+        try:
+            yield
+        except Unavailable:
+            if not (missing := delta_files.missing_files(folder)):
+                raise
+            # A partition's folder is named after a value.
+            name = missing[0].rpartition("/")[2]
+            others = f" and {len(missing) - 1} more" if missing[1:] else ""
+            raise PublishError(
+                ErrorType.MISSING_DATA_FILE,
+                f"The table {folder.url} has lost its data file {name}{others}. "
+                f"Rebuild it from Raw Archive with `dls rebuild {self.name}`.",
+            ) from None
 
     def _folder(self, table: str) -> DeltaFolder:
         if self._zone == _PUBLISHED:
@@ -134,7 +159,12 @@ class DeltaTarget:
 
     def _write(self, change: TableChange, partitions: list[str], rows: _Rows) -> None:
         folder = self._folder(change.after.name)
-        with _reader(_schema_of(change.after), rows()) as data, folder.latest() as table:
+        with (
+            nullcontext() if change.removes_all else self._naming_missing_files(folder),
+            delta_files.leaving_no_files(folder),
+            _reader(_schema_of(change.after), rows()) as data,
+            folder.latest() as table,
+        ):
             if (table.version() if table else None) != self._versions.get(change.after.name):
                 raise Unavailable(f"Another writer changed the table {folder.url} during the publish.")
             if table is None:
@@ -200,17 +230,6 @@ def _column_name(shape: TableShape, typed: str) -> str | None:
     if column := shape.column_called(typed):
         return column.name
     return typed.lower() if typed.lower() in shape.file_columns else None
-
-
-def _check_folder_names(partitions: list[str], rows: _Rows) -> None:
-    for name in partitions:
-        values = {value for chunk in rows() for value in chunk[name].unique().to_pylist()}
-        if any(len(quote(f"{name}={value}", safe="=")) > 255 for value in values):
-            raise PublishError(
-                ErrorType.VALUE_DOES_NOT_FIT,
-                f'Column "{name}" has a value that is too long to name a partition. '
-                "Have the source correct it, or publish to a table that is partitioned otherwise.",
-            )
 
 
 def _gathered(chunks: Iterator[pa.Table]) -> Iterator[pa.Table]:

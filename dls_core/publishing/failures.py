@@ -15,6 +15,7 @@ class ErrorType(StrEnum):
     REPEATED_MERGE_KEY = "RepeatedMergeKey"
     RESENT_WITH_OTHER_CONTENT = "ResentWithOtherContent"
     FOREIGN_TABLE = "ForeignTable"
+    MISSING_DATA_FILE = "MissingDataFile"
     TARGET_UNAVAILABLE = "TargetUnavailable"
     BAD_CONNECTION = "BadConnection"
     MISSING_PRIVILEGE = "MissingPrivilege"

@@ -73,3 +73,6 @@ class TargetTables(Protocol):
 
     def prepare(self, changes: Sequence[TableChange]) -> Callable[[], None]:
         """Checks every change and writes nothing. The function that it returns writes them, in order."""
+
+    def destroy_history(self) -> None:
+        """Removes from storage every value that is not in the current rows. Needs the target's lock."""

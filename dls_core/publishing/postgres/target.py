@@ -22,7 +22,8 @@ from dls_core.publishing.postgres.stored_tables import (
     sql_name,
     stored_tables,
 )
-from dls_core.publishing.postgres.transaction import Database, transaction
+from dls_core.publishing.postgres.transaction import Database, autocommit, transaction
+from dls_core.publishing.postgres.vacuum import vacuum_full
 from dls_core.publishing.postgres.values import sql_type, unfit_values
 from dls_core.publishing.postgres.writing import retyped_columns, write_change
 from dls_core.publishing.shapes import ROW_ID, TableShape
@@ -98,6 +99,12 @@ class PostgresTarget:
                     write_change(database, self._sql_name(name), planned_on.get(name), change, self._keys)
 
         return write
+
+    def destroy_history(self) -> None:
+        self.shapes()
+        with autocommit(self._connection, self.name) as database:
+            for table in _ours(self._stored):
+                vacuum_full(database, table)
 
     def _prepared(self, change: TableChange) -> TableChange:
         self._check_is_ours(change.after.name)

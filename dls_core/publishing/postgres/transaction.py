@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 Database: TypeAlias = "psycopg.Connection[Any]"
 
 # A change of columns waits for the table's readers, and new readers wait behind it, so it gives up soon.
-_SETTINGS = "set local lock_timeout = '3s'; set local extra_float_digits = 3"
+_LOCK_TIMEOUT = "lock_timeout = '3s'"
+_SETTINGS = f"set local {_LOCK_TIMEOUT}; set local extra_float_digits = 3"
 # Lost connections, deadlocks, a full disk, locks, shutdowns, a standby, and a table changed meanwhile.
 _PASSING = ("08", "40", "53", "57", "58", "25006", "42P01", "42703")
 _SLOW_SECONDS, _PAUSE_SECONDS = 1, 30
@@ -25,15 +26,32 @@ _paused: dict[str, tuple[float, str]] = {}
 
 @contextmanager
 def transaction(connection: str, table: str) -> Iterator[Database]:
+    with _explaining(connection, table) as database, database.transaction():
+        database.execute(_SETTINGS)
+        yield database
+
+
+@contextmanager
+def autocommit(connection: str, table: str) -> Iterator[Database]:
+    """For statements that cannot run in a transaction."""
+    with _explaining(connection, table) as database:
+        database.execute(f"set {_LOCK_TIMEOUT}")
+        try:
+            yield database
+        finally:
+            if not database.broken:
+                database.execute("reset lock_timeout")
+
+
+@contextmanager
+def _explaining(connection: str, table: str) -> Iterator[Database]:
     """Raises `Unavailable` or `PublishError`, without the server's own words, which can quote a row."""
     with ExitStack() as stack:
         database = _connect(stack, connection)
         import psycopg
 
         try:
-            with database.transaction():
-                database.execute(_SETTINGS)
-                yield database
+            yield database
         except psycopg.Error as error:
             if database.broken:
                 raise

@@ -12,6 +12,8 @@ from dls_core.publishing.shapes import FILE_KEY, PARENT_ID, ROW_ID, TableShape
 from dls_core.publishing.target import TableChange
 
 IDS_AT_ONCE = 100_000
+# Dropped columns count towards PostgreSQL's limit for good. Past a quarter of it, they are reused instead.
+_MOST_COLUMNS, _MOST_DROPPED = 1600, 400
 _INDEXED = """
 select array(select attname::text from unnest(indkey) with ordinality as key (attnum, position)
              join pg_attribute a on a.attrelid = indrelid and a.attnum = key.attnum order by position)
@@ -51,22 +53,34 @@ def _create(database: Database, name: str, shape: TableShape) -> None:
 
 def _alter(database: Database, stored: StoredTable, change: TableChange) -> None:
     shape, wanted = change.after, set(change.after.schema.names)
-    steps = [
-        f"add column {quoted(column.name)} {sql_type(column.type)}"
-        for column in shape.schema
-        if column.name not in stored.columns
-    ]
+    new = [column for column in shape.schema if column.name not in stored.columns]
     # A column that an overwriting file lacks stays, empty, if anything rests on it.
-    steps += [
-        f"drop column {quoted(column.name)}"
-        for column in stored.columns.values()
-        if column.name not in wanted and column.note and not column.is_used
+    spare = [
+        one.name for one in stored.columns.values() if one.name not in wanted and one.note and not one.is_used
     ]
-    if retyped := retyped_columns(stored, shape):
+    retyped = retyped_columns(stored, shape)
+    if not spare or _can_drop(database, stored, len(spare), len(new)):
+        steps = [f"drop column {quoted(name)}" for name in spare]
+    else:
+        reused, new = new[: len(spare)], new[len(spare) :]
+        for name, column in zip(spare, reused, strict=False):
+            database.execute(f"alter table {stored.sql_name} rename {quoted(name)} to {quoted(column.name)}")
+        steps = [
+            f"alter {quoted(one.name)} drop {what}" for one in reused for what in ("default", "not null")
+        ]
+        retyped += reused
+    steps += [f"add column {quoted(column.name)} {sql_type(column.type)}" for column in new]
+    if retyped:
         database.execute(f"delete from {stored.sql_name}")
         steps += [f"alter column {quoted(one.name)} type {sql_type(one.type)} using null" for one in retyped]
     if steps:
         database.execute(f"alter table {stored.sql_name} {', '.join(steps)}")
+
+
+def _can_drop(database: Database, stored: StoredTable, spare: int, new: int) -> bool:
+    count = "select relnatts from pg_class where oid = %s::regclass"
+    ((ever,),) = database.execute(count, [stored.sql_name]).fetchall()
+    return ever - len(stored.columns) + spare <= _MOST_DROPPED and ever + new <= _MOST_COLUMNS
 
 
 def _delete(database: Database, name: str, change: TableChange) -> None:
