@@ -74,6 +74,8 @@ def test_a_table_that_cannot_be_compacted_does_not_keep_the_others_from_it(lake,
 
 
 def test_compaction_keeps_empty_text_apart_from_null_in_a_partition(lake, monkeypatch):
+    # An earlier release wrote such partitions.
+    monkeypatch.setattr("dls_core.publishing.delta_target.check_partition_values", lambda *_: None)
     monkeypatch.setattr(upkeep, "_SMALL_FILES_ALLOWED", 1)
     register(lake, file_type="json", target={"partition_by": "part"})
     for number in range(2):

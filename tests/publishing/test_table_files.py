@@ -14,10 +14,12 @@ from deltalake import DeltaTable
 from pyarrow import parquet
 
 from dls_core.errors import Unavailable
+from dls_core.lake.clock import utc_now
 from dls_core.lake.lake import open_lake
 from dls_core.lake.meta_table import MetaTable
 from dls_core.publishing.delta_target import DeltaTarget
 from dls_core.publishing.failures import ErrorType, PublishError
+from dls_core.quality.engines.delta_source import DeltaSource
 from tests.support.faults import Killed
 from tests.support.feeds import drop, register, work
 from tests.support.lakes import new_lake
@@ -72,9 +74,11 @@ def test_destroying_history_leaves_no_old_value_and_a_table_that_open_handles_ca
     any_lake.store.write(f"published/{TABLE}__never_committed/part-0.parquet", MARKER.encode())
     assert len(traces(any_lake, "published")) > 5
 
+    began = utc_now()
     target.destroy_history()
 
     assert traces(any_lake, "published") == []
+    assert DeltaSource(any_lake.published(TABLE)).changed_at() >= began
     put(other, {"id": ["3"], "region": ["c"]}, file_key="later")
     assert stored_rows(target, "id") == stored_rows(other, "id") == [("1",), ("2",), ("3",)]
     outsider.update_incremental()
