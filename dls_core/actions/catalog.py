@@ -2,21 +2,36 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 
+from dls_core.actions.edits import NeedsRebuild, TableEdit, described, rebuilding, table_edits
 from dls_core.actions.log import logged_action
 from dls_core.actions.mistakes import Mistake, Mistakes
 from dls_core.actions.sourcefile_checks import check_sourcefiles
 from dls_core.errors import NotFound
+from dls_core.holds.feed_history import keep_earlier_options
 from dls_core.lake.access import Actor, Permission
 from dls_core.lake.catalog import Change, Kind
 from dls_core.lake.lake import SETTINGS_NAME, Lake
 from dls_core.lake.rows import CatalogEntry, Step
 from dls_core.lake.settings import Settings
 from dls_core.lake.sourcefiles import SourceFile
+from dls_core.publishing.declarations import Declarations
 
 
-def save_sourcefile(lake: Lake, actor: Actor, sourcefile: SourceFile, based_on: int) -> None:
-    """`based_on` is the version that was edited, or 0 for a new source file."""
+def save_sourcefile(
+    lake: Lake,
+    actor: Actor,
+    sourcefile: SourceFile,
+    based_on: int,
+    *,
+    rebuild: bool = False,
+    from_now_on: bool = False,
+) -> None:
+    """`based_on` is the version that was edited, or 0 for a new source file.
+
+    `from_now_on` leaves the files that are published with the reading options that they had.
+    """
     actor.require(Permission.EDIT_CATALOG)
     with editing(lake):
         if not based_on and stored_version(lake, Kind.SOURCEFILE, sourcefile.key):
@@ -26,9 +41,13 @@ def save_sourcefile(lake: Lake, actor: Actor, sourcefile: SourceFile, based_on: 
         if found := check_sourcefiles({0: sourcefile}, lake.sourcefiles()):
             raise Mistakes([Mistake(mistake.place[1:], mistake.problem) for mistake in found])
         change = Change(Kind.SOURCEFILE, sourcefile.key, sourcefile, based_on)
-        write_changes(
-            lake, actor, "edit_sourcefile" if based_on else "add_sourcefile", sourcefile.key, [change]
-        )
+        before = Declarations.of(lake)
+        earlier = before.sourcefiles.get(sourcefile.key) if from_now_on else None
+        if earlier:
+            before = before.with_sourcefiles([earlier.model_copy(update={"options": sourcefile.options})])
+            keep_earlier_options(lake, earlier, sourcefile.options)
+        action = "edit_sourcefile" if based_on else "add_sourcefile"
+        write_changes(lake, actor, action, sourcefile.key, [change], rebuild=rebuild, before=before)
 
 
 def set_paused(lake: Lake, actor: Actor, key: str, paused: bool) -> None:
@@ -44,11 +63,13 @@ def remove_sourcefile(lake: Lake, actor: Actor, key: str) -> None:
         write_changes(lake, actor, "remove_sourcefile", key, [change])
 
 
-def save_settings(lake: Lake, actor: Actor, settings: Settings, based_on: int) -> None:
+def save_settings(
+    lake: Lake, actor: Actor, settings: Settings, based_on: int, *, rebuild: bool = False
+) -> None:
     actor.require(Permission.CHANGE_SETTINGS)
     with editing(lake):
         change = settings_change(settings, based_on)
-        write_changes(lake, actor, "change_settings", "The lake's settings", [change])
+        write_changes(lake, actor, "change_settings", "The lake's settings", [change], rebuild=rebuild)
 
 
 def settings_change(settings: Settings, based_on: int | None = None) -> Change:
@@ -70,14 +91,40 @@ def editing(lake: Lake) -> AbstractContextManager[None]:
 
 
 def write_changes(
-    lake: Lake, actor: Actor, action: str, subject: str, changes: Sequence[Change]
+    lake: Lake,
+    actor: Actor,
+    action: str,
+    subject: str,
+    changes: Sequence[Change],
+    *,
+    rebuild: bool = False,
+    before: Declarations | None = None,
 ) -> list[CatalogEntry]:
+    """Raises `NeedsRebuild` for changes that make filled tables again, unless `rebuild` confirms that."""
     has_settings = any(change.kind is Kind.SETTINGS for change in changes)
     permission = Permission.CHANGE_SETTINGS if has_settings else Permission.EDIT_CATALOG
-    with logged_action(lake, actor, permission, action, subject) as logged:
+    actor.require(permission)
+    edits = _table_edits(before or Declarations.of(lake), changes)
+    if edits and not rebuild:
+        raise NeedsRebuild(edits)
+    with logged_action(lake, actor, permission, action, subject) as logged, rebuilding(lake, actor, edits):
         written = lake.catalog.write(changes, actor.name)
         logged.result["changed"] = len(written)
+        if edits:
+            logged.result["rebuilds"] = [line.strip() for line in described(edits)]
     return written
+
+
+def _table_edits(before: Declarations, changes: Sequence[Change]) -> list[TableEdit]:
+    documents = [change.document for change in changes]
+    edited = [
+        one for one in documents if isinstance(one, SourceFile) and one != before.last_declared(one.key)
+    ]
+    tz = next((one.tz for one in documents if isinstance(one, Settings)), before.tz)
+    after = replace(before.with_sourcefiles(edited), tz=tz)
+    return table_edits(
+        before, after, [one.key for one in edited] if tz == before.tz else [*after.sourcefiles]
+    )
 
 
 def _stored(lake: Lake, key: str) -> SourceFile:

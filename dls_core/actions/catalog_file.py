@@ -29,6 +29,7 @@ _KEYWORD_FIELDS = {
     "on_resend",
     "on_missing_field",
     "on_new_field",
+    "on_duplicate",
     "escape",
 }
 
@@ -46,7 +47,7 @@ class Applied:
     unchanged: int
 
 
-def apply_file(lake: Lake, actor: Actor, path: Path) -> Applied:
+def apply_file(lake: Lake, actor: Actor, path: Path, *, rebuild: bool = False) -> Applied:
     """All or nothing. What the file does not mention stays."""
     document = read_yaml(path)
     if not isinstance(document.values, dict):
@@ -63,7 +64,7 @@ def apply_file(lake: Lake, actor: Actor, path: Path) -> Applied:
                 mistakes += [mistake.below(name) for mistake in wrong.found]
         if mistakes:
             raise InvalidInput(_report(document, mistakes))
-        written = write_changes(lake, actor, "apply", path.name, changes)
+        written = write_changes(lake, actor, "apply", path.name, changes, rebuild=rebuild)
     return Applied(written, len(changes) - len(written))
 
 

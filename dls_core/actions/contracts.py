@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import ExitStack
 from http import HTTPStatus
 
+from dls_core.actions.edits import contract_edits, rebuilding
 from dls_core.actions.log import logged_action
 from dls_core.actions.mistakes import Mistake, Mistakes, validated
 from dls_core.contracts.appending import appended
@@ -16,7 +18,6 @@ from dls_core.lake.access import Actor, Permission
 from dls_core.lake.catalog import Kind
 from dls_core.lake.lake import Lake
 from dls_core.lake.sourcefiles import SourceFile, sourcefile_key
-from dls_core.publishing.contract_fit import check_published_rows_fit
 
 ContractOrJson = Contract | Mapping[str, object] | str | bytes
 
@@ -44,10 +45,12 @@ def write_contract(
     *,
     append: bool,
     registry: Registry | None = None,
+    from_now_on: bool = False,
 ) -> Reply:
     """Replaces the contract, or appends to it. A refusal is a reply too, not an exception.
 
     The contract's `version` is the one that the change is based on: 0 for none, null for whichever is there.
+    Tables whose types it changes are rebuilt, unless it is `from_now_on` and changes no type.
     """
     action = "append_contract" if append else "replace_contract"
     key = sourcefile_key(system, sourcefile)
@@ -56,9 +59,7 @@ def write_contract(
             source = _sourcefile(lake, key)
             contract = read_contract(contract_or_json)
             _check_names(contract, source)
-            reply = _write(lake, registry or registry_for(lake), actor, source, contract, append)
-            if not reply.ok:
-                raise _RefusedElsewhere(reply)
+            reply = _write(lake, registry or registry_for(lake), actor, source, contract, append, from_now_on)
             logged.result["status"] = reply.status
     except _RefusedElsewhere as refusal:
         return refusal.reply
@@ -113,16 +114,28 @@ def error_reply(error: DlsError) -> Reply:
 
 
 def _write(
-    lake: Lake, registry: Registry, actor: Actor, source: SourceFile, contract: Contract, append: bool
+    lake: Lake,
+    registry: Registry,
+    actor: Actor,
+    source: SourceFile,
+    contract: Contract,
+    append: bool,
+    from_now_on: bool,
 ) -> Reply:
-    write = Write(source.system, source.name, contract, append, actor.name)
+    with ExitStack() as rebuilds:
 
-    def checked_result(current: Contract | None) -> Contract:
-        result = resulting_contract(current, contract, source, append=append)
-        check_published_rows_fit(lake, source, result)
-        return result
+        def checked_result(current: Contract | None) -> Contract:
+            result = resulting_contract(current, contract, source, append=append)
+            edits = [] if from_now_on else contract_edits(lake, source.key, result)
+            rebuilds.enter_context(rebuilding(lake, actor, edits))
+            return result
 
-    return registry.write(write, checked_result)
+        reply = registry.write(
+            Write(source.system, source.name, contract, append, actor.name), checked_result
+        )
+        if not reply.ok:
+            raise _RefusedElsewhere(reply)
+    return reply
 
 
 def _sourcefile(lake: Lake, key: str) -> SourceFile:

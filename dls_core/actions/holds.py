@@ -3,6 +3,7 @@
 import json
 import tempfile
 from dataclasses import dataclass, replace
+from datetime import UTC
 from pathlib import Path
 
 from dls_core.actions.catalog import save_sourcefile, stored_version
@@ -18,15 +19,17 @@ from dls_core.errors import Conflict, NotFound
 from dls_core.holds.checking import Checked, check_delivery
 from dls_core.holds.feed import Feed, with_formats
 from dls_core.holds.feed_history import Settlement, Shape, editing_history
-from dls_core.holds.hold import Fix, Hold
+from dls_core.holds.hold import HELD, Cause, Fix, Hold
 from dls_core.holds.readings import Past, readings_of
 from dls_core.lake.access import Actor, Permission
+from dls_core.lake.archive import fetch_archived
 from dls_core.lake.catalog import Kind
 from dls_core.lake.lake import Lake
-from dls_core.lake.sourcefiles import SourceFile, sourcefile_key
-from dls_core.pipeline.archive_step import fetch_archived
+from dls_core.lake.sourcefiles import HoldOrPublish, SourceFile, sourcefile_key
+from dls_core.lake.sql import literal
 from dls_core.pipeline.detection import find_deliveries
-from dls_core.publishing.feeds import declared_feed, with_columns
+from dls_core.publishing.declarations import declared_feed
+from dls_core.publishing.duplicates import PUBLISH_DUPLICATES
 from dls_core.trace.files import TracedFile
 from dls_core.trace.unresolved import held_files
 
@@ -56,7 +59,8 @@ def review_hold(lake: Lake, actor: Actor, file: TracedFile) -> HoldReview:
     past = Past(readings_of(lake, [delivery])[file.file_key], file.published_at)
     with tempfile.TemporaryDirectory(prefix="dls-") as folder:
         scratch = Path(folder)
-        feed = with_columns(lake, declared_feed(lake, sourcefile), scratch)
+        declared, feed = declared_feed(lake, sourcefile)
+        feed = declared.with_columns(lake, feed, scratch)
         as_read = feed.as_published_at(file.published_at)
         parsed = as_read.read(fetch_archived(lake.store, delivery, scratch), scratch)
         checked = check_delivery(as_read, delivery, parsed, past)
@@ -65,7 +69,7 @@ def review_hold(lake: Lake, actor: Actor, file: TracedFile) -> HoldReview:
             file.file_key,
             feed,
             version,
-            checked.holds,
+            checked.holds or _duplicate(lake, file, sourcefile),
             checked.shape.as_shape(),
             frozenset(feed.path_of(*field) for field in checked.shape.missing),
             _accepting(feed.contract, checked) if feed.contract and may_accept else None,
@@ -85,6 +89,21 @@ def settle_hold(lake: Lake, actor: Actor, review: HoldReview, fix: Fix | None) -
     keys = list(dict.fromkeys([review.file_key, *held_files(lake, sourcefile.key)]))
     plan = replace(plan_keys(lake, LOAD_TRUSTED, keys), permission=Permission.EDIT_CATALOG)
     return apply_plan(lake, actor, plan)
+
+
+def _duplicate(lake: Lake, file: TracedFile, sourcefile: SourceFile) -> tuple[Hold, ...]:
+    """Only the publisher can tell, so this goes by what it last said."""
+    operations = lake.publish_events.rows(
+        f"day >= '{file.detected_at.astimezone(UTC).date()}' and file_key = {literal(file.file_key)}"
+    )
+    latest = max(operations, key=lambda one: one.event_at, default=None)
+    if (
+        not latest
+        or latest.error_type != Cause.DUPLICATE
+        or sourcefile.target.on_duplicate != HoldOrPublish.HOLD
+    ):
+        return ()
+    return (Hold(Cause.DUPLICATE, (latest.error or "").removeprefix(HELD), (PUBLISH_DUPLICATES,)),)
 
 
 def _accepting(contract: Contract, checked: Checked) -> Contract:
@@ -107,14 +126,24 @@ def _change_declarations(lake: Lake, actor: Actor, review: HoldReview, fix: Fix)
             "options": {**values["options"], **fix.options},
             "target": {**values["target"], **fix.target},
         }
-        save_sourcefile(lake, actor, validated(SourceFile, values), review.sourcefile_version)
+        save_sourcefile(
+            lake, actor, validated(SourceFile, values), review.sourcefile_version, from_now_on=True
+        )
     changed = (
         review.accepting_contract
         if fix.accepts_shape
         else contract and with_formats(contract, {**fix.formats})
     )
     if changed and changed != contract:
-        reply = write_contract(lake, actor, sourcefile.system, sourcefile.name, changed, append=False)
+        reply = write_contract(
+            lake,
+            actor,
+            sourcefile.system,
+            sourcefile.name,
+            changed,
+            append=False,
+            from_now_on=not fix.accepts_shape,
+        )
         if not reply.ok:
             raise Conflict(
                 f"The contract of {sourcefile.key} was not changed. {json.loads(reply.body).get('error', '')}"
@@ -123,19 +152,22 @@ def _change_declarations(lake: Lake, actor: Actor, review: HoldReview, fix: Fix)
 
 def _change_history(lake: Lake, review: HoldReview, fix: Fix) -> None:
     feed, now, file_key = review.feed, lake.clock(), review.file_key
-    options = feed.sourcefile.options
-    before, after = (one.model_dump(mode="json") for one in (options, options.model_copy(update=fix.options)))
     fields = dict(feed.contract.keyed_fields()) if feed.contract else {}
     with editing_history(lake, feed.sourcefile.key) as history:
-        for name in fix.options:
+        # Its own hold ends also where the option said the same already.
+        for name in fix.options.keys() & {"decimal", "date_format"}:
+            chosen = str(fix.options[name])
             history.settlements.append(
-                Settlement(option=name, before=before[name], after=after[name], at=now, file_key=file_key)
+                Settlement(option=name, before=chosen, after=chosen, at=now, file_key=file_key)
             )
         for key, spelling in fix.formats.items():
             history.settlements.append(
                 Settlement(field=key, before=fields[key].format, after=spelling, at=now, file_key=file_key)
             )
             history.formats[feed.path_of(*key)] = {spelling: file_key}
+        if fix.encoding:
+            history.chosen_encoding = fix.encoding
+            history.add_encoding(fix.encoding, file_key)
         if fix.accepts_shape:
             history.add_shape(review.shape)
             history.may_lack |= review.may_lack

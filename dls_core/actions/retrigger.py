@@ -29,6 +29,7 @@ class Kind:
     # Both may name zones, as in `{trusted}`.
     title: str
     effect: str
+    needs_reason: bool = False
 
     def label(self, names: ZoneNames) -> str:
         return self.title.format_map(names.model_dump()).replace("Load Raw Archive", "Load Raw")
@@ -41,11 +42,23 @@ LOAD_RAW = Kind("load_raw", "Load {raw}", "{landing} → {raw}, and onward")
 LOAD_TRUSTED = Kind("load_trusted", "Load {trusted}", "{raw} → {trusted}, and onward")
 RESTART = Kind("restart", "Restart", "{trusted} → {published}")
 PUBLISH_ANYWAY = Kind(
-    "publish_anyway", "Publish anyway", "{trusted} → {published}, past the hold or monitor that stopped it"
+    "publish_anyway",
+    "Publish anyway",
+    "{trusted} → {published}, past the hold or monitor that stopped it",
+    needs_reason=True,
 )
 SKIP = Kind("skip", "Skip", "marked as handled, without publishing")
 RECOVER = Kind("recover", "Recover", "each unpublished file from the latest zone that still holds it")
-KINDS = {kind.name: kind for kind in (LOAD_RAW, LOAD_TRUSTED, RECOVER, RESTART, PUBLISH_ANYWAY, SKIP)}
+WITHDRAW = Kind(
+    "withdraw", "Withdraw", "taken out of the tables, as if they had never come", needs_reason=True
+)
+PURGE = Kind(
+    "purge", "Purge", "withdrawn, and every copy of their values destroyed for good", needs_reason=True
+)
+KINDS = {
+    kind.name: kind
+    for kind in (LOAD_RAW, LOAD_TRUSTED, RECOVER, RESTART, PUBLISH_ANYWAY, SKIP, WITHDRAW, PURGE)
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +87,7 @@ class Plan:
     triggers: tuple[Trigger, ...]
     left_out: tuple[LeftOut, ...]
     action_id: str = field(default_factory=lambda: str(uuid.uuid4()))
-    # For the action log. Publish anyway needs one.
+    # For the action log.
     reason: str = ""
     # Settling a hold sends files too, and a steward may do that.
     permission: Permission = Permission.MOVE_FILES
@@ -145,6 +158,12 @@ def _url(way: Kind, file: Mapping[str, Any]) -> str:
 
 
 def _obstacle(kind: Kind, way: Kind, file: Mapping[str, Any]) -> str | None:
+    if file["purged"] and not (kind is PURGE and file["published"]):
+        return "It was purged."
+    if kind in (WITHDRAW, SKIP, RECOVER) and file["withdrawn"]:
+        return "It is withdrawn. Restart takes that back."
+    if kind is WITHDRAW and not file["published"]:
+        return "It is not in any table. Skip it instead."
     if kind in (SKIP, RECOVER) and file["published"]:
         return "It has already reached {published}."
     if kind in (SKIP, RECOVER) and file["skipped"]:

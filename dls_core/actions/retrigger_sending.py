@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 
 from dls_core.actions.log import logged_action
-from dls_core.actions.retrigger import BATCH_SIZE, PUBLISH_ANYWAY, Plan, Trigger
+from dls_core.actions.retrigger import BATCH_SIZE, Plan, Trigger
 from dls_core.errors import Conflict, InvalidInput, Unavailable
 from dls_core.lake.access import Actor
 from dls_core.lake.lake import Lake
@@ -36,8 +36,8 @@ def apply_plan(
 ) -> Result:
     """`progress` is told the batches done and in all. A plan that was applied before raises `Conflict`."""
     actor.require(plan.permission)
-    if plan.kind is PUBLISH_ANYWAY and not plan.reason.strip():
-        raise InvalidInput("Publishing past a hold or a monitor needs a reason, for the action log.")
+    if plan.kind.needs_reason and not plan.reason.strip():
+        raise InvalidInput(f"{plan.kind.title} needs a reason, for the action log.")
     keys = [trigger.file_key for trigger in plan.triggers]
     if not keys:
         return Result(plan.selected, 0, 0, len(plan.left_out), 0)
@@ -88,5 +88,6 @@ def _message(lake: Lake, actor: Actor, plan: Plan, trigger: Trigger) -> str:
         detected_at=trigger.detected_at,
         action_id=plan.action_id,
         requested_by=actor.name,
+        reason=plan.reason.strip()[:500] or None,
     )
     return Message(trigger.url, lake.clock(), request).encode()

@@ -18,6 +18,7 @@ def check_sourcefiles(declared: Mapping[int, SourceFile], stored: Sequence[Sourc
     replaced = {sourcefile.key for sourcefile in declared.values()}
     by_name: dict[str, SourceFile] = {}
     by_table: dict[str, list[SourceFile]] = defaultdict(list)
+    by_pattern: dict[str, SourceFile] = {}
     mistakes = []
     kept = [(None, sourcefile) for sourcefile in stored if sourcefile.key not in replaced]
     for number, sourcefile in [*kept, *declared.items()]:
@@ -25,9 +26,14 @@ def check_sourcefiles(declared: Mapping[int, SourceFile], stored: Sequence[Sourc
         sharing = by_table[sourcefile.target_key.casefold()]
         if number is not None:
             found = [*_name_clash(sourcefile, namesake)] or [*_table_clash(sourcefile, sharing)]
+            twin = by_pattern.get(sourcefile.pattern.casefold())
+            if twin and twin.key != sourcefile.key:
+                problem = f"{twin.key} has the same pattern, so neither would get its files; make them differ"
+                found.append(Mistake(("pattern",), problem))
             found += _connection_faults(sourcefile)
             mistakes += [mistake.below(number) for mistake in found]
         sharing.append(sourcefile)
+        by_pattern.setdefault(sourcefile.pattern.casefold(), sourcefile)
     return mistakes
 
 

@@ -1,5 +1,7 @@
 """Checking a lake's guarantees."""
 
+from typing import Annotated
+
 import typer
 
 from dls_core.cli.options import JsonOption, LakeOption
@@ -9,13 +11,19 @@ commands = typer.Typer()
 
 
 @commands.command()
-def verify(lake: LakeOption = None, as_json: JsonOption = False) -> None:
+def verify(
+    lake: LakeOption = None,
+    as_json: JsonOption = False,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Compare row ids only, and read no archived file.")
+    ] = False,
+) -> None:
     """Compare the landed files, the archive, the trace and the targets, and name each file that differs."""
     from dls_core.lake.lake import open_lake
     from dls_core.verifying import verify as verifying
 
     with progress_bar("Checks") as progress:
-        report = verifying.verify(open_lake(lake), progress)
+        report = verifying.verify(open_lake(lake), progress, quick=quick)
     findings = report.findings
     if as_json:
         print_json([{"file_key": one.file_key, "problem": one.problem} for one in findings])
@@ -30,8 +38,8 @@ def verify(lake: LakeOption = None, as_json: JsonOption = False) -> None:
         say(f"Files that no worker has seen yet: {report.undetected_files:,}.")
     if report.unchecked_files:
         say(
-            f"Files whose rows were not all compared: {report.unchecked_files:,}. A publish to their target "
-            "is under way, or they cannot be read as they were published."
+            f"Files whose rows were not all compared: {report.unchecked_files:,}. A publish or a rebuild "
+            "is under way, or one of their table's files cannot be read."
         )
     if findings:
         raise typer.Exit(1)

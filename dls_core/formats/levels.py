@@ -103,5 +103,9 @@ class ParsedFile:
         return sum(level.records for level in self.levels if level.parent_path is None)
 
     @property
+    def bytes_in_memory(self) -> int:
+        return sum(one.data.get_total_buffer_size() for one in self.levels if not isinstance(one.data, Path))
+
+    @property
     def names_ignore_case(self) -> bool:
         return self.file_type in (FileType.CSV, FileType.EXCEL)

@@ -19,7 +19,7 @@ DETECTED_BYTES = 16 * MIB
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _WESTERN = "cp1252"
 # A few accented letters pass for any of these.
-_LATIN = (_WESTERN, "cp1250", "cp1254")
+_LATIN = (_WESTERN, "cp1250", "cp1254", "cp850")
 _CODE_PAGES = (*_LATIN, "cp1251", "gb18030", "big5", "cp932", "cp949")
 
 

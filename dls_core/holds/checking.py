@@ -1,8 +1,9 @@
 """The one check that a parsed delivery passes before any table changes."""
 
 import json
+import re
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from dls_core.contracts.contract import FieldKey
 from dls_core.contracts.hints import hints_of
@@ -14,10 +15,12 @@ from dls_core.holds.format_check import FormatCheck
 from dls_core.holds.hold import Cause, Fix, Hold
 from dls_core.holds.readings import Past, formats_json
 from dls_core.holds.shape_check import ShapeCheck
+from dls_core.lake.business_dates import named_date
 from dls_core.lake.rows import Delivery, FileReading
 from dls_core.profiling.profile import Profile
 from dls_core.profiling.profiler import profile_file
 
+_FURTHEST_AHEAD = timedelta(days=31)
 _AMBIGUOUS = (Cause.NUMBERS, Cause.DATES)
 # What a reader decided about a file that is not the feed's can be names from that file.
 _NAMELESS_DECISIONS = ("compression", "encoding", "delimiter", "layout")
@@ -47,8 +50,16 @@ class Checked:
 
     @property
     def stand_ins(self) -> list[FieldKey]:
-        """The new fields, any of which may be a missing hidden field under another name."""
-        return self.shape.new if self.shape.new and self.shape.lacks_hidden_field else []
+        """The new fields that may be a hidden field under another name, or a repeat of one."""
+        if self.shape.new and self.shape.lacks_hidden_field:
+            return self.shape.new
+        hidden = {self.feed.path_of(*key) for key in self.feed.hidden_fields}
+        new = self.shape.new if hidden else []
+        return [
+            (level, name)
+            for level, name in new
+            if self.feed.path_of(level, re.sub(r"_\d+$", "", name)) in hidden
+        ]
 
     def profile(self) -> Profile:
         hints = dict(hints_of(self.feed.contract))
@@ -85,10 +96,13 @@ class Checked:
         if any(self.shape.fields.values()) and not self.shape.is_empty_document:
             history.add_shape(self.shape.as_shape(file_key))
         if (encoding := self.parsed.decisions.get("encoding", "ascii")) != "ascii":
-            history.encodings.pop(encoding, None)
-            history.encodings[encoding] = file_key
+            history.add_encoding(encoding, file_key)
         for key, declared in self.formats.answered.items():
             history.formats[self.feed.path_of(*key)] = {declared: file_key}
+        self.add_formats_to(history)
+
+    def add_formats_to(self, history: FeedHistory) -> None:
+        file_key = self.delivery.file_key
         for key, decision in self.formats.decisions.items():
             for shown in decision.shown:
                 history.formats.setdefault(self.feed.path_of(*key), {}).setdefault(shown, file_key)
@@ -100,37 +114,68 @@ def check_delivery(
     """`overrule` lets through the causes for which the file was last held."""
     shape = ShapeCheck(feed, parsed)
     formats = FormatCheck(feed, parsed, delivery, past)
+    doubts = [doubt for doubt in parsed.doubts if _is_open(doubt, feed, parsed)]
     if shape.is_recognised:
-        holds = [*(_hold_for(doubt, feed) for doubt in parsed.doubts), *shape.holds(), *formats.holds()]
+        holds = [*(_hold_for(doubt, feed) for doubt in doubts), *shape.holds(), *formats.holds()]
     else:
-        garbled = (doubt for doubt in parsed.doubts if doubt.kind is DoubtKind.ENCODING)
+        garbled = (doubt for doubt in doubts if doubt.kind is DoubtKind.ENCODING)
         holds = [*shape.holds(), *(_hold_for(doubt, feed) for doubt in garbled), *formats.holds()]
+    holds += _dated_ahead(feed, delivery)
     cleared = past.cleared(feed.sourcefile.options)
     is_repeat = bool(past.published_at and (cleared or not past.readings))
     if cleared or is_repeat:
         holds = [hold for hold in holds if hold.cause in _AMBIGUOUS]
     elif past.published_at:
         # The feed's shape has moved on since; and without a contract, this file helped to make it.
-        stale = (Cause.MISSING_FIELD, Cause.NEW_FIELD, *(() if feed.contract else (Cause.UNRECOGNISED,)))
+        stale = (
+            Cause.MISSING_FIELD,
+            Cause.NEW_FIELD,
+            Cause.FUTURE_DATE,
+            *(() if feed.contract else (Cause.UNRECOGNISED,)),
+        )
         holds = [hold for hold in holds if hold.cause not in stale]
     asked_about = past.before_request if overrule else None
     waived = [*asked_about.held, *asked_about.overruled] if asked_about else []
+    if past.published_at:
+        waived += [cause for one in past.readings for cause in one.overruled]
     overruled = [
         *(cleared.overruled if cleared else ()),
         *(one.cause for one in holds if one.cause in waived),
     ]
     if shape.is_empty_document and not shape.has_values:
         parsed = _without_rows(parsed)
-    holds = [hold for hold in holds if hold.cause not in waived]
-    return Checked(feed, delivery, parsed, shape, formats, tuple(holds), tuple(overruled), is_repeat)
+    holds = [hold for hold in holds if hold.cause not in waived or not hold.can_be_overruled]
+    return Checked(
+        feed, delivery, parsed, shape, formats, tuple(holds), tuple(dict.fromkeys(overruled)), is_repeat
+    )
+
+
+def _dated_ahead(feed: Feed, delivery: Delivery) -> list[Hold]:
+    """Such a file would stay the newest until that day."""
+    named = named_date(delivery.landing_path, feed.sourcefile.date_in_name)
+    if named is None or named <= delivery.day + _FURTHEST_AHEAD:
+        return []
+    message = (
+        f"Its name is dated {named}, more than a month ahead. Have the source correct the name. If that is "
+        "no date, or is read wrongly, set the source file's date_in_name to none or to its format."
+    )
+    return [Hold(Cause.FUTURE_DATE, message)]
 
 
 def _hold_for(doubt: Doubt, feed: Feed) -> Hold:
     # A whole line has every field's value.
     is_shown = not feed.hidden_fields
-    fixes = tuple(Fix(one.label, one.example if is_shown else None, one.options) for one in doubt.choices)
-    cause = Cause.ENCODING if doubt.kind is DoubtKind.ENCODING else Cause.LAYOUT
-    return Hold(cause, doubt.message, fixes, doubt.example if is_shown else None)
+    example = doubt.example if is_shown else None
+    fixes = [Fix(one.label, one.example if is_shown else None, one.options) for one in doubt.choices]
+    if doubt.kind is not DoubtKind.ENCODING:
+        return Hold(Cause.LAYOUT, doubt.message, tuple(fixes), example)
+    fixes = [replace(fix, options={}, encoding=str(fix.options["encoding"])) for fix in fixes]
+    return Hold(Cause.ENCODING, doubt.message, tuple(fixes), example, can_be_overruled=bool(fixes))
+
+
+def _is_open(doubt: Doubt, feed: Feed, parsed: ParsedFile) -> bool:
+    is_chosen = parsed.decisions.get("encoding") == feed.history.chosen_encoding
+    return not (doubt.kind is DoubtKind.ENCODING and doubt.choices and is_chosen)
 
 
 def _without_rows(parsed: ParsedFile) -> ParsedFile:

@@ -58,14 +58,14 @@ class Feed:
         path = level if name is None else child_path(level, name)
         return path.casefold() if ignores_case(self.sourcefile.file_type) else path
 
-    def read(self, path: Path, scratch: Path) -> ParsedFile:
+    def read(self, path: Path, scratch: Path, known: KnownShape | None = None) -> ParsedFile:
         return read_file(
             path,
             scratch,
             file_type=self.sourcefile.file_type,
             options=self.sourcefile.options,
             nested_as_json=self.sourcefile.target.normalization is Normalization.NONE,
-            known=self.known_shape,
+            known=known or self.known_shape,
         )
 
     def as_published_at(self, published_at: datetime | None) -> "Feed":

@@ -1,6 +1,6 @@
 """What a feed's published deliveries have shown, and what its stewards have settled."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
@@ -9,6 +9,8 @@ from pydantic import BaseModel, JsonValue
 from dls_core.contracts.contract import Contract, FieldKey
 from dls_core.errors import NotFound
 from dls_core.lake.lake import Lake
+from dls_core.lake.read_options import ReadOptions
+from dls_core.lake.sourcefiles import SourceFile
 
 LATEST_DELIVERIES = 10
 
@@ -24,7 +26,7 @@ class Shape(BaseModel):
 
 
 class Settlement(BaseModel):
-    """A declaration that was changed to settle a hold. It says nothing of what was published before."""
+    """A declaration that was changed from then on, as to settle a hold. It says nothing of what was published before."""
 
     # A reading option, or else a field whose format in the contract was set.
     option: str | None = None
@@ -32,8 +34,8 @@ class Settlement(BaseModel):
     before: JsonValue
     after: JsonValue
     at: datetime
-    # The delivery that the steward was looking at.
-    file_key: str
+    # The held delivery that the steward was looking at.
+    file_key: str | None
 
 
 class FeedHistory(BaseModel):
@@ -41,6 +43,8 @@ class FeedHistory(BaseModel):
     shapes: list[Shape] = []
     # Each with the key of the latest file that showed it.
     encodings: dict[str, str] = {}
+    # The code page that a steward chose.
+    chosen_encoding: str | None = None
     # By field path, the formats that its values have proved, each with the first file that did.
     formats: dict[str, dict[str, str]] = {}
     # The paths of the table's fields that a merge may do without.
@@ -52,6 +56,16 @@ class FeedHistory(BaseModel):
     def add_shape(self, shape: Shape) -> None:
         others = [one for one in self.shapes if one.file_key is None or one.file_key != shape.file_key]
         self.shapes = [*others, shape][-LATEST_DELIVERIES:]
+
+    def add_encoding(self, encoding: str, file_key: str) -> None:
+        self.encodings.pop(encoding, None)
+        self.encodings[encoding] = file_key
+
+    def forget(self, file_keys: Collection[str]) -> None:
+        self.shapes = [shape for shape in self.shapes if shape.file_key not in file_keys]
+        self.encodings = {name: key for name, key in self.encodings.items() if key not in file_keys}
+        for path, shown in self.formats.items():
+            self.formats[path] = {name: key for name, key in shown.items() if key not in file_keys}
 
 
 def read_history(lake: Lake, sourcefile_key: str) -> FeedHistory:
@@ -74,6 +88,17 @@ def editing_history(lake: Lake, sourcefile_key: str) -> Iterator[FeedHistory]:
         history = read_history(lake, sourcefile_key)
         yield history
         lake.store.write(_key(sourcefile_key), history.model_dump_json(exclude_defaults=True).encode())
+
+
+def keep_earlier_options(lake: Lake, sourcefile: SourceFile, options: ReadOptions) -> None:
+    """Before `options` are saved, so that they hold only for deliveries that are published from now on."""
+    before, after = (one.model_dump(mode="json") for one in (sourcefile.options, options))
+    with editing_history(lake, sourcefile.key) as history:
+        history.settlements += [
+            Settlement(option=name, before=before[name], after=after[name], at=lake.clock(), file_key=None)
+            for name in before
+            if before[name] != after[name]
+        ]
 
 
 def _key(sourcefile_key: str) -> str:

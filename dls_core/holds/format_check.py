@@ -34,12 +34,12 @@ class FormatCheck:
         self._names = Names.of(feed.types) if feed.types else Names({})
         self._typed = dict(feed.types.keyed_fields()) if feed.types else {}
         keys = [(level.path, one.name) for level in parsed.levels for one in level.fields]
-        # A format that was declared after the file was held is the answer to that hold.
+        # A format that was declared after the file was read is the answer to its hold, or corrects its reading.
         self.answered = {
             key: declared
             for reading in past.readings
             for key, used in formats_of(reading).items()
-            if used.is_doubted and (declared := self._declared(key)) and declared != used.declared
+            if (declared := self._declared(key)) and declared != used.declared
         }
         everywhere = frozenset(one for formats in feed.history.formats.values() for one in formats)
         known = {key: self._known(key) for key in keys}

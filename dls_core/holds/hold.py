@@ -17,6 +17,8 @@ class Cause(StrEnum):
     LAYOUT = "HeldLayout"
     NUMBERS = "HeldAmbiguousNumber"
     DATES = "HeldAmbiguousDate"
+    FUTURE_DATE = "HeldFutureDate"
+    DUPLICATE = "HeldDuplicate"
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Fix:
     options: Mapping[str, object] = field(default_factory=dict)
     target: Mapping[str, object] = field(default_factory=dict)
     formats: Mapping[FieldKey, str] = field(default_factory=dict)
+    # A code page that the feed's files may have. As an option it would garble any in UTF-8.
+    encoding: str | None = None
     # The file's fields become the feed's.
     accepts_shape: bool = False
 
@@ -43,6 +47,8 @@ class Hold:
     example: str | None = None
     expected: tuple[str, ...] = ()
     found: tuple[str, ...] = ()
+    # False where the only reading is plainly wrong.
+    can_be_overruled: bool = True
 
 
 # Starts the error of a held file, in the trace.

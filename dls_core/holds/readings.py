@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from dls_core.contracts.contract import FieldKey
 from dls_core.formats.findings import LeftOut
+from dls_core.formats.known_shape import KnownShape
+from dls_core.holds.feed import Feed
 from dls_core.lake.lake import Lake
 from dls_core.lake.read_options import ReadOptions
 from dls_core.lake.rows import Delivery, FileReading
@@ -49,6 +51,24 @@ class Past:
             ):
                 return one
         return None
+
+    def known_shape(self, feed: Feed) -> KnownShape:
+        """A published file is read as it was then, whatever its feed has shown since."""
+        cleared = self.cleared(feed.sourcefile.options) if self.published_at else None
+        if not (cleared and cleared.fields):
+            return feed.known_shape
+        decisions = json.loads(cleared.decisions)
+        encoding = decisions.get("encoding")
+        fields = {level: tuple(names) for level, names in json.loads(cleared.fields).items()}
+        return KnownShape(fields, decisions.get("sheet"), None if encoding == "ascii" else encoding)
+
+    def differs_from(self, reading: FileReading) -> bool:
+        latest = self.readings[-1] if self.readings else None
+        return not latest or (latest.options, latest.formats, latest.held) != (
+            reading.options,
+            reading.formats,
+            [],
+        )
 
 
 def readings_of(lake: Lake, deliveries: Sequence[Delivery]) -> dict[str, list[FileReading]]:

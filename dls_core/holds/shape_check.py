@@ -139,6 +139,10 @@ class ShapeCheck:
             is_numbered = not written_names([name for _, name in keys])
             return shared == len(keys) if is_numbered else 2 * shared >= len(keys)
         own = self._slots(self.fields)
+        # An error can share a key such as `status` with the feed, and no contract would say what it lacks.
+        replaces = self._feed.sourcefile.target.method in (Method.OVERWRITE, Method.REPLACE_DAY)
+        if replaces and not self._feed.contract_fields and self.has_values and not self.is_empty_document:
+            return shared > 0 and 2 * shared >= len([*known.get(ROOT, ())])
         if own:
             return bool(shared or (not self.has_values and own & self._slots(known)))
         latest = next(iter(self._feed.latest_shapes), Shape(fields={}))
@@ -167,6 +171,8 @@ class ShapeCheck:
         # Where a header is lost, the names are values, and one of them may be a hidden field's.
         if self.lacks_hidden_field:
             return Hold(Cause.UNRECOGNISED, message, expected=_names(expected))
+        if self._parsed.decisions.get("header") == "none":
+            return Hold(Cause.UNRECOGNISED, message, expected=_names(expected), found=self._found)
         fix = Fix("The feed has changed: accept these fields", accepts_shape=True)
         return Hold(Cause.UNRECOGNISED, message, (fix,), expected=_names(expected), found=self._found)
 

@@ -50,6 +50,8 @@ class _Shelf:
     revision: int = 0
     entries: dict[str, CatalogEntry] = field(default_factory=dict)
     parsed: dict[str, Any] = field(default_factory=dict)
+    # The last body of each document that has been removed.
+    removed: dict[str, str] = field(default_factory=dict)
 
 
 class Catalog:
@@ -78,6 +80,11 @@ class Catalog:
             shelf = self._shelf(kind)
             entry = shelf.entries.get(name)
             return _parsed(shelf, name, model) if entry and entry.body else None
+
+    def removed_documents(self, kind: Kind, model: type[Document]) -> dict[str, Document]:
+        """By name, each as it was before its removal."""
+        with self._in_use:
+            return {name: model.model_validate_json(body) for name, body in self._shelf(kind).removed.items()}
 
     def history(self, kind: Kind, name: str) -> list[CatalogEntry]:
         """Oldest first."""
@@ -121,6 +128,10 @@ class Catalog:
         if version != shelf.table_version:
             newer = self.table.rows(f"kind = {literal(kind)} and revision > {shelf.revision}")
             for entry in sorted(newer, key=lambda entry: entry.revision):
+                if entry.body:
+                    shelf.removed.pop(entry.name, None)
+                elif last := shelf.entries.get(entry.name):
+                    shelf.removed[entry.name] = last.body or ""
                 shelf.entries[entry.name], shelf.revision = entry, entry.revision
                 shelf.parsed.pop(entry.name, None)
             shelf.table_version = version

@@ -12,6 +12,7 @@ from dls_core.lake.clock import Clock, utc_now
 from dls_core.lake.delta import DeltaFolder
 from dls_core.lake.environment import read_environment
 from dls_core.lake.meta_table import MetaTable
+from dls_core.lake.migrations import complete_claims
 from dls_core.lake.queue import Queue
 from dls_core.lake.settings import Settings
 from dls_core.lake.sourcefiles import SourceFile
@@ -34,6 +35,7 @@ class Lake:
         self.readings = MetaTable(store, "readings", rows.FileReading, "day")
         self.claims = MetaTable(store, "claims", rows.Claim)
         self.skips = MetaTable(store, "skips", rows.SkipMark)
+        self.purges = MetaTable(store, "purges", rows.Purge)
         self.action_log = MetaTable(store, "action_log", rows.ActionEvent)
         self.alerts = MetaTable(store, "alerts", rows.Alert)
         self.alert_attempts = MetaTable(store, "alert_attempts", rows.AlertAttempt)
@@ -90,12 +92,13 @@ def create_lake(location: str | Path | None = None, clock: Clock = utc_now) -> L
 
 
 def _complete(lake: Lake) -> None:
-    """Also migrates version 1, which lacks some tables. The marker comes last, so it can be redone."""
+    """Also migrates version 1. The marker comes last, so it can be redone."""
     for zone in ("landing", "raw", "trusted", "published", "meta"):
         lake.store.make_folder(zone)
     with lake.store.lock("creating"):
         for table in lake.meta_tables:
             table.create()
+        complete_claims(lake.claims, lake.deliveries, lake.file_events)
         lake.store.write(_MARKER, json.dumps({"format_version": FORMAT_VERSION}).encode())
 
 

@@ -21,6 +21,12 @@ class Command(StrEnum):
     RESTART = "restart"
     PUBLISH_ANYWAY = "publish_anyway"
     SKIP = "skip"
+    WITHDRAW = "withdraw"
+    PURGE = "purge"
+
+    @property
+    def reads_file(self) -> bool:
+        return self not in (Command.SKIP, Command.WITHDRAW, Command.PURGE)
 
 
 class Request(BaseModel):
@@ -33,6 +39,7 @@ class Request(BaseModel):
     detected_at: AwareDatetime | None = None
     action_id: str | None = None
     requested_by: str | None = None
+    reason: str | None = None
     # How many passing faults it has met.
     retries: int = 0
     # How often a worker took it and never answered, before it was last put back.

@@ -15,6 +15,17 @@ class Step(StrEnum):
     PUBLISHED = "published"
 
 
+# In place of a step: from then on the file does not count as published, until it is published again.
+WITHDRAWN = "withdrawn"
+
+
+class ClaimState(StrEnum):
+    PUBLISHED = "published"
+    WITHDRAWN = "withdrawn"
+    # The publish was refused after the claim was made.
+    VOID = "void"
+
+
 class Phase(StrEnum):
     """Of an action in the log."""
 
@@ -146,24 +157,47 @@ class FileReading:
 
 @dataclass(frozen=True)
 class Claim:
-    """Written before a file's rows go into a target, so that a table holds no file that is not listed."""
+    """Written before a file's rows go into a target, so that a table holds no file that is not listed.
 
+    A file's newest one counts. It has all that is needed to put the file in order and read it again.
+    """
+
+    # Where it went then. Its source file says where it belongs now.
     target: str
+    sourcefile: str
     file_key: str
+    state: str
     landing_path: str
+    raw_key: str
+    file_type: str
     modified_at: datetime
+    detected_at: datetime
     sha256: str
     size_bytes: int
     records: int
-    effect: str
-    # The key of an earlier delivery that was only the start of this one.
-    completes: str | None
+    rows_digest: str | None
+    # The checksums of earlier versions of its path that its first bytes are known to equal, and not to.
+    begins_with: list[str]
+    differs_from: list[str]
+    # Of its first claim.
+    published_at: datetime
     claimed_at: datetime
 
 
 @dataclass(frozen=True)
+class Purge:
+    """A delivery whose values are destroyed, and whose bytes are never taken in again."""
+
+    file_key: str
+    sha256: str | None
+    requested_by: str
+    reason: str
+    requested_at: datetime
+
+
+@dataclass(frozen=True)
 class SkipMark:
-    """A skip, or a restart that takes one back."""
+    """A skip or a withdrawal, or a restart that takes one back."""
 
     file_key: str
     skipped: bool

@@ -7,6 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from dls_core.lake.business_dates import NO_DATE, date_expression
 from dls_core.lake.deployment import plain_name
 from dls_core.lake.read_options import FileType, ReadOptions
 
@@ -43,6 +44,7 @@ class Method(StrEnum):
     APPEND = "append"
     OVERWRITE = "overwrite"
     MERGE = "merge"
+    REPLACE_DAY = "replace_day"
 
 
 class Normalization(StrEnum):
@@ -72,6 +74,7 @@ class Target(BaseModel):
     on_resend: OnResend | None = None
     on_missing_field: HoldOrPublish = HoldOrPublish.HOLD
     on_new_field: HoldOrPublish = HoldOrPublish.PUBLISH
+    on_duplicate: HoldOrPublish = HoldOrPublish.HOLD
     allow_empty: bool = False
     partition_by: tuple[str, ...] = ()
 
@@ -105,6 +108,7 @@ class SourceFile(BaseModel):
     expected_per_day: int = Field(ge=0)
     weekdays: tuple[Weekday, ...] | None = Field(None, min_length=1)
     due_by: time | None = None
+    date_in_name: str | None = None
     profile: bool = True
     paused: bool = False
     ignore_before: date | None = None
@@ -118,6 +122,15 @@ class SourceFile(BaseModel):
         if pattern.startswith("/") or ".." in pattern.split("/"):
             raise ValueError("a pattern is relative to the landing folder, such as shop/orders_*.csv")
         return pattern
+
+    @field_validator("date_in_name")
+    @classmethod
+    def _date_format(cls, format: str | None) -> str | None:
+        if format and format.lower() == NO_DATE:
+            return NO_DATE
+        if format:
+            date_expression(format)
+        return format or None
 
     @field_validator("due_by", mode="before")
     @classmethod
@@ -135,6 +148,10 @@ class SourceFile(BaseModel):
     @property
     def table(self) -> str:
         return self.target.table or "_".join(re.findall(r"[^\W_]+", self.key.lower()))
+
+    @property
+    def named_target(self) -> Target:
+        return self.target.model_copy(update={"table": self.table})
 
     @property
     def target_key(self) -> str:

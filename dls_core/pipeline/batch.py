@@ -1,6 +1,6 @@
 """Taking a batch of jobs through every step, with one commit per table for all of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +10,9 @@ from dls_core.holds.feed import Feed
 from dls_core.holds.readings import options_of
 from dls_core.lake.lake import Lake
 from dls_core.lake.messages import Command
-from dls_core.lake.rows import Delivery, Step
+from dls_core.lake.rows import Delivery, Purge, Step
 from dls_core.lake.sourcefiles import SourceFile
-from dls_core.pipeline.archive_step import archive
+from dls_core.pipeline.archive_step import Purged, archive
 from dls_core.pipeline.check_step import Checker
 from dls_core.pipeline.faults import attempt
 from dls_core.pipeline.job import Job
@@ -21,26 +21,37 @@ from dls_core.pipeline.publish_step import publish_files, refuse_expired
 from dls_core.pipeline.retention import oldest_kept
 from dls_core.pipeline.skip_step import lift_skips, skip_files
 from dls_core.pipeline.trusted_step import fetch_from_trusted, keep_in_trusted, parse
+from dls_core.pipeline.withdraw_step import request_withdrawals, trace_withdrawals
+from dls_core.publishing.rebuild_requests import Withdrawal
 from dls_core.publishing.staging import FileToPublish
+from dls_core.rebuilding.purging import purged
 
 # Parsed files wait in memory for their commit; this many bytes of them bring it forward.
 _BATCH_BYTES = 64 * 2**20
 
 
 def run_jobs(lake: Lake, jobs: Sequence[Job]) -> None:
+    def asking(*commands: Command) -> list[Job]:
+        return [job for job in jobs if job.message.request.command in commands]
+
+    request_withdrawals(lake, asking(Command.WITHDRAW, Command.PURGE))
+    purges = purged(lake) if jobs else {}
+    jobs = [job for job in jobs if job.delivery.file_key not in purges]
     lift_skips(lake, [job for job in jobs if job.restarts])
-    skip_files(lake, [job for job in jobs if job.message.request.command is Command.SKIP])
-    left = [job for job in reversed(jobs) if job.message.request.command is not Command.SKIP]
+    skip_files(lake, asking(Command.SKIP))
+    left = [job for job in reversed(jobs) if job.message.request.command.reads_file]
     while left:
         with lake.store.scratch() as scratch:
-            batch = _Batch(lake, left, scratch)
+            batch = _Batch(lake, left, purges, scratch)
             while left and batch.has_room_for(left[-1]):
                 batch.prepare(left.pop())
             batch.finish()
 
 
 class _Batch:
-    def __init__(self, lake: Lake, jobs: Sequence[Job], scratch: Path) -> None:
+    def __init__(self, lake: Lake, jobs: Sequence[Job], purges: Mapping[str, Purge], scratch: Path) -> None:
+        self._purges = purges
+        self._refused: dict[str, Withdrawal] = {}
         self._lake = lake
         self._checker = Checker(lake, jobs, scratch)
         self._scratch = scratch
@@ -60,7 +71,8 @@ class _Batch:
         self._jobs[job.delivery.file_key] = job
         if job.sourcefile is None:
             return
-        if job.restarts:
+        # A withdrawal can be taken back at any time, also when the copy in Trusted has expired.
+        if job.restarts and not job.is_withdrawn:
             self._restart(job, job.sourcefile, folder)
         else:
             self._load(job, job.sourcefile, folder)
@@ -74,6 +86,7 @@ class _Batch:
             lake, [(job, file) for job, file in self._parsed if file.sourcefile.key not in unreachable]
         )
         self._write_trace()
+        trace_withdrawals(lake, self._refused)
         refuse_expired(lake, self._expired)
         self._checker.record([(job, file) for job, file in ready if file.sourcefile.key not in unreachable])
         publish_files(lake, ready, unreachable, self._scratch)
@@ -83,7 +96,7 @@ class _Batch:
         if copy := self._archive(job, sourcefile, folder):
             with attempt(job, Step.TRUSTED):
                 feed = self._checker.feed_of(job, sourcefile)
-                parsed = parse(copy, feed, folder)
+                parsed = parse(copy, feed, self._checker.past_of(job), folder)
                 keep_in_trusted(self._lake.store, job, sourcefile, parsed, folder)
                 self._parsed.append(self._checked(job, feed, parsed))
 
@@ -91,7 +104,13 @@ class _Batch:
         recorded, copy = job.delivery, None
         with attempt(job, Step.RAW):
             (folder / "raw").mkdir(parents=True)
-            copy = archive(self._lake.store, job, sourcefile, folder / "raw")
+            try:
+                copy = archive(self._lake.store, job, sourcefile, folder / "raw", self._purges)
+            except Purged as again:
+                by, reason = again.purge.requested_by, again.purge.reason
+                self._refused[job.delivery.file_key] = Withdrawal(
+                    by=by, reason=reason, detected_at=job.delivery.detected_at, purges=True
+                )
         if job.delivery is not recorded:
             self._archived.append(job.delivery)
         return copy
@@ -110,7 +129,7 @@ class _Batch:
                 return
             parsed = fetch_from_trusted(self._lake.store, job, sourcefile, folder)
             if parsed is None and (copy := self._archive(job, sourcefile, folder)):
-                parsed = parse(copy, feed, folder)
+                parsed = parse(copy, feed, self._checker.past_of(job), folder)
             if parsed:
                 self._restarted.append(self._checked(job, feed, parsed))
 
@@ -119,8 +138,7 @@ class _Batch:
         return oldest_kept(self._lake)
 
     def _checked(self, job: Job, feed: Feed, parsed: ParsedFile) -> tuple[Job, FileToPublish]:
-        tables = (level.data for level in parsed.levels if not isinstance(level.data, Path))
-        self._bytes += max(job.delivery.size_bytes, sum(table.get_total_buffer_size() for table in tables))
+        self._bytes += max(job.delivery.size_bytes, parsed.bytes_in_memory)
         return job, self._checker.check(job, feed, parsed)
 
     def _write_trace(self) -> None:

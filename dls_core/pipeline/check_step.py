@@ -9,14 +9,15 @@ from dls_core.formats.levels import ParsedFile
 from dls_core.holds.checking import Checked, check_delivery
 from dls_core.holds.feed import Feed
 from dls_core.holds.feed_history import editing_history
+from dls_core.holds.hold import HELD
 from dls_core.holds.readings import Past, readings_of
 from dls_core.lake.lake import Lake
 from dls_core.lake.messages import Command
-from dls_core.lake.rows import Step
+from dls_core.lake.rows import Claim, Step
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.pipeline.faults import cause_of
 from dls_core.pipeline.job import Job
-from dls_core.publishing.feeds import declared_feed, with_columns
+from dls_core.publishing.declarations import DeclaredTarget, declared_feed
 from dls_core.publishing.staging import FileToPublish
 
 
@@ -27,6 +28,7 @@ class Checker:
         self._lake = lake
         self._scratch = scratch
         self._feeds: dict[str, Feed] = {}
+        self._targets: dict[str, DeclaredTarget] = {}
         self._readings = readings_of(lake, [job.delivery for job in jobs if job.reached(Step.TRUSTED)])
 
     def feed_of(self, job: Job, sourcefile: SourceFile) -> Feed:
@@ -43,8 +45,18 @@ class Checker:
     def check(self, job: Job, feed: Feed, parsed: ParsedFile) -> FileToPublish:
         past, anyway = self.past_of(job), job.message.request.command is Command.PUBLISH_ANYWAY
         checked = check_delivery(feed, job.delivery, parsed, past, overrule=anyway)
-        # It overrules what stopped the file. No monitor has seen one that was held.
-        file = FileToPublish(checked, job.reached(Step.PUBLISHED), anyway and not past.was_held)
+        # It overrules what stopped the file, and nothing that comes after that.
+        errors = [
+            event.error for event in job.history if event.error and event.event_at <= job.message.sent_at
+        ]
+        was_held = past.was_held or (bool(errors) and errors[-1].startswith(HELD))
+        file = FileToPublish(
+            checked,
+            self._targets[feed.sourcefile.key],
+            published_before=job.reached(Step.PUBLISHED),
+            overrules_gate=anyway and not was_held,
+            may_repeat=anyway and not past.was_held,
+        )
         if not checked.holds:
             checked.add_to(feed.history)
             known = set(feed.columns)
@@ -65,12 +77,13 @@ class Checker:
 
     def _load(self, sourcefile: SourceFile) -> Feed:
         try:
-            feed = declared_feed(self._lake, sourcefile)
+            declared, feed = declared_feed(self._lake, sourcefile)
         except Exception as error:
             # Only the contract says how to read the file, and which values must not be stored.
             raise Unavailable(f"The contract of {sourcefile.key} cannot be read. {cause_of(error)}") from None
+        self._targets[sourcefile.key] = declared
         try:
-            return with_columns(self._lake, feed, self._scratch)
+            return declared.with_columns(self._lake, feed, self._scratch)
         except RetryableError as fault:
             self.unreachable[sourcefile.key] = str(fault)
             return feed
@@ -84,3 +97,9 @@ def remember_published(lake: Lake, published: Sequence[Checked]) -> None:
         with editing_history(lake, key) as history:
             for checked in deliveries:
                 checked.add_to(history)
+
+
+def forget_deliveries(lake: Lake, withdrawn: Sequence[Claim]) -> None:
+    for key in {claim.sourcefile for claim in withdrawn}:
+        with editing_history(lake, key) as history:
+            history.forget({claim.file_key for claim in withdrawn})

@@ -21,7 +21,7 @@ def take_in(lake: Lake, messages: Sequence[Message], feeds: Feeds, clock: StepCl
     """The jobs that have steps ahead of them, in the order that they were asked for."""
     with lake.store.lock(DETECTION_LOCK):
         meant = _deliveries_meant(lake, messages, feeds)
-        histories = _histories(lake, [delivery for _, delivery in meant])
+        histories = histories_of(lake, [delivery for _, delivery in meant])
         jobs = [Job(one, message, clock, history=histories[one.file_key]) for message, one in meant]
         unfinished = unfinished_files(lake, [job for job in jobs if _is_settled(job)])
         jobs = [job for job in jobs if not _is_settled(job) or job.delivery.file_key in unfinished]
@@ -30,7 +30,7 @@ def take_in(lake: Lake, messages: Sequence[Message], feeds: Feeds, clock: StepCl
         lake.file_events.append([event for job in jobs for event in job.events])
     for job in jobs:
         job.events = []
-    going_on = (job for job in jobs if job.sourcefile or job.message.request.command is Command.SKIP)
+    going_on = (job for job in jobs if job.sourcefile or not job.message.request.command.reads_file)
     return sorted(going_on, key=lambda job: job.message.sent_at)
 
 
@@ -90,7 +90,7 @@ def _not_ours(message: Message, now: datetime) -> FileEvent:
     )
 
 
-def _histories(lake: Lake, deliveries: Sequence[Delivery]) -> dict[str, list[FileEvent]]:
+def histories_of(lake: Lake, deliveries: Sequence[Delivery]) -> dict[str, list[FileEvent]]:
     days, keys = (one.day for one in deliveries), (one.file_key for one in deliveries)
     events = (
         lake.file_events.rows(f"{one_of('day', days)} and {one_of('file_key', keys)}") if deliveries else []
@@ -130,7 +130,7 @@ def _match(lake: Lake, job: Job, feeds: Feeds) -> None:
     if earlier and (job.message.request.command is not Command.LOAD_RAW or job.reached(Step.PUBLISHED)):
         job.sourcefile = earlier
         return
-    if job.message.request.command is Command.SKIP:
+    if not job.message.request.command.reads_file:
         return
     match = feeds.match(job.delivery.landing_path)
     job.sourcefile = match.sourcefile or earlier

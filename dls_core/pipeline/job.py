@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import takewhile
 
 from dls_core.lake.messages import Command, Message
-from dls_core.lake.rows import Delivery, FileEvent, Step
-from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.rows import WITHDRAWN, Delivery, FileEvent, Step
+from dls_core.lake.sourcefiles import SourceFile, sourcefile_key
 
 # Given when a file's message was sent, the time of a step. Replaying history needs more than "now".
 StepClock = Callable[[datetime], datetime]
@@ -38,14 +39,31 @@ class Job:
         self._latest = max(self.clock(self.message.sent_at), latest + timedelta(microseconds=1))
         return self._latest
 
+    @property
+    def traced_sourcefile(self) -> str | None:
+        """The key of the source file that the trace has it under."""
+        named = (
+            sourcefile_key(one.system or "", one.sourcefile)
+            for one in reversed(self.history)
+            if one.sourcefile
+        )
+        return next(named, None)
+
+    @property
+    def is_withdrawn(self) -> bool:
+        return any(event.step == WITHDRAWN for event in self.history) and not self.reached(Step.PUBLISHED)
+
     def reached(self, step: Step) -> bool:
-        return any(event.step == step and event.url for event in self.history)
+        since = takewhile(
+            lambda event: step != Step.PUBLISHED or event.step != WITHDRAWN, reversed(self.history)
+        )
+        return any(event.step == step and event.url for event in since)
 
     def succeeded_last(self, step: Step) -> bool:
         tries = [event for event in self.history if event.step == step]
         return bool(tries and tries[-1].url)
 
-    def record(self, step: Step, url: str | None = None, error: str | None = None) -> None:
+    def record(self, step: str, url: str | None = None, error: str | None = None) -> None:
         self.events.append(file_event(self.delivery, self.sourcefile, step, url, error, self.now()))
 
     def postpone(self, step: Step, fault: str) -> None:
@@ -61,7 +79,7 @@ def is_passing(event: FileEvent) -> bool:
 def file_event(
     delivery: Delivery,
     sourcefile: SourceFile | None,
-    step: Step,
+    step: str,
     url: str | None,
     error: str | None,
     at: datetime,

@@ -20,18 +20,14 @@ from dls_core.pipeline.operations import (
     known_operations,
     start_operations,
 )
-from dls_core.publishing.claims import Effect
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.layout import wanted_table_name
-from dls_core.publishing.publisher import Outcome, publish
+from dls_core.publishing.planning import TableResult
+from dls_core.publishing.precedence import Effect, Verdict
+from dls_core.publishing.publisher import BeingRebuilt, Outcome, publish
 from dls_core.publishing.skips import skip_note
 from dls_core.publishing.staging import FileToPublish
-
-_WHY_NO_ROWS = {
-    Effect.DUPLICATE: "Duplicate: this path was published before with the same content.",
-    Effect.SUPERSEDED: "A newer delivery was already published.",
-    Effect.EMPTY: "The file has no rows, so the table was kept. Set allow_empty to let it empty the table.",
-}
+from dls_core.wording import counted
 
 
 def publish_files(
@@ -80,7 +76,7 @@ def _publish(lake: Lake, attempts: list["_Attempt"], scratch: Path) -> None:
             left, passing = list(waiting.values()), isinstance(error, RetryableError | OSError)
             new_fault = any(attempt.job.message.request.retries < 2 for attempt in left)
             # Two files that each fail alone point at the target.
-            wait = passing and (new_fault or failed_alone >= 2 or isinstance(error, LockBusy))
+            wait = passing and (new_fault or failed_alone >= 2 or isinstance(error, LockBusy | BeingRebuilt))
             if len(left) > 1 and not wait:
                 groups += [left[len(left) // 2 :], left[: len(left) // 2]]
                 continue
@@ -113,9 +109,14 @@ class _Attempt:
             self.operations.set_status(Status.SKIPPED, error=skip_note(outcome))
             self.job.record(Step.PUBLISHED, error=skip_note(outcome))
         else:
-            self.operations.set_status(Status.PUBLISHED, error=_WHY_NO_ROWS.get(outcome.effect))
+            self.operations.set_status(Status.PUBLISHED)
             self.operations.rows = [
-                replace(row, target_table=result.table, rows_inserted=result.rows)
+                replace(
+                    row,
+                    target_table=result.table,
+                    rows_inserted=result.rows,
+                    error=_why_fewer_rows(outcome.verdict, result),
+                )
                 for row, result in zip(self.operations.rows, outcome.tables, strict=True)
             ]
             self.job.record(Step.PUBLISHED, outcome.url)
@@ -130,6 +131,17 @@ class _Attempt:
         gone = Operations(self.job, [row for row in earlier if row.publish_id not in current])
         gone.set_status(Status.PUBLISHED, error="The file no longer has rows for this table.")
         return gone.rows if self.is_published else []
+
+
+def _why_fewer_rows(verdict: Verdict, result: TableResult) -> str | None:
+    other = verdict.other.landing_path if verdict.other else ""
+    if result.rows_superseded:
+        return f"Newer deliveries have the keys of {counted(result.rows_superseded, 'row')} of this file."
+    return {
+        Effect.DUPLICATE: "Duplicate: this path held the same bytes last time, so they are no new data.",
+        Effect.SUPERSEDED: f"A newer delivery was already published: {other}.",
+        Effect.EMPTY: "The file has no rows, so the table was kept. Set allow_empty to let it empty the table.",
+    }.get(verdict.effect)
 
 
 def _fail(operations: Operations, error: PublishError) -> None:

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable
 
 from dls_core.errors import RetryableError
-from dls_core.lake.messages import Command
 from dls_core.lake.queue import Received
 from dls_core.pipeline.job import Job
 
@@ -15,7 +14,7 @@ LARGE_BYTES = 64 * 2**20
 
 
 def is_large(job: Job) -> bool:
-    return job.delivery.size_bytes > LARGE_BYTES and job.message.request.command is not Command.SKIP
+    return job.delivery.size_bytes > LARGE_BYTES and job.message.request.command.reads_file
 
 
 class SideLane:

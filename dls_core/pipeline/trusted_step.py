@@ -7,15 +7,16 @@ from dls_core.errors import PermanentError
 from dls_core.formats.level_files import open_levels, write_levels
 from dls_core.formats.levels import ParsedFile
 from dls_core.holds.feed import Feed
+from dls_core.holds.readings import Past
 from dls_core.lake.rows import Step
 from dls_core.lake.sourcefiles import Normalization, SourceFile
 from dls_core.lake.store import ObjectStore
 from dls_core.pipeline.job import Job, zone_folder
 
 
-def parse(copy: Path, feed: Feed, folder: Path) -> ParsedFile:
+def parse(copy: Path, feed: Feed, past: Past, folder: Path) -> ParsedFile:
     (folder / "work").mkdir()
-    return feed.read(copy, folder / "work")
+    return feed.read(copy, folder / "work", past.known_shape(feed))
 
 
 def keep_in_trusted(

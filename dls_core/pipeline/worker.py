@@ -20,6 +20,7 @@ from dls_core.pipeline.detection import Feeds
 from dls_core.pipeline.job import StepClock
 from dls_core.pipeline.landing import LandingWatch
 from dls_core.pipeline.monitor_chore import MonitorChore
+from dls_core.pipeline.rebuild_task import RebuildTask
 from dls_core.pipeline.upkeep import Upkeep
 
 _log = logging.getLogger(__name__)
@@ -56,6 +57,8 @@ class Worker:
         self._chores = [_Chore(upkeep.compact, 10), _Chore(upkeep.expire, 600), _Chore(upkeep.vacuum, 3600)]
         self._monitors = MonitorChore(lake)
         self._chores.append(_Chore(self._monitors.start_due, 20 if remote else 5))
+        self._rebuilds = RebuildTask(lake)
+        self._next_rebuilds = 0.0
         self._chores_done_at: datetime | None = None
         self._known_feeds: tuple[int, Feeds] | None = None
         self._fault: str | None = None
@@ -74,6 +77,7 @@ class Worker:
                         self._lake.check_reachable()
                         self._landing.look_if_due(self._feeds())
                     busy = self._consumer.consume(self._feeds, max(1, self._landing.seconds_until_due))
+                    self._start_rebuilds(busy)
                     self._do_chores()
                     self._fault, pause = None, _IDLE_SECONDS
                 except RetryableError as fault:
@@ -103,6 +107,8 @@ class Worker:
     def _drain(self, progress: Callable[[int, int], None], stop: threading.Event) -> None:
         handled, moved_at = self.files_handled, time.monotonic()
         while not stop.is_set():
+            if self._rebuilds.run_due(stop):
+                moved_at = time.monotonic()
             depth = self._lake.queue.depth()
             left = depth.waiting + depth.in_flight + depth.delayed
             progress(self.files_handled, self.files_handled + left)
@@ -118,6 +124,11 @@ class Worker:
             elif time.monotonic() - moved_at > _PATIENCE_SECONDS:
                 _log.warning("%d messages stay on the queue, to be tried again later.", left)
                 return
+
+    def _start_rebuilds(self, has_handled_messages: bool) -> None:
+        if has_handled_messages or time.monotonic() >= self._next_rebuilds:
+            self._next_rebuilds = time.monotonic() + (15 if self._lake.store.is_remote else 1)
+            self._rebuilds.start_due()
 
     def _feeds(self) -> Feeds:
         version = self._lake.catalog.table.version()
@@ -160,6 +171,7 @@ class Worker:
         try:
             yield
             self._consumer.finish()
+            self._rebuilds.stop()
         finally:
             stopped.set()
             for thread in threads:

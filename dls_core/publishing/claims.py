@@ -1,40 +1,34 @@
-"""Which deliveries a target has taken, and in what order they came."""
+"""Which deliveries a target has taken."""
 
 from collections.abc import Collection, Iterable, Mapping
-from datetime import datetime
-from enum import StrEnum
+from dataclasses import replace
+from datetime import timedelta
 
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Claim, Delivery
-from dls_core.lake.sql import literal
+from dls_core.lake.rows import Claim, ClaimState
+from dls_core.lake.sql import one_of
 from dls_core.publishing.shapes import FILE_KEY, TableShape
 from dls_core.publishing.target import TargetTables
 
-
-class Effect(StrEnum):
-    """What a delivery does to its target."""
-
-    ADDS = "adds"
-    # The earlier rows of its path go, or under `overwrite` all of them.
-    REPLACES = "replaces"
-    MERGES = "merges"
-    DUPLICATE = "duplicate"
-    SUPERSEDED = "superseded"
-    EMPTY = "empty"
-
-    @property
-    def writes(self) -> bool:
-        return self in (Effect.ADDS, Effect.REPLACES, Effect.MERGES)
+# Beyond this, reading the whole column is quicker than naming the files.
+_MOST_FILES_NAMED = 500
 
 
-def order_of(delivery: Claim | Delivery) -> tuple[datetime, str, str]:
-    return delivery.modified_at, delivery.landing_path, delivery.file_key
+def read_claims(lake: Lake, sourcefiles: Iterable[str], predicate: str = "true") -> dict[str, Claim]:
+    """The newest claim of each file, by file key. Those that came to nothing are left out."""
+    claims = lake.claims.rows(f"{one_of('sourcefile', sourcefiles)} and ({predicate})")
+    newest = {claim.file_key: claim for claim in sorted(claims, key=lambda claim: claim.claimed_at)}
+    return {key: claim for key, claim in newest.items() if claim.state != ClaimState.VOID}
 
 
-def read_claims(lake: Lake, target: str, predicate: str) -> dict[str, Claim]:
-    """The newest claim of each file, by file key."""
-    claims = lake.claims.rows(f"target = {literal(target)} and ({predicate})")
-    return {claim.file_key: claim for claim in sorted(claims, key=lambda claim: claim.claimed_at)}
+def write_claims(lake: Lake, claims: Iterable[Claim]) -> list[Claim]:
+    """Under the target's lock. Each becomes its file's newest, even if this machine's clock is behind."""
+    now = lake.clock()
+    written = [
+        replace(one, claimed_at=max(now, one.claimed_at + timedelta(microseconds=1))) for one in claims
+    ]
+    lake.claims.append(written)
+    return written
 
 
 def files_present(target: TargetTables, shapes: Mapping[str, TableShape], among: Collection[str]) -> set[str]:
@@ -42,6 +36,7 @@ def files_present(target: TargetTables, shapes: Mapping[str, TableShape], among:
 
     The top tables are written last: a file that is in one of them is in its child tables too.
     """
-    tops: Iterable[TableShape] = (shape for shape in shapes.values() if shape.parent_level is None and among)
-    chunks = (chunk for shape in tops for chunk in target.read(shape, [FILE_KEY], among))
-    return {key for chunk in chunks for key in chunk[FILE_KEY].unique().to_pylist()}
+    tops = (shape for shape in shapes.values() if shape.parent_level is None and among)
+    named = among if len(among) <= _MOST_FILES_NAMED else None
+    chunks = (chunk for shape in tops for chunk in target.read(shape, [FILE_KEY], named))
+    return {key for chunk in chunks for key in chunk[FILE_KEY].unique().to_pylist()} & set(among)

@@ -1,5 +1,6 @@
 """The type that a contract gives each field of a source file."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date, tzinfo
 
@@ -7,14 +8,13 @@ import pyarrow as pa
 
 from dls_core.contracts.contract import Contract, ContractField
 from dls_core.contracts.matching import Names, ignores_case
-from dls_core.formats.levels import Origin, ParsedFile
+from dls_core.formats.levels import Origin
 from dls_core.lake.sourcefiles import Normalization, SourceFile
 from dls_core.profiling.columns import Chunks
 from dls_core.profiling.conversion import Converter, converter
-from dls_core.profiling.evidence import KnownField, decide_formats
 from dls_core.profiling.profile import DataType
 from dls_core.profiling.text_conversion import MOST_DIGITS
-from dls_core.publishing.shapes import FieldId
+from dls_core.publishing.shapes import Column, FieldId, TableShape
 
 _TEXT = ContractField(name="", data_type=DataType.VARCHAR)
 
@@ -41,16 +41,15 @@ class ContractTypes:
     def type_of(self, field_id: FieldId) -> DataType:
         return (self.find(field_id) or _TEXT).data_type
 
-    def formats(self, parsed: ParsedFile) -> dict[tuple[str, str], str | None]:
-        """The format to read each field by, where the file decides it beyond doubt."""
-        found = {
-            (level.path, one.name): self.find(FieldId(level.path, one.name))
-            for level in parsed.levels
-            for one in level.fields
-        }
-        known = {key: KnownField(one.data_type, one.format) for key, one in found.items() if one}
-        decisions = decide_formats(parsed, self.sourcefile.options, known)
-        return {key: one.format for key, one in decisions.items() if not one.doubt}
+    def reading_of(self, field_id: FieldId) -> tuple[DataType, str | None]:
+        """Its type, and its format if that plays a part."""
+        found = self.find(field_id) or _TEXT
+        return found.data_type, None if found.data_type is DataType.VARCHAR else found.format
+
+    def stale_columns(self, shape: TableShape, arriving: Collection[FieldId]) -> list[Column]:
+        """Those of another type. One that the contract lacks is text, but counts only when it is `arriving`."""
+        governed = (one for one in shape.columns if self.find(one.field) or one.field in arriving)
+        return [one for one in governed if not _is_stored_as(one.type, self.type_of(one.field))]
 
     def converter(
         self, field_id: FieldId, chunks: Chunks, origin: Origin, format: str | None, delivered_on: date
@@ -67,7 +66,7 @@ class ContractTypes:
         )
 
 
-def is_stored_as(column: pa.DataType, data_type: DataType) -> bool:
+def _is_stored_as(column: pa.DataType, data_type: DataType) -> bool:
     types = pa.types
     return {
         DataType.INTEGER: types.is_int64(column) or column == pa.decimal128(MOST_DIGITS, 0),

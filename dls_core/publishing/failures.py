@@ -8,7 +8,7 @@ from dls_core.holds.hold import Cause
 
 class ErrorType(StrEnum):
     VALUE_DOES_NOT_FIT = "ValueDoesNotFit"
-    CONTRACT_DOES_NOT_FIT_TABLE = "ContractDoesNotFitTable"
+    REBUILD_FAILED = "RebuildFailed"
     TYPE_CONFLICT = "TypeConflict"
     MISSING_COLUMN = "MissingColumn"
     NULL_MERGE_KEY = "NullMergeKey"

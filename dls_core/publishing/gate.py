@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from dls_core.errors import Unavailable
 from dls_core.lake.lake import Lake
+from dls_core.lake.rows import ClaimState
 from dls_core.lake.sourcefiles import target_key
-from dls_core.lake.sql import one_of
-from dls_core.publishing.claims import files_present, read_claims
+from dls_core.publishing.claims import files_present
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.outcome import surviving_rows
 from dls_core.publishing.planning import PublishPlan
@@ -45,7 +45,7 @@ def judged(
     """Raises `PublishError` instead of running the block, which commits the plan of one file."""
     runs = _runs(lake, target, guards, file, plan)
     blocking = [run for run in runs if run.blocked]
-    if blocking and not (file.overrules_gate or _is_half_written(lake, target, file)):
+    if blocking and not (file.overrules_gate or _is_half_written(target, file, plan)):
         record(lake, [replace(run, held_back=True) for run in runs])
         raise PublishError(ErrorType.QUALITY_BLOCKED, " ".join(map(_why, blocking)))
     yield
@@ -57,7 +57,7 @@ def _runs(
     lake: Lake, target: TargetTables, guards: Sequence[Monitor], file: FileToPublish, plan: PublishPlan
 ) -> list[Run]:
     delivery = file.delivery
-    if not guards or not plan.decision.effects[delivery.file_key].writes:
+    if not guards or not plan.decision.verdicts[delivery.file_key].counts:
         return []
     faults: list[Unavailable] = []
 
@@ -93,10 +93,11 @@ def _table_of(monitor: Monitor) -> str:
     return monitor.table.rpartition(".")[2].lower()
 
 
-def _is_half_written(lake: Lake, target: TargetTables, file: FileToPublish) -> bool:
+def _is_half_written(target: TargetTables, file: FileToPublish, plan: PublishPlan) -> bool:
     """Then it passed the gate before a crash, and must be finished for its tables to agree."""
     keys = [file.delivery.file_key]
-    if file.published_before or not read_claims(lake, target.key, one_of("file_key", keys)):
+    earlier = plan.decision.earlier_claims.get(keys[0])
+    if file.published_before or not earlier or earlier.state != ClaimState.PUBLISHED:
         return False
     return not target.is_atomic or bool(files_present(target, target.shapes(), keys))
 

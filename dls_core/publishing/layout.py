@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.flatten import FlatField, FlatTable
-from dls_core.publishing.native_types import widened, wider
+from dls_core.publishing.native_types import conformed, wider
 from dls_core.publishing.shapes import SYSTEM_COLUMNS, Column, TableShape
 from dls_core.publishing.staging import StagedFile, StagedTable
 from dls_core.publishing.target import TargetTables
@@ -23,18 +23,26 @@ class Placement:
     level: str
     # The column of each of the staged table's fields, in their order.
     column_names: tuple[str, ...]
+    file_values: Mapping[str, object]
 
     def rows(self, shape: TableShape) -> Iterator[pa.Table]:
         """In the table's own schema."""
         schema = shape.schema
         for chunk in self.staged.rows:
-            yield conformed(chunk.rename_columns([*self.column_names, *shape.system_columns]), schema)
+            rows = chunk.rename_columns([*self.column_names, *shape.system_columns])
+            for name in shape.file_columns:
+                rows = rows.append_column(name, pa.repeat(self.file_values[name], len(rows)))
+            yield conformed(rows, schema)
 
 
 class Layout:
     """A name, once given, stays with its field: a later field that wants it gets a number."""
 
-    def __init__(self, target: TargetTables, existing: Mapping[str, TableShape]) -> None:
+    def __init__(
+        self, target: TargetTables, existing: Mapping[str, TableShape], named_like: Mapping[str, TableShape]
+    ) -> None:
+        """`named_like` are the tables that these will replace, whose names they keep."""
+        self._named_like = {level.lower(): shape for level, shape in named_like.items()} | dict(named_like)
         self.shapes = dict(existing)
         self.placements: list[Placement] = []
         self._target = target.name
@@ -52,11 +60,15 @@ class Layout:
                 column = columns.get(field.id) or (
                     _in_other_case(field, staged, shape, names) if ignore_case else None
                 )
-                column = column or Column(self._free_name(field.wanted_name, taken), field.id, pa.null())
+                column = column or Column(
+                    self._free_name(self._wanted_name(field, shape, ignore_case), taken), field.id, pa.null()
+                )
                 columns[column.field] = _holding(column, staged.types[field.id], shape)
                 names.append(column.name)
             self.shapes[shape.level] = replace(shape, columns=tuple(columns.values()))
-            self.placements.append(Placement(file.key, staged, shape.level, tuple(names)))
+            self.placements.append(
+                Placement(file.key, staged, shape.level, tuple(names), file.file.file_values)
+            )
 
     def place_alone(self, file: StagedFile) -> None:
         """For a file that replaces all rows: its tables get its columns and types, under their old names."""
@@ -79,7 +91,7 @@ class Layout:
         for staged in file.tables.values():
             shape = self._shape_for(staged.flat, file.file.parsed.names_ignore_case)
             self.shapes[shape.level] = shape
-            self.placements.append(Placement(file.key, staged, shape.level, ()))
+            self.placements.append(Placement(file.key, staged, shape.level, (), {}))
 
     def finished_shapes(self) -> dict[str, TableShape]:
         """Parents first. A column that never had a type is text."""
@@ -94,9 +106,18 @@ class Layout:
             if level == path or (ignore_case and level.lower() == path.lower()):
                 return shape
         taken = {shape.name.lower() for shape in self.shapes.values()}
-        return TableShape(
-            self._free_name(wanted_table_name(self._target, flat), taken), path, flat.parent_level, ()
-        )
+        earlier = self._named_like.get(path.lower() if ignore_case else path)
+        name = self._free_name(earlier.name if earlier else wanted_table_name(self._target, flat), taken)
+        return TableShape(name, path, flat.parent_level, (), names_file=flat.parent_level is None)
+
+    def _wanted_name(self, field: FlatField, shape: TableShape, ignore_case: bool) -> str:
+        earlier = self._named_like.get(shape.level.lower() if ignore_case else shape.level)
+        for column in earlier.columns if earlier else ():
+            if column.field == field.id or (
+                ignore_case and column.field.name.lower() == field.id.name.lower()
+            ):
+                return column.name
+        return field.wanted_name
 
     def _free_name(self, wanted: str, taken: set[str]) -> str:
         wanted = wanted.replace("\0", "_") or "column"
@@ -110,28 +131,6 @@ class Layout:
 
 def wanted_table_name(target: str, flat: FlatTable) -> str:
     return "__".join((target, *(re.sub(r"\W+", "_", part) or "_" for part in flat.name_parts)))
-
-
-def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
-    """The rows with exactly these columns; one that they lack is null."""
-    if rows.schema == schema:
-        return rows
-    present = set(rows.column_names)
-    return pa.Table.from_arrays(
-        [_fitted(rows[f.name], f) if f.name in present else pa.nulls(rows.num_rows, f.type) for f in schema],
-        schema=schema,
-    )
-
-
-def _fitted(values: pa.ChunkedArray, column: pa.Field) -> pa.ChunkedArray:
-    try:
-        return widened(values, column.type)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        raise PublishError(
-            ErrorType.VALUE_DOES_NOT_FIT,
-            f'Column "{column.name}" would have to be {column.type}, and not every value fits that. '
-            "Register a contract that makes the field Varchar.",
-        ) from None
 
 
 def _in_other_case(

@@ -1,20 +1,21 @@
 """Under `merge`, the newest delivery wins each key, and child rows follow their parent."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dls_core.lake.lake import Lake
-from dls_core.lake.sql import one_of
-from dls_core.publishing.claims import order_of, read_claims
 from dls_core.publishing.failures import ErrorType, PublishError
-from dls_core.publishing.layout import Placement, conformed
+from dls_core.publishing.layout import Placement
+from dls_core.publishing.native_types import conformed
 from dls_core.publishing.shapes import FILE_KEY, PARENT_ID, ROW_ID, TableShape
-from dls_core.publishing.staging import FileToPublish
 from dls_core.publishing.target import TargetTables
+
+# Given some file keys, a value for each by which a newer delivery is greater.
+Orders = Callable[[Sequence[str]], Mapping[str, Any]]
 
 _IDS = pa.schema([(FILE_KEY, pa.string()), (ROW_ID, pa.string())])
 
@@ -31,13 +32,14 @@ class Losers:
 
 @dataclass(frozen=True)
 class Merge:
-    lake: Lake
     target: TargetTables
+    names: Sequence[str]
     before: Mapping[str, TableShape]
     # Parents first.
     after: Mapping[str, TableShape]
-    files: Sequence[FileToPublish]
     placements: Sequence[Placement]
+    removed_files: Collection[str]
+    orders: Orders
 
     def losers(self) -> dict[str, Losers]:
         found: dict[str, Losers] = {}
@@ -46,21 +48,42 @@ class Merge:
             found[level] = self._following(shape, parent) if parent else self._by_key(shape)
         return found
 
+    def uncovers_keys(self) -> bool:
+        """Whether a removed file holds a key that no incoming row has."""
+        for shape in (one for one in self.before.values() if one.parent_level is None and self.removed_files):
+            if not all(map(shape.column_called, self.names)):  # such as a sheet that never had rows
+                continue
+            schema, keys = self._key_schema(self.after[shape.level])
+            columns = [name for name in schema.names if name in shape.schema.names]
+            incoming = _frame(
+                (c for one in self._placed(shape) for c in one.rows(self.after[shape.level])), schema, keys
+            )
+            chunks = self.target.read(shape, columns, self.removed_files)
+            if any(
+                _frame([chunk], schema, keys).join(incoming, on=keys, how="anti").height for chunk in chunks
+            ):
+                return True
+        return False
+
+    def _placed(self, shape: TableShape) -> list[Placement]:
+        return [placement for placement in self.placements if placement.level == shape.level]
+
+    def _key_schema(self, shape: TableShape) -> tuple[pa.Schema, list[str]]:
+        """The key and id columns, and the names that the keys go by in a frame."""
+        schema = pa.schema([*(shape.schema.field(_key_column(shape, name)) for name in self.names), *_IDS])
+        return schema, [f"key{number}" for number in range(len(self.names))]
+
     def _by_key(self, shape: TableShape) -> Losers:
-        placed = [placement for placement in self.placements if placement.level == shape.level]
+        placed = self._placed(shape)
         if not any(placement.staged.rows.rows for placement in placed):
             return Losers(*[_IDS.empty_table()] * 3)
-        names = self.files[0].sourcefile.target.keys
-        schema = pa.schema([*(shape.schema.field(_key_column(shape, name)) for name in names), *_IDS])
-        keys = [f"key{number}" for number in range(len(names))]
-        incoming = pl.concat(_checked(_frame(one.rows(shape), schema, keys), keys, names) for one in placed)
+        schema, keys = self._key_schema(shape)
+        incoming = pl.concat(
+            _checked(_frame(one.rows(shape), schema, keys), keys, self.names) for one in placed
+        )
         published = pl.concat([incoming.clear(), *self._published_with(incoming, shape, schema, keys)])
 
-        orders = {file.delivery.file_key: order_of(file.delivery) for file in self.files}
-        owners = one_of("file_key", published[FILE_KEY].unique())
-        orders |= {
-            key: order_of(claim) for key, claim in read_claims(self.lake, self.target.key, owners).items()
-        }
+        orders = self.orders(published[FILE_KEY].unique().to_list())
         ranks = {key: rank for rank, key in enumerate(sorted(orders, key=lambda key: orders[key]))}
         rank = pl.col(FILE_KEY).replace_strict(ranks, default=-1, return_dtype=pl.Int64)
         rows = pl.concat([incoming.with_columns(new=True), published.with_columns(new=False)]).with_columns(
@@ -78,12 +101,12 @@ class Merge:
         before = self.before.get(shape.level)
         if before is None:
             return
-        own = [file.delivery.file_key for file in self.files]
+        gone = [*self.removed_files, *(one.file_key for one in self.placements)]
         columns = [name for name in schema.names if name in before.schema.names]
         key_schema = pa.schema(list(schema)[: len(keys)])
         wanted = incoming.select(keys).to_arrow().rename_columns(key_schema.names).cast(key_schema)
         for chunk in self.target.read(before, columns, like=wanted):
-            others = _frame([chunk], schema, keys).filter(~pl.col(FILE_KEY).is_in(own))
+            others = _frame([chunk], schema, keys).filter(~pl.col(FILE_KEY).is_in(gone))
             yield others.join(incoming, on=keys, how="semi")
 
     def _following(self, shape: TableShape, parent: Losers) -> Losers:

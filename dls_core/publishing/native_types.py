@@ -5,6 +5,7 @@ import pyarrow.compute as pc
 
 from dls_core.profiling.native import native_text
 from dls_core.profiling.text_conversion import MOST_DIGITS
+from dls_core.publishing.failures import ErrorType, PublishError
 
 _SIGNED = {8: pa.int16(), 16: pa.int32(), 32: pa.int64(), 64: pa.decimal128(20, 0)}
 
@@ -83,3 +84,25 @@ def _stored_type(kind: pa.DataType) -> pa.DataType:
     if types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind) or types.is_null(kind):
         return kind
     return pa.string()
+
+
+def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The rows with exactly these columns; one that they lack is null."""
+    if rows.schema == schema:
+        return rows
+    present = set(rows.column_names)
+    return pa.Table.from_arrays(
+        [_fitted(rows[f.name], f) if f.name in present else pa.nulls(rows.num_rows, f.type) for f in schema],
+        schema=schema,
+    )
+
+
+def _fitted(values: pa.ChunkedArray, column: pa.Field) -> pa.ChunkedArray:
+    try:
+        return widened(values, column.type)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise PublishError(
+            ErrorType.VALUE_DOES_NOT_FIT,
+            f'Column "{column.name}" would have to be {column.type}, and not every value fits that. '
+            "Register a contract that makes the field Varchar.",
+        ) from None

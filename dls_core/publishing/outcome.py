@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dls_core.publishing.layout import conformed
+from dls_core.publishing.native_types import conformed
 from dls_core.publishing.shapes import FILE_KEY, ROW_ID
 from dls_core.publishing.target import TableChange, TargetTables
 

@@ -7,11 +7,9 @@ from functools import partial
 
 import pyarrow as pa
 
-from dls_core.lake.lake import Lake
-from dls_core.lake.sourcefiles import Method
+from dls_core.publishing.deciding import Decision
 from dls_core.publishing.layout import Layout, Placement
-from dls_core.publishing.merging import Losers, Merge
-from dls_core.publishing.methods import Decision, decide
+from dls_core.publishing.merging import Losers, Merge, Orders
 from dls_core.publishing.outcome import without
 from dls_core.publishing.shapes import FILE_KEY, ROW_ID, TableShape
 from dls_core.publishing.staging import StagedFile
@@ -23,6 +21,8 @@ class TableResult:
     level: str
     table: str
     rows: int
+    # Under `merge`, those whose keys a newer delivery has.
+    rows_superseded: int = 0
 
 
 @dataclass(frozen=True)
@@ -32,20 +32,28 @@ class PublishPlan:
     tables: Sequence[TableChange]
     # By file key, as if the files had been published one after another.
     results: Mapping[str, Sequence[TableResult]]
+    # Under `merge`: a key loses its row, which an older delivery may have had too.
+    uncovers_keys: bool
 
     @property
     def changes(self) -> list[TableChange]:
         return [change for change in self.tables if _matters(change)]
 
 
-def plan_publish(lake: Lake, target: TargetTables, staged: Sequence[StagedFile]) -> PublishPlan:
-    files, before = [one.file for one in staged], target.shapes()
-    decision = decide(lake, target, before, files)
-    layout = _layout(target, before, staged, decision)
+def plan_publish(
+    target: TargetTables,
+    before: Mapping[str, TableShape],
+    staged: Sequence[StagedFile],
+    decision: Decision,
+    orders: Orders,
+    named_like: Mapping[str, TableShape] | None = None,
+) -> PublishPlan:
+    layout = _layout(Layout(target, before, named_like or {}), staged, decision)
     after = layout.finished_shapes()
-    written = [one for one in layout.placements if _is_written(one.file_key, decision)]
-    merges = files[0].sourcefile.target.method is Method.MERGE
-    losers = Merge(lake, target, before, after, files, written).losers() if merges else {}
+    written = [one for one in layout.placements if decision.verdicts[one.file_key].counts]
+    keys = staged[0].file.declared.settings.keys
+    merge = Merge(target, keys, before, after, written, decision.removed_files, orders)
+    losers = merge.losers() if keys else {}
     changes = [
         _change(before.get(level), after[level], written, decision, losers.get(level)) for level in after
     ]
@@ -53,22 +61,17 @@ def plan_publish(lake: Lake, target: TargetTables, staged: Sequence[StagedFile])
     late = {level: Counter(lost.late[FILE_KEY].to_pylist()) for level, lost in losers.items()}
     results: dict[str, list[TableResult]] = {one.key: [] for one in staged}
     for one in layout.placements:
-        rows = one.staged.rows.rows - late.get(one.level, Counter())[one.file_key]
-        rows = rows if decision.effects[one.file_key].writes else 0
-        results[one.file_key].append(TableResult(one.staged.flat.level.path, after[one.level].name, rows))
-    return PublishPlan(decision, changes[::-1], results)
+        lost = late.get(one.level, Counter())[one.file_key]
+        rows = one.staged.rows.rows - lost if decision.verdicts[one.file_key].counts else 0
+        results[one.file_key].append(
+            TableResult(one.staged.flat.level.path, after[one.level].name, rows, lost)
+        )
+    return PublishPlan(decision, changes[::-1], results, bool(keys) and merge.uncovers_keys())
 
 
-def _is_written(file_key: str, decision: Decision) -> bool:
-    return decision.effects[file_key].writes and decision.only_file in (None, file_key)
-
-
-def _layout(
-    target: TargetTables, before: Mapping[str, TableShape], staged: Sequence[StagedFile], decision: Decision
-) -> Layout:
-    layout = Layout(target, before)
+def _layout(layout: Layout, staged: Sequence[StagedFile], decision: Decision) -> Layout:
     for file in staged:
-        if not _is_written(file.key, decision):
+        if not decision.verdicts[file.key].counts:
             layout.place_without_columns(file)
         elif decision.only_file:
             layout.place_alone(file)

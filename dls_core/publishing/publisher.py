@@ -4,19 +4,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dls_core.contracts.contract import Contract
 from dls_core.errors import RetryableError
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Claim, SkipMark
-from dls_core.publishing.claims import Effect, order_of
-from dls_core.publishing.failures import PublishError
+from dls_core.lake.rows import Claim, ClaimState, SkipMark
+from dls_core.lake.sql import one_of
+from dls_core.publishing.claims import read_claims, write_claims
+from dls_core.publishing.deciding import claim_for, decide
+from dls_core.publishing.declarations import Declarations, DeclaredTarget
+from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.gate import guards_of, judged
-from dls_core.publishing.methods import Decision
-from dls_core.publishing.planning import TableResult, plan_publish
-from dls_core.publishing.shared_tables import types_in_force
+from dls_core.publishing.planning import PublishPlan, TableResult, plan_publish
+from dls_core.publishing.precedence import Verdict
+from dls_core.publishing.rebuild_requests import Rebuild, ended_rebuild, open_rebuild, request_rebuild
 from dls_core.publishing.skips import skipped_files
 from dls_core.publishing.staging import FileToPublish, StagedFile, stage
-from dls_core.publishing.table_conversion import conversions
 from dls_core.publishing.target import TargetTables
 from dls_core.publishing.targets import open_target, target_lock
 from dls_core.quality.monitors import Monitor
@@ -24,9 +25,14 @@ from dls_core.quality.monitors import Monitor
 _LOCK_WAIT_SECONDS = 10
 
 
+class BeingRebuilt(RetryableError):
+    def __init__(self, target: str) -> None:
+        super().__init__(f"The table {target} is being rebuilt, and the file waits for that.")
+
+
 @dataclass(frozen=True)
 class Published:
-    effect: Effect
+    verdict: Verdict
     url: str
     tables: Sequence[TableResult]
 
@@ -40,45 +46,50 @@ def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcom
 
     A passing fault raises `RetryableError`; publishing the same files again is always safe.
     """
-    sourcefile, staged = files[0].sourcefile, []
-    if types := types_in_force(lake, sourcefile):
-        files = [replace(file, types=types) for file in files]
-    unfit = {}
-    for file in sorted(files, key=lambda file: order_of(file.delivery)):
+    declared, staged, unfit = files[0].declared, [], {}
+    for file in sorted(files, key=lambda file: declared.order(claim_for(lake, file, None, None))):
         try:
             staged.append(stage(file, scratch))
         except PublishError as error:
             unfit[file.delivery.file_key] = error
-    target = open_target(lake, sourcefile, scratch)
+    target = open_target(lake, declared.settings, scratch)
     with lake.store.lock(target_lock(target.key), _LOCK_WAIT_SECONDS):
-        # Another worker may have converted the tables since, and they must not be converted back.
-        checked_under, published_under = (
-            _data_types(one) for one in (files[0].checked.feed.types, types.contract if types else None)
-        )
-        if types_in_force(lake, sourcefile) != types or checked_under != published_under:
-            raise RetryableError(f"The contract of {sourcefile.key} changed during the publish.")
+        if open_rebuild(lake, target.key):
+            raise BeingRebuilt(target.key)
+        if Declarations.of(lake).target(declared.settings).fingerprint != declared.fingerprint:
+            raise RetryableError(f"{files[0].sourcefile.key} or its contract changed during the publish.")
         skipped = skipped_files(lake, [file.delivery.file_key for file in files])
-        yield from (unfit | skipped).items()
         staged = [file for file in staged if file.key not in skipped]
         try:
-            _convert_tables(target, staged, scratch)
+            _check_tables_are_current(lake, target, staged)
         except PublishError as error:
-            yield from ((file.key, error) for file in staged)
-            return
+            unfit, staged = unfit | dict.fromkeys((file.key for file in staged), error), []
+        _take_back(lake, declared, [file for file in files if file.delivery.file_key in unfit | skipped])
+        yield from (unfit | skipped).items()
         # A monitor judges the table as each file would leave it, so guarded files go one at a time.
         guards = guards_of(lake, target)
         for together in ([file] for file in staged) if guards else _without_repeated_paths(staged):
             yield from _publish_or_split(lake, target, together, guards)
 
 
-def _data_types(contract: Contract | None) -> object:
-    return contract and {key: field.data_type for key, field in contract.keyed_fields()}
-
-
-def _convert_tables(target: TargetTables, staged: Sequence[StagedFile], scratch: Path) -> None:
-    if staged and (types := staged[0].file.types):
-        arriving = {field for file in staged for table in file.tables.values() for field in table.types}
-        target.prepare(conversions(target, types, scratch, arriving))()
+def _check_tables_are_current(lake: Lake, target: TargetTables, staged: Sequence[StagedFile]) -> None:
+    """A contract on another server can change without anyone here asking for the rebuild."""
+    if not staged:
+        return
+    declared, types, ended = staged[0].file.declared, staged[0].file.types, ended_rebuild(lake, target.key)
+    has_failed = bool(ended and ended.follows_edit and ended.error)
+    if ended and ended.fingerprint == declared.fingerprint:
+        if has_failed:
+            raise PublishError(
+                ErrorType.REBUILD_FAILED,
+                f"The table {target.key} could not be rebuilt after an edit. {ended.error} "
+                "Withdraw that file or take the edit back, then restart this one.",
+            )
+        return
+    arriving = {field for file in staged for table in file.tables.values() for field in table.types}
+    if has_failed or (types and any(types.stale_columns(one, arriving) for one in target.shapes().values())):
+        _ask_for_replay(lake, declared, "Its columns have other types than its contract", follows_edit=True)
+        raise BeingRebuilt(target.key)
 
 
 def _without_repeated_paths(staged: Sequence[StagedFile]) -> Iterator[list[StagedFile]]:
@@ -100,6 +111,7 @@ def _publish_or_split(
         yield from _publish_together(lake, target, staged, guards)
     except PublishError as error:
         if len(staged) == 1:
+            _take_back(lake, staged[0].file.declared, [staged[0].file])
             yield staged[0].key, error
         else:
             yield from _publish_or_split(lake, target, staged[: len(staged) // 2], guards)
@@ -109,27 +121,66 @@ def _publish_or_split(
 def _publish_together(
     lake: Lake, target: TargetTables, staged: Sequence[StagedFile], guards: Sequence[Monitor]
 ) -> Outcomes:
-    plan = plan_publish(lake, target, staged)
+    declared, shapes = staged[0].file.declared, target.shapes()
+    decision = decide(lake, target, shapes, [one.file for one in staged])
+
+    def orders(file_keys: Sequence[str]) -> dict[str, object]:
+        stored = read_claims(lake, declared.sourcefiles, one_of("file_key", file_keys))
+        return {claim.file_key: declared.order(claim) for claim in (*stored.values(), *decision.claims)}
+
+    plan = plan_publish(target, shapes, staged, decision, orders)
     write = target.prepare(plan.changes)
     with judged(lake, target, guards, staged[0].file, plan):
-        lake.claims.append([_claim(lake, target, file.file, plan.decision) for file in staged])
-        write()
+        claims = write_claims(lake, decision.claims)
+        if decision.needs_replay or plan.uncovers_keys:
+            _ask_for_replay(lake, declared, "Rows that a delivery had replaced come back")
+        try:
+            write()
+        except (RetryableError, OSError):
+            raise
+        except Exception:
+            _undo_claims(lake, target, declared, claims, plan)
+            raise
     for file in staged:
         tables = plan.results[file.key]
-        yield file.key, Published(plan.decision.effects[file.key], target.url(tables[0].table), tables)
+        yield file.key, Published(decision.verdicts[file.key], target.url(tables[0].table), tables)
 
 
-def _claim(lake: Lake, target: TargetTables, file: FileToPublish, decision: Decision) -> Claim:
-    delivery = file.delivery
-    return Claim(
-        target=target.key,
-        file_key=delivery.file_key,
-        landing_path=delivery.landing_path,
-        modified_at=delivery.modified_at,
-        sha256=delivery.sha256 or "",
-        size_bytes=delivery.size_bytes,
-        records=file.checked.records,
-        effect=decision.effects[delivery.file_key],
-        completes=decision.completed.get(delivery.file_key),
-        claimed_at=lake.clock(),
+def _undo_claims(
+    lake: Lake, target: TargetTables, declared: DeclaredTarget, claims: Sequence[Claim], plan: PublishPlan
+) -> None:
+    """For a commit that was refused for good."""
+    earlier = plan.decision.earlier_claims
+    own = (claim for claim in claims if claim.file_key in plan.decision.verdicts)
+    void = ClaimState.VOID
+    write_claims(
+        lake,
+        (
+            replace(earlier[one.file_key], claimed_at=one.claimed_at)
+            if one.file_key in earlier
+            else replace(one, state=void)
+            for one in own
+        ),
     )
+    if not target.is_atomic and len(plan.changes) > 1:
+        _ask_for_replay(lake, declared, "A publish was refused after some of its tables were written")
+
+
+def _take_back(lake: Lake, declared: DeclaredTarget, files: Sequence[FileToPublish]) -> None:
+    """For files that end unpublished. One whose earlier attempt broke off may have left rows."""
+    keys = [file.delivery.file_key for file in files if not file.published_before]
+    claims = read_claims(lake, declared.sourcefiles, one_of("file_key", keys)).values() if keys else ()
+    if broken_off := [claim for claim in claims if claim.state == ClaimState.PUBLISHED]:
+        _ask_for_replay(lake, declared, "A publish broke off, and could not be finished")
+        write_claims(lake, (replace(claim, state=ClaimState.VOID) for claim in broken_off))
+
+
+def _ask_for_replay(lake: Lake, declared: DeclaredTarget, reason: str, *, follows_edit: bool = False) -> None:
+    rebuild = Rebuild(
+        target=declared.settings,
+        reason=reason,
+        requested_by="the worker",
+        requested_at=lake.clock(),
+        follows_edit=follows_edit,
+    )
+    request_rebuild(lake, rebuild)

@@ -13,21 +13,33 @@ from dls_core.lake.sourcefiles import SourceFile
 from dls_core.profiling.conversion import Converter
 from dls_core.profiling.does_not_fit import DoesNotFit
 from dls_core.publishing.contract_types import ContractTypes
+from dls_core.publishing.declarations import DeclaredTarget
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.flatten import FlatRows, FlatTable, flat_rows, flat_tables
 from dls_core.publishing.native_types import storable, wider
-from dls_core.publishing.shapes import FILE_KEY, PARENT_ID, ROW_ID, FieldId
+from dls_core.publishing.shapes import BUSINESS_DATE, FILE_KEY, FILE_NAME, PARENT_ID, ROW_ID, FieldId
 from dls_core.publishing.spool import Spool
 
 
 @dataclass(frozen=True)
 class FileToPublish:
     checked: Checked
+    declared: DeclaredTarget
     published_before: bool = False
     # An admin has chosen to publish it whatever the monitors say.
     overrules_gate: bool = False
-    # The publisher fills this in from the contract, if there is one.
-    types: ContractTypes | None = None
+    # An admin has chosen to publish it though another file has the same rows.
+    may_repeat: bool = False
+
+    @property
+    def types(self) -> ContractTypes | None:
+        return self.declared.types[self.sourcefile.key]
+
+    @property
+    def file_values(self) -> dict[str, object]:
+        """What each of its top rows says of it."""
+        day = self.declared.business_date(self.sourcefile.key, self.delivery)
+        return {FILE_NAME: self.delivery.landing_path.rpartition("/")[2], BUSINESS_DATE: day}
 
     @property
     def delivery(self) -> Delivery:
@@ -43,7 +55,7 @@ class FileToPublish:
 
     @property
     def tables(self) -> list[FlatTable]:
-        return flat_tables(self.parsed, self.sourcefile.target.normalization)
+        return flat_tables(self.parsed, self.declared.settings.normalization)
 
 
 @dataclass(frozen=True)
@@ -74,7 +86,7 @@ def stage(file: FileToPublish, scratch: Path) -> StagedFile:
         flat.level.path: StagedTable(flat, _empty_types(flat, file, converters), Spool(scratch))
         for flat in flats
     }
-    for rows in flat_rows(file.parsed, file.sourcefile.target.normalization, key):
+    for rows in flat_rows(file.parsed, file.declared.settings.normalization, key):
         table = tables[rows.level]
         table.rows.add(_chunk(table, rows, file, converters))
     return StagedFile(file, tables)

@@ -13,7 +13,8 @@ from dls_core.trace.mirroring.mirror import mirror_of
 
 _FILES = """
     select distinct on (file_key) file_key, file_name, size_bytes, detected_at, error,
-        landing_url, raw_url, trusted_url, trusted_at, published_at
+        landing_url, raw_url, trusted_url, trusted_at, published_at,
+        withdrawn_at is not null and published_at is null as withdrawn
     from asked left join among using (file_key)
     order by file_key, reached desc"""
 
@@ -33,7 +34,8 @@ _STATES = """
         from found left join outcomes using (file_key) left join first_starts using (file_key)
     )
     select file_key, file_name, size_bytes, detected_at, landing_url, raw_url, trusted_url, started_at,
-        started_at + to_seconds($kept) as expires_at, coalesce(expires_at < $now, false) as expired,
+        started_at + to_seconds($kept) as expires_at, coalesce(expires_at < $now, false) and not withdrawn as expired,
+        withdrawn, list_contains($purged, file_key) as purged,
         published, not published and coalesce(any_skipped, false) as skipped,
         coalesce(any_blocked, false) as blocked, coalesce(any_held, false) as held, target_table,
         case when skipped then 'skipped' when any_failed then 'failed' when any_running then 'in_progress'
@@ -70,6 +72,7 @@ def file_states(lake: Lake, file_keys: Sequence[str]) -> pa.Table:
             params={
                 "kept": kept.total_seconds(),
                 "now": now,
+                "purged": ["", *lake.purges.read(columns=["file_key"])["file_key"].to_pylist()],
                 "blocked": ErrorType.QUALITY_BLOCKED.value,
                 "held": [cause.value for cause in Cause],
             },

@@ -49,7 +49,7 @@ def suggest_rules(
     if not sourcefiles:
         return []
     with tempfile.TemporaryDirectory() as scratch:
-        shapes = open_target(lake, sourcefiles[0], Path(scratch)).shapes().values()
+        shapes = open_target(lake, sourcefiles[0].named_target, Path(scratch)).shapes().values()
     shape = next((shape for shape in shapes if shape.name == table), None)
     if shape is None:
         return []

@@ -16,7 +16,7 @@ class Status(StrEnum):
 _SPELLINGS = {
     Status.PUBLISHED: ("complete", "completed", "published", "success", "succeeded"),
     Status.FAILED: ("fail", "failed", "failure", "error"),
-    Status.SKIPPED: ("skip", "skipped"),
+    Status.SKIPPED: ("skip", "skipped", "withdrawn"),
 }
 
 

@@ -15,7 +15,7 @@ from dls_core.holds.hold import HELD, Cause
 from dls_core.holds.readings import formats_of, left_out_of
 from dls_core.holds.shape_check import field_name
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import FileEvent, FileReading, PublishEvent, Step
+from dls_core.lake.rows import WITHDRAWN, FileEvent, FileReading, PublishEvent, Step
 from dls_core.lake.settings import ZoneNames
 from dls_core.lake.sql import literal
 from dls_core.profiling.stored import StoredProfile, from_rows
@@ -35,6 +35,7 @@ class Outcome(StrEnum):
     DEVIATION = "deviation"
     NOT_CHECKED = "not_checked"
     HELD = "held"
+    WITHDRAWN = "withdrawn"
     READ = "read"
     LEFT_OUT = "left_out"
 
@@ -123,13 +124,15 @@ def _attempt(event: FileEvent, names: ZoneNames) -> tuple[float, Moment]:
     outcome = Outcome.FAILED if event.error else Outcome.DONE if event.url else Outcome.STARTED
     if (event.error or "").startswith(HELD):
         outcome = Outcome.HELD
+    if word == WITHDRAWN:
+        outcome, what = Outcome.WITHDRAWN, names.published
     return rank, Moment(event.event_at or event.detected_at, outcome, what, event.error or event.url or "")
 
 
 def _publish(event: PublishEvent) -> tuple[float, Moment]:
     outcome = _OF_STATUS[status_of(event.status)]
     if outcome is Outcome.DONE and event.rows_inserted is not None:
-        detail = f"Rows inserted: {event.rows_inserted:,}"
+        detail = ". ".join(filter(None, (f"Rows inserted: {event.rows_inserted:,}", event.error)))
     else:
         detail = ": ".join(filter(None, (event.error_type, event.error))) or event.status or ""
     rank = STEPS.index(Step.PUBLISHED) - (0.6 if outcome is Outcome.STARTED else 0.3)

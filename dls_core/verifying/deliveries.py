@@ -1,15 +1,17 @@
 """Each delivery's bytes in Landing and Raw Archive, and whether the trace accounts for it."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
 
-from dls_core.errors import NotFound, PermanentError
+from dls_core.errors import InvalidInput, NotFound, PermanentError
+from dls_core.lake.archive import checksum_of
 from dls_core.lake.lake import Lake
+from dls_core.lake.messages import decode_messages
 from dls_core.lake.store import StoredObject
-from dls_core.pipeline.archive_step import checksum_of
 from dls_core.pipeline.detection import LANDING, REWRITTEN, Feeds, is_delivery, is_unicode, landing_path_of
 from dls_core.pipeline.job import KEEPS_TRYING
 from dls_core.verifying.ledger import Ledger
@@ -42,14 +44,20 @@ def count_undetected(ledger: Ledger) -> int:
 def check_trace(lake: Lake, ledger: Ledger) -> Iterator[Finding]:
     """A message is sent before its delivery is recorded, and answered after the trace: hence this order."""
     depth = lake.queue.depth()
-    idle = not (depth.waiting or depth.in_flight or depth.delayed or depth.dead)
+    idle = not (depth.waiting or depth.in_flight or depth.delayed)
+    set_aside = _dead_letter_files(lake, depth.dead)
     ledger.copy("outcomes", lake.file_events, "error is not null or step = 'published'")
     ledger.copy("claimed", lake.claims)
     stopped = """select file_key from deliveries anti join (
                      from outcomes where step != 'profile' and not ends_with(coalesce(error, ''), ?)
                  ) using (file_key)"""
     for (key,) in ledger.rows(stopped, KEEPS_TRYING) if idle else ():
-        yield Finding(key, "It is neither published nor failed, and has no message on the queue. Recover it.")
+        if key in set_aside:
+            yield Finding(key, "Its message is among the dead letters. Redrive them on System Health.")
+        else:
+            yield Finding(
+                key, "It is neither published nor failed, and has no message on the queue. Recover it."
+            )
     unclaimed = """select file_key from deliveries
                    semi join (from outcomes where step = 'published' and url is not null) using (file_key)
                    anti join claimed using (file_key)"""
@@ -58,12 +66,21 @@ def check_trace(lake: Lake, ledger: Ledger) -> Iterator[Finding]:
     ledger.run("drop table outcomes; drop table claimed")
 
 
+def _dead_letter_files(lake: Lake, count: int) -> set[str | None]:
+    keys: set[str | None] = set()
+    for body in lake.queue.dead_letters(count) if count else ():
+        with suppress(InvalidInput):
+            keys |= {message.request.file_key for message in decode_messages(body)}
+    return keys
+
+
 def check_bytes(lake: Lake, ledger: Ledger, scratch: Path, advance: Callable[[], None]) -> Iterator[Finding]:
     # An object that was touched since is the worker's to look at, and may be a new delivery.
     archived = """select file_key, raw_key, sha256, d.landing_path, l.landing_path is not null
                   from deliveries d left join landed l on l.landing_path = d.landing_path
                       and l.version = d.version and l.changed_at is not distinct from d.changed_at
-                  where sha256 is not null"""
+                  where sha256 is not null and file_key not in (select file_key from purges)"""
+    ledger.copy("purges", lake.purges)
     for key, raw_key, sha256, path, untouched in ledger.rows(archived):
         if problem := _archive_problem(lake, raw_key, sha256, scratch / "copy"):
             yield Finding(key, problem)

@@ -1,67 +1,105 @@
-"""Checking one target, while workers may be writing to it."""
+"""Checking one target against what its deliveries make it, while workers may be writing to it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from dls_core.errors import Unavailable
+import pyarrow as pa
+
+from dls_core.errors import PermanentError, Unavailable
 from dls_core.lake.lake import Lake
-from dls_core.lake.sourcefiles import Method, SourceFile
-from dls_core.publishing.failures import PublishError
+from dls_core.lake.rows import Claim
+from dls_core.lake.sourcefiles import Target
+from dls_core.lake.sql import literal
+from dls_core.publishing.claims import read_claims
+from dls_core.publishing.declarations import Declarations
+from dls_core.publishing.precedence import Precedence
+from dls_core.publishing.rebuild_requests import ended_rebuild, open_rebuild
+from dls_core.publishing.shapes import TableShape
 from dls_core.publishing.targets import open_target, target_lock
-from dls_core.verifying import target_rows
+from dls_core.rebuilding.replay import NoLongerFits, Replay
 from dls_core.verifying.ledger import Ledger
-from dls_core.verifying.merged_rows import MergedRows
 from dls_core.verifying.report import Finding
-from dls_core.verifying.standing import read_files, recall_files
+from dls_core.verifying.row_checks import CopiedTable, check_ids, compare_values, copy_table
 
 _LOCK_WAIT_SECONDS = 600
 
 
 class TargetCheck:
-    def __init__(
-        self,
-        lake: Lake,
-        ledger: Ledger,
-        sourcefiles: Sequence[SourceFile],
-        scratch: Path,
-        advance: Callable[[], None],
-    ) -> None:
-        """The source files share one target, and so its method and keys."""
+    def __init__(self, lake: Lake, ledger: Ledger, settings: Target, scratch: Path, *, quick: bool) -> None:
         self.unchecked_files = 0
-        self._lake, self._ledger = lake, ledger
-        self._settings = sourcefiles[0].target
-        self._target = open_target(lake, sourcefiles[0], scratch)
-        self._merged = MergedRows(lake, ledger, sourcefiles, scratch, advance)
+        self._lake, self._ledger, self._settings = lake, ledger, settings
+        self._scratch, self._quick = scratch, quick
+        self._target = open_target(lake, settings, scratch)
 
-    def run(self) -> list[Finding]:
-        """A difference may be a publish that came in between, so it counts only if seen under the lock."""
-        target, method = self._target, self._settings.method.value
-        recall_files(self._ledger, target, method)
-        if not self._look():
-            return []
-        with self._lake.store.lock(target_lock(target.key), _LOCK_WAIT_SECONDS):
-            read_files(self._lake, self._ledger, target, method)
-            return self._look()
-
-    def _look(self) -> list[Finding]:
-        ledger = self._ledger
-        try:
-            shapes = self._target.shapes()
-            target_rows.read_rows(ledger, self._target, shapes, self._settings.keys)
-        except (PublishError, Unavailable) as error:
-            self._lake.check_reachable()
-            self.unchecked_files = ledger.count("from files")
-            return [Finding(None, str(error))] if self.unchecked_files else []
-        findings = [*target_rows.check_ownership(ledger)]
-        if self._settings.method is not Method.MERGE:
-            findings += [*target_rows.check_counts(ledger), *target_rows.check_parents(ledger)]
-            unchecked = "from files where standing = 'changing' or standing = 'held' and effect = 'merges'"
-        elif ledger.count("from files where under_way"):
-            # Child tables are written first, so any file's child rows may be ahead of their parents.
-            findings += self._merged.check(shapes, with_children=False)
-            unchecked = "from files where standing in ('held', 'changing')"
-        else:
-            findings += [*self._merged.check(shapes, with_children=True), *target_rows.check_parents(ledger)]
-            unchecked = "from files anti join compared using (file_key) where standing = 'held'"
-        self.unchecked_files = ledger.count(unchecked)
+    def run(self, advance: Callable[[int], None]) -> list[Finding]:
+        """Publishes wait while the tables are copied, and go on during the replay."""
+        lake, key = self._lake, self._target.key
+        with lake.store.lock(target_lock(key), _LOCK_WAIT_SECONDS):
+            declared = Declarations.of(lake).target(self._settings)
+            claims, ended = read_claims(lake, declared.sourcefiles), ended_rebuild(lake, key)
+            if open_rebuild(lake, key):
+                self.unchecked_files = len(claims)
+                return []
+            is_settled = not self._has_unfinished(claims)
+            try:
+                shapes = self._target.shapes()
+                copied = [*self._copy(shapes, declared.settings.keys)]
+            except (PermanentError, Unavailable) as error:
+                lake.check_reachable()
+                self.unchecked_files = len(claims)
+                return [Finding(None, str(error))] if claims else []
+        counting = Precedence(lake, declared).counting(claims.values())
+        findings = [
+            *check_ids(self._ledger, copied, counting, claims, declared.settings.keys, counts=self._quick)
+        ]
+        if not self._quick:
+            findings += self._compare(
+                Replay(lake, declared, counting, self._target, self._scratch), shapes, copied, advance
+            )
+        if findings and not is_settled:
+            self.unchecked_files, findings = len(claims), []
+        if ended and ended.error and (ended.follows_edit or ended.withdrawals):
+            findings.append(Finding(None, f"The table {key} could not be rebuilt. {ended.error}"))
         return findings
+
+    def _copy(self, shapes: Mapping[str, TableShape], keys: Sequence[str]) -> Iterator[CopiedTable]:
+        for number, shape in enumerate(shapes.values()):
+            named = [
+                column.name for key in keys if not shape.parent_level and (column := shape.column_called(key))
+            ]
+            columns = [*named, *shape.system_columns] if self._quick else shape.schema.names
+            schema = pa.schema([shape.schema.field(name) for name in dict.fromkeys(columns)])
+            yield copy_table(
+                self._ledger, f"found_{number}", shape, schema, self._target.read(shape, schema.names)
+            )
+
+    def _compare(
+        self,
+        replay: Replay,
+        shapes: Mapping[str, TableShape],
+        copied: Sequence[CopiedTable],
+        advance: Callable[[int], None],
+    ) -> Iterator[Finding]:
+        shadow = replay.shadow()
+        try:
+            for batch in replay.into(shadow, shapes):
+                advance(len(batch))
+        except NoLongerFits as error:
+            self.unchecked_files = len(replay.claims)
+            yield Finding(error.file_key, f"The table {self._target.key} cannot be compared. {error}")
+            return
+        found = {one.shape.name: one for one in copied}
+        built = {shape.name: shape for shape in shadow.shapes().values()}
+        keys = [claim.file_key for claim in replay.claims]
+        for name in sorted(found.keys() | built.keys()):
+            yield from compare_values(self._ledger, found.get(name), built.get(name), shadow, keys)
+
+    def _has_unfinished(self, claims: Mapping[str, Claim]) -> bool:
+        """A publish that broke off has its claim, and only some of its rows."""
+        table = self._target.name
+        ours = f"target_table = {literal(table)} or starts_with(target_table, {literal(table + '__')})"
+        events = self._lake.publish_events.read(ours, ["publish_id", "file_key", "status", "event_at"])
+        self._ledger.create("operations", events.schema, [events])
+        unfinished = """select arg_max(file_key, event_at) from operations group by publish_id
+                        having arg_max(status, event_at) in ('started', 'retrying')"""
+        return any(key in claims for (key,) in self._ledger.rows(unfinished))

@@ -1,47 +1,44 @@
 """The whole check of a lake. It changes nothing."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
 
 from dls_core.lake.lake import Lake
-from dls_core.lake.sourcefiles import Method
 from dls_core.pipeline.passed_over import passed_over
 from dls_core.verifying.deliveries import check_bytes, check_trace, count_undetected, read_deliveries
 from dls_core.verifying.ledger import Ledger, open_ledger
 from dls_core.verifying.report import Finding, Report
-from dls_core.verifying.standing import read_publishes
 from dls_core.verifying.target_check import TargetCheck
 
 
-def verify(lake: Lake, progress: Callable[[int, int], None] = lambda _done, _total: None) -> Report:
-    by_table = defaultdict(list)
-    for sourcefile in lake.sourcefiles():
-        by_table[sourcefile.target_key].append(sourcefile)
-    merged = [table for table, sharing in by_table.items() if sharing[0].target.method is Method.MERGE]
+def verify(
+    lake: Lake, progress: Callable[[int, int], None] = lambda _done, _total: None, *, quick: bool = False
+) -> Report:
+    """`quick` reads no archived file, and so compares neither checksums nor values."""
+    targets = {sourcefile.target_key: sourcefile.named_target for sourcefile in lake.sourcefiles()}
     with lake.store.scratch() as scratch, open_ledger(scratch) as ledger:
         read_deliveries(lake, ledger)
         findings = [*check_trace(lake, ledger), *(Finding(None, why) for why in passed_over(lake.store))]
-        read_publishes(lake, ledger)
         archived = ledger.count("from deliveries where sha256 is not null")
-        to_parse = ledger.count(
-            "select distinct file_key from claims where list_contains(?::varchar[], target)", merged
-        )
-        total, done = archived + to_parse + len(by_table), count(1)
+        total, done = len(targets) + (0 if quick else 2 * archived), 0
 
-        def advance() -> None:
-            progress(min(next(done), total), total)
+        def advance(steps: int = 1) -> None:
+            nonlocal done
+            done = min(done + steps, total)
+            progress(done, total)
 
-        findings += check_bytes(lake, ledger, scratch, advance)
+        if not quick:
+            findings += check_bytes(lake, ledger, scratch, advance)
         unchecked = 0
-        for sourcefiles in by_table.values():
-            check = TargetCheck(lake, ledger, sourcefiles, scratch, advance)
-            findings += check.run()
+        for settings in targets.values():
+            with lake.store.scratch() as own:
+                check = TargetCheck(lake, ledger, settings, own, quick=quick)
+                findings += check.run(advance)
             unchecked += check.unchecked_files
             advance()
+        advance(total)
         return Report(
-            _with_paths(ledger, findings), archived, len(by_table), count_undetected(ledger), unchecked
+            _with_paths(ledger, findings), archived, len(targets), count_undetected(ledger), unchecked
         )
 
 

@@ -22,6 +22,7 @@ from tests.support.feeds import (
     work,
 )
 from tests.support.holds import again, choose, deliver, generate_contract, put_contract, stored_text, table
+from tests.support.tables import act
 from tests.support.workbooks import workbook
 from tests.support.worker import errors, operations, send
 
@@ -40,13 +41,6 @@ def start(request, lake):
         return published_state(lake)
 
     return with_first_delivery
-
-
-def publish_anyway(lake, file):
-    plan = plan_files(lake, PUBLISH_ANYWAY, [file])
-    apply_plan(lake, ADMIN, type(plan)(**vars(plan) | {"reason": "It is right"}))
-    work(lake)
-    return again(lake, file)
 
 
 @pytest.mark.parametrize(
@@ -103,6 +97,11 @@ def test_a_document_of_empty_lists_has_no_rows(lake, start, file_type, clean, em
     start(clean, file_type=file_type, target=OVERWRITE | {"allow_empty": allow_empty})
     assert deliver(lake, empty).published_at
     assert len(table(lake, "id", name=f"shop_orders__{child}")) == (0 if allow_empty else 1)
+
+
+def test_an_error_that_shares_a_key_with_the_feed_replaces_no_table(lake, start):
+    start('{"id": 1, "status": "ok", "amount": 2}', file_type="json", target=OVERWRITE)
+    assert deliver(lake, '{"status": 429, "message": "rate limit"}').is_held
 
 
 def test_one_record_with_an_empty_list_is_a_row_of_a_feed_of_records(lake):
@@ -179,7 +178,7 @@ def test_new_fields_are_hidden_while_a_hidden_field_is_missing(lake):
     assert choose(lake, file, "Accept").published_at
     assert deliver(lake, "id,name,pnr\n2,Di,secret\n").published_at
     assert "secret" not in stored_text(lake)
-    deliver(lake, "id,name,ssn,personnr,city\n3,Ed,secret,secret,Lund\n")
+    deliver(lake, "id,name,ssn,personnr,city,SSN\n3,Ed,secret,secret,Lund,secret\n")
     assert "Lund" in stored_text(lake) and "secret" not in stored_text(lake)
 
 
@@ -194,7 +193,8 @@ def test_publish_anyway_lets_one_file_through_and_a_reload_leaves_it_published(l
     register(lake)
     put_contract(lake, contract_json(id="Integer", amount="Decimal"))
     file, other = deliver(lake, "id\n1\n"), deliver(lake, "id\n2\n")
-    assert publish_anyway(lake, file).published_at
+    act(lake, PUBLISH_ANYWAY, file)
+    assert again(lake, file).published_at
     send(lake, Command.LOAD_TRUSTED, file.file_name)
     work(lake)
     assert errors(lake).keys() == {other.file_name}

@@ -6,10 +6,12 @@ from decimal import Decimal
 import pytest
 
 from dls_core.actions.holds import review_hold
+from dls_core.actions.retrigger import PUBLISH_ANYWAY
 from dls_core.lake.messages import Command
 from tests.support.contracts import contract_json
 from tests.support.feeds import STEWARD, drop, register, work
 from tests.support.holds import again, choose, deliver, generate_contract, put_contract, stored_text, table
+from tests.support.tables import act
 from tests.support.worker import errors, send
 
 DAY_FIRST = {"dataType": "Date", "format": "%d/%m/%Y"}
@@ -96,6 +98,7 @@ def test_a_stray_byte_in_a_utf_8_feed_is_held_by_its_line(lake):
     rows = "".join(f"{n},Malmö\n" for n in range(1, 1001))
     file = deliver(lake, f"id,city\n{rows}".encode() + b"1001,Lund\xe5\n")
     assert not file.published_at and "1,002" in file.error
+    act(lake, PUBLISH_ANYWAY, file)
     assert table(lake, "city") == [("Malmö",)]
 
 
@@ -107,4 +110,6 @@ def test_a_feed_that_turns_to_a_code_page_is_settled_from_its_own_text(lake):
     assert choose(lake, file, "3,Åre").published_at
     send(lake, Command.LOAD_TRUSTED, earlier.file_name)
     work(lake)
-    assert table(lake, "id", "city") == [("1", "Malmö"), ("2", "Lund"), ("3", "Åre")]
+    deliver(lake, "id,city\n4,Umeå\n")
+    deliver(lake, "id,city\n5,Gävle\n".encode("cp1252"))
+    assert [city for _, city in table(lake, "id", "city")] == ["Malmö", "Lund", "Åre", "Umeå", "Gävle"]

@@ -74,7 +74,7 @@ def test_awkward_values_are_stored_read_back_and_matched_exactly(lake, postgres,
     deliver(lake, 2, parquet(**columns))
     assert errors(lake) == {}
 
-    target = open_target(lake, sourcefile, tmp_path)
+    target = open_target(lake, sourcefile.named_target, tmp_path)
     found = pa.concat_tables(target.read(target.shapes()["$"])).sort_by("_row_id")
     assert found.drop(["_file_key", "_row_id"]).equals(pa.table(columns).rename_columns({"xmin": "xmin_2"}))
     assert postgres.run("select day::text, at::text, bytes from shop_orders order by _row_id")[:3] == [
@@ -87,7 +87,7 @@ def test_awkward_values_are_stored_read_back_and_matched_exactly(lake, postgres,
 def test_empty_text_null_and_nan_stay_apart(lake, tmp_path):
     sourcefile = register(lake, file_type="parquet")
     deliver(lake, 1, parquet(t=["", None], f=[math.nan, None], b=[b"", None], d=pa.nulls(2, pa.date32())))
-    target = open_target(lake, sourcefile, tmp_path)
+    target = open_target(lake, sourcefile.named_target, tmp_path)
     (read,) = target.read(target.shapes()["$"])
     for first, second in (published_rows(lake), read.to_pylist()):
         assert (first["t"], math.isnan(first["f"]), first["b"]) == ("", True, b"")

@@ -19,7 +19,7 @@ NAMED = {"_file_name": ["a.csv"], "_business_date": [date(2026, 3, 1)]}
 
 @pytest.fixture
 def target(lake, tmp_path):
-    return open_target(lake, register(lake), tmp_path)
+    return open_target(lake, register(lake).named_target, tmp_path)
 
 
 @pytest.fixture

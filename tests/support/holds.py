@@ -37,6 +37,7 @@ def put_contract(lake, contract, source=("shop", "orders")):
 
 def generate_contract(lake):
     put_contract(lake, generate(stored.profile for stored in from_rows(lake.profiles.rows())))
+    work(lake)
 
 
 def table(lake, *columns, name="shop_orders"):

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from dls_core.errors import Unavailable
 from dls_core.lake.sourcefiles import target_key
 from dls_core.publishing.failures import ErrorType, PublishError
-from dls_core.publishing.layout import conformed
+from dls_core.publishing.native_types import conformed
 from dls_core.publishing.outcome import surviving_rows
 from dls_core.publishing.postgres.reading import read_rows
 from dls_core.publishing.postgres.stored_tables import (

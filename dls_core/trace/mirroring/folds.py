@@ -11,7 +11,7 @@ from datetime import date
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dls_core.lake.rows import Step
+from dls_core.lake.rows import WITHDRAWN, Step
 from dls_core.trace.causes import cause_sql
 from dls_core.trace.mirroring.newest import Newest
 from dls_core.trace.mirroring.tallies import FILE_TALLY, OPERATION_TALLY, Tally
@@ -57,9 +57,13 @@ def _fold_files(events: pa.Table) -> pa.Table:
         folded |= {name: events[name].take(rows), f"{name}_at": at.take(rows)}
     has_url, failed = (pc.not_equal(events[name], "").fill_null(False) for name in ("url", "error"))
     spellings = events["step"].unique()
+
+    def rows_of(*steps: str) -> pa.ChunkedArray:
+        meant = [text for text in spellings.to_pylist() if text and text.strip().lower() in steps]
+        return pc.is_in(events["step"], pa.array(meant, pa.string()))
+
     for step in STEPS:
-        meant = [text for text in spellings.to_pylist() if text and text.strip().lower() == step]
-        tried = pc.is_in(events["step"], pa.array(meant, pa.string()))
+        tried = rows_of(step, WITHDRAWN) if step is Step.PUBLISHED else rows_of(step)
         reached = pc.and_(tried, has_url)
         arrival, failure = newest.rows(reached), newest.rows(pc.and_(tried, failed))
         folded |= {
@@ -69,7 +73,7 @@ def _fold_files(events: pa.Table) -> pa.Table:
             f"{step}_failed_at": at.take(failure),
             f"{step}_ok_at": at.take(newest.rows(pc.and_not(reached, failed))),
         }
-    return pa.table(folded)
+    return pa.table(folded | {"withdrawn_at": at.take(newest.rows(rows_of(WITHDRAWN)))})
 
 
 def _merged_files() -> str:
@@ -82,6 +86,7 @@ def _merged_files() -> str:
     for step in STEPS:
         columns += [newest(f"{step}_url", f"{step}_at"), newest(f"{step}_error", f"{step}_failed_at")]
         columns += [f"max({step}_ok_at) as {step}_ok_at"]
+    columns += ["max(withdrawn_at) as withdrawn_at"]
     return f"""
         select day, file_key, min(detected_at) as detected_at, max(moved_at) as moved_at, {", ".join(columns)}
         from parts group by day, file_key"""
@@ -93,13 +98,17 @@ def _finished_files(folded: str) -> str:
     furthest = " ".join(f"when {step}_at is not null then {STEPS.index(step)}" for step in reversed(STEPS))
     failures = {step: _current_failure(step) for step in reversed(STEPS)}
     errors = " ".join(f"when {failed_at} then {step}_error" for step, failed_at in failures.items())
+    unless_withdrawn = ", ".join(
+        f"if(withdrawn_at >= published_at, null, {name}) as {name}"
+        for name in ("published_at", "published_url")
+    )
     return f"""
         select *, system || '/' || sourcefile as source,
             ({bits})::tinyint as reached, (case {furthest} end)::tinyint as furthest,
             case greatest({", ".join(failures.values())}) {errors} end as error,
             lower(concat_ws(chr(10), coalesce(system || '/' || sourcefile, sourcefile), file_key,
                 if(ends_with(landing_url, file_name), null, file_name), landing_url)) as searchable
-        from ({folded})"""
+        from (select * replace ({unless_withdrawn}) from ({folded}))"""
 
 
 def _current_failure(step: Step) -> str:

@@ -14,7 +14,7 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.rows import Delivery
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.profiling.stored import StoredProfile
-from dls_core.publishing.feeds import declared_feed
+from dls_core.publishing.declarations import declared_feed
 from dls_core.trace.profiles.profile_choice import Upload
 from dls_core.trace.profiles.profile_list import ListedProfile
 
@@ -23,7 +23,7 @@ def profile_upload(lake: Lake, actor: Actor, source: SourceFile, name: str, cont
     """Writes nothing to the lake."""
     actor.require(Permission.SEE_VALUES)
 
-    feed, key, now = declared_feed(lake, source), f"upload-{uuid.uuid4().hex}", lake.clock()
+    feed, key, now = declared_feed(lake, source)[1], f"upload-{uuid.uuid4().hex}", lake.clock()
     delivery = Delivery(key, name, "", now, 0, now, now.date())
     with tempfile.TemporaryDirectory(prefix="dls-upload-") as folder:
         # The uploader chose the name, so it stays out of the path.

@@ -27,6 +27,7 @@ _BADGES = {
     Outcome.DEVIATION: ("Deviation", Tone.WARNING),
     Outcome.NOT_CHECKED: ("Unchecked", Tone.NEUTRAL),
     Outcome.HELD: ("Held", Tone.WARNING),
+    Outcome.WITHDRAWN: ("Withdrawn", Tone.NEUTRAL),
     Outcome.READ: ("Read", Tone.NEUTRAL),
     Outcome.LEFT_OUT: ("Left out", Tone.NEUTRAL),
 }

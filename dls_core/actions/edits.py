@@ -1,0 +1,168 @@
+"""What an edit of source files, contracts or the time zone does to filled tables, and their rebuilds."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+
+from dls_core.contracts.contract import Contract
+from dls_core.errors import InvalidInput
+from dls_core.lake.access import Actor
+from dls_core.lake.lake import Lake
+from dls_core.lake.rows import Claim, ClaimState
+from dls_core.lake.sourcefiles import Target
+from dls_core.profiling.profile import DataType
+from dls_core.publishing.claims import read_claims
+from dls_core.publishing.declarations import Declarations, DeclaredTarget
+from dls_core.publishing.failures import ErrorType, PublishError
+from dls_core.publishing.precedence import Precedence
+from dls_core.publishing.rebuild_requests import Rebuild, ended_rebuild, requesting
+from dls_core.publishing.targets import open_target
+from dls_core.rebuilding.forecast import Forecast, forecast
+from dls_core.rebuilding.replay import NoLongerFits
+
+_TABLE_SETTINGS = {
+    "method": "method",
+    "keys": "merge keys",
+    "normalization": "normalization",
+    "partition_by": "partitions",
+}
+
+
+@dataclass(frozen=True)
+class TableEdit:
+    target: Target
+    # Such as "the method of shop/orders".
+    changes: tuple[str, ...]
+    # The tables that source files leave for this one.
+    vacated: tuple[Target, ...]
+    forecast: Forecast
+
+    @property
+    def lines(self) -> list[str]:
+        """For a person, one sentence each."""
+        moved = [f"{one.table} loses the rows that move to {self.target.table}" for one in self.vacated]
+        return [*self.forecast.lines, *moved]
+
+
+class NeedsRebuild(InvalidInput):
+    """The edit was not saved, since nobody has confirmed what it does to the tables."""
+
+    def __init__(self, edits: Sequence[TableEdit]) -> None:
+        super().__init__("\n".join(["The change rebuilds tables that have rows.", *described(edits)]))
+        self.edits = edits
+
+
+def described(edits: Sequence[TableEdit]) -> Iterator[str]:
+    for edit in edits:
+        yield f"  {edit.forecast.target}, because of {' and '.join(edit.changes)}:"
+        yield from (f"    {line}." for line in edit.lines)
+
+
+def table_edits(before: Declarations, after: Declarations, sourcefiles: Sequence[str]) -> list[TableEdit]:
+    """`sourcefiles` are those that the edit touches. Raises `InvalidInput` if an archived file would not fit."""
+    edits, targets = (
+        [],
+        {one.target_key: one.named_target for key in sourcefiles if (one := after.last_declared(key))},
+    )
+    for settings in targets.values():
+        new = after.target(settings)
+        old = {
+            key: before.target(one.named_target)
+            for key in new.sourcefiles
+            if (one := before.last_declared(key))
+        }
+        ended = ended_rebuild(after.lake, new.key)
+        if all(one.fingerprint == new.fingerprint for one in old.values()):
+            continue
+        claims = [one for one in read_claims(after.lake, old).values() if one.state == ClaimState.PUBLISHED]
+        filled = {key: old[key] for key in sorted({claim.sourcefile for claim in claims})}
+        changes = [
+            *dict.fromkeys(
+                change for key, one in filled.items() for change in _changes(after.lake, key, one, new)
+            )
+        ]
+        if not changes and claims and _counts_otherwise(after.lake, filled, new, claims):
+            changes = ["which deliveries count, or for which day"]
+        if not changes and claims and ended and ended.error and ended.follows_edit:
+            changes = ["an earlier edit"]
+        if changes:
+            vacated = {one.key: one.settings for one in filled.values() if one.key != new.key}
+            edits.append(
+                TableEdit(new.settings, tuple(changes), (*vacated.values(),), _forecast(after.lake, new))
+            )
+    return edits
+
+
+def contract_edits(lake: Lake, sourcefile: str, contract: Contract) -> list[TableEdit]:
+    before = Declarations.of(lake)
+    return table_edits(before, replace(before, contracts={sourcefile: contract}), [sourcefile])
+
+
+@contextmanager
+def rebuilding(lake: Lake, actor: Actor, edits: Sequence[TableEdit]) -> Iterator[None]:
+    """Save the edit in the block. The rebuilds are asked for first, so that a crash cannot lose them."""
+    with ExitStack() as requests:
+        for edit in edits:
+            rebuild = Rebuild(
+                target=edit.target,
+                reason=f"A change of {' and '.join(edit.changes)}",
+                requested_by=actor.name,
+                requested_at=lake.clock(),
+                follows_edit=True,
+                vacated=edit.vacated,
+            )
+            requests.enter_context(requesting(lake, rebuild))
+        yield
+
+
+def _changes(lake: Lake, key: str, old: DeclaredTarget, new: DeclaredTarget) -> Iterator[str]:
+    if old.key != new.key:
+        yield f"the table of {key}"
+    for name, words in _TABLE_SETTINGS.items():
+        if getattr(old.settings, name) != getattr(new.settings, name):
+            yield f"the {words} of {key}"
+    if old.sourcefiles[key].options != new.sourcefiles[key].options:
+        yield f"the reading options of {key}"
+    types = [one.types[key] for one in (old, new)]
+    if types[1] is None or (types[0] and types[0].contract == types[1].contract and old.tz == new.tz):
+        return
+    with lake.store.scratch() as scratch:
+        try:
+            shapes = open_target(lake, old.settings, scratch).shapes().values()
+        except PublishError as error:
+            if error.error_type is ErrorType.FOREIGN_TABLE:
+                return
+            raise InvalidInput(str(error)) from None
+    fields = [column.field for shape in shapes for column in shape.columns]
+    was, will_be = (
+        [one.reading_of(field) if one else (DataType.VARCHAR, None) for field in fields] for one in types
+    )
+    if was != will_be or any(types[1].stale_columns(shape, ()) for shape in shapes):
+        yield "the contract's types"
+    if old.tz != new.tz and any(data_type is DataType.TIMESTAMP for data_type, _ in will_be):
+        yield "the time zone"
+
+
+def _counts_otherwise(
+    lake: Lake, old: dict[str, DeclaredTarget], new: DeclaredTarget, claims: Sequence[Claim]
+) -> bool:
+    earlier = next(iter(old.values()))
+    before, after = (
+        [
+            (claim.file_key, one.business_date(claim.sourcefile, claim))
+            for claim in Precedence(lake, one).counting(claims)
+        ]
+        for one in (earlier, new)
+    )
+    return before != after
+
+
+def _forecast(lake: Lake, declared: DeclaredTarget) -> Forecast:
+    try:
+        return forecast(lake, declared, replays=True)
+    except NoLongerFits as error:
+        raise InvalidInput(
+            f"The table {declared.key} could not be rebuilt after this change. {error}"
+        ) from None
+    except PublishError as error:
+        raise InvalidInput(str(error)) from None

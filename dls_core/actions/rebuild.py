@@ -1,0 +1,54 @@
+"""Rebuilding a table on request, and what a withdrawal would do to its tables."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from dls_core.actions.log import logged_action
+from dls_core.errors import NotFound
+from dls_core.lake.access import Actor, Permission
+from dls_core.lake.lake import Lake
+from dls_core.lake.sourcefiles import Target
+from dls_core.lake.sql import one_of
+from dls_core.publishing.declarations import Declarations
+from dls_core.publishing.rebuild_requests import Rebuild, request_rebuild
+from dls_core.rebuilding.forecast import Forecast, forecast
+
+
+def find_target(lake: Lake, name: str) -> Target:
+    """By a table's name or a child table's, with or without its connection, in any letter case."""
+    targets, wanted = Declarations.of(lake).targets(), name.strip().partition("__")[0].casefold()
+    found = [one for key, one in targets.items() if key.casefold() == wanted]
+    found = found or [one for one in targets.values() if (one.table or "").casefold() == wanted]
+    if len(found) > 1:
+        raise NotFound(f"Several connections have a table {name}. Name it as CONNECTION:TABLE.")
+    if not found:
+        raise NotFound(f"No source file publishes to a table {name}. `dls export` shows the source files.")
+    return found[0]
+
+
+def plan_rebuild(lake: Lake, target: Target) -> Forecast:
+    """Raises `NoLongerFits`."""
+    return forecast(lake, Declarations.of(lake).target(target), replays=True)
+
+
+def start_rebuild(lake: Lake, actor: Actor, target: Target, reason: str = "") -> Rebuild:
+    """A worker does the work."""
+    why = reason.strip() or "It was asked for"
+    rebuild = Rebuild(target=target, reason=why, requested_by=actor.name, requested_at=lake.clock())
+    subject = f"{rebuild.key}, because: {reason.strip()}" if reason.strip() else rebuild.key
+    with logged_action(lake, actor, Permission.MOVE_FILES, "rebuild", subject):
+        request_rebuild(lake, rebuild)
+    return rebuild
+
+
+def plan_withdrawal(lake: Lake, file_keys: Sequence[str]) -> list[Forecast]:
+    """For each target that has taken any of the files. Raises `NoLongerFits`."""
+    declarations, by_target = Declarations.of(lake), defaultdict(set)
+    for claim in lake.claims.rows(one_of("file_key", file_keys)):
+        if sourcefile := declarations.last_declared(claim.sourcefile):
+            by_target[sourcefile.target_key].add(claim.file_key)
+    targets = declarations.targets()
+    return [
+        forecast(lake, declarations.target(targets[key]), keys, replays=False)
+        for key, keys in sorted(by_target.items())
+    ]

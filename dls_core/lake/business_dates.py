@@ -1,0 +1,66 @@
+"""The day that a delivery is for: the date in its name, or else the day it was modified."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, datetime, tzinfo
+from functools import lru_cache
+
+# As `date_in_name`: the names' digits are no dates.
+NO_DATE = "none"
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# A time may follow without a separator, as in 20261230120000.
+_YEAR_FIRST = re.compile(
+    r"(?<!\d)(?P<Y>(?:19|20)\d\d)(?P<gap>[-_./]?)(?P<m>\d\d)(?P=gap)(?P<d>\d\d)(?:\d{4}|\d{6}|\d{9})?(?!\d)"
+)
+_MONTH_NAME = rf"(?P<b>{'|'.join(_MONTHS)})[a-z]*"
+_CODES = {
+    **{code: rf"(?P<{code}>\d\d)" for code in "ymd"},
+    **dict.fromkeys("HMS", r"\d\d"),
+    **dict.fromkeys("bB", _MONTH_NAME),
+    "Y": r"(?P<Y>\d{4})",
+}
+
+
+def business_date(landing_path: str, modified_at: datetime, date_in_name: str | None, tz: tzinfo) -> date:
+    return named_date(landing_path, date_in_name) or modified_at.astimezone(tz).date()
+
+
+def named_date(landing_path: str, date_in_name: str | None) -> date | None:
+    """Without a format, the path's year-first date, if it holds exactly one."""
+    if date_in_name == NO_DATE:
+        return None
+    if date_in_name is None:
+        found = set(_dates(_YEAR_FIRST, landing_path))
+        return found.pop() if len(found) == 1 else None
+    expression = date_expression(date_in_name)
+    return next(
+        (day for text in (landing_path.rpartition("/")[2], landing_path) for day in _dates(expression, text)),
+        None,
+    )
+
+
+@lru_cache(maxsize=256)
+def date_expression(date_in_name: str) -> re.Pattern[str]:
+    """Raises `ValueError` for a format that does not name a year and a month."""
+    with suppress(KeyError, re.error):
+        parts = (
+            _CODES[part[1]] if len(part) == 2 else re.escape(part)
+            for part in re.findall("%.|.", date_in_name)
+        )
+        end = r"(?!\d)" if re.search("%[Yymd]$", date_in_name) else ""
+        start = r"(?<!\d)" if re.match("%[Yymd]", date_in_name) else ""
+        expression = re.compile(start + "".join(parts) + end, re.IGNORECASE)
+        if {*"Yy"} & {*expression.groupindex} and {*"mb"} & {*expression.groupindex}:
+            return expression
+    raise ValueError(f"write a format with a year and a month, such as %d%m%Y or %Y-%m, or {NO_DATE}")
+
+
+def _dates(expression: re.Pattern[str], text: str) -> Iterator[date]:
+    for found in expression.finditer(text):
+        parts = found.groupdict()
+        year = int(parts["Y"]) if "Y" in parts else datetime.strptime(parts["y"], "%y").year
+        month = _MONTHS.index(parts["b"].lower()) + 1 if "b" in parts else int(parts["m"])
+        with suppress(ValueError):
+            yield date(year, month, int(parts.get("d", 1)))

@@ -1,0 +1,55 @@
+"""Bringing a lake that an earlier release stored up to this release's format."""
+
+from deltalake import write_deltalake
+
+from dls_core.lake.delta import stream
+from dls_core.lake.meta_table import MetaTable
+from dls_core.lake.rows import Claim, ClaimState, Delivery, FileEvent, Step
+
+
+def complete_claims(
+    claims: MetaTable[Claim], deliveries: MetaTable[Delivery], events: MetaTable[FileEvent]
+) -> None:
+    """Version 1's claims lack what a replay needs, which the deliveries and the trace have. One commit."""
+    with claims.latest() as table:
+        if "state" in (field.name for field in table.schema().fields):
+            return
+        stored = stream(table).read_all()
+    import polars as pl  # slow to load, and opening a lake seldom gets here
+
+    old = pl.DataFrame(stored)
+    archived = pl.DataFrame(deliveries.read("raw_key is not null", ["file_key", "detected_at", "raw_key"]))
+    columns = ["file_key", "system", "sourcefile", "file_type", "url", "event_at"]
+    traced = (
+        pl.DataFrame(
+            events.read(f"step in ('{Step.TRUSTED}', '{Step.PUBLISHED}')", [*columns, "step", "error"])
+        )
+        .sort("event_at")
+        .with_columns(
+            published=(pl.col("step") == Step.PUBLISHED.value) & pl.col("url").is_not_null(),
+            failed=(pl.col("step") == Step.PUBLISHED.value) & ~pl.col("error").str.ends_with("keeps trying."),
+        )
+        .group_by("file_key")
+        .agg(
+            pl.concat_str("system", "sourcefile", separator="/").drop_nulls().last().alias("sourcefile"),
+            pl.col("file_type").filter("published").last().fill_null(pl.col("file_type").last()),
+            (pl.col("published").any() | ~pl.col("failed").any()).alias("counts"),
+        )
+    )
+    nothing = pl.lit([], pl.List(pl.String))
+    completed = (
+        old.join(archived.unique("file_key"), "file_key")
+        .join(traced, "file_key")
+        .with_columns(
+            state=pl.when("counts")
+            .then(pl.lit(ClaimState.PUBLISHED.value))
+            .otherwise(pl.lit(ClaimState.VOID.value)),
+            published_at=pl.col("claimed_at").min().over("file_key"),
+            rows_digest=pl.lit(None, pl.String),
+            begins_with=nothing,
+            differs_from=nothing,
+        )
+    )
+    rows = completed.select(claims.schema.names).to_arrow().cast(claims.schema)
+    with claims.latest() as table:
+        write_deltalake(table, rows, mode="overwrite", schema_mode="overwrite")

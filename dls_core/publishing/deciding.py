@@ -1,0 +1,139 @@
+"""Deciding what some deliveries do to their target, given those that it has taken."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from dls_core.lake.lake import Lake
+from dls_core.lake.patterns import has_wildcard
+from dls_core.lake.rows import Claim, ClaimState
+from dls_core.lake.sql import one_of
+from dls_core.publishing.claims import files_present, read_claims
+from dls_core.publishing.duplicates import check_no_duplicate, rows_digest
+from dls_core.publishing.failures import ErrorType, PublishError
+from dls_core.publishing.methods import METHODS
+from dls_core.publishing.precedence import Precedence, Verdict
+from dls_core.publishing.shapes import TableShape
+from dls_core.publishing.staging import FileToPublish
+from dls_core.publishing.target import TargetTables
+
+
+@dataclass(frozen=True)
+class Decision:
+    # Of the files in hand, by key.
+    verdicts: Mapping[str, Verdict]
+    # Files whose rows leave the tables: what is published again, and what is replaced.
+    removed_files: frozenset[str] = frozenset()
+    # The one file that the tables will hold, where it replaces all others.
+    only_file: str | None = None
+    # What to store before the commit, and what the files in hand had before that.
+    claims: Sequence[Claim] = ()
+    earlier_claims: Mapping[str, Claim] = field(default_factory=dict)
+    # Rows of other deliveries come back, and only Raw Archive has those.
+    needs_replay: bool = False
+
+
+def decide(
+    lake: Lake, target: TargetTables, shapes: Mapping[str, TableShape], files: Sequence[FileToPublish]
+) -> Decision:
+    """The files are of one source file, and have different paths."""
+    declared = files[0].declared
+    method, precedence = METHODS[declared.settings.method], Precedence(lake, declared)
+    paths = {file.delivery.landing_path for file in files}
+    digests = {file.delivery.file_key: rows_digest(file.parsed) for file in files if method.accumulates}
+    related = [one_of("landing_path", paths)]
+    if method.accumulates:
+        related += [
+            one_of("rows_digest", digests.values()),
+            one_of("sha256", (f.delivery.sha256 for f in files)),
+        ]
+    known = read_claims(
+        lake, declared.sourcefiles, "true" if method.takes_snapshots else " or ".join(related)
+    )
+    own = {
+        f.delivery.file_key: claim_for(
+            lake, f, known.get(f.delivery.file_key), digests.get(f.delivery.file_key)
+        )
+        for f in files
+    }
+    others = {
+        k: one
+        for k, one in known.items()
+        if k not in own and (method.takes_snapshots or one.landing_path in paths)
+    }
+    verdicts = precedence.of([*others.values(), *own.values()])
+    republished = [
+        known[f.delivery.file_key] for f in files if f.published_before and f.delivery.file_key in known
+    ]
+    before = precedence.of([*others.values(), *republished])
+
+    counting = {key for key, verdict in verdicts.items() if verdict.counts}
+    if method.accumulates:
+        new = [
+            f
+            for f in files
+            if f.delivery.file_key in counting and not _is_published(known.get(f.delivery.file_key))
+        ]
+        _check_resends(new, [others[key] for key in counting & others.keys()])
+        check_no_duplicate(target, shapes, new, own, known)
+
+    replaces_all = method.replaces_table and len(counting) == 1 and counting <= own.keys()
+    slots = {precedence.slot(claim) for claim in own.values()} - {None}
+    replaced = [
+        k
+        for k, one in others.items()
+        if k not in counting and (one.landing_path in paths or precedence.slot(one) in slots)
+    ]
+    removed = set() if replaces_all else files_present(target, shapes, replaced)
+    oldest = min(map(declared.order, own.values()))
+    return Decision(
+        {key: verdicts[key] for key in own},
+        frozenset(removed | (own.keys() & known.keys())),
+        min(counting) if replaces_all else None,
+        [*(own | precedence.compared).values()],
+        {key: known[key] for key in own.keys() & known.keys()},
+        any(key in counting and not before[key].counts for key in others)
+        # A key that the removed file had may belong to a delivery between the two.
+        or bool(declared.settings.keys and any(declared.order(others[key]) > oldest for key in removed)),
+    )
+
+
+def claim_for(lake: Lake, file: FileToPublish, earlier: Claim | None, digest: str | None) -> Claim:
+    delivery, now = file.delivery, lake.clock()
+    claim = Claim(
+        target=file.declared.key,
+        sourcefile=file.sourcefile.key,
+        file_key=delivery.file_key,
+        state=ClaimState.PUBLISHED,
+        landing_path=delivery.landing_path,
+        raw_key=delivery.raw_key or "",
+        file_type=file.parsed.file_type,
+        modified_at=delivery.modified_at,
+        detected_at=delivery.detected_at,
+        sha256=delivery.sha256 or "",
+        size_bytes=delivery.size_bytes,
+        records=file.checked.records,
+        rows_digest=digest,
+        begins_with=[],
+        differs_from=[],
+        published_at=now,
+        claimed_at=now,
+    )
+    kept = ("begins_with", "differs_from", "published_at", "claimed_at")
+    return replace(claim, **{name: getattr(earlier, name) for name in kept}) if earlier else claim
+
+
+def _is_published(claim: Claim | None) -> bool:
+    return claim is not None and claim.state == ClaimState.PUBLISHED
+
+
+def _check_resends(files: Sequence[FileToPublish], counting: Sequence[Claim]) -> None:
+    """A pattern without a wildcard says that every delivery has the same name."""
+    paths = {claim.landing_path for claim in counting}
+    for file in files:
+        is_open = file.sourcefile.target.on_resend is None and has_wildcard(file.sourcefile.pattern)
+        if is_open and file.delivery.landing_path in paths:
+            raise PublishError(
+                ErrorType.RESENT_WITH_OTHER_CONTENT,
+                "This path was published before, with other content. Set the target's on_resend to replace "
+                "(the earlier rows go) or append (both stay), then publish the file again.",
+            )

@@ -1,0 +1,168 @@
+"""What is declared for a target: its source files, their contracts and the lake's time zone."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from functools import cached_property
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from dls_core.contracts.appending import appended
+from dls_core.contracts.contract import Contract
+from dls_core.contracts.matching import ignores_case
+from dls_core.contracts.registry import registry_for
+from dls_core.holds.feed import Feed, with_formats
+from dls_core.holds.feed_history import read_history
+from dls_core.lake.business_dates import business_date
+from dls_core.lake.catalog import Kind
+from dls_core.lake.lake import Lake
+from dls_core.lake.rows import Claim, Delivery
+from dls_core.lake.sourcefiles import SourceFile, Target, target_key
+from dls_core.publishing.contract_types import ContractTypes
+from dls_core.publishing.failures import PublishError
+from dls_core.publishing.targets import open_target
+
+# Later deliveries have greater ones.
+Order = tuple[date, datetime, datetime, datetime, str, str]
+
+
+@dataclass(frozen=True)
+class DeclaredTarget:
+    """One table with its child tables, and all that decides what they hold."""
+
+    # With its table named. Source files that share a table agree on the method and what goes with it.
+    settings: Target
+    # By key. A source file that was removed is here as it was last declared, since its rows stay.
+    sourcefiles: Mapping[str, SourceFile]
+    removed: frozenset[str]
+    contracts: Mapping[str, Contract]
+    tz: ZoneInfo
+
+    @property
+    def table(self) -> str:
+        return self.settings.table or ""
+
+    @property
+    def key(self) -> str:
+        return target_key(self.table, self.settings.connection)
+
+    @cached_property
+    def types(self) -> dict[str, ContractTypes | None]:
+        """By source file. None while no source file of the table has a contract."""
+        widened = {key: self._widened(key) for key in self.sourcefiles}
+        return {
+            key: ContractTypes(self.sourcefiles[key], one, self.tz) if one else None
+            for key, one in widened.items()
+        }
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs when the same deliveries could make other tables."""
+        described = {"file_type", "options", "target", "date_in_name"}
+        facts: list[object] = [self.tz.key, sorted(self.removed)]
+        for key, one in sorted(self.sourcefiles.items()):
+            fields = self.contracts[key].keyed_fields() if key in self.contracts else ()
+            facts += [
+                key,
+                one.model_dump_json(include=described),
+                [(k, f.data_type, f.format) for k, f in fields],
+            ]
+        return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+    def business_date(self, sourcefile: str, delivery: Claim | Delivery) -> date:
+        modified_at = min(delivery.modified_at, delivery.detected_at)
+        return business_date(
+            delivery.landing_path, modified_at, self.sourcefiles[sourcefile].date_in_name, self.tz
+        )
+
+    def order(self, claim: Claim) -> Order:
+        """A modification time counts as no later than the detection. The rest only makes it repeatable."""
+        times = (min(claim.modified_at, claim.detected_at), claim.detected_at, claim.modified_at)
+        return self.business_date(claim.sourcefile, claim), *times, claim.landing_path, claim.file_key
+
+    def feed(self, lake: Lake, key: str) -> Feed:
+        types = self.types[key]
+        return Feed(
+            self.sourcefiles[key],
+            self.contracts.get(key),
+            read_history(lake, key),
+            types.contract if types else None,
+        )
+
+    def with_columns(self, lake: Lake, feed: Feed, scratch: Path) -> Feed:
+        """Where the feed's checks need them. Raises `Unavailable` while the target does not answer."""
+        if self.settings.keys or not (feed.contract_fields or feed.history.shapes):
+            # The publish names such a fault.
+            with suppress(PublishError):
+                shapes = open_target(lake, self.settings, scratch).shapes().values()
+                return replace(feed, columns=[column.field for shape in shapes for column in shape.columns])
+        return feed
+
+    def _widened(self, key: str) -> Contract | None:
+        """A column has the widest type of its table's contracts. A format holds only for its own source."""
+        own = self.contracts.get(key)
+        in_force = [one for one in self.sourcefiles if one not in self.removed] or [*self.sourcefiles]
+        widened = own if key in in_force else None
+        for other in (self.contracts[one] for one in in_force if one != key and one in self.contracts):
+            bare = with_formats(other, dict.fromkeys(dict(other.keyed_fields())))
+            widened = appended(widened, bare, ignore_case=ignores_case(self.sourcefiles[key].file_type))
+        if key not in in_force and own and widened:
+            return with_formats(widened, {place: one.format for place, one in own.keyed_fields()})
+        return widened
+
+
+@dataclass(frozen=True)
+class Declarations:
+    """The lake's, as they are or as an edit would leave them."""
+
+    lake: Lake
+    sourcefiles: Mapping[str, SourceFile]
+    removed: Mapping[str, SourceFile]
+    tz: ZoneInfo
+    # By source file, in place of the registered ones.
+    contracts: Mapping[str, Contract] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, lake: Lake) -> "Declarations":
+        current = {one.key: one for one in lake.sourcefiles()}
+        return cls(
+            lake, current, lake.catalog.removed_documents(Kind.SOURCEFILE, SourceFile), lake.settings().tz
+        )
+
+    def with_sourcefiles(self, edited: Iterable[SourceFile]) -> "Declarations":
+        current = {**self.sourcefiles, **{one.key: one for one in edited}}
+        return replace(
+            self, sourcefiles=current, removed={k: one for k, one in self.removed.items() if k not in current}
+        )
+
+    def last_declared(self, key: str) -> SourceFile | None:
+        return self.sourcefiles.get(key) or self.removed.get(key)
+
+    def targets(self) -> dict[str, Target]:
+        """By key, the settings of every target that a source file has, or had when it was removed."""
+        return {
+            one.target_key: one.named_target for one in (*self.removed.values(), *self.sourcefiles.values())
+        }
+
+    def target(self, settings: Target) -> DeclaredTarget:
+        """`settings` names the table, and counts in full only if no source file has that table."""
+        key = target_key(settings.table or "", settings.connection)
+        sharing = {
+            k: one for k, one in (*self.sourcefiles.items(), *self.removed.items()) if one.target_key == key
+        }
+        sources = [(one.system, one.name) for k, one in sharing.items() if k not in self.contracts]
+        registered = {"/".join(source): one for source, one in registry_for(self.lake).many(sources).items()}
+        return DeclaredTarget(
+            next((one.named_target for one in sharing.values()), settings),
+            sharing,
+            frozenset(sharing.keys() & self.removed.keys()),
+            registered | {k: one for k, one in self.contracts.items() if k in sharing},
+            self.tz,
+        )
+
+
+def declared_feed(lake: Lake, sourcefile: SourceFile) -> tuple[DeclaredTarget, Feed]:
+    declared = Declarations.of(lake).with_sourcefiles([sourcefile]).target(sourcefile.named_target)
+    return declared, declared.feed(lake, sourcefile.key)

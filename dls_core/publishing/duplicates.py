@@ -1,0 +1,75 @@
+"""Holding a delivery whose rows were already appended under another name."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dls_core.formats.levels import PARENT, ParsedFile
+from dls_core.holds.hold import Cause, Fix, Hold, held_error
+from dls_core.lake.business_dates import named_date
+from dls_core.lake.rows import Claim, ClaimState
+from dls_core.lake.sourcefiles import HoldOrPublish
+from dls_core.profiling.columns import text_buffers
+from dls_core.profiling.native import native_text
+from dls_core.publishing.claims import files_present
+from dls_core.publishing.failures import PublishError
+from dls_core.publishing.shapes import TableShape
+from dls_core.publishing.staging import FileToPublish
+from dls_core.publishing.target import TargetTables
+
+PUBLISH_DUPLICATES = Fix("Never hold this feed for repeated rows", target={"on_duplicate": "publish"})
+
+
+def rows_digest(parsed: ParsedFile) -> str:
+    """The same for the same rows in the same order, however the file was packed, encoded or separated."""
+    columns = []
+    for level in parsed.levels:
+        named = {field.name.casefold(): field.column for field in level.fields}
+        for name, column in (named | ({"": PARENT} if level.parent_path else {})).items():
+            lengths, texts = hashlib.sha256(), hashlib.sha256()
+            for chunk in level.column(column)():
+                for array in native_text(chunk).cast(pa.string()).fill_null("").chunks:
+                    lengths.update(pc.binary_length(array).to_numpy())
+                    texts.update(text_buffers(array)[1].data if len(array) else b"")
+            columns.append((level.path, name, lengths.hexdigest(), texts.hexdigest()))
+    return hashlib.sha256(repr(sorted(columns)).encode()).hexdigest()
+
+
+def check_no_duplicate(
+    target: TargetTables,
+    shapes: Mapping[str, TableShape],
+    files: Sequence[FileToPublish],
+    own: Mapping[str, Claim],
+    known: Mapping[str, Claim],
+) -> None:
+    """`own` has the claims of all files in hand, and `known` the stored ones that may have the same rows."""
+    by_content: dict[str | None, list[Claim]] = {}
+    for claim in {**known, **own}.values():
+        for content in (claim.sha256, claim.rows_digest) if claim.state == ClaimState.PUBLISHED else ():
+            by_content.setdefault(content, []).append(claim)
+    for file in files:
+        claim = own[file.delivery.file_key]
+        if (
+            file.sourcefile.target.on_duplicate is HoldOrPublish.PUBLISH
+            or file.may_repeat
+            or not claim.records
+        ):
+            continue
+        alike = (*by_content[claim.sha256], *by_content[claim.rows_digest])
+        twins = {one.file_key: one for one in alike if _is_twin(claim, one, file.sourcefile.date_in_name)}
+        if found := twins.keys() & own.keys() or files_present(target, shapes, twins):
+            message = (
+                f"The file has the same rows as {twins[min(found)].landing_path}, which is published. Skip it "
+                "if it is a copy. Otherwise publish it anyway, or set the target's on_duplicate to publish."
+            )
+            raise PublishError(Cause.DUPLICATE, held_error([Hold(Cause.DUPLICATE, message)]))
+
+
+def _is_twin(claim: Claim, other: Claim, date_in_name: str | None) -> bool:
+    """Two days can have the same rows."""
+    if other.sourcefile != claim.sourcefile or other.landing_path == claim.landing_path:
+        return False
+    days = {named_date(one.landing_path, date_in_name) for one in (claim, other)}
+    return len(days) == 1 or None in days

@@ -1,0 +1,143 @@
+"""Asking a worker to make a target again, and how far that has come. Publishes to it wait meanwhile."""
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from datetime import datetime
+from urllib.parse import quote
+
+from pydantic import BaseModel, Field
+
+from dls_core.errors import NotFound
+from dls_core.lake.lake import Lake
+from dls_core.lake.sourcefiles import Target, target_key
+
+FOLDER = "meta/rebuilds"
+
+
+class Withdrawal(BaseModel):
+    by: str
+    reason: str
+    detected_at: datetime
+    purges: bool = False
+
+
+class Rebuild(BaseModel):
+    # A new request has a new id, and starts the work anew.
+    id: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    # With its table named.
+    target: Target
+    reason: str
+    requested_by: str
+    requested_at: datetime
+    # False when only withdrawals were asked for, which may need no replay.
+    replays: bool = True
+    # The declarations have changed, so nothing can be published to the table as it is.
+    follows_edit: bool = False
+    # By file key.
+    withdrawals: Mapping[str, Withdrawal] = {}
+    # Tables that source files have left for this one. They are made again once this one is whole.
+    vacated: Sequence[Target] = ()
+    files_done: int = 0
+    files_total: int | None = None
+    # Why a worker has had to pause, or else why it has ended without changing anything.
+    error: str | None = None
+    ended_at: datetime | None = None
+    # Of the declarations that it ended under.
+    fingerprint: str | None = None
+
+    @property
+    def key(self) -> str:
+        return target_key(self.target.table or "", self.target.connection)
+
+
+def request_rebuild(lake: Lake, rebuild: Rebuild) -> None:
+    with requesting(lake, rebuild):
+        pass
+
+
+@contextmanager
+def requesting(lake: Lake, rebuild: Rebuild) -> Iterator[None]:
+    """No worker starts before the block has ended, and an error in it takes the request back."""
+    with request_lock(lake, rebuild.key):
+        pending, ended = open_rebuild(lake, rebuild.key), ended_rebuild(lake, rebuild.key)
+        unfinished = pending or (ended if ended and ended.error else None)
+        _write(lake, "open", _joined(unfinished, rebuild) if unfinished else rebuild)
+        try:
+            yield
+        except Exception:
+            if pending:
+                _write(lake, "open", pending)
+            else:
+                lake.store.delete(_key("open", rebuild.key))
+            raise
+
+
+def request_lock(lake: Lake, target: str) -> AbstractContextManager[None]:
+    return lake.store.lock(f"rebuild-request-{target.lower()}")
+
+
+def open_rebuild(lake: Lake, target: str) -> Rebuild | None:
+    return _read(lake, _key("open", target))
+
+
+def ended_rebuild(lake: Lake, target: str) -> Rebuild | None:
+    """The target's latest."""
+    return _read(lake, _key("ended", target))
+
+
+def open_rebuilds(lake: Lake) -> list[Rebuild]:
+    """Oldest first."""
+    return _all(lake, "open")
+
+
+def ended_rebuilds(lake: Lake) -> list[Rebuild]:
+    """The latest of each target, oldest first."""
+    return _all(lake, "ended")
+
+
+def report(lake: Lake, rebuild: Rebuild) -> bool:
+    """Stores its progress or its end. False, and nothing is stored, if a newer request has replaced it."""
+    with request_lock(lake, rebuild.key):
+        current = open_rebuild(lake, rebuild.key)
+        if current is None or current.id != rebuild.id:
+            return False
+        _write(lake, "ended" if rebuild.ended_at else "open", rebuild)
+        if rebuild.ended_at:
+            lake.store.delete(_key("open", rebuild.key))
+    return True
+
+
+def _joined(unfinished: Rebuild, new: Rebuild) -> Rebuild:
+    # A plain rebuild that failed has left nothing undone.
+    still_replays = unfinished.follows_edit or (unfinished.replays and not unfinished.ended_at)
+    purges = {key: one for key, one in unfinished.withdrawals.items() if one.purges}
+    return new.model_copy(
+        update={
+            "replays": new.replays or still_replays,
+            "follows_edit": new.follows_edit or unfinished.follows_edit,
+            "withdrawals": {**unfinished.withdrawals, **new.withdrawals, **purges},
+            "vacated": [
+                one for one in dict.fromkeys([*unfinished.vacated, *new.vacated]) if one != new.target
+            ],
+        }
+    )
+
+
+def _all(lake: Lake, state: str) -> list[Rebuild]:
+    keys = [stored.key for stored in lake.store.objects(f"{FOLDER}/{state}") if stored.key.endswith(".json")]
+    return sorted(filter(None, (_read(lake, key) for key in keys)), key=lambda one: one.requested_at)
+
+
+def _read(lake: Lake, key: str) -> Rebuild | None:
+    with suppress(NotFound):
+        return Rebuild.model_validate_json(lake.store.read(key))
+    return None
+
+
+def _write(lake: Lake, state: str, rebuild: Rebuild) -> None:
+    lake.store.write(_key(state, rebuild.key), rebuild.model_dump_json(exclude_defaults=True).encode())
+
+
+def _key(state: str, target: str) -> str:
+    return f"{FOLDER}/{state}/{quote(target, safe='')}.json"

@@ -1,0 +1,1 @@
+"""Making a target again from its archived deliveries, in order, under today's declarations."""

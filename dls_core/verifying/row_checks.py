@@ -1,0 +1,147 @@
+"""Comparing a target's rows, copied into the ledger, with its claims and with a replay."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from dls_core.lake.rows import Claim, ClaimState
+from dls_core.publishing.native_types import conformed, wider
+from dls_core.publishing.shapes import FILE_KEY, PARENT_ID, ROW_ID, TableShape
+from dls_core.publishing.target import TargetTables
+from dls_core.verifying.ledger import Ledger
+from dls_core.verifying.report import Finding
+from dls_core.wording import counted
+
+REBUILD = "Rebuild the table."
+_MOST_COLUMNS_NAMED = 5
+
+
+@dataclass(frozen=True)
+class CopiedTable:
+    name: str
+    shape: TableShape
+    # By a column's own name, its name in the ledger.
+    columns: Mapping[str, str]
+
+
+def copy_table(
+    ledger: Ledger, name: str, shape: TableShape, schema: pa.Schema, chunks: Iterable[pa.Table]
+) -> CopiedTable:
+    columns = {
+        one: one if one in shape.system_columns else f"c{number}" for number, one in enumerate(schema.names)
+    }
+    renamed = (conformed(chunk, schema).rename_columns([*columns.values()]) for chunk in chunks)
+    ledger.create(name, pa.schema([field.with_name(columns[field.name]) for field in schema]), renamed)
+    return CopiedTable(name, shape, columns)
+
+
+def check_ids(
+    ledger: Ledger,
+    tables: Sequence[CopiedTable],
+    counting: Sequence[Claim],
+    claims: Mapping[str, Claim],
+    keys: Sequence[str],
+    *,
+    counts: bool,
+) -> Iterator[Finding]:
+    """Needs no archived file. With `counts`, each file's rows are counted against its claim."""
+    expected = {claim.file_key: claim.records for claim in counting}
+    by_level, top_rows = {one.shape.level: one for one in tables}, dict.fromkeys(expected, 0)
+    for table in tables:
+        for key, rows, ids in ledger.rows(
+            f"select {FILE_KEY}, count(*), count(distinct {ROW_ID}) from {table.name} group by 1"
+        ):
+            if key not in expected:
+                yield _finding(
+                    key,
+                    table,
+                    rows,
+                    f"of this file, which {_why_not(claims.get(key))}" if key else "of no file",
+                )
+            elif ids < rows:
+                yield _finding(key, table, rows - ids, "of this file twice")
+            if key in expected and not table.shape.parent_level:
+                top_rows[key] += ids
+        if parent := by_level.get(table.shape.parent_level or ""):
+            orphans = f"""select child.{FILE_KEY}, count(*) from {table.name} child
+                          anti join {parent.name} parent on parent.{ROW_ID} = child.{PARENT_ID} group by 1"""
+            for key, rows in ledger.rows(orphans):
+                yield _finding(key, table, rows, "of this file with no parent")
+        named = [
+            table.columns[one.name]
+            for key in keys
+            if not table.shape.parent_level and (one := table.shape.column_called(key))
+        ]
+        if named:
+            repeated = f"""select {FILE_KEY}, count(*) from (from {table.name}
+                           qualify count(distinct {ROW_ID}) over (partition by {", ".join(named)}) > 1) group by 1"""
+            for key, rows in ledger.rows(repeated):
+                yield _finding(key, table, rows, "of this file whose merge key is not unique")
+    for key, records in expected.items() if counts and not keys else ():
+        if records and top_rows[key] != records:
+            yield Finding(
+                key, f"It has {counted(records, 'record')}, and its table has {top_rows[key]:,}. {REBUILD}"
+            )
+
+
+def compare_values(
+    ledger: Ledger,
+    found: CopiedTable | None,
+    built: TableShape | None,
+    shadow: TargetTables,
+    counting: Sequence[str],
+) -> Iterator[Finding]:
+    """A column that only one side has is taken for nulls on the other."""
+    shape = built or (found.shape if found else None)
+    assert shape is not None
+    stored = found.shape.schema if found else pa.schema([])
+    fields = []
+    for field in (
+        one for one in shape.schema if one.name not in shape.file_columns or one.name in stored.names
+    ):
+        kind = stored.field(field.name).type if field.name in stored.names else field.type
+        if wider(kind, field.type) == kind:
+            fields.append(field.with_type(kind))
+        else:
+            yield Finding(
+                None,
+                f"The column {field.name} of the table {shape.name} is {kind}, and should be {field.type}. {REBUILD}",
+            )
+    schema = pa.schema(fields)
+    due = copy_table(ledger, "replayed", shape, schema, shadow.read(built) if built else ())
+    found = found or copy_table(ledger, "gone", shape, schema, ())
+    both = f"{FILE_KEY}, {ROW_ID}"
+    for key, rows in ledger.rows(
+        f"select {FILE_KEY}, count(*) from replayed anti join {found.name} using ({both}) group by 1"
+    ):
+        yield Finding(key, f"The table {shape.name} lacks {counted(rows, 'row')} of this file. {REBUILD}")
+    surplus = f"""select {FILE_KEY}, count(*) from {found.name} anti join replayed using ({both})
+                  where {FILE_KEY} in (select unnest(?::varchar[])) group by 1"""
+    for key, rows in ledger.rows(surplus, counting):
+        yield _finding(key, found, rows, "of this file that it should not have")
+    mistyped = set(shape.schema.names) - set(schema.names)
+    names = [one for one in {**found.columns, **due.columns} if one not in (FILE_KEY, ROW_ID, *mistyped)]
+    differs = [
+        " is distinct from ".join(
+            f"{side}.{one.columns[name]}" if name in one.columns else "null"
+            for side, one in (("a", found), ("b", due))
+        )
+        for name in names
+    ]
+    changed = f"""select {FILE_KEY}, count(*), {", ".join(f"bool_or({test})" for test in differs)}
+                  from {found.name} a join replayed b using ({both}) where {" or ".join(f"({test})" for test in differs)} group by 1"""
+    for key, rows, *flags in ledger.rows(changed) if names else ():
+        wrong = [name for name, flag in zip(names, flags, strict=True) if flag]
+        listed = ", ".join(wrong[:_MOST_COLUMNS_NAMED]) + ", …" * (len(wrong) > _MOST_COLUMNS_NAMED)
+        yield _finding(key, found, rows, f"of this file with other values than it delivered, in {listed}")
+
+
+def _finding(key: str | None, table: CopiedTable, rows: int, what: str) -> Finding:
+    return Finding(key, f"The table {table.shape.name} has {counted(rows, 'row')} {what}. {REBUILD}")
+
+
+def _why_not(claim: Claim | None) -> str:
+    if claim is None:
+        return "was never published to it"
+    return "is withdrawn" if claim.state == ClaimState.WITHDRAWN else "should have been replaced"

@@ -1,0 +1,89 @@
+"""After a withdrawal each table is what it would be had the file never come."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from dls_core.actions.rebuild import plan_withdrawal
+from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, RESTART, WITHDRAW, plan_files
+from dls_core.publishing.rebuild_requests import ended_rebuilds
+from dls_core.trace.unresolved import unresolved_files
+from dls_core.verifying.verify import verify
+from tests.support.feeds import published_rows, register, work
+from tests.support.holds import again, deliver, table
+from tests.support.tables import act, rebuild
+
+TARGETS = [{}, {"method": "overwrite"}, {"method": "merge", "keys": ["id"]}, {"method": "replace_day"}]
+RIGHT = '[{"id": 1, "v": "a", "lines": [1]}, {"id": 2, "v": "a", "lines": [2]}]'
+WRONG = '[{"id": 2, "v": "wrong", "lines": [3, 4]}, {"id": 3, "v": "wrong", "lines": []}]'
+
+
+def state(lake):
+    tables = (published_rows(lake, name) for name in ("shop_orders", "shop_orders__lines"))
+    return [sorted(rows, key=lambda row: row["_row_id"]) for rows in tables]
+
+
+@pytest.fixture(params=TARGETS, ids=lambda target: target.get("method", "append"))
+def right(request, lake):
+    register(lake, file_type="json", target=request.param)
+    deliver(lake, RIGHT, "orders_20250301_a")
+    return state(lake)
+
+
+def test_a_withdrawal_outlasts_replays_until_a_restart_takes_it_back(lake, right):
+    wrong = deliver(lake, WRONG, "orders_20250301_b")
+    with_it = state(lake)
+    (plan,) = plan_withdrawal(lake, [wrong.file_key])
+    assert [one.rows_after for one in plan.tables] == [len(rows) for rows in right]
+
+    act(lake, WITHDRAW, wrong)
+    assert state(lake) == right
+    withdrawn = again(lake, wrong)
+    assert not withdrawn.published_at and "Withdrawn by admin: It is wrong" in withdrawn.error
+    assert unresolved_files(lake).total == 0 and plan_files(lake, WITHDRAW, [wrong]).left_out
+
+    act(lake, LOAD_TRUSTED, wrong)
+    act(lake, LOAD_RAW, wrong)
+    os.utime(wrong.landing_url)
+    rebuild(lake)
+    assert state(lake) == right and verify(lake).findings == []
+
+    lake.store.delete("trusted/shop")
+    act(lake, RESTART, wrong)
+    assert state(lake) == with_it and verify(lake).findings == []
+    assert again(lake, wrong).published_at and not again(lake, wrong).error
+
+
+def test_a_column_that_only_the_withdrawn_file_had_goes(lake, right):
+    act(lake, WITHDRAW, deliver(lake, WRONG.replace('"v"', '"note": 1, "v"'), "orders_20250301_b"))
+    assert state(lake) == right
+    assert deliver(lake, RIGHT.replace('"a"', '"b"'), "orders_20250302").published_at
+
+
+def test_withdrawing_the_only_file_leaves_empty_tables(lake):
+    register(lake, file_type="json")
+    act(lake, WITHDRAW, deliver(lake, RIGHT))
+    assert state(lake) == [[], []] and verify(lake).findings == []
+
+
+def test_appended_rows_are_deleted_without_reading_the_archive(lake):
+    register(lake)
+    first, second = deliver(lake, "id\n1\n"), deliver(lake, "id\n2\n")
+    Path(first.raw_url).unlink()
+    act(lake, WITHDRAW, second)
+    assert table(lake, "id") == [("1",)]
+
+
+def test_a_withdrawal_that_cannot_be_carried_out_says_so_and_is_finished_by_the_next_rebuild(lake):
+    register(lake, target={"method": "overwrite"})
+    first, second = deliver(lake, "id\n1\n"), deliver(lake, "id\n2\n")
+    Path(first.raw_url).unlink()
+    act(lake, WITHDRAW, second)
+    assert table(lake, "id") == [("2",)] and first.file_name in again(lake, second).error
+    assert ended_rebuilds(lake)[0].error
+
+    act(lake, LOAD_RAW, first)
+    rebuild(lake)
+    work(lake)
+    assert table(lake, "id") == [("1",)] and not again(lake, second).published_at
