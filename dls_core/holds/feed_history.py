@@ -1,7 +1,7 @@
 """What a feed's published deliveries have shown, and what its stewards have settled."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 
 from pydantic import BaseModel, JsonValue
@@ -26,7 +26,7 @@ class Shape(BaseModel):
 
 
 class Settlement(BaseModel):
-    """A declaration that was changed from then on, as to settle a hold. It says nothing of what was published before."""
+    """A change of a declaration, as to settle a hold, that says nothing of what was published before."""
 
     # A reading option, or else a field whose format in the contract was set.
     option: str | None = None
@@ -99,6 +99,13 @@ def keep_earlier_options(lake: Lake, sourcefile: SourceFile, options: ReadOption
             for name in before
             if before[name] != after[name]
         ]
+
+
+def move_history(lake: Lake, old_key: str, new_key: str) -> None:
+    """Safe to repeat."""
+    with lake.store.lock(f"history-{old_key}"), suppress(NotFound):
+        lake.store.write(_key(new_key), lake.store.read(_key(old_key)))
+        lake.store.delete(_key(old_key))
 
 
 def _key(sourcefile_key: str) -> str:

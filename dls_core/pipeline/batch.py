@@ -15,6 +15,7 @@ from dls_core.lake.sourcefiles import SourceFile
 from dls_core.pipeline.archive_step import Purged, archive
 from dls_core.pipeline.check_step import Checker
 from dls_core.pipeline.faults import attempt
+from dls_core.pipeline.in_hand import in_hand
 from dls_core.pipeline.job import Job
 from dls_core.pipeline.profile_step import profile_files
 from dls_core.pipeline.publish_step import publish_files, refuse_expired
@@ -31,11 +32,17 @@ _BATCH_BYTES = 64 * 2**20
 
 
 def run_jobs(lake: Lake, jobs: Sequence[Job]) -> None:
+    if jobs:
+        with in_hand(lake, jobs) as free:
+            _run(lake, free)
+
+
+def _run(lake: Lake, jobs: Sequence[Job]) -> None:
     def asking(*commands: Command) -> list[Job]:
         return [job for job in jobs if job.message.request.command in commands]
 
     request_withdrawals(lake, asking(Command.WITHDRAW, Command.PURGE))
-    purges = purged(lake) if jobs else {}
+    purges = purged(lake)
     jobs = [job for job in jobs if job.delivery.file_key not in purges]
     lift_skips(lake, [job for job in jobs if job.restarts])
     skip_files(lake, asking(Command.SKIP))

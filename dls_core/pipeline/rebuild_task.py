@@ -15,6 +15,7 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.store import LockBusy
 from dls_core.pipeline.check_step import forget_deliveries, remember_published
 from dls_core.pipeline.faults import cause_of
+from dls_core.pipeline.in_hand import renames_under_way
 from dls_core.pipeline.withdraw_step import finish_withdrawals, trace_failed_withdrawals
 from dls_core.publishing.claims import write_claims
 from dls_core.publishing.declarations import Declarations, DeclaredTarget
@@ -64,7 +65,7 @@ class RebuildTask:
             tried.add(due[0].id)
             with (
                 suppress(LockBusy),
-                self._lake.store.lock(f"rebuilding-{due[0].key.lower()}", wait_seconds=0),
+                self._lake.store.lock(rebuilding_lock(due[0].key), wait_seconds=0),
             ):
                 finished |= _rebuild(self._lake, due[0].key, stop)
         return finished
@@ -74,6 +75,10 @@ class RebuildTask:
             self.run_due(self._stopping)
         except RetryableError as fault:  # the request stays, and its turn comes again
             _log.warning("Waiting: %s", fault)
+
+
+def rebuilding_lock(target: str) -> str:
+    return f"rebuilding-{target.lower()}"
 
 
 def _rebuild(lake: Lake, key: str, stop: threading.Event) -> bool:
@@ -89,6 +94,9 @@ def _rebuild(lake: Lake, key: str, stop: threading.Event) -> bool:
     try:
         declared = Declarations.of(lake).target(request.target)
         fingerprint = declared.fingerprint
+        # Until its claims have the new name, a source file would seem to have no deliveries.
+        if renames := [one for name, one in renames_under_way(lake).items() if name in declared.sourcefiles]:
+            raise RetryableError(renames[0].note)
         with lake.store.scratch() as scratch:
             run = _Run(lake, request, declared, withdrawals, scratch)
             if not run.carry_out(folder, stop):

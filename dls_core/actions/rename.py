@@ -1,0 +1,154 @@
+"""Renaming a source file, with its table, its contract and all of its past."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+from deltalake import CommitProperties, Transaction, write_deltalake
+
+from dls_core.actions.catalog import editing
+from dls_core.actions.log import logged_action
+from dls_core.actions.mistakes import validated
+from dls_core.contracts.contract import Contract
+from dls_core.contracts.registry import CatalogRegistry, registry_for
+from dls_core.errors import Conflict, InvalidInput, NotFound
+from dls_core.holds.feed_history import move_history
+from dls_core.lake.access import Actor, Permission
+from dls_core.lake.catalog import _WRITER, Kind
+from dls_core.lake.lake import Lake
+from dls_core.lake.rows import CatalogEntry
+from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.sql import literal, one_of
+from dls_core.pipeline.detection import DETECTION_LOCK
+from dls_core.pipeline.in_hand import Rename, renames_under_way, wait_for_batches
+from dls_core.pipeline.rebuild_task import rebuilding_lock
+from dls_core.publishing.declarations import Declarations
+
+_MOVED_KINDS = (Kind.SOURCEFILE, Kind.CONTRACT)
+
+
+def rename_sourcefile(lake: Lake, actor: Actor, old_key: str, new_key: str) -> SourceFile:
+    """Its files wait meanwhile. If this breaks off, the same call finishes it."""
+    actor.require(Permission.EDIT_CATALOG)
+    old_key, new_key = ("/".join(part.strip() for part in key.split("/")) for key in (old_key, new_key))
+    with editing(lake):
+        rename, renamed = _broken_off(lake, old_key, new_key) or _checked(lake, old_key, new_key)
+        subject = f"{old_key} → {new_key}"
+        with logged_action(lake, actor, Permission.EDIT_CATALOG, "rename_sourcefile", subject):
+            lake.store.write(rename.key, rename.model_dump_json().encode())
+            try:
+                _carry_out(lake, actor, rename, renamed)
+            except Exception:
+                if not _is_in_catalog(lake, rename):  # nothing has changed, so its files need not wait
+                    lake.store.delete(rename.key)
+                raise
+    return renamed
+
+
+def _broken_off(lake: Lake, old_key: str, new_key: str) -> tuple[Rename, SourceFile] | None:
+    for key, rename in renames_under_way(lake).items():
+        if not _is_in_catalog(lake, rename):
+            lake.store.delete(rename.key)
+        elif (rename.old, rename.new) == (old_key, new_key):
+            return (rename, renamed) if (renamed := Declarations.of(lake).last_declared(new_key)) else None
+        elif key in (old_key, new_key):
+            raise Conflict(rename.note)
+    return None
+
+
+def _checked(lake: Lake, old_key: str, new_key: str) -> tuple[Rename, SourceFile]:
+    old = lake.catalog.document(Kind.SOURCEFILE, old_key, SourceFile)
+    if old is None:
+        raise NotFound(f"There is no source file {old_key}. `dls export` shows the source files.")
+    if new_key.count("/") != 1:
+        raise InvalidInput("Write the new name as SYSTEM/NAME, such as shop/orders.")
+    renamed, entries = _called(old, new_key), lake.catalog.table.rows(one_of("kind", _MOVED_KINDS))
+    current = {one.key for one in lake.sourcefiles()}
+    for name in {one.name for one in entries if one.body and one.name.casefold() == new_key.casefold()}:
+        if name not in current:
+            raise InvalidInput(f"A removed source file, {name}, still has its past there. Use another name.")
+        # Some disks take two names that differ only in letter case for one.
+        raise InvalidInput(f"{name} exists already. Use a name that differs in more than letter case.")
+    _check_remote_contract(lake, old, renamed)
+    return Rename(old=old_key, new=new_key, revision=max(one.revision for one in entries)), renamed
+
+
+def _check_remote_contract(lake: Lake, old: SourceFile, new: SourceFile) -> None:
+    """A contract server cannot be asked to rename."""
+    if isinstance(registry := registry_for(lake), CatalogRegistry):
+        return
+    before, after = (registry.get(one.system, one.name) for one in (old, new))
+    if before and (after is None or after.levels != before.levels):
+        raise InvalidInput(
+            f"The contract of {old.key} is on the server that DLS_CONTRACT_API names. Rename it there first, "
+            f"or register the same contract there as {new.key}. Then rename the source file here."
+        )
+
+
+def _carry_out(lake: Lake, actor: Actor, rename: Rename, renamed: SourceFile) -> None:
+    """Every step is safe to repeat."""
+    system, _, name = rename.old.partition("/")
+    traced = f"system = {literal(system)} and sourcefile = {literal(name)}"
+    names = {"system": renamed.system, "sourcefile": renamed.name}
+    wait_for_batches(lake, [rename.old])
+    with lake.store.lock(rebuilding_lock(renamed.target_key)):
+        # A worker finds a file's source file by the name in its trace, so these two change together.
+        with lake.store.lock(DETECTION_LOCK):
+            if not _is_in_catalog(lake, rename):
+                _move_documents(lake, actor, rename)
+            lake.file_events.update(names, traced)
+        lake.claims.update({"sourcefile": rename.new}, f"sourcefile = {literal(rename.old)}")
+        lake.publish_events.update(names, traced)
+        lake.profiles.update(names, traced)
+        move_history(lake, rename.old, rename.new)
+        lake.store.delete(rename.key)
+
+
+def _move_documents(lake: Lake, actor: Actor, rename: Rename) -> None:
+    """In one commit, every version. The old name is left at version 0, as if it had never been used."""
+    table, kinds = lake.catalog.table, one_of("kind", _MOVED_KINDS)
+    with lake.store.lock("contract-editing"), lake.store.lock("catalog"):
+        past = table.rows(f"{kinds} and name = {literal(rename.old)}")
+        entries = [_moved(one, rename.new) for one in sorted(past, key=lambda one: one.revision)]
+        entries += [
+            CatalogEntry(kind, rename.old, 0, None, actor.name, lake.clock(), 0) for kind in _MOVED_KINDS
+        ]
+        with table.latest() as stored:
+            first = (stored.transaction_version(_WRITER) or 0) + 1
+            rows = [vars(one) | {"revision": revision} for revision, one in enumerate(entries, first)]
+            write_deltalake(
+                stored,
+                pa.Table.from_pylist(rows, table.schema),
+                mode="overwrite",
+                predicate=f"{kinds} and {one_of('name', (rename.old, rename.new))}",
+                commit_properties=CommitProperties(
+                    app_transactions=[Transaction(_WRITER, rows[-1]["revision"])]
+                ),
+            )
+
+
+def _is_in_catalog(lake: Lake, rename: Rename) -> bool:
+    past = lake.catalog.history(Kind.SOURCEFILE, rename.old)
+    return any(entry.version == 0 and entry.revision > rename.revision for entry in past)
+
+
+def _moved(entry: CatalogEntry, key: str) -> CatalogEntry:
+    if entry.body is None:
+        return replace(entry, name=key)
+    system, _, name = key.partition("/")
+    document = (
+        _called(SourceFile.model_validate_json(entry.body), key)
+        if entry.kind == Kind.SOURCEFILE
+        else Contract.model_validate_json(entry.body).model_copy(
+            update={"system": system, "sourcefile": name}
+        )
+    )
+    return replace(entry, name=key, body=document.model_dump_json(by_alias=True))
+
+
+def _called(sourcefile: SourceFile, key: str) -> SourceFile:
+    """With the table that it has, which it names unless that is also the new default."""
+    system, _, name = key.partition("/")
+    renamed = validated(SourceFile, sourcefile.model_dump() | {"system": system, "name": name})
+    if renamed.table == sourcefile.table:
+        return renamed
+    return renamed.model_copy(update={"target": sourcefile.named_target})
