@@ -1,7 +1,10 @@
 """The soak run's deliveries, and the rows that they must leave, worked out without the product's code."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
+from itertools import groupby
 from pathlib import Path
 from random import Random
 
@@ -12,49 +15,84 @@ TARGETS = {
     "append": {"on_resend": "replace"},
     "overwrite": {"method": "overwrite"},
     "merge": {"method": "merge", "keys": ["id"]},
+    "replace_day": {"method": "replace_day"},
+    "guarded": {},
 }
-_FIRST_SECOND = 1_767_225_600
-_MERGE_KEYS = 3000
+MONITOR = {
+    "name": "weights",
+    "table": "soak_guarded__lines__parcels",
+    "trigger": "publish",
+    "rules": [
+        {"name": "lightest", "metric": "min", "columns": "grams", "expect": ">= 0", "strength": "strong"}
+    ],
+}
+# By level: its table's suffix, and the one column of it that the contract makes an integer.
+LEVELS = {
+    "$": ("", "id"),
+    "$.lines[]": ("__lines", "line"),
+    "$.lines[].parcels[]": ("__lines__parcels", "grams"),
+}
+_START = datetime(2025, 1, 1, tzinfo=UTC)
+_MERGE_KEYS = 2000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Delivery:
-    method: str
+    feed: str
     path: str
-    modified_at: int
+    named_day: date | None
+    modified_at: datetime
     records: list[dict]
+    # The gate must stop it.
+    is_bad: bool = False
+
+    @property
+    def business_date(self) -> date:
+        return self.named_day or self.modified_at.date()
 
 
 def plan_deliveries(count: int, dice: Random) -> list[Delivery]:
-    """In the order that they are dropped. Some are late, and some paths come again."""
+    """In the order that they are dropped. Many are late, and some paths come again."""
     planned: list[Delivery] = []
-    by_path: dict[str, list[Delivery]] = defaultdict(list)
+    latest: dict[str, dict[str, Delivery]] = defaultdict(dict)
     for number in range(count):
-        method = list(TARGETS)[number % 3]
-        at = _FIRST_SECOND + 100 * number
-        one = Delivery(
-            method, f"soak/{method}_{number}.json", at - dice.randrange(5000), _records(number, dice)
-        )
-        if method == "append" and planned and dice.random() < 0.25:
-            earlier = dice.choice(by_path[dice.choice(planned[::3][-30:]).path])
-            records = dice.choice([earlier.records, one.records])
-            one = replace(one, path=earlier.path, modified_at=at, records=records)
+        feed, now = list(TARGETS)[number % len(TARGETS)], _START + timedelta(hours=2 * number)
+        records = _records(number, dice)
+        if feed != "guarded" and latest[feed] and dice.random() < 0.25:
+            earlier = dice.choice([*latest[feed].values()][-10:])
+            taken = {record["id"] for record in earlier.records}
+            grown = earlier.records + [record for record in records if record["id"] not in taken]
+            one = replace(earlier, modified_at=now, records=dice.choice([earlier.records, grown, records]))
+        else:
+            day = dice.choice([None, (now - timedelta(days=dice.randrange(4))).date()])
+            # No two times are the same, so that the order of detection decides nothing.
+            late = timedelta(hours=2 * dice.randrange(40), seconds=number + 1)
+            is_bad = feed == "guarded" and dice.random() < 0.15
+            if is_bad:
+                records[0]["lines"][0]["parcels"][0]["grams"] = -1
+            one = Delivery(
+                feed, f"soak/{feed}_{day or 'any'}_n{number}.json", day, now - late, records, is_bad
+            )
         planned.append(one)
-        by_path[one.path].append(one)
+        latest[feed][one.path] = one
     return planned
 
 
-def differences(lake: Path, deliveries: list[Delivery]) -> dict[str, tuple[int, int, int]]:
-    """By method: the rows expected in all three tables, those lost, and those doubled or stray."""
+def differences(
+    lake: Path, deliveries: list[Delivery], withdrawn: Collection[Delivery]
+) -> dict[str, tuple[int, int, int]]:
+    """By feed: the rows expected in all three tables, those lost, and those doubled or stray."""
     found = {}
-    for method in TARGETS:
-        expected = _rows_of(_surviving(method, [one for one in deliveries if one.method == method]))
-        present = _published(lake / "published", f"soak_{method}")
-        found[method] = (expected.total(), (expected - present).total(), (present - expected).total())
+    for feed in TARGETS:
+        sent = [one for one in deliveries if one.feed == feed and not one.is_bad]
+        expected = _rows_of(_surviving(feed, _new_data(sent, withdrawn)))
+        present = _published(lake / "published", f"soak_{feed}")
+        found[feed] = (expected.total(), (expected - present).total(), (present - expected).total())
     return found
 
 
 def _records(number: int, dice: Random) -> list[dict]:
+    """The first has a line with a parcel, so that every file has every level."""
     return [
         {
             "id": key,
@@ -62,7 +100,9 @@ def _records(number: int, dice: Random) -> list[dict]:
             "lines": [
                 {
                     "line": line,
-                    "parcels": [{"grams": dice.randrange(9000)} for _ in range(dice.randint(0, 2))],
+                    "parcels": [
+                        {"grams": dice.randrange(9000)} for _ in range(dice.randint(0 if position else 1, 2))
+                    ],
                 }
                 for line in range(dice.randint(0 if position else 1, 3))
             ],
@@ -71,20 +111,38 @@ def _records(number: int, dice: Random) -> list[dict]:
     ]
 
 
-def _surviving(method: str, deliveries: list[Delivery]) -> list[dict]:
-    ordered = sorted(deliveries, key=lambda one: (one.modified_at, one.path))
-    if method == "overwrite":
-        return ordered[-1].records
-    if method == "merge":
-        return list({record["id"]: record for one in ordered for record in one.records}.values())
-    return [record for one in {one.path: one for one in ordered}.values() for record in one.records]
+def _new_data(deliveries: list[Delivery], withdrawn: Collection[Delivery]) -> list[Delivery]:
+    """Oldest first, without repeats, withdrawn files and the versions that a file has outgrown."""
+    found = []
+    for _, versions in groupby(sorted(deliveries, key=lambda one: one.path), lambda one: one.path):
+        kept = _without_repeats([one for one in _without_repeats([*versions]) if one not in withdrawn])
+        found += [
+            one
+            for one, later in zip(kept, [*kept[1:], None], strict=False)
+            if not later or later.records[: len(one.records)] != one.records
+        ]
+    return sorted(found, key=lambda one: (one.business_date, one.modified_at))
 
 
-def _rows_of(records: list[dict]) -> Counter:
+def _without_repeats(versions: list[Delivery]) -> list[Delivery]:
+    return [next(same) for _, same in groupby(versions, lambda one: one.records)]
+
+
+def _surviving(feed: str, deliveries: list[Delivery]) -> list[tuple[Delivery, dict]]:
+    if feed == "merge":
+        return [*{record["id"]: (one, record) for one in deliveries for record in one.records}.values()]
+    newest = {
+        {"overwrite": None, "replace_day": one.business_date}.get(feed, one.path): one for one in deliveries
+    }
+    return [(one, record) for one in newest.values() for record in one.records]
+
+
+def _rows_of(records: list[tuple[Delivery, dict]]) -> Counter:
     """Each row as its own values after those of its ancestors."""
     rows: Counter = Counter()
-    for record in records:
-        rows[top := (record["id"], record["customer"]["delivery"])] += 1
+    for one, record in records:
+        top = (Path(one.path).name, one.business_date, record["customer"]["delivery"], record["id"])
+        rows[top] += 1
         for line in record["lines"]:
             rows[*top, line["line"]] += 1
             rows.update((*top, line["line"], parcel["grams"]) for parcel in line["parcels"])
@@ -92,15 +150,13 @@ def _rows_of(records: list[dict]) -> Counter:
 
 
 def _published(folder: Path, table: str) -> Counter:
+    """Nothing is cast, so a column that the contract has not typed differs in every row."""
     rows: Counter = Counter()
     by_id: dict[str | None, tuple] = {None: ()}
-    for suffix, columns in (
-        ("", ["id", "customer__delivery"]),
-        ("__lines", ["line"]),
-        ("__lines__parcels", ["grams"]),
-    ):
+    for suffix, column in LEVELS.values():
+        columns = [column] if suffix else ["_file_name", "_business_date", "customer__delivery", column]
         for row in pa.table(DeltaTable(folder / f"{table}{suffix}").scan()).to_pylist():
-            values = (*by_id.get(row.get("_parent_id"), ("orphan",)), *(int(row[name]) for name in columns))
+            values = (*by_id.get(row.get("_parent_id"), ("orphan",)), *(row[name] for name in columns))
             by_id[row["_row_id"]] = values
             rows[values] += 1
     return rows
