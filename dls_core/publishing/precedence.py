@@ -88,19 +88,20 @@ class Precedence:
             key=lambda claim: (claim.detected_at, claim.modified_at, claim.size_bytes, claim.file_key)
         )
         on_resend = self._declared.sourcefiles[versions[0].sourcefile].target.on_resend
-        # The latest version that was new data, and the latest other bytes, if those were withdrawn.
-        last = withdrawn = None
+        # The latest version that was new data, and the one that brought the bytes which the path held last.
+        # They differ after a withdrawal, which a touch must not take back.
+        last = held = None
         for claim in versions:
-            repeated = next((one for one in (last, withdrawn) if one and one.sha256 == claim.sha256), None)
+            repeated = next((one for one in (last, held) if one and one.sha256 == claim.sha256), None)
+            held = held if held and held.sha256 == claim.sha256 else claim
             if claim.state == ClaimState.WITHDRAWN:
-                withdrawn = withdrawn if repeated else claim
                 yield claim.file_key, Verdict(Effect.WITHDRAWN)
             elif repeated:
                 yield claim.file_key, Verdict(Effect.DUPLICATE, repeated)
             else:
                 if last and on_resend is not OnResend.APPEND and self._begins_with(claim, last):
                     yield last.file_key, Verdict(Effect.SUPERSEDED, claim)
-                last, withdrawn = claim, None
+                last = claim
                 yield claim.file_key, Verdict(Effect.COUNTS)
 
     def _allows_empty(self, claim: Claim) -> bool:
