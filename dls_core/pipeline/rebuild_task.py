@@ -91,6 +91,9 @@ def _rebuild(lake: Lake, key: str, stop: threading.Event) -> bool:
     # A restart since then has taken a withdrawal back.
     marked = skipped_files(lake, request.withdrawals)
     withdrawals = {key: one for key, one in request.withdrawals.items() if key in marked or one.purges}
+    if withdrawals.keys() != request.withdrawals.keys():
+        # A run that broke off may have carried it out in some of the tables.
+        request = request.model_copy(update={"replays": True})
     try:
         declared = Declarations.of(lake).target(request.target)
         fingerprint = declared.fingerprint

@@ -71,8 +71,9 @@ class Forecast:
             more = f" and {len(self.returning) - 3:,} more" if len(self.returning) > 3 else ""
             lines.append(f"Back in force: {', '.join(self.returning[:3])}{more}")
         if self.files_tried < self.files_replayed:
+            archived = counted(self.files_replayed, "archived file")
             lines.append(
-                f"The newest {self.files_tried:,} of {counted(self.files_replayed, 'archived file')} were tried. "
+                f"The newest {self.files_tried:,} of {archived} were tried. "
                 "If another does not fit, the table stays as it is and the file is named"
             )
         return lines

@@ -1,18 +1,26 @@
 """After a withdrawal each table is what it would be had the file never come."""
 
 import os
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import pytest
 
 from dls_core.actions.rebuild import plan_withdrawal
 from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, RESTART, WITHDRAW, plan_files
+from dls_core.actions.retrigger_sending import apply_plan
+from dls_core.pipeline import rebuild_task
+from dls_core.pipeline.consumer import Consumer
+from dls_core.pipeline.detection import Feeds
+from dls_core.publishing import delta_target
 from dls_core.publishing.rebuild_requests import ended_rebuilds
 from dls_core.trace.unresolved import unresolved_files
 from dls_core.verifying.verify import verify
-from tests.support.feeds import published_rows, register, work
+from tests.support.faults import Killed, impatient
+from tests.support.feeds import ADMIN, published_rows, register, work
 from tests.support.holds import again, deliver, table
-from tests.support.tables import act, rebuild
+from tests.support.tables import act, edit, rebuild
 
 TARGETS = [{}, {"method": "overwrite"}, {"method": "merge", "keys": ["id"]}, {"method": "replace_day"}]
 RIGHT = '[{"id": 1, "v": "a", "lines": [1]}, {"id": 2, "v": "a", "lines": [2]}]'
@@ -87,3 +95,59 @@ def test_a_withdrawal_that_cannot_be_carried_out_says_so_and_is_finished_by_the_
     rebuild(lake)
     work(lake)
     assert table(lake, "id") == [("1",)] and not again(lake, second).published_at
+
+
+def test_withdrawn_bytes_are_new_data_once_their_path_has_held_others(lake):
+    register(lake, target={"method": "overwrite"})
+    deliver(lake, "id\n1\n", "orders_now")
+    act(lake, WITHDRAW, deliver(lake, "id\n22\n", "orders_now"))
+    deliver(lake, "id\n1\n", "orders_now")
+    deliver(lake, "id\n22\n", "orders_now")
+    assert table(lake, "id") == [("22",)]
+
+
+def killed_before(monkeypatch, lake, owner, name, call=1):
+    real, calls = getattr(owner, name), count(1)
+
+    def doomed(*given, **options):
+        if next(calls) == call:
+            raise Killed(name)
+        return real(*given, **options)
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(owner, name, doomed)
+        work(lake)
+
+
+def ask(lake, kind, file):
+    apply_plan(lake, ADMIN, replace(plan_files(lake, kind, [file]), reason="It is wrong"))
+
+
+@pytest.mark.parametrize("publish_to", ["delta"], indirect=True)
+def test_a_restart_takes_back_a_withdrawal_that_has_changed_only_some_tables(lake, monkeypatch):
+    register(lake, file_type="json", target={"on_resend": "replace"})
+    deliver(lake, RIGHT, "orders_now")
+    wrong = deliver(lake, WRONG, "orders_now")
+    with_it = state(lake)
+    ask(lake, WITHDRAW, wrong)
+    # Two shadow tables and the child table are written by then.
+    killed_before(monkeypatch, lake, delta_target, "write_deltalake", call=4)
+    assert state(lake)[0] == with_it[0] and state(lake)[1] != with_it[1]
+
+    ask(lake, RESTART, wrong)
+    Consumer(lake, lambda _sent_at: lake.clock()).consume(
+        lambda: Feeds(lake.sourcefiles(), lake.settings()), 0
+    )
+    work(impatient(lake))
+    assert state(lake) == with_it and verify(lake).findings == []
+
+
+def test_a_withdrawal_that_is_under_way_follows_its_file_to_a_new_table(lake, monkeypatch):
+    register(lake)
+    deliver(lake, "id\n1\n")
+    ask(lake, WITHDRAW, deliver(lake, "id\n2\n"))
+    killed_before(monkeypatch, lake, rebuild_task, "work_for")
+    edit(lake, target={"table": "sales"})
+    work(lake)
+    assert (table(lake, "id"), table(lake, "id", name="sales")) == ([], [("1",)])
+    assert verify(lake).findings == []
