@@ -59,12 +59,16 @@ def described(edits: Sequence[TableEdit]) -> Iterator[str]:
 
 
 def table_edits(before: Declarations, after: Declarations, sourcefiles: Sequence[str]) -> list[TableEdit]:
-    """`sourcefiles` are those that the edit touches. Raises `InvalidInput` if an archived file would not fit."""
+    """`sourcefiles` are those that the edit touches. Raises `InvalidInput` for a file that would not fit."""
     edits, targets = (
         [],
         {one.target_key: one.named_target for key in sourcefiles if (one := after.last_declared(key))},
     )
-    for settings in targets.values():
+    claimed = (
+        after.lake.claims.read(columns=["sourcefile"])["sourcefile"].unique().to_pylist() if targets else []
+    )
+    with_rows = {one.target_key for key in claimed if (one := after.last_declared(key))}
+    for settings in (one for key, one in targets.items() if key in with_rows):
         new = after.target(settings)
         old = {
             key: before.target(one.named_target)

@@ -34,7 +34,7 @@ class FormatCheck:
         self._names = Names.of(feed.types) if feed.types else Names({})
         self._typed = dict(feed.types.keyed_fields()) if feed.types else {}
         keys = [(level.path, one.name) for level in parsed.levels for one in level.fields]
-        # A format that was declared after the file was read is the answer to its hold, or corrects its reading.
+        # A format that was declared after the file was read answers its hold, or corrects its reading.
         self.answered = {
             key: declared
             for reading in past.readings
@@ -54,7 +54,8 @@ class FormatCheck:
             declared = self._declared(key)
             if key in kept and kept[key].declared == declared and (decision.doubt or kept[key].format):
                 self.decisions[key] = replace(decision, format=kept[key].format, doubt=None)
-            elif any(
+            # Other deliveries, most of them later, cannot overrule what a published file itself proves.
+            elif (past.published_at and decision.shown and not declared) or any(
                 (subject, declared) in settled
                 for subject in (self._in_contract(key), "decimal", "date_format")
             ):

@@ -140,7 +140,7 @@ def _why_fewer_rows(verdict: Verdict, result: TableResult) -> str | None:
     return {
         Effect.DUPLICATE: "Duplicate: this path held the same bytes last time, so they are no new data.",
         Effect.SUPERSEDED: f"A newer delivery was already published: {other}.",
-        Effect.EMPTY: "The file has no rows, so the table was kept. Set allow_empty to let it empty the table.",
+        Effect.EMPTY: "The file has no rows, so it replaced nothing. Set allow_empty to let it.",
     }.get(verdict.effect)
 
 

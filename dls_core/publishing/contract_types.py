@@ -47,7 +47,7 @@ class ContractTypes:
         return found.data_type, None if found.data_type is DataType.VARCHAR else found.format
 
     def stale_columns(self, shape: TableShape, arriving: Collection[FieldId]) -> list[Column]:
-        """Those of another type. One that the contract lacks is text, but counts only when it is `arriving`."""
+        """Those of another type. One that the contract lacks is text, and counts only if `arriving`."""
         governed = (one for one in shape.columns if self.find(one.field) or one.field in arriving)
         return [one for one in governed if not _is_stored_as(one.type, self.type_of(one.field))]
 

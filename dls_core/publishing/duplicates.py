@@ -61,8 +61,8 @@ def check_no_duplicate(
         twins = {one.file_key: one for one in alike if _is_twin(claim, one, file.sourcefile.date_in_name)}
         if found := twins.keys() & own.keys() or files_present(target, shapes, twins):
             message = (
-                f"The file has the same rows as {twins[min(found)].landing_path}, which is published. Skip it "
-                "if it is a copy. Otherwise publish it anyway, or set the target's on_duplicate to publish."
+                f"The file has the same rows as {twins[min(found)].landing_path}, which is published. "
+                "Skip it if it is a copy. Otherwise publish it anyway, or set on_duplicate to publish."
             )
             raise PublishError(Cause.DUPLICATE, held_error([Hold(Cause.DUPLICATE, message)]))
 

@@ -34,7 +34,8 @@ _STATES = """
         from found left join outcomes using (file_key) left join first_starts using (file_key)
     )
     select file_key, file_name, size_bytes, detected_at, landing_url, raw_url, trusted_url, started_at,
-        started_at + to_seconds($kept) as expires_at, coalesce(expires_at < $now, false) and not withdrawn as expired,
+        started_at + to_seconds($kept) as expires_at,
+        coalesce(expires_at < $now, false) and not withdrawn as expired,
         withdrawn, list_contains($purged, file_key) as purged,
         published, not published and coalesce(any_skipped, false) as skipped,
         coalesce(any_blocked, false) as blocked, coalesce(any_held, false) as held, target_table,

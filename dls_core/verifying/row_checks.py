@@ -57,10 +57,10 @@ def check_ids(
                     key,
                     table,
                     rows,
-                    f"of this file, which {_why_not(claims.get(key))}" if key else "of no file",
+                    f"of this file, which {_why_not(claims.get(key))}" if key else "that no worker published",
                 )
             elif ids < rows:
-                yield _finding(key, table, rows - ids, "of this file twice")
+                yield _finding(key, table, rows - ids, "of this file doubled")
             if key in expected and not table.shape.parent_level:
                 top_rows[key] += ids
         if parent := by_level.get(table.shape.parent_level or ""):
@@ -75,7 +75,8 @@ def check_ids(
         ]
         if named:
             repeated = f"""select {FILE_KEY}, count(*) from (from {table.name}
-                           qualify count(distinct {ROW_ID}) over (partition by {", ".join(named)}) > 1) group by 1"""
+                           qualify count(distinct {ROW_ID}) over (partition by {", ".join(named)}) > 1)
+                           group by 1"""
             for key, rows in ledger.rows(repeated):
                 yield _finding(key, table, rows, "of this file whose merge key is not unique")
     for key, records in expected.items() if counts and not keys else ():
@@ -106,7 +107,8 @@ def compare_values(
         else:
             yield Finding(
                 None,
-                f"The column {field.name} of the table {shape.name} is {kind}, and should be {field.type}. {REBUILD}",
+                f"The column {field.name} of the table {shape.name} is {kind}, and should be {field.type}. "
+                + REBUILD,
             )
     schema = pa.schema(fields)
     due = copy_table(ledger, "replayed", shape, schema, shadow.read(built) if built else ())
@@ -130,7 +132,8 @@ def compare_values(
         for name in names
     ]
     changed = f"""select {FILE_KEY}, count(*), {", ".join(f"bool_or({test})" for test in differs)}
-                  from {found.name} a join replayed b using ({both}) where {" or ".join(f"({test})" for test in differs)} group by 1"""
+                  from {found.name} a join replayed b using ({both})
+                  where {" or ".join(f"({test})" for test in differs)} group by 1"""
     for key, rows, *flags in ledger.rows(changed) if names else ():
         wrong = [name for name, flag in zip(names, flags, strict=True) if flag]
         listed = ", ".join(wrong[:_MOST_COLUMNS_NAMED]) + ", …" * (len(wrong) > _MOST_COLUMNS_NAMED)
@@ -144,4 +147,4 @@ def _finding(key: str | None, table: CopiedTable, rows: int, what: str) -> Findi
 def _why_not(claim: Claim | None) -> str:
     if claim is None:
         return "was never published to it"
-    return "is withdrawn" if claim.state == ClaimState.WITHDRAWN else "should have been replaced"
+    return "is withdrawn" if claim.state == ClaimState.WITHDRAWN else "a newer delivery has replaced"

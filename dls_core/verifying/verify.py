@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from dls_core.lake.archive import DAMAGED_COPY
 from dls_core.lake.lake import Lake
 from dls_core.pipeline.passed_over import passed_over
 from dls_core.verifying.deliveries import check_bytes, check_trace, count_undetected, read_deliveries
@@ -32,8 +33,9 @@ def verify(
         unchecked = 0
         for settings in targets.values():
             with lake.store.scratch() as own:
+                # A damaged archive has its finding already.
                 check = TargetCheck(lake, ledger, settings, own, quick=quick)
-                findings += check.run(advance)
+                findings += [one for one in check.run(advance) if DAMAGED_COPY not in one.problem]
             unchecked += check.unchecked_files
             advance()
         advance(total)

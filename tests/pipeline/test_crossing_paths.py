@@ -13,7 +13,7 @@ from dls_core.lake.messages import Command
 from dls_core.lake.sqlite_queue import SqliteQueue
 from dls_core.pipeline import publish_step
 from dls_core.pipeline.worker import Worker
-from dls_core.publishing import delta_target, publisher, shared_tables
+from dls_core.publishing import delta_target, publisher
 from dls_core.verifying.verify import verify
 from tests.support.contracts import contract_json
 from tests.support.faults import Killed, impatient
@@ -46,14 +46,16 @@ def second_table_fails(error):
     real, written = delta_target.write_deltalake, []
 
     def write(*arguments, **options):
-        if written:
+        is_target = "/published/" in getattr(arguments[0], "table_uri", arguments[0])
+        written.extend([arguments[0]] * is_target)
+        if is_target and len(written) == 2:
             raise error
-        written.append(real(*arguments, **options))
+        real(*arguments, **options)
 
     with pytest.MonkeyPatch.context() as patch, suppress(Killed):
         patch.setattr(delta_target, "write_deltalake", write)
         yield
-    assert written
+    assert len(written) >= 2
 
 
 def test_the_first_content_comes_again_while_its_replacement_is_half_written(lake):
@@ -97,15 +99,15 @@ def test_a_skip_between_the_start_of_a_publish_and_its_retry_ends_every_operatio
     assert [one.status for one in operations(lake)] == ["skipped", "skipped"]
 
 
-def test_a_file_that_failed_half_written_is_a_finding_and_cannot_be_skipped(lake):
+def test_a_file_that_failed_half_written_leaves_no_row_and_can_be_skipped(lake):
     register(lake, file_type="json")
     deliver(lake, 1, "x")
     with second_table_fails(ValueError):
         work(lake)
-    assert ["not traced as published" in one.problem for one in verify(lake).findings] == [True]
+    assert (tags(lake), verify(lake).findings) == ([], [])
     send(lake, Command.SKIP, "orders_a")
     work(lake)
-    assert {one.status for one in operations(lake)} == {"failed"}
+    assert {one.status for one in operations(lake)} == {"skipped"}
     send(lake, Command.RESTART, "orders_a")
     work(lake)
     assert (tags(lake), verify(lake).findings) == (["x"], [])
@@ -156,7 +158,7 @@ def test_a_lasting_fault_of_ours_keeps_its_message(lake, monkeypatch):
     def refuse(*_):
         raise NotAllowed("The contract server refused the token.")
 
-    monkeypatch.setattr(shared_tables, "registry_for", refuse)
+    monkeypatch.setattr(publisher, "open_target", refuse)
     register(lake)
     drop(lake, "shop/orders_a", "n\n1\n")
     work(lake)

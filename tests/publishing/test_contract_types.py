@@ -66,7 +66,7 @@ def test_a_value_that_does_not_fit_names_field_row_and_type_and_writes_no_table(
     assert all(part in said for part in ('"n"', "$.lines[]", "row 2", "Integer")) and "9.75" not in said
 
 
-def test_a_new_or_wider_contract_converts_the_table_at_the_next_publish(lake):
+def test_a_new_or_wider_contract_types_the_rows_that_are_published(lake):
     register(lake)
     deliver(lake, "a", "n,on\n1,14/03/2026\n2,01/02/2026\n")
     deliver(lake, "b", "n,on\n3,03/15/2026\n4,01/02/2026\n")
@@ -155,7 +155,7 @@ def test_a_generated_contract_publishes_every_delivery_it_came_from(
 
 def publish_with_generated_contract(folder, publish_to, file_type, contents):
     lake = publish_to(new_lake(folder / "lake"))
-    sourcefile = register(lake, file_type=file_type, profile=False)
+    sourcefile = register(lake, file_type=file_type, profile=False, target={"on_duplicate": "publish"})
     profiles = []
     for content in contents:
         (folder / "file").write_text(content)

@@ -49,8 +49,8 @@ def test_other_content_at_a_published_path_fails_and_names_the_option(lake):
     ("settings", "expected"),
     [
         ({"target": {"on_resend": "replace"}}, ["1"]),
-        ({"target": {"on_resend": "append"}}, ["1", "2"]),
-        ({"pattern": "shop/orders_a"}, ["1", "2"]),
+        ({"target": {"on_resend": "append"}}, ["1", "1", "2"]),
+        ({"pattern": "shop/orders_a"}, ["1", "1", "2"]),
     ],
 )
 def test_on_resend_decides(lake, settings, expected):
@@ -65,7 +65,9 @@ def test_overwrite_holds_the_newest_delivery_and_only_its_columns(lake):
     deliver(lake, "a", 1, '{"id": 1, "old": 1, "lines": [1]}')
     deliver(lake, "c", 3, '{"id": 3}')
     deliver(lake, "b", 2, '{"id": 2, "lines": [2]}')
-    assert [row.keys() for row in published_rows(lake)] == [{"id", "_file_key", "_row_id"}]
+    assert [row.keys() for row in published_rows(lake)] == [
+        {"id", "_file_key", "_row_id", "_file_name", "_business_date"}
+    ]
     assert (column(lake), published_rows(lake, "shop_orders__lines"), errors(lake)) == (["3"], [], {})
 
 

@@ -23,7 +23,7 @@ from tests.support.worker import errors, operations, send
 
 def data(lake, table="shop_orders"):
     rows = sorted(published_rows(lake, table), key=lambda row: int(row["_row_id"].rpartition(":")[2]))
-    system = ("_file_key", "_row_id", "_parent_id")
+    system = ("_file_key", "_row_id", "_parent_id", "_file_name", "_business_date")
     return [{k: v for k, v in row.items() if k not in system and v is not None} for row in rows]
 
 

@@ -16,6 +16,7 @@ from dls_core.pipeline.worker import Worker
 from dls_core.verifying.verify import verify
 from tests.support.contracts import contract_json
 from tests.support.feeds import STEWARD, drop, published_rows, register, work
+from tests.support.tables import rebuild
 from tests.support.worker import reached, send
 
 TOP, CHILD = "shop_orders", "shop_orders__lines"
@@ -113,10 +114,57 @@ def test_an_older_deliverys_row_that_should_have_gone_is_found(lake, method, wor
     assert any(path == "shop/orders_old" and words in problem for path, problem in problems(lake))
 
 
+def rewrite(lake, table, change):
+    rows = change(DeltaTable(lake.published(table).url).to_pyarrow_table())
+    write_deltalake(lake.published(table).url, rows, mode="overwrite", schema_mode="overwrite")
+
+
+def changed(lake, table, predicate, **values):
+    DeltaTable(lake.published(table).url).update(values, predicate=predicate)
+
+
+DAMAGE = {
+    "a value": lambda lake: changed(lake, CHILD, "sku = 'new3'", sku="'other'"),
+    "a key": lambda lake: changed(lake, TOP, "id = '3'", id="'4'"),
+    "a null": lambda lake: changed(lake, TOP, "id = '3'", id="null"),
+    "a lost column": lambda lake: rewrite(lake, CHILD, lambda rows: rows.drop_columns(["sku"])),
+    "a row id": lambda lake: changed(lake, CHILD, "sku = 'new3'", _row_id="'invented'"),
+    "another parent": lambda lake: changed(lake, CHILD, "sku = 'new3'", _parent_id="concat(_file_key, ':0')"),
+}
+
+
+@every_method
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_changed_table_names_the_file_and_a_rebuild_mends_it(lake, method, damage):
+    fill(lake, method)
+    DAMAGE[damage](lake)
+    assert "shop/orders_new" in {path for path, _ in problems(lake)}
+    rebuild(lake)
+    assert problems(lake) == []
+
+
+def test_the_quick_form_counts_rows_and_reads_no_archived_file(lake):
+    fill(lake, "append")
+    lake.store.delete("raw")
+    assert verify(lake, quick=True).findings == []
+    delete(lake, TOP, "id = '3'")
+    assert any("2 records, and its table has 1" in one.problem for one in verify(lake, quick=True).findings)
+
+
+def test_a_dead_letter_does_not_hide_a_lost_file(lake):
+    lake.queue.send(["hello"])
+    work(lake)
+    register(lake, file_type="json")
+    deliver(lake, "new", 1, [1])
+    LandingWatch(lake, 0, 0).take_all(Feeds(lake.sourcefiles(), lake.settings()))
+    lake.queue.acknowledge(lake.queue.receive(10))
+    assert "no message on the queue" in only_problem(lake)
+
+
 def test_a_table_that_cannot_be_read_is_a_finding(lake):
     fill(lake, "append")
     next(Path(lake.published(TOP).url).glob("*.parquet")).unlink()
-    assert "cannot be used" in only_problem(lake, None)
+    assert "dls rebuild shop_orders" in only_problem(lake, None)
 
 
 @every_method
