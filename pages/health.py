@@ -7,6 +7,8 @@ from dls_core.ui.errors import errors_shown
 from dls_core.ui.health.action_log import draw_action_log
 from dls_core.ui.health.health_board import draw_dead_letters, draw_health_board, draw_workers
 from dls_core.ui.health.unresolved_files import draw_unresolved_files
+from dls_core.ui.open_dialog import draw_open_dialog
+from dls_core.ui.rebuilds import draw_rebuilds
 from dls_core.ui.visit import current_visit, shared_lake
 
 # The board needs no settings, so it shows even when the catalog cannot be read.
@@ -15,6 +17,9 @@ draw_health_board(health)
 visit = current_visit()
 if len(visit.lake.store.folders("published")) > TARGETS_CHECKED_UNASKED:
     st.toggle("Check every target table, which is slow", key="every_target")
+
+with st.container(), errors_shown():
+    draw_rebuilds(visit)
 
 if health.dead_letters.state is State.DEGRADED:
     with errors_shown():
@@ -28,3 +33,4 @@ for heading, draw in (
     st.header(heading, anchor=False)
     with errors_shown():
         draw(visit)
+draw_open_dialog()

@@ -4,6 +4,7 @@ import streamlit as st
 
 from dls_core.trace.publishes import PublishFilters, publish_choices, publish_metrics
 from dls_core.ui.navigation import link_to
+from dls_core.ui.open_dialog import draw_open_dialog
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.text import as_markdown
 from dls_core.ui.time_window import current_window
@@ -30,18 +31,20 @@ if not metrics.total:
     link_to("trace", "Open DLS Trace")
     st.stop()
 
+skipped = ":gray[:material/skip_next:] Skipped"
+notes = {skipped: "With the operations of withdrawn files."}
 figures = (
     ("Total events", metrics.total),
     (f":green[:material/check_circle:] {as_markdown(visit.zones.published)}", metrics.published),
     (":red[:material/error:] Failed", metrics.failed),
     (":blue[:material/schedule:] In progress", metrics.in_progress),
-    (":gray[:material/skip_next:] Skipped", metrics.skipped),
+    (skipped, metrics.skipped),
     ("Rows inserted", metrics.rows_inserted),
     ("Unique files", metrics.unique_files),
 )
 with st.container(border=True, horizontal=True, horizontal_alignment="distribute", key="publish_metrics"):
     for label, figure in figures:
-        st.metric(label, f"{figure:,}", width="content")
+        st.metric(label, f"{figure:,}", width="content", help=notes.get(label))
 
 # Each part has a container of its own, so that one that grows does not redraw the widgets below it.
 with st.container():
@@ -62,4 +65,5 @@ with st.container():
     if selected:
         draw_selection(visit, selected)
     else:
-        st.caption("Select rows to see their files, and to publish them again or skip them.")
+        st.caption("Select rows to see their files, and to publish them again, skip, withdraw or purge them.")
+draw_open_dialog()

@@ -5,6 +5,7 @@ from zoneinfo import available_timezones
 import streamlit as st
 
 from dls_core.actions.catalog import save_settings, stored_version
+from dls_core.actions.edits import NeedsRebuild
 from dls_core.actions.mistakes import Mistakes, validated
 from dls_core.lake.catalog import Kind
 from dls_core.lake.environment import read_environment
@@ -13,6 +14,8 @@ from dls_core.lake.settings import Settings, ZoneNames
 from dls_core.ui.api_tokens import draw_api_tokens
 from dls_core.ui.errors import show_mistakes
 from dls_core.ui.notices import rerun_with_notice
+from dls_core.ui.open_dialog import draw_open_dialog
+from dls_core.ui.settings_confirmation import confirm_settings
 from dls_core.ui.text import as_markdown
 from dls_core.ui.visit import current_visit
 
@@ -68,7 +71,11 @@ with st.form("settings", border=False, width=900):
 if saving:
     values = {"zone_names": zone_names, "timezone": timezone, "keep_data_in_trusted_for_days": days}
     try:
-        save_settings(visit.lake, visit.actor, validated(Settings, values), based_on)
+        settings = validated(Settings, stored.model_dump() | values)
+        with st.spinner("Saving"):
+            save_settings(visit.lake, visit.actor, settings, based_on)
+    except NeedsRebuild as needed:
+        confirm_settings(visit, settings, based_on, needed.edits)
     except Mistakes as wrong:
         labels = {
             "zone_names": "Zone names",
@@ -80,3 +87,4 @@ if saving:
         rerun_with_notice("The settings are saved.")
 
 draw_api_tokens(visit)
+draw_open_dialog()

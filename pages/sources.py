@@ -3,6 +3,8 @@
 import streamlit as st
 
 from dls_core.ui.errors import errors_shown
+from dls_core.ui.open_dialog import draw_open_dialog
+from dls_core.ui.rebuilds import draw_rebuilds
 from dls_core.ui.sources.own_file import draw_sent_file
 from dls_core.ui.sources.sourcefile_form import draw_open_form
 from dls_core.ui.sources.sourcefile_list import draw_sourcefiles
@@ -12,8 +14,11 @@ from dls_core.ui.visit import current_visit
 visit = current_visit()
 with st.container(), errors_shown():
     draw_sent_file(visit)
+with st.container(), errors_shown():
+    draw_rebuilds(visit)
 with errors_shown():
     draw_sourcefiles(visit)
 with errors_shown():
     draw_unmatched_files(visit)
 draw_open_form(visit)
+draw_open_dialog()

@@ -5,7 +5,7 @@ import streamlit as st
 from dls_core.lake.access import Permission
 from dls_core.trace.arrivals import arrivals
 from dls_core.trace.files import count_files, filter_choices
-from dls_core.trace.funnel import count_skipped, funnel
+from dls_core.trace.funnel import funnel
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.time_window import current_window
 from dls_core.ui.tracing.admin_console import draw_admin_console
@@ -28,8 +28,7 @@ scope = source_filter(choices.sourcefiles)
 
 # Each part has a container of its own, so that one that grows does not redraw the widgets below it.
 with st.container():
-    found = funnel(lake, window, scope)
-    draw_funnel(found, count_skipped(lake, window, scope))
+    draw_funnel(funnel(lake, window, scope))
     if (arrived := arrivals(lake, window, scope)).bars:
         draw_arrivals(visit, window, arrived)
 

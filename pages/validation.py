@@ -20,7 +20,7 @@ when = "today" if day == today else f"on {day}"
 
 choices = st.container()
 with st.container():
-    draw_receipt()
+    draw_receipt(visit)
 with choices:
     with st.spinner("Comparing profiles with contracts"):
         whole_lake = validate_day(visit.lake, day)

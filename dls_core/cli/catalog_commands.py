@@ -8,6 +8,7 @@ import typer
 from dls_core.cli.options import JsonOption, LakeOption
 from dls_core.cli.output import print_json, print_table, say
 from dls_core.cli.user import command_line_user
+from dls_core.errors import InvalidInput
 
 commands = typer.Typer()
 
@@ -17,12 +18,23 @@ def apply(
     file: Annotated[Path, typer.Argument(help="A YAML file, such as `dls export` prints.")],
     lake: LakeOption = None,
     as_json: JsonOption = False,
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="Also make changes that rebuild tables that have rows.")
+    ] = False,
 ) -> None:
     """Add or update what a YAML file declares, such as source files and monitors: all of it, or none."""
     from dls_core.actions.catalog_file import apply_file
+    from dls_core.actions.edits import NeedsRebuild, described
     from dls_core.lake.lake import open_lake
 
-    applied = apply_file(open_lake(lake), command_line_user(), file)
+    opened, actor = open_lake(lake), command_line_user()
+    try:
+        applied = apply_file(opened, actor, file)
+    except NeedsRebuild as needed:
+        if not rebuild:
+            raise InvalidInput(f"{needed}\nNothing changed. Add --rebuild to go ahead.") from None
+        applied = apply_file(opened, actor, file, rebuild=True)
+        say("\n".join(["A worker rebuilds these tables:", *described(needed.edits)]))
     written = [
         {"kind": entry.kind, "name": entry.name, "version": entry.version} for entry in applied.written
     ]

@@ -94,9 +94,14 @@ def put(
     """Register a contract, in place of the one that the source file has."""
     from dls_core.actions.contracts import write_contract
     from dls_core.lake.lake import open_lake
+    from dls_core.trace.rebuilds import latest_rebuild
 
-    contract = _read(file, object_name)
-    reply = write_contract(open_lake(lake), command_line_user(), system, sourcefile, contract, append=append)
+    contract, opened = _read(file, object_name), open_lake(lake)
+    targets = [
+        one.target_key for one in opened.sourcefiles() if (one.system, one.name) == (system, sourcefile)
+    ]
+    earlier = {one.id for key in targets if (one := latest_rebuild(opened, key))}
+    reply = write_contract(opened, command_line_user(), system, sourcefile, contract, append=append)
     answer = _answer(reply.body)
     if not reply.ok:
         raise DlsError(
@@ -106,6 +111,9 @@ def put(
         print_json(answer)
     version = f" as version {answer['version']}" if "version" in answer else ""
     say(f"The contract of {system}/{sourcefile} is registered{version}.")
+    for key in targets:
+        if (rebuild := latest_rebuild(opened, key)) and rebuild.id not in earlier:
+            say(f"The table {key} is being rebuilt with these types. A worker does it.")
 
 
 @commands.command()

@@ -13,3 +13,5 @@ LakeOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+YesOption = Annotated[bool, typer.Option("--yes", help="Do it without asking.")]
+ReasonOption = Annotated[str, typer.Option("--reason", help="Why, for the action log.")]

@@ -2,10 +2,12 @@
 
 import json
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, time
 
+import typer
 from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -35,6 +37,23 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, to_
 
 def say(message: str) -> None:
     Console(stderr=True).print(_plain(message), soft_wrap=True)
+
+
+def say_forecast(lines: Iterable[str]) -> None:
+    for line in lines:
+        say(f"  {line}.")
+
+
+def confirmed(question: str) -> bool:
+    """False where there is no terminal to ask at."""
+    return sys.stdin.isatty() and typer.confirm(question, err=True)
+
+
+def confirmed_by_typing(word: str, warning: str) -> bool:
+    if not sys.stdin.isatty():
+        return False
+    typed: str = typer.prompt(f"{warning} Type {word} to go on", "", show_default=False, err=True)
+    return typed.strip().lower() == word
 
 
 @contextmanager

@@ -1,13 +1,20 @@
-"""Sending files through again. Every kind of re-trigger takes the same options."""
+"""Sending files through again, or taking them out. Every kind of action takes the same options."""
 
-import sys
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
-from dls_core.cli.options import JsonOption, LakeOption
-from dls_core.cli.output import print_json, print_table, progress_bar, say
+from dls_core.cli.options import JsonOption, LakeOption, ReasonOption, YesOption
+from dls_core.cli.output import (
+    confirmed,
+    confirmed_by_typing,
+    print_json,
+    print_table,
+    progress_bar,
+    say,
+    say_forecast,
+)
 from dls_core.cli.trace_options import (
     FileKeyOption,
     FromOption,
@@ -21,10 +28,11 @@ from dls_core.cli.trace_options import (
     lake_and_window,
 )
 from dls_core.cli.user import command_line_user
-from dls_core.errors import Unavailable
+from dls_core.errors import InvalidInput, Unavailable
 
 if TYPE_CHECKING:
     from dls_core.actions.retrigger import Plan
+    from dls_core.lake.lake import Lake
     from dls_core.lake.settings import ZoneNames
 
 commands = typer.Typer()
@@ -32,9 +40,11 @@ commands = typer.Typer()
 _LISTED = 20
 
 
+@commands.command("purge", help="Withdraw files, and destroy every copy of their values. Needs --reason.")
+@commands.command("withdraw", help="Take published files out of their tables. Needs --reason.")
 @commands.command("publish-anyway", help="Publish files that are held or blocked. Needs --reason.")
 @commands.command("skip", help="Mark unpublished files as handled, without publishing them.")
-@commands.command("restart", help="Publish files again from Trusted, also those that were skipped.")
+@commands.command("restart", help="Publish files again from Trusted, also skipped and withdrawn ones.")
 @commands.command("recover", help="Send each unpublished file on from the latest zone that still holds it.")
 @commands.command("load-trusted", help="Send files from Raw Archive to Trusted again, and onward.")
 @commands.command("load-raw", help="Send files from Landing to Raw Archive again, and onward.")
@@ -50,25 +60,36 @@ def retrigger(
     last_seen_on: LastSeenOption = None,
     location: LakeOption = None,
     as_json: JsonOption = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Do it without asking.")] = False,
-    reason: Annotated[str, typer.Option(help="Why, for the action log.")] = "",
+    yes: YesOption = False,
+    reason: ReasonOption = "",
 ) -> None:
-    from dls_core.actions.retrigger import KINDS, plan_filtered
+    from dls_core.actions.retrigger import KINDS, PURGE, WITHDRAW, plan_filtered
     from dls_core.actions.retrigger_sending import Result, apply_plan
 
     kind = KINDS[str(context.info_name).replace("-", "_")]
-    lake, window = lake_and_window(location, start, end, last)
+    takes_out = kind in (WITHDRAW, PURGE)
+    if takes_out and not reason.strip():
+        raise InvalidInput(f"{kind.title} needs a reason, for the action log. Give one with --reason.")
+    verb = kind.name if takes_out else "send"
+    lake, window = lake_and_window(location, start, end, last, file_key)
     filters = chosen_filters(lake, system, sourcefile, search, file_key, last_seen_on)
     with progress_bar("Reading the trace"):
         plan = replace(plan_filtered(lake, kind, window, filters), reason=reason)
-    _show(plan, lake.settings().zone_names, list_files=not yes)
-    if plan.triggers and (yes or _confirmed()):
+    names = lake.settings().zone_names
+    _show(plan, names, verb, list_files=not yes)
+    if plan.triggers and takes_out:
+        _show_tables(lake, plan)
+    if plan.triggers and kind is PURGE:
+        say(f"A purge changes nothing in {names.landing}. Delete these yourself:")
+        for url in dict.fromkeys(trigger.url for trigger in plan.triggers):
+            say(f"  {url}")
+    if plan.triggers and (yes or _confirmed(verb, typed=kind is PURGE)):
         with progress_bar("Queueing batches") as progress:
             result = apply_plan(lake, command_line_user(), plan, progress)
-        say(result.summary)
+        say(result.summary + (" A worker does the rest." if takes_out else ""))
     else:
         result = Result(plan.selected, 0, 0, len(plan.left_out), 0)
-        say("Nothing was changed." + (" Add --yes to send them." if plan.triggers else ""))
+        say("Nothing was changed." + (f" Add --yes to {verb} them." if plan.triggers else ""))
     if as_json:
         print_json({name: value for name, value in vars(result).items() if name != "error"})
     if result.failed:
@@ -76,11 +97,12 @@ def retrigger(
         raise Unavailable(f"{cause} Run the command again; no row is published twice.")
 
 
-def _show(plan: "Plan", names: "ZoneNames", *, list_files: bool) -> None:
-    say(f"{plan.kind.label(names)} ({plan.kind.route(names)}). Files to send: {len(plan.triggers):,}.")
+def _show(plan: "Plan", names: "ZoneNames", verb: str, *, list_files: bool) -> None:
+    say(f"{plan.kind.label(names)} ({plan.kind.route(names)}). Files to {verb}: {len(plan.triggers):,}.")
     if list_files and plan.triggers:
+        headers = ("File key", "File name", "Route")[: 3 if verb == "send" else 2]
         sent = [(file.file_key, file.file_name, file.kind.route(names)) for file in plan.triggers[:_LISTED]]
-        print_table(("File key", "File name", "Route"), sent, to_stderr=True)
+        print_table(headers, [row[: len(headers)] for row in sent], to_stderr=True)
         _say_rest(len(plan.triggers))
     if skipped := plan.staying_skipped:
         say(f"Skipped, and so not published until they are restarted: {len(skipped):,}.")
@@ -93,10 +115,22 @@ def _show(plan: "Plan", names: "ZoneNames", *, list_files: bool) -> None:
         _say_rest(len(plan.left_out))
 
 
+def _show_tables(lake: "Lake", plan: "Plan") -> None:
+    from dls_core.actions.rebuild import plan_withdrawal
+
+    with progress_bar("Working out what changes"):
+        forecasts = plan_withdrawal(lake, [trigger.file_key for trigger in plan.triggers])
+    lines = [line for forecast in forecasts for line in forecast.lines]
+    say("Tables:" if lines else "No table changes.")
+    say_forecast(lines)
+
+
 def _say_rest(total: int) -> None:
     if total > _LISTED:
         say(f"… and {total - _LISTED:,} more. `dls files` with the same options lists them all.")
 
 
-def _confirmed() -> bool:
-    return sys.stdin.isatty() and typer.confirm("Send them?", err=True)
+def _confirmed(verb: str, *, typed: bool) -> bool:
+    if typed:
+        return confirmed_by_typing(verb, "This cannot be undone.")
+    return confirmed(f"{verb.capitalize()} them?")

@@ -51,7 +51,7 @@ def show_funnel(
     """Count the files that were expected, and those that reached each zone."""
     from dls_core.trace.funnel import funnel
 
-    lake, window = lake_and_window(location, start, end, last)
+    lake, window = lake_and_window(location, start, end, last, file_key)
     with progress_bar(_READING):
         found = funnel(lake, window, chosen_filters(lake, system, sourcefile, search, file_key, last_seen_on))
     if as_json:
@@ -75,6 +75,8 @@ def show_funnel(
         say("Nothing was due and nothing arrived.")
     if found.on_their_way:
         say(f"Still on their way: {found.on_their_way:,}.")
+    if found.withdrawn or found.skipped:
+        say(f"Withdrawn: {found.withdrawn:,}. Skipped on purpose: {found.skipped:,}.")
     if found.short:
         say(f"Source files that are short: {len(found.short):,}. `dls checklist` lists them.")
 
@@ -95,7 +97,7 @@ def show_files(
     """List the files of a window, newest first."""
     from dls_core.trace.files import all_files
 
-    lake, window = lake_and_window(location, start, end, last)
+    lake, window = lake_and_window(location, start, end, last, file_key)
     filters = chosen_filters(lake, system, sourcefile, search, file_key, last_seen_on)
     with progress_bar(_READING):
         files = all_files(lake, window, filters, _FILE_KEYS).to_pylist()

@@ -28,20 +28,41 @@ SourcefileOption = Annotated[
 SearchOption = Annotated[
     str, typer.Option("--search", help="Part of a source file, file key, file name or landing URL.")
 ]
-FileKeyOption = Annotated[list[str] | None, typer.Option("--file-key", help="Repeat it for several.")]
+FileKeyOption = Annotated[
+    list[str] | None,
+    typer.Option("--file-key", help="Of any age, unless a window is given. Repeat it for several."),
+]
 LastSeenOption = Annotated[
     list[Step] | None, typer.Option("--last-seen-on", case_sensitive=False, help="The furthest step reached.")
 ]
 
 
 def lake_and_window(
-    location: str | None, start: str | None, end: str | None, last: str | None
+    location: str | None,
+    start: str | None,
+    end: str | None,
+    last: str | None,
+    file_keys: list[str] | None = None,
 ) -> tuple["Lake", "Window"]:
+    """The default window gives way to the days of `file_keys`, if it misses any of those files."""
     from dls_core.lake.lake import open_lake
-    from dls_core.trace.window import parse_window
+    from dls_core.trace.files import find_file
+    from dls_core.trace.window import calendar_days, parse_window
 
     lake = open_lake(location)
-    return lake, parse_window(start, end, last, lake.clock(), lake.settings().tz)
+    tz = lake.settings().tz
+    window = parse_window(start, end, last, lake.clock(), tz)
+    if start or end or last:
+        return lake, window
+    times = []
+    for key in file_keys or ():
+        if file := find_file(lake, key) or find_file(lake, key.lower()):
+            times.append(file.detected_at)
+        else:
+            say(f"No file of any age has the key {key}.")
+    if all(window.start <= time < window.end for time in times):
+        return lake, window
+    return lake, calendar_days(min(times).astimezone(tz).date(), max(times).astimezone(tz).date(), tz)
 
 
 def chosen_filters(

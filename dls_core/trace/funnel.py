@@ -1,8 +1,10 @@
 """Of the files we expected, how many reached each zone?"""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
+from typing import NamedTuple
 
 import pyarrow.compute as pc
 
@@ -35,10 +37,12 @@ class Box:
     label: str
     count: int
     verdict: Verdict
-    # How many fewer than the box before, apart from those on their way here.
+    # How many fewer than the box before, apart from those on their way here or left out on purpose.
     missing: int = 0
     # Where the files that left the zone before and did not get here were last seen.
     stopped_on: tuple[Step, ...] = ()
+    # Withdrawn or skipped files that reached the zone before, and are not here.
+    left_out: int = 0
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,8 @@ class Funnel:
     short: list[Task]
     # Expected files that came before the window, in time for their `due_by`.
     early: int = 0
+    withdrawn: int = 0
+    skipped: int = 0
 
     @property
     def idle(self) -> bool:
@@ -61,6 +67,15 @@ class Funnel:
         return self.boxes[-1].verdict is Verdict.EMPTY
 
 
+class _Unpublished(NamedTuple):
+    """Files that are alike, of those that are on their way or left out on purpose."""
+
+    reached: int
+    on_purpose: bool
+    withdrawn: bool
+    files: int
+
+
 def funnel(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Funnel:
     """Expected follows the filters on system and source file; the zones follow them all."""
     tasks = checklist(lake, window, filters)
@@ -68,47 +83,56 @@ def funnel(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Funnel:
     with mirror_of(lake).files(window) as db:
         query = f"select reached, sum(files) from {filters.totals(window)} where {where.sql} group by 1"
         groups = db.execute(query, where.values).fetchall()
-        moving = db.execute(
-            f"select reached, count(*) from files where {where.sql} and {ON_ITS_WAY} group by 1",
-            where.values | {"moving_since": lake.clock() - STILL_MOVING},
-        ).fetchall()
-    files, on_their_way = (sum(count for _, count in counts) for counts in (groups, moving))
+    unpublished = _calm_files(lake, window, filters)
+    moving, deliberate = ([one for one in unpublished if one.on_purpose is so] for so in (False, True))
+    files = sum(count for _, count in groups)
+    on_their_way, on_purpose = (sum(one.files for one in some) for some in (moving, deliberate))
     boxes = [Box(None, "Expected", sum(task.expected for task in tasks), Verdict.NEUTRAL)]
     early = sum(task.early for task in tasks)
-    # An empty zone is no fault while all the files are on their way, or when none was due or came.
-    calm = on_their_way == files if files else boxes[0].count == early
+    # An empty zone is no fault while all files are on their way or left out, or when none was due or came.
+    calm = on_their_way + on_purpose == files if files else boxes[0].count == early
     names = lake.settings().zone_names
     for zone in ZONES:
         before = boxes[-1]
         count = sum(files for reached, files in groups if reached & _bit(zone))
-        coming = sum(
-            files for reached, files in moving if reached & _bit(before.step) and not reached & _bit(zone)
-        )
-        missing = max(before.count - count - coming - (early if zone is Step.LANDING else 0), 0)
+        coming, left_out = (_between(some, before.step, zone) for some in (moving, deliberate))
+        missing = max(before.count - count - coming - left_out - (early if zone is Step.LANDING else 0), 0)
         stopped_on = tuple(STEPS[STEPS.index(before.step) : STEPS.index(zone)]) if before.step else ()
-        boxes.append(Box(zone, names.of(zone), count, _verdict(count, missing, calm), missing, stopped_on))
+        boxes.append(
+            Box(zone, names.of(zone), count, _verdict(count, missing, calm), missing, stopped_on, left_out)
+        )
     short = [task for task in tasks if task.status is Delivered.NO]
-    return Funnel(boxes, files, on_their_way, short, early)
+    withdrawn = sum(one.files for one in deliberate if one.withdrawn)
+    return Funnel(boxes, files, on_their_way, short, early, withdrawn, on_purpose - withdrawn)
 
 
-def count_skipped(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> int:
-    """The unpublished files that have an operation whose newest status is skipped."""
+def _calm_files(lake: Lake, window: Window, filters: Filters) -> list[_Unpublished]:
+    """A file is left out on purpose when it has an operation whose newest status is skipped or withdrawn."""
     mirror, where = mirror_of(lake), filters.within(window)
     with mirror.files(window) as db:
-        short = f"reached < {_bit(Step.PUBLISHED)}"
-        query = f"select file_key, day from files where {where.sql} and {short}"
-        unpublished = db.sql(query, params=where.values).to_arrow_table()
+        query = f"""select file_key, day, reached, withdrawn_at is not null as withdrawn,
+                {ON_ITS_WAY} as moving
+            from files where {where.sql} and reached < {_bit(Step.PUBLISHED)}"""
+        values = where.values | {"moving_since": lake.clock() - STILL_MOVING}
+        unpublished = db.sql(query, params=values).to_arrow_table()
     if not unpublished.num_rows:
-        return 0
+        return []
     first_day = pc.min(unpublished["day"]).as_py()
     if lake.clock().date() - first_day <= _RECENT:
         reading = mirror.operations(since=first_day)
-        skipped = "select file_key from operations where was_skipped"
+        skipped = "select file_key from operations where was_skipped and file_key is not null"
     else:  # all the operations since an old window would not fit in memory
         reading, skipped = mirror.leftovers(), SKIPPED_LEFTOVERS
     with reading as db:
         db.register("unpublished", unpublished)
-        return db.execute(f"select count(*) from unpublished where file_key in ({skipped})").fetchall()[0][0]
+        query = f"""select reached, on_purpose, withdrawn, count(*)
+            from (select *, file_key in ({skipped}) as on_purpose from unpublished)
+            where on_purpose or moving group by all"""
+        return [_Unpublished(*row) for row in db.execute(query).fetchall()]
+
+
+def _between(groups: Iterable[_Unpublished], before: Step | None, zone: Step) -> int:
+    return sum(one.files for one in groups if one.reached & _bit(before) and not one.reached & _bit(zone))
 
 
 def _bit(step: Step | None) -> int:

@@ -10,6 +10,7 @@ from dls_core.errors import DlsError, InvalidInput
 from dls_core.lake.heartbeats import OVERDUE_AFTER, Heartbeat, read_heartbeats
 from dls_core.lake.lake import Lake
 from dls_core.lake.messages import decode_messages
+from dls_core.trace.rebuilds import failed_rebuilds
 from dls_core.trace.target_survey import survey_targets
 
 # Opening thousands of tables takes too long to do at every refresh.
@@ -164,8 +165,7 @@ def _targets(lake: Lake, every_target: bool) -> Finding:
             State.DOWN,
             f"{len(survey.gone):,} gone",
             f"These tables were published to and are no longer there: {_first_few(survey.gone)}.",
-            "Restore them from a backup, or load their files again from their archived copies. "
-            "`dls verify` names the files.",
+            "Make them again with Rebuild on the Sources page, or with `dls rebuild`.",
         )
     if survey.unreachable:
         return Finding(
@@ -174,6 +174,14 @@ def _targets(lake: Lake, every_target: bool) -> Finding:
             f"These targets cannot be reached: {_first_few([*survey.unreachable, *survey.broken])}. "
             + " ".join(dict.fromkeys(survey.unreachable.values())),
             "Files that wait for a database are published when it answers. Restart those that have failed.",
+        )
+    # After any other failed rebuild the table is as right as it was before.
+    if behind := [one.key for one in failed_rebuilds(lake) if one.follows_edit or one.withdrawals]:
+        return Finding(
+            State.DOWN,
+            f"{len(behind):,} not rebuilt",
+            f"An edit or a withdrawal has not reached these tables: {_first_few(behind)}.",
+            "Withdraw the file that does not fit, take the edit back, or mend the cause and rebuild again.",
         )
     if not survey.total:
         return Finding(State.NOT_CHECKED, "No table yet")

@@ -28,6 +28,12 @@ def close_with_notice(text: str) -> NoReturn:
     rerun_with_notice(text)
 
 
+def cancel_button() -> None:
+    if st.button("Cancel", "dialog_cancel"):
+        _close()
+        st.rerun()
+
+
 def _contents(draw: Callable[[], None]) -> None:
     with errors_shown():
         draw()

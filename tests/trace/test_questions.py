@@ -8,7 +8,7 @@ from dls_core.trace.arrivals import arrivals
 from dls_core.trace.checklist import checklist, day_grid
 from dls_core.trace.files import file_page
 from dls_core.trace.filters import Filters
-from dls_core.trace.funnel import count_skipped, funnel
+from dls_core.trace.funnel import funnel
 from dls_core.trace.timeline import timeline
 from dls_core.trace.unresolved import unmatched_files, unresolved_files
 from dls_core.trace.window import Window
@@ -154,9 +154,9 @@ def test_a_file_is_skipped_until_it_is_restarted(lake, age):
     window = Window(then, then + timedelta(hours=1))
     lake.file_events.append(journey("a", "trusted", then) + journey("b", "trusted", then))
     lake.publish_events.append([publish("a", " SKIP ", then), publish("a", "running", then)])
-    assert (count_skipped(lake, window), keys(unresolved_files(lake))) == (1, ["b"])
+    assert (funnel(lake, window).skipped, keys(unresolved_files(lake))) == (1, ["b"])
     lake.publish_events.append([publish("a", "Failed", NOW)])
-    assert (count_skipped(lake, window), keys(unresolved_files(lake))) == (0, ["a", "b"])
+    assert (funnel(lake, window).skipped, keys(unresolved_files(lake))) == (0, ["a", "b"])
 
 
 def test_unmatched_files_of_any_age_until_they_match(lake):

@@ -3,16 +3,22 @@
 import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 
 import streamlit as st
 
 from dls_core.actions.acceptance import accept_deviations
-from dls_core.contracts.deviations import Deviation
+from dls_core.actions.edits import TableEdit, contract_edits
+from dls_core.contracts.deviations import Deviation, accepting
+from dls_core.contracts.registry import registry_for
 from dls_core.contracts.versions import Reply
+from dls_core.errors import DlsError
 from dls_core.trace.statuses import Status
 from dls_core.trace.validation.issues import Issue
 from dls_core.trace.validation.results import Checked
+from dls_core.ui.contracts.contract_effects import being_typed
 from dls_core.ui.errors import errors_shown
+from dls_core.ui.forecasts import draw_edits
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.text import as_markdown
 from dls_core.ui.visit import Visit
@@ -33,6 +39,9 @@ class _Run:
             self.sources[source.key] = source
             self.deviations.setdefault(source.key, []).append(finding.deviation)
         self.replies: dict[str, Reply] = {}
+        # By source file. Where there are any, nothing is written until they are confirmed.
+        self.edits: dict[str, list[TableEdit]] = {}
+        self.confirmed = False
         self.announced = False
 
     def start(self, visit: Visit) -> None:
@@ -40,11 +49,34 @@ class _Run:
         self.finished = thread.submit(self._accept, visit)
         thread.shutdown(wait=False)
 
+    def confirm(self, visit: Visit) -> None:
+        if not self.confirmed:
+            self.confirmed = True
+            self.start(visit)
+
+    @property
+    def needs_confirmation(self) -> bool:
+        return not self.confirmed and any(self.edits.values())
+
     def repeats(self, other: "_Run") -> bool:
         failed = any(not reply.ok for reply in list(other.replies.values()))
         return not failed and (self.sources, self.deviations) == (other.sources, other.deviations)
 
+    def _plan(self, visit: Visit) -> None:
+        registry = registry_for(visit.lake)
+        for key, source in self.sources.items():
+            # The write meets the same error, and the receipt names it.
+            with suppress(DlsError):
+                if current := registry.get(source.system, source.sourcefile):
+                    self.edits[key] = contract_edits(
+                        visit.lake, key, accepting(current, self.deviations[key])
+                    )
+
     def _accept(self, visit: Visit) -> None:
+        if not self.confirmed:
+            self._plan(visit)
+        if self.needs_confirmation:
+            return
         for key, source in self.sources.items():
             self.replies[key] = accept_deviations(visit.lake, visit.actor, source, self.deviations[key])
 
@@ -59,7 +91,7 @@ def start_accepting(visit: Visit, issues: Sequence[Issue]) -> None:
         runs[:] = [run]
 
 
-def draw_receipt() -> None:
+def draw_receipt(visit: Visit) -> None:
     """Waits for this visitor's latest acceptance, so that the page below it shows the new contracts."""
     for run in st.session_state.get(_LAST_RUN, []):
         progress = st.empty()
@@ -68,7 +100,10 @@ def draw_receipt() -> None:
             progress.progress(done / total, f"Writing contract {min(done + 1, total):,} of {total:,}")
         with progress.container(gap="xsmall"), errors_shown():
             run.finished.result()
-            _draw_outcome(run)
+            if run.needs_confirmation:
+                _confirm_rebuilds(visit, run)
+            else:
+                _draw_outcome(run)
 
 
 def accepted_alone() -> str | None:
@@ -102,6 +137,22 @@ def refusal(reply: Reply) -> str:
     return f"HTTP {reply.status}. {as_markdown(str(reason)[:1000])}"
 
 
+def _forget() -> None:
+    st.session_state.pop(_LAST_RUN, None)
+
+
+@st.dialog("Accept deviations", width="medium", on_dismiss=_forget)
+def _confirm_rebuilds(visit: Visit, run: _Run) -> None:
+    draw_edits([edit for edits in run.edits.values() for edit in edits])
+    with st.container(horizontal=True, horizontal_alignment="right"):
+        if st.button("Cancel", "accept_cancel"):
+            _forget()
+            st.rerun()
+        if st.button("Accept and rebuild", "accept_confirm", type="primary"):
+            run.confirm(visit)
+            st.rerun()
+
+
 def _draw_outcome(run: _Run) -> None:
     accepted = [key for key, reply in run.replies.items() if reply.ok]
     refused = [
@@ -114,7 +165,10 @@ def _draw_outcome(run: _Run) -> None:
     if accepted:
         more = f" and {len(accepted) - _NAMES_SHOWN:,} more" if len(accepted) > _NAMES_SHOWN else ""
         names = as_markdown(", ".join(accepted[:_NAMES_SHOWN]))
-        st.success(f"**{headline}** New contract version for {names}{more}.", icon=":material/check_circle:")
+        typing = being_typed([edit for key in accepted for edit in run.edits.get(key, ())])
+        st.success(
+            f"**{headline}** New contract version for {names}{more}.{typing}", icon=":material/check_circle:"
+        )
         link_to_failed_publishes(accepted)
     if not run.announced:  # the receipt may be far above the button
         run.announced = True

@@ -12,8 +12,10 @@ from dls_core.errors import InvalidInput
 from dls_core.lake.catalog import Kind
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.trace.profiles.contract_draft import edited, unhidden
+from dls_core.trace.rebuilds import latest_rebuild
 from dls_core.ui.contracts.accepting import link_to_failed_publishes, refusal
 from dls_core.ui.contracts.contract_diff import draw_contract_diff
+from dls_core.ui.contracts.contract_effects import Effects, being_typed, draw_effects, effects_of
 from dls_core.ui.contracts.draft_editor import draw_draft_editor, forget_edits
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.text import as_markdown
@@ -28,7 +30,9 @@ def draw_editor(visit: Visit, key: str, current: Contract) -> None:
     subject = f"documentation_{key}"
     edits = draw_draft_editor(current, subject)
     with errors_shown():
-        if (edits.levels or edits.fields) and _review_and_save(visit, key, current, edited(current, edits)):
+        if (edits.levels or edits.fields) and _review_and_save(
+            visit, key, current, edited(current, edits), "editor"
+        ):
             forget_edits(subject)
             st.rerun()
 
@@ -50,18 +54,19 @@ def draw_import(visit: Visit, key: str, current: Contract | None) -> None:
         if named not in ("", key):
             st.warning(as_markdown(f"The file describes {named}. It will be saved for {key}."))
         unnamed = found.contract.model_copy(update={"system": None, "sourcefile": None})
-        if _review_and_save(visit, key, current, unnamed):
+        if _review_and_save(visit, key, current, unnamed, "import"):
             st.session_state["imports"] = st.session_state.get("imports", 0) + 1
             st.rerun()
 
 
 def draw_last_save(key: str) -> None:
-    if st.session_state.pop(_SAVED, None) == key:
-        st.success("**Saved as a new version.**", icon=":material/check_circle:")
+    saved, effects = st.session_state.pop(_SAVED, (None, ()))
+    if saved == key:
+        st.success(f"**Saved as a new version.**{being_typed(effects)}", icon=":material/check_circle:")
         link_to_failed_publishes([key])
 
 
-def _review_and_save(visit: Visit, key: str, current: Contract | None, changed: Contract) -> bool:
+def _review_and_save(visit: Visit, key: str, current: Contract | None, changed: Contract, tab: str) -> bool:
     """True once it is saved. After a first click there is no difference left for a second one to save."""
     st.subheader("What would change", anchor=False)
     if not draw_contract_diff(visit, "pending_differences", current, changed):
@@ -73,17 +78,29 @@ def _review_and_save(visit: Visit, key: str, current: Contract | None, changed: 
     version = (current.version or 0) if current else 0
     seen = st.session_state.get(f"version_seen_{key}", version)
     st.session_state[f"version_seen_{key}"] = version
-    if not st.button("Save as a new version", type="primary", icon=":material/save:"):
+    effects = _effects(visit, source, changed, f"{tab}_effects") if source else ()
+    possible = draw_effects(effects)
+    if not st.button("Save as a new version", type="primary", icon=":material/save:", disabled=not possible):
         return False
     system, _, name = key.partition("/")
     based_on_seen = changed.model_copy(update={"version": seen})
     reply = write_contract(visit.lake, visit.actor, system, name, based_on_seen, append=False)
     if reply.ok:
-        st.session_state[_SAVED] = key
+        st.session_state[_SAVED] = key, effects
         set_in_url("version", [])
     else:
         st.error(f"**Not saved.** {refusal(reply)}", icon=":material/error:")
     return reply.ok
+
+
+def _effects(visit: Visit, source: SourceFile, changed: Contract, slot: str) -> Effects:
+    """Kept between reruns, until a rebuild or a withdrawal changes what there is to type."""
+    rebuild = latest_rebuild(visit.lake, source.target_key)
+    subject = (source, changed, rebuild and (rebuild.id, rebuild.ended_at))
+    if st.session_state.get(slot, (None,))[0] != subject:
+        st.session_state[slot] = subject, effects_of(visit, source.key, changed)
+    effects: Effects = st.session_state[slot][1]
+    return effects
 
 
 def _read_upload(name: str, content: bytes) -> ContractFile:

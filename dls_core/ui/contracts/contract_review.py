@@ -18,6 +18,7 @@ from dls_core.trace.profiles.backtest import Trial, backtest
 from dls_core.trace.profiles.contract_draft import unhidden
 from dls_core.trace.profiles.profile_choice import Choice
 from dls_core.ui.contracts.contract_diff import draw_contract_diff
+from dls_core.ui.contracts.contract_effects import Effects, being_typed, draw_effects, effects_of
 from dls_core.ui.contracts.draft_editor import forget_edits
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.text import as_markdown
@@ -37,6 +38,7 @@ class Review:
     registered: Contract | None
     draft: Contract
     append: bool
+    effects: Effects = ()
     reply: Reply | None = None
     _writing: threading.Lock = field(default_factory=threading.Lock)
 
@@ -58,6 +60,7 @@ def open_review(visit: Visit, review: Review, past: Choice) -> None:
     after = resulting_contract(review.registered, review.draft, review.source, append=review.append)
     with st.spinner("Trying the draft on past deliveries"):
         trials = backtest(visit.lake, past, after)
+    review.effects = effects_of(visit, review.source.key, after)
     verb = "Append to" if review.append else "Replace" if review.registered else "Create"
     title = f"{verb} the contract of {as_markdown(review.source.key)}"
     st.dialog(title, width="large", on_dismiss="rerun")(_draw_dialog)(visit, review, after, trials)
@@ -74,6 +77,7 @@ def _draw_dialog(visit: Visit, review: Review, after: Contract, trials: list[Tri
         if review.reply:
             _draw_reply(review, review.reply, "reply")
         else:
+            possible = draw_effects(review.effects)
             _draw_plan(visit, review, after, trials)
         with st.container(horizontal=True, horizontal_alignment="right"):
             if review.reply:
@@ -86,6 +90,7 @@ def _draw_dialog(visit: Visit, review: Review, after: Contract, trials: list[Tri
                     on_click=_write,
                     args=(visit, review),
                     type="primary",
+                    disabled=not possible,
                 )
     if closed:
         st.rerun()
@@ -143,7 +148,10 @@ def _draw_reply(review: Review, reply: Reply, key: str) -> None:
     status = f"**{review.method} answered {reply.status} {responses.get(reply.status, '')}".strip() + ".**"
     with st.container(key=key, gap="xsmall"):
         if reply.ok:
-            st.success(f"{status} The contract is registered.", icon=":material/check_circle:")
+            st.success(
+                f"{status} The contract is registered.{being_typed(review.effects)}",
+                icon=":material/check_circle:",
+            )
         else:
             st.error(f"{status} Your edits are kept.", icon=":material/error:")
         st.code(

@@ -10,6 +10,8 @@ from dls_core.trace.action_history import ActionHistory, PastAction, file_keys_o
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.text import as_markdown, wall_clock
+from dls_core.ui.tracing.retrigger_dialog import TAKING_OUT
+from dls_core.ui.tracing.withdrawals import draw_outcome
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
 
@@ -73,7 +75,10 @@ def _draw_receipt(visit: Visit, action: PastAction) -> None:
         keys = file_keys_of(visit.lake, action.action_id)
         if not keys:
             return
-        if KINDS.get(action.action, SKIP) is not SKIP and action.phase is not Phase.STARTED:
+        kind = KINDS.get(action.action, SKIP)
+        if kind in TAKING_OUT:
+            draw_outcome(visit, kind, keys, action.started_at)
+        elif kind is not SKIP and action.phase is not Phase.STARTED:
             published = published_since(visit.lake, action.action_id)
             reached = f"{published:,} of {counted(len(keys), 'file')} reached {visit.zones.published} since"
             st.progress(published / len(keys), as_markdown(reached))

@@ -32,6 +32,7 @@ LABELS = {
     "expected_per_day": "Files expected per day",
     "weekdays": "Weekdays",
     "due_by": "Due by",
+    "date_in_name": "Date in the name",
     "ignore_before": "Ignore files older than",
     "profile": "Profile each file",
     "paused": "Paused",
@@ -60,25 +61,27 @@ LABELS = {
     "on_resend": "When a file comes again, changed",
     "on_missing_field": "When a required field is missing",
     "on_new_field": "When a new field comes",
+    "on_duplicate": "When the same rows come under another name",
     "partition_by": "Partition by",
     "allow_empty": "A file with no rows may empty the table",
 }
 _METHODS = (
-    "append adds the rows, overwrite keeps the newest file alone, and merge updates rows by their keys."
+    "append adds the rows, overwrite keeps the newest file alone, merge updates rows by their keys, "
+    "and replace_day keeps the newest file of each business date."
 )
 _NORMALIZATIONS = "lists makes a child table of each array. none makes one table, with nested parts as JSON."
 
 
 def draw_fields(old: SourceFile, landing: str, *, name_is_fixed: bool) -> Values:
-    """Returns what stands in them, unchecked."""
-    values = _identity(old, landing, name_is_fixed)
+    """Returns what stands in them, unchecked. A field that has no widget keeps its value."""
+    values = old.model_dump() | _identity(old, landing, name_is_fixed)
     schedule, reading, target = st.tabs(["Schedule", "Reading", "Target"])
     with schedule:
         values |= _schedule(old)
     with reading:
         values["options"] = _reading(old.options)
     with target:
-        values["target"] = _target(old.target)
+        values["target"] = old.target.model_dump() | _target(old.target)
     return values
 
 
@@ -99,7 +102,7 @@ def _identity(old: SourceFile, landing: str, fixed: bool) -> Values:
 
 
 def _schedule(old: SourceFile) -> Values:
-    first, second, third = st.columns(3)
+    first, second, third, fourth = st.columns(4)
     days: dict[str, Any] = {"options": [*Weekday], "default": old.weekdays, "format_func": str.capitalize}
     values = {
         "expected_per_day": first.number_input(
@@ -118,6 +121,14 @@ def _schedule(old: SourceFile) -> Values:
             max_value=date.max,
             format="YYYY-MM-DD",
         ),
+        "date_in_name": fourth.text_input(
+            **_field("date_in_name"),
+            value=old.date_in_name or "",
+            placeholder="Year first, or %d%m%Y",
+            help="How the name gives the day that a file is for. Without a date, or with `none` here, "
+            "it is the day that the file was modified.",
+        ).strip()
+        or None,
         "weekdays": st.multiselect(**_field("weekdays"), **days, placeholder="Every day") or None,
     }
     with st.container(horizontal=True, gap="large"):
@@ -177,7 +188,9 @@ def _reading(old: ReadOptions) -> Values:
             **_field("header"), value=old.header
         ),
     }
-    return {name: value for name, value in typed.items() if value not in (None, "")}
+    return old.model_dump(exclude=set(typed)) | {
+        name: value for name, value in typed.items() if value not in (None, "")
+    }
 
 
 def _target(old: Target) -> Values:
@@ -204,7 +217,10 @@ def _target(old: Target) -> Values:
             **_choice("on_missing_field", [*HoldOrPublish], old.on_missing_field)
         ),
         "on_new_field": third.selectbox(**_choice("on_new_field", [*HoldOrPublish], old.on_new_field)),
-        "allow_empty": st.checkbox(**_field("allow_empty"), value=old.allow_empty),
+        "on_duplicate": first.selectbox(**_choice("on_duplicate", [*HoldOrPublish], old.on_duplicate)),
+        "allow_empty": second.container(height="stretch", vertical_alignment="bottom").checkbox(
+            **_field("allow_empty"), value=old.allow_empty
+        ),
     }
 
 

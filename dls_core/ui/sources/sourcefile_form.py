@@ -1,21 +1,24 @@
 """The dialog that adds or edits a source file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import streamlit as st
 
 from dls_core.actions.catalog import save_sourcefile
+from dls_core.actions.edits import NeedsRebuild
 from dls_core.actions.first_delivery import add_with_file, preview_upload
 from dls_core.actions.mistakes import Mistakes, validated
-from dls_core.errors import UnreadableFile
+from dls_core.errors import InvalidInput, UnreadableFile
+from dls_core.lake.catalog import Kind
 from dls_core.lake.read_options import FileType
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.ui.errors import errors_shown, show_mistakes
 from dls_core.ui.file_preview import draw_preview
+from dls_core.ui.forecasts import draw_edits
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.sources.sourcefile_fields import LABELS, Values, draw_fields
-from dls_core.ui.text import as_markdown
+from dls_core.ui.text import as_markdown, as_message
 from dls_core.ui.visit import Visit
 
 _OPEN = "sourcefile_draft"
@@ -31,6 +34,8 @@ class _Draft:
     sourcefile: SourceFile
     based_on: int
     upload: tuple[str, bytes] | None
+    # Why exactly these values were not saved: they rebuild tables, or a table could not be rebuilt.
+    refusal: InvalidInput | None = None
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,9 @@ def last_sent_file() -> SentFile | None:
 def draw_open_form(visit: Visit) -> None:
     if draft := st.session_state.get(_OPEN):
         title = "Edit source file" if draft.based_on else "Add source file"
-        st.dialog(title, width="large", on_dismiss=_close)(_form)(visit, draft)
+        st.dialog(title, width="large", on_dismiss=_close)(_confirmation if draft.refusal else _form)(
+            visit, draft
+        )
 
 
 def _close() -> None:
@@ -82,12 +89,58 @@ def _form(visit: Visit, draft: _Draft) -> None:
                 _save(visit, sourcefile, draft)
             except Mistakes as wrong:
                 show_mistakes(wrong, LABELS)
+            except InvalidInput as refusal:
+                has_choice = isinstance(refusal, NeedsRebuild) or _reads_otherwise(visit, sourcefile)
+                if draft.upload or not has_choice:
+                    raise
+                st.session_state[_OPEN] = replace(draft, sourcefile=sourcefile, refusal=refusal)
+                st.rerun()
             else:
                 _close()
                 rerun_with_notice(f"{sourcefile.key} is saved.")
     if draft.upload:
         with preview, errors_shown():
             _draw_rows(values, *draft.upload, quietly=saving)
+
+
+def _confirmation(visit: Visit, draft: _Draft) -> None:
+    sourcefile, refusal = draft.sourcefile, draft.refusal
+    if isinstance(refusal, NeedsRebuild):
+        draw_edits(refusal.edits)
+    else:
+        st.error(as_message(refusal), icon=":material/error:")
+    if only_options := _reads_otherwise(visit, sourcefile):
+        st.markdown(
+            "If the source has changed its format, choose **Only for files from now on**. "
+            "Published files then keep the options that they were read with, and no row changes."
+        )
+    with st.container(horizontal=True, horizontal_alignment="right"):
+        if st.button("Back", "edit_back"):
+            st.session_state[_OPEN] = replace(draft, refusal=None)
+            st.rerun()
+        from_now_on = only_options and st.button("Only for files from now on", "save_from_now_on")
+        rebuild = isinstance(refusal, NeedsRebuild) and st.button(
+            "Save and rebuild", "save_and_rebuild", type="primary"
+        )
+    if from_now_on or rebuild:
+        with errors_shown():
+            save_sourcefile(
+                visit.lake, visit.actor, sourcefile, draft.based_on, rebuild=rebuild, from_now_on=from_now_on
+            )
+            _close()
+            rerun_with_notice(
+                f"{sourcefile.key} is saved." + (" A worker rebuilds its table." if rebuild else "")
+            )
+
+
+def _reads_otherwise(visit: Visit, edited: SourceFile) -> bool:
+    """Whether, of all that decides a table's rows, only the reading options have changed."""
+    stored = visit.lake.catalog.document(Kind.SOURCEFILE, edited.key, SourceFile)
+    return (
+        stored is not None
+        and stored.options != edited.options
+        and (stored.named_target, stored.date_in_name) == (edited.named_target, edited.date_in_name)
+    )
 
 
 def _draw_rows(values: Values, name: str, content: bytes, *, quietly: bool) -> None:

@@ -13,6 +13,7 @@ from dls_core.ui.errors import errors_shown
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.paged_table import Rows, clear_selection, paged_table
+from dls_core.ui.rebuilds import rebuild_button
 from dls_core.ui.sources.own_file import draw_upload_button
 from dls_core.ui.sources.sourcefile_form import open_form
 from dls_core.ui.states import nothing_yet
@@ -125,6 +126,7 @@ def _draw_buttons(visit: Visit, sourcefile: SourceFile) -> None:
     if st.button(label, f"{label.lower()}_sourcefile", icon=f":material/{icon}:"):
         set_paused(visit.lake, visit.actor, key, not paused)
         rerun_with_notice(f"{key} is {'active again' if paused else 'paused'}.")
+    rebuild_button(visit, sourcefile.named_target, "rebuild_table")
     if st.button("Remove", "remove_sourcefile", icon=":material/delete:"):
         st.session_state[_REMOVING] = key
 

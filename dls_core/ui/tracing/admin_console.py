@@ -1,8 +1,8 @@
-"""The buttons that send all the filtered files through again."""
+"""The buttons that act on all the filtered files."""
 
 import streamlit as st
 
-from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, RECOVER, plan_filtered
+from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, PURGE, RECOVER, WITHDRAW, plan_filtered
 from dls_core.trace.filters import Filters
 from dls_core.trace.window import Window
 from dls_core.ui.text import as_markdown
@@ -21,7 +21,7 @@ def draw_admin_console(visit: Visit, window: Window, filters: Filters, total: in
                 )
             clicked = [
                 kind
-                for kind in (LOAD_RAW, LOAD_TRUSTED, RECOVER)
+                for kind in (LOAD_RAW, LOAD_TRUSTED, RECOVER, WITHDRAW, PURGE)
                 if st.button(
                     as_markdown(kind.label(visit.zones)),
                     key=kind.name,

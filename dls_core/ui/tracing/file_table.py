@@ -3,7 +3,8 @@
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.actions.retrigger import KINDS, PUBLISH_ANYWAY, SKIP
+from dls_core.actions.retrigger import KINDS, PUBLISH_ANYWAY, PURGE, RESTART, SKIP, WITHDRAW
+from dls_core.lake.access import Permission
 from dls_core.lake.rows import Step
 from dls_core.lake.settings import ZoneNames
 from dls_core.trace.file_states import file_states
@@ -84,7 +85,10 @@ def _headings(zones: ZoneNames) -> dict[str, str]:
 def _draw_timeline(visit: Visit, file: TracedFile) -> None:
     moments = timeline(visit.lake, file)
     with st.container(border=True, key="timeline", gap="xsmall"):
-        st.subheader(f"Timeline of {as_markdown(file.file_name or file.file_key)}", anchor=False)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.subheader(f"Timeline of {as_markdown(file.file_name or file.file_key)}", anchor=False)
+            if visit.actor.may(Permission.MOVE_FILES):
+                _draw_corrections(visit, file)
         st.code(file.file_key, language=None, width="content")
         if file.is_held:
             draw_hold(visit, file, "timeline")
@@ -102,6 +106,18 @@ def _draw_timeline(visit: Visit, file: TracedFile) -> None:
                 verdict_badge(word, tone)
             what.markdown(f"**{as_markdown(_what(moment, visit.zones))}**")
             detail.text(moment.detail)
+
+
+def _draw_corrections(visit: Visit, file: TracedFile) -> None:
+    states = file_states(visit.lake, [file.file_key])
+    state = states.to_pylist()[0]
+    offered = {
+        RESTART: (state["withdrawn"] or state["skipped"]) and not state["purged"],
+        WITHDRAW: state["published"] and not state["purged"],
+        PURGE: state["published"] or not state["purged"],
+    }
+    for kind in filter(offered.get, offered):
+        cure_button(visit, f"timeline_{kind.name}", kind.title, kind, states)
 
 
 def _what(moment: Moment, zones: ZoneNames) -> str:

@@ -16,7 +16,7 @@ _WORDS = {Verdict.HEALTHY: "✓ Healthy", Verdict.LOSS: "▲ Possible loss", Ver
 _SHORT_NAMED = 4
 
 
-def draw_funnel(funnel: Funnel, skipped: int) -> None:
+def draw_funnel(funnel: Funnel) -> None:
     st.html(Path(__file__).with_name("funnel.css"))
     largest = max(box.count for box in funnel.boxes)
     with st.container(key="funnel", horizontal=True):
@@ -32,7 +32,7 @@ def draw_funnel(funnel: Funnel, skipped: int) -> None:
                 icon=":material/error:",
             )
             link_to("health", "Open System Health")
-    _draw_notes(funnel, skipped)
+    _draw_notes(funnel)
 
 
 def _face(box: Box, funnel: Funnel, largest: int) -> str:
@@ -48,6 +48,8 @@ def _word(box: Box, funnel: Funnel) -> str:
         return "Due so far" if box.count else "Nothing due"
     if box.verdict in _WORDS:
         return _WORDS[box.verdict]
+    if funnel.files and not funnel.on_their_way:
+        return "None, on purpose"
     return "On their way" if funnel.files else "Came earlier" if funnel.early else "Nothing arrived"
 
 
@@ -69,19 +71,22 @@ def _note(box: Box, funnel: Funnel) -> str:
     if difference < 0 and box.step is Step.LANDING:
         return f"{-difference:,} before this window"
     if difference < 0:
-        return f"{-difference:,} on the way"
+        reasons = {"on the way": -difference - box.left_out, "left out on purpose": box.left_out}
+        return ", ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count > 0)
     if box.step is Step.LANDING and difference:
         return f"{difference:,} more than expected"
     return "none missing" if box.count else ""
 
 
-def _draw_notes(funnel: Funnel, skipped: int) -> None:
+def _draw_notes(funnel: Funnel) -> None:
     if funnel.idle:
         st.caption("Nothing was due and nothing arrived in this window.")
         return
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.markdown(f":blue[:material/schedule:] **{funnel.on_their_way:,}** on their way", width="content")
-        st.markdown(f":gray[:material/skip_next:] **{skipped:,}** skipped on purpose", width="content")
+        st.markdown(f":gray[:material/skip_next:] **{funnel.skipped:,}** skipped on purpose", width="content")
+        if funnel.withdrawn:
+            st.markdown(f":gray[:material/undo:] **{funnel.withdrawn:,}** withdrawn", width="content")
         if funnel.short:
             st.markdown(_short(funnel.short), width="stretch")
             link_to("checklist", "Open the checklist")

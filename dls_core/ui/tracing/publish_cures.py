@@ -6,7 +6,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import streamlit as st
 
-from dls_core.actions.retrigger import LOAD_TRUSTED, PUBLISH_ANYWAY, RECOVER, RESTART, SKIP, Kind, plan_keys
+from dls_core.actions.retrigger import (
+    LOAD_TRUSTED,
+    PUBLISH_ANYWAY,
+    PURGE,
+    RECOVER,
+    RESTART,
+    SKIP,
+    WITHDRAW,
+    Kind,
+    plan_keys,
+)
 from dls_core.lake.access import Permission
 from dls_core.lake.sql import literal
 from dls_core.trace.files import find_file
@@ -22,10 +32,12 @@ from dls_core.wording import counted
 _MOST_KEYS_IN_A_LINK = 100
 _UNRESOLVED = ~pc.field("published") & ~pc.field("skipped")
 _TAKES = {
-    RESTART: ~pc.field("expired") & pc.field("trusted_url").is_valid(),
+    RESTART: ~pc.field("expired") & pc.field("trusted_url").is_valid() & ~pc.field("purged"),
     PUBLISH_ANYWAY: ~pc.field("expired") & (pc.field("blocked") | pc.field("held")),
     RECOVER: _UNRESOLVED & pc.field("detected_at").is_valid(),
     SKIP: _UNRESOLVED & pc.field("detected_at").is_valid(),
+    WITHDRAW: pc.field("published") & ~pc.field("purged") & pc.field("detected_at").is_valid(),
+    PURGE: (pc.field("published") | ~pc.field("purged")) & pc.field("detected_at").is_valid(),
 }
 
 

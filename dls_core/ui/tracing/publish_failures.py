@@ -22,6 +22,7 @@ from dls_core.trace.window import Window
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.pager import pager
+from dls_core.ui.rebuilds import rebuild_button
 from dls_core.ui.text import as_markdown
 from dls_core.ui.tracing.publish_cures import cure_button, draw_blocked, draw_newest_hold, draw_obstacles
 from dls_core.ui.tracing.publish_rows import files_of, shown_files, shown_operations
@@ -31,6 +32,7 @@ from dls_core.wording import counted
 _GROUPS_ON_A_PAGE = 8
 _SOURCEFILES_NAMED = 3
 _SOURCEFILES_LINKED = 100
+_FIXED_BY_A_REBUILD = (ErrorType.REBUILD_FAILED, ErrorType.MISSING_DATA_FILE)
 _COLUMNS = {
     "started_at": "Started",
     "name": "File name",
@@ -103,10 +105,20 @@ def _draw_group(visit: Visit, window: Window, filters: PublishFilters, group: Fa
         for kind in (RESTART, RECOVER, SKIP):
             cure_button(visit, f"{key}_{kind.name}", f"{kind.label(visit.zones)} {files}", kind, chosen)
         draw_blocked(visit, key, chosen)
+        if group.cause in _FIXED_BY_A_REBUILD:
+            _draw_rebuild_buttons(visit, group, key)
         for source in group.sourcefiles[:_SOURCEFILES_NAMED]:
             link_to("documentation", f"Contract of {source}", **without_filters() | {"contract": source})
         if group.cause == ErrorType.VALUE_DOES_NOT_FIT:
             _link_to_deviations(visit, group, chosen)
+
+
+def _draw_rebuild_buttons(visit: Visit, group: FailureGroup, key: str) -> None:
+    targets = {
+        one.target_key: one.named_target for one in visit.lake.sourcefiles() if one.key in group.sourcefiles
+    }
+    for name, target in [*targets.items()][:_SOURCEFILES_NAMED]:
+        rebuild_button(visit, target, f"{key}_rebuild_{name}", f"Rebuild {name}")
 
 
 def _link_to_deviations(visit: Visit, group: FailureGroup, states: pa.Table) -> None:

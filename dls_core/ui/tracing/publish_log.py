@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow.compute as pc
 import streamlit as st
 
-from dls_core.actions.retrigger import RESTART, SKIP
+from dls_core.actions.retrigger import PURGE, RESTART, SKIP, WITHDRAW
 from dls_core.trace.file_states import file_states
 from dls_core.trace.publishes import PublishFilters, count_operations, operation_parts, operation_rows
 from dls_core.trace.statuses import Status
@@ -128,4 +128,6 @@ def draw_selection(visit: Visit, file_keys: list[str]) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         cure_button(visit, "restart_files", "Restart File(s)", RESTART, chosen)
         cure_button(visit, "skip_files", "Skip File(s)", SKIP, chosen)
+        cure_button(visit, "withdraw_files", "Withdraw File(s)", WITHDRAW, chosen)
+        cure_button(visit, "purge_files", "Purge File(s)", PURGE, chosen)
         draw_blocked(visit, "files", chosen)

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dls_core.lake.rows import WITHDRAWN
 from dls_core.lake.settings import ZoneNames
 from dls_core.trace.statuses import Status
 from dls_core.ui.text import duration
@@ -13,6 +14,7 @@ from dls_core.ui.visit import Visit
 from dls_core.wording import counted
 
 _ICONS = {Status.PUBLISHED: "✅", Status.FAILED: "🔴", Status.SKIPPED: "⏭️", Status.IN_PROGRESS: "⏳"}
+_WITHDRAWN = "↩️ Withdrawn"
 _BETWEEN_KEYS = "\x1f"
 
 
@@ -36,7 +38,12 @@ def shown_operations(visit: Visit, rows: pa.Table) -> pa.Table:
         for row in running.to_pylist()
     )
     verdicts = [
-        next(waits) if one == Status.IN_PROGRESS else labels[one] for one in rows["outcome"].to_pylist()
+        next(waits)
+        if outcome == Status.IN_PROGRESS
+        else _WITHDRAWN
+        if status == WITHDRAWN
+        else labels[outcome]
+        for outcome, status in zip(rows["outcome"].to_pylist(), rows["status"].to_pylist(), strict=True)
     ]
     keys = pc.binary_join_element_wise(rows["publish_id"], rows["file_key"].fill_null(""), _BETWEEN_KEYS)
     return (
@@ -54,10 +61,14 @@ def files_of(row_keys: frozenset[str]) -> list[str]:
 def shown_files(visit: Visit, states: pa.Table) -> pa.Table:
     """Adds `name`, `verdict` and `time_left` to rows of `file_states`."""
     now, labels = visit.lake.clock(), _status_labels(visit.zones)
-    files = states.select(["outcome", "expired", "expires_at"]).to_pylist()
+    files = states.select(["outcome", "expired", "expires_at", "withdrawn"]).to_pylist()
+    verdicts = [
+        _WITHDRAWN if file["withdrawn"] and file["outcome"] == Status.SKIPPED else labels[file["outcome"]]
+        for file in files
+    ]
     return (
         states.append_column("name", pc.coalesce(states["file_name"], states["file_key"]))
-        .append_column("verdict", pa.array([labels[file["outcome"]] for file in files], pa.string()))
+        .append_column("verdict", pa.array(verdicts, pa.string()))
         .append_column("time_left", pa.array([_time_left(file, now) for file in files], pa.string()))
     )
 
@@ -69,7 +80,7 @@ def _status_labels(zones: ZoneNames) -> dict[str, str]:
 def _time_left(file: dict[str, Any], now: datetime) -> str | None:
     if file["expired"]:
         return "⌛ Expired"
-    if file["expires_at"] is None:
+    if file["expires_at"] is None or file["withdrawn"]:
         return None
     left = file["expires_at"] - now
     hours = left.seconds // 3600

@@ -12,16 +12,21 @@ from dls_core.actions.retrigger import (
     BATCH_SIZE,
     KINDS,
     PUBLISH_ANYWAY,
+    PURGE,
     RECOVER,
     SKIP,
+    WITHDRAW,
     Kind,
     Plan,
     published_since,
 )
 from dls_core.actions.retrigger_sending import Result, apply_plan
+from dls_core.errors import DlsError
 from dls_core.ui.errors import errors_shown
+from dls_core.ui.forecasts import draw_forecasts
 from dls_core.ui.paged_table import Rows, paged_table
-from dls_core.ui.text import as_markdown
+from dls_core.ui.text import as_markdown, as_message
+from dls_core.ui.tracing.withdrawals import Effects, draw_landing_objects, draw_outcome, effects_of
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
 
@@ -29,6 +34,15 @@ ICONS = dict.fromkeys(KINDS.values(), ":material/replay:") | {
     RECOVER: ":material/healing:",
     PUBLISH_ANYWAY: ":material/lock_open:",
     SKIP: ":material/skip_next:",
+    WITHDRAW: ":material/undo:",
+    PURGE: ":material/delete_forever:",
+}
+TAKING_OUT = (WITHDRAW, PURGE)
+_PROMISES = {
+    SKIP: "will be marked as handled, and not published. A restart takes that back.",
+    WITHDRAW: "will be withdrawn, which leaves each table as it would be without. Restart takes that back.",
+    PURGE: "will be withdrawn, and every copy that the lake has made of the values will be destroyed. "
+    ":red[**This cannot be undone.**]",
 }
 _LAST_RUN = "retrigger_run"
 _PAGE_SIZE = 6
@@ -40,6 +54,7 @@ class _Run:
     def __init__(self, visit: Visit, plan: Plan) -> None:
         self.plan = plan
         self.batches_done = 0
+        self.started_at = visit.lake.clock()
         thread = ThreadPoolExecutor(1)
         self.result: Future[Result] = thread.submit(apply_plan, visit.lake, visit.actor, plan, self._advance)
         thread.shutdown(wait=False)
@@ -52,7 +67,8 @@ def confirm_retrigger(visit: Visit, plan: Plan) -> None:
     """Opens the dialog. Call it once, when a button is clicked; the dialog keeps the plan."""
     title = as_markdown(plan.kind.label(visit.zones))
     width: Literal["large", "medium"] = "large" if plan.kind is RECOVER or plan.left_out else "medium"
-    st.dialog(title, width=width, on_dismiss="rerun")(_draw_dialog)(visit, plan)
+    effects = effects_of(visit, plan) if plan.kind in TAKING_OUT and plan.triggers else None
+    st.dialog(title, width=width, on_dismiss="rerun")(_draw_dialog)(visit, plan, effects)
 
 
 def draw_receipt(visit: Visit) -> None:
@@ -66,7 +82,10 @@ def draw_receipt(visit: Visit) -> None:
         return
     with errors_shown():
         result = run.result.result()
-        if run.plan.kind is SKIP:
+        if run.plan.kind in TAKING_OUT and not result.failed:
+            _draw_taken_out(visit, run, "receipt_objects")
+            return
+        if run.plan.kind in (SKIP, *TAKING_OUT):
             st.info(f"**{label}:** {result.summary}", icon=":material/receipt_long:")
             return
         published = published_since(visit.lake, run.plan.action_id)
@@ -78,17 +97,26 @@ def draw_receipt(visit: Visit) -> None:
         )
 
 
-def _draw_dialog(visit: Visit, plan: Plan) -> None:
+def _draw_taken_out(visit: Visit, run: _Run, key: str) -> None:
+    draw_outcome(visit, run.plan.kind, [trigger.file_key for trigger in run.plan.triggers], run.started_at)
+    if run.plan.kind is PURGE:
+        draw_landing_objects(visit, run.plan, key)
+
+
+def _draw_dialog(visit: Visit, plan: Plan, effects: Effects | None) -> None:
     with st.empty().container():
         if run := _run_of(plan):
-            _draw_progress(run)
+            _draw_progress(visit, run)
         else:
-            _draw_plan(visit, plan)
+            _draw_plan(visit, plan, effects)
 
 
-def _draw_plan(visit: Visit, plan: Plan) -> None:
+def _draw_plan(visit: Visit, plan: Plan, effects: Effects | None) -> None:
     files = counted(len(plan.triggers), "file")
-    if plan.triggers:
+    if plan.kind in TAKING_OUT and len(plan.triggers) == 1:
+        only = plan.triggers[0]
+        st.markdown(f"**{as_markdown(only.file_name or only.file_key)}** {_what_happens(visit, plan)}")
+    elif plan.triggers:
         st.markdown(f"**{files}** {_what_happens(visit, plan)}")
         routes = {"kind": "Route"} if plan.kind is RECOVER else {}
         _draw_list(visit, plan, "retrigger_files", plan.triggers, routes | {"file_key": "File key"})
@@ -104,28 +132,44 @@ def _draw_plan(visit: Visit, plan: Plan) -> None:
     if plan.left_out:
         with st.expander(f"{counted(len(plan.left_out), 'file')} left out", expanded=not plan.triggers):
             _draw_list(visit, plan, "left_out", plan.left_out, {"reason": "Reason", "file_key": "File key"})
-    needs_reason = plan.kind is PUBLISH_ANYWAY and bool(plan.triggers)
-    if needs_reason:
-        reason = st.text_input("Reason", max_chars=300, placeholder="Goes into the action log", live=True)
-        plan = replace(plan, reason=reason.strip())
+    if isinstance(effects, DlsError):
+        st.error(
+            f"**A table could not be rebuilt afterwards.** {as_message(effects)}", icon=":material/error:"
+        )
+    elif effects is not None:
+        draw_forecasts(effects)
+    _draw_confirmation(visit, plan, possible=bool(plan.triggers) and not isinstance(effects, DlsError))
+
+
+def _draw_confirmation(visit: Visit, plan: Plan, *, possible: bool) -> None:
+    ready = True
+    if possible and plan.kind is PURGE:
+        draw_landing_objects(visit, plan, "planned_objects")
+    if possible and plan.kind.needs_reason:
+        with st.container(horizontal=True):
+            reason = st.text_input("Reason", max_chars=300, placeholder="Goes into the action log", live=True)
+            plan, ready = replace(plan, reason=reason.strip()), bool(reason.strip())
+            if plan.kind is PURGE:
+                typed = st.text_input(f"Type **{PURGE.name}** to confirm", live=True, width=200)
+                ready &= typed.strip().lower() == PURGE.name
     with st.container(horizontal=True, horizontal_alignment="right"):
         if st.button("Cancel", key="retrigger_cancel"):
             st.rerun()
-        if plan.triggers:
-            verb = "Skip" if plan.kind is SKIP else "Send"
+        if possible:
+            verb = plan.kind.title if plan.kind in _PROMISES else "Send"
             st.button(
-                f"{verb} {files}",
+                f"{verb} {counted(len(plan.triggers), 'file')}",
                 "retrigger_confirm",
                 on_click=_start,
                 args=(visit, plan),
                 type="primary",
-                disabled=needs_reason and not plan.reason,
+                disabled=not ready,
             )
 
 
 def _what_happens(visit: Visit, plan: Plan) -> str:
-    if plan.kind is SKIP:
-        return "will be marked as handled, and not published. A restart takes that back."
+    if plan.kind in _PROMISES:
+        return _PROMISES[plan.kind]
     route = as_markdown(plan.kind.route(visit.zones))
     in_batches = f", in batches of {BATCH_SIZE}" if plan.batches > 1 else ""
     sentence = f"will be sent through again{in_batches}: {route}."
@@ -151,7 +195,7 @@ def _draw_list(visit: Visit, plan: Plan, key: str, files: tuple[object, ...], mo
     paged_table(key, rows, columns, zone=visit.tz, noun="file", filters=plan.action_id, page_size=_PAGE_SIZE)
 
 
-def _draw_progress(run: _Run) -> None:
+def _draw_progress(visit: Visit, run: _Run) -> None:
     bar, finished = st.progress(0.0), False
     while not finished:
         finished = bool(wait([run.result], timeout=0.1).done)
@@ -166,6 +210,9 @@ def _draw_progress(run: _Run) -> None:
                 f"**{result.summary}** {cause} Send the files again; no row is published twice.",
                 icon=":material/error:",
             )
+        elif run.plan.kind in TAKING_OUT:
+            bar.empty()
+            st.fragment(_draw_taken_out, run_every=2)(visit, run, "dialog_objects")
         else:
             st.success(f"**{result.summary}** The worker takes it from here.", icon=":material/check_circle:")
     with st.container(horizontal=True, horizontal_alignment="right"):

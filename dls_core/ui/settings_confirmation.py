@@ -1,0 +1,27 @@
+"""Confirming a change of the settings that rebuilds tables."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import streamlit as st
+
+from dls_core.actions.catalog import save_settings
+from dls_core.actions.edits import TableEdit
+from dls_core.lake.settings import Settings
+from dls_core.ui.forecasts import draw_edits, rebuilt_tables
+from dls_core.ui.open_dialog import cancel_button, close_with_notice, open_dialog
+from dls_core.ui.visit import Visit
+
+
+def confirm_settings(visit: Visit, settings: Settings, based_on: int, edits: Sequence[TableEdit]) -> None:
+    open_dialog("Save settings", partial(_draw, visit, settings, based_on, edits))
+
+
+def _draw(visit: Visit, settings: Settings, based_on: int, edits: Sequence[TableEdit]) -> None:
+    draw_edits(edits)
+    with st.container(horizontal=True, horizontal_alignment="right"):
+        cancel_button()
+        confirmed = st.button("Save and rebuild", "save_and_rebuild", type="primary")
+    if confirmed:
+        save_settings(visit.lake, visit.actor, settings, based_on, rebuild=True)
+        close_with_notice(f"The settings are saved. A worker rebuilds {rebuilt_tables(edits)}.")
