@@ -133,14 +133,14 @@ def test_reading_options_change_for_all_files_or_from_now_on(lake, sources, choi
 
 
 def test_options_that_old_files_do_not_fit_are_offered_only_from_now_on(lake, sources):
-    register(lake)
-    deliver(lake, "id,v\n1,å\n")
+    register(lake, target={"method": "merge", "keys": ["id"]})
+    deliver(lake, "id,v\n1,a\n")
     app = click(sources(), "Edit")
-    app.text_input("sourcefile_encoding").set_value("ascii")
+    app.text_input("sourcefile_delimiter").set_value(";")
     click(app, "Save")
     assert "does not fit" in shown_text(app) and "Save and rebuild" not in labels(app)
     click(app, "Only for files from now on")
-    assert lake.sourcefiles()[0].options.encoding == "ascii" and not open_rebuilds(lake)
+    assert lake.sourcefiles()[0].options.delimiter == ";" and not open_rebuilds(lake)
 
 
 def test_a_new_time_zone_is_saved_as_it_was_shown(lake, open_page):
