@@ -1,14 +1,14 @@
-"""The catalog as a YAML file."""
+"""The catalog as a YAML file, and renaming a source file in it."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dls_core.cli.options import JsonOption, LakeOption
-from dls_core.cli.output import print_json, print_table, say
+from dls_core.cli.options import JsonOption, LakeOption, YesOption
+from dls_core.cli.output import confirmed, print_json, print_table, progress_bar, say
 from dls_core.cli.user import command_line_user
-from dls_core.errors import InvalidInput
+from dls_core.errors import InvalidInput, NotFound
 
 commands = typer.Typer()
 
@@ -58,3 +58,35 @@ def export(lake: LakeOption = None, as_json: JsonOption = False) -> None:
         print_json(document)
     else:
         print(yaml.safe_dump(document, sort_keys=False, allow_unicode=True), end="")
+
+
+@commands.command()
+def rename(
+    old: Annotated[str, typer.Argument(help="The source file, as SYSTEM/NAME.")],
+    new: Annotated[str, typer.Argument(help="Its new name, as SYSTEM/NAME.")],
+    lake: LakeOption = None,
+    as_json: JsonOption = False,
+    yes: YesOption = False,
+) -> None:
+    """Rename a source file, with its history and its contract. Its table keeps its name."""
+    from dls_core.actions.rename import rename_sourcefile
+    from dls_core.lake.lake import open_lake
+    from dls_core.pipeline.in_hand import renames_under_way
+
+    opened = open_lake(lake)
+    # A rename that broke off may have left only the new name, and the same command finishes it.
+    names = (old, new) if old in renames_under_way(opened) else (old,)
+    known = {one.key: one for one in opened.sourcefiles()}
+    sourcefile = next((known[name] for name in names if name in known), None)
+    if sourcefile is None:
+        raise NotFound(f"There is no source file {old}. `dls export` shows the source files.")
+    say(f"Rename {old} to {new}, with its trace, profiles and contract.")
+    say(f"Its table stays {sourcefile.target_key}, and its pattern {sourcefile.pattern}.")
+    if renamed := yes or confirmed("Rename it?"):
+        with progress_bar("Renaming"):
+            new = rename_sourcefile(opened, command_line_user(), old, new).key
+        say(f"{old} is now {new}. Use the new name in YAML files that you apply.")
+    else:
+        say("Nothing was changed. Add --yes to rename it.")
+    if as_json:
+        print_json({"old": old, "new": new, "table": sourcefile.target_key, "renamed": renamed})

@@ -66,7 +66,9 @@ def test_values_mean_what_was_typed(apply, lake):
 
 def test_anchors_share_values(apply, lake):
     apply(
-        "sourcefiles:\n" + feed().replace("- ", "- &a ") + "  - &b {<<: *a, name: b}\n  - {<<: *b, name: c}\n"
+        "sourcefiles:\n"
+        + feed().replace("- ", "- &a ")
+        + "  - &b {<<: *a, name: b, pattern: b}\n  - {<<: *b, name: c, pattern: c}\n"
     )
     assert [found.name for found in lake.sourcefiles()] == ["b", "c", "orders"]
 
@@ -141,7 +143,8 @@ def test_a_wrong_file_gets_one_clear_message(apply, lake, text, expected):
 def test_source_files_may_share_a_table_and_change_its_method_together(apply, lake):
     def sharing(method, *names):
         return "sourcefiles:\n" + "".join(
-            feed(n, more=f"target: {{table: t, method: {method}}}") for n in names
+            feed(n, more=f"target: {{table: t, method: {method}}}").replace("pattern: x", f"pattern: {n}")
+            for n in names
         )
 
     assert apply(sharing("append", "a", "b")).exit_code == 0

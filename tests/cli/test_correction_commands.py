@@ -99,3 +99,12 @@ def test_a_file_key_finds_a_file_of_any_age_unless_a_window_is_given(dls, lake):
     assert dls("load-raw", "--file-key", "a", "--json", lake=lake).json["selected"] == 1
     assert dls("files", "--file-key", "a", "--last", "1h", "--json", lake=lake).json == []
     assert "No file of any age has the key b" in dls("files", "--file-key", "b", lake=lake).err
+
+
+def test_rename_shows_its_plan_and_keeps_the_table(dls, lake, wrong):
+    words = ("rename", "shop/orders", "web/sales", "--json")
+    planned = dls(*words, lake=lake)
+    assert "Its table stays shop_orders" in planned.err and lake.sourcefiles()[0].key == "shop/orders"
+    assert dls(*words, "--yes", lake=lake).json == planned.json | {"renamed": True}
+    assert len(dls("files", "--sourcefile", "web/sales", "--json", lake=lake).json) == 2
+    assert dls(*words, lake=lake).exit_code == 2

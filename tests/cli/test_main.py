@@ -32,7 +32,7 @@ def test_every_command_takes_json():
     ],
 )
 def test_an_unforeseen_error_is_one_line_without_its_text(dls, lake, monkeypatch, error, said):
-    def failing(*_):
+    def failing(*_, **__):
         raise error
 
     monkeypatch.setattr("dls_core.verifying.verify.verify", failing)

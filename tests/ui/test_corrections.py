@@ -201,3 +201,12 @@ def test_accepting_a_wider_type_waits_for_a_confirmation(lake, open_page):
     assert "A worker is typing shop_orders" in shown_text(app)
     work(lake)
     assert ("1",) in table(lake, "id")
+
+
+def test_a_source_file_is_renamed_on_sources(lake, sources):
+    register(lake)
+    app = sources().button("rename_sourcefile").click().run()
+    app.text_input("rename_name").set_value("sales?").run().button("confirm_rename").click().run()
+    assert "Source file: use up to 80 letters" in shown_text(app)
+    app.text_input("rename_name").set_value("sales").run().button("confirm_rename").click().run()
+    assert [(one.key, one.table) for one in lake.sourcefiles()] == [("shop/sales", "shop_orders")]

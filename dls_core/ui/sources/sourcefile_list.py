@@ -1,20 +1,25 @@
 """The list of source files, and what can be done to the selected one."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import pyarrow as pa
 import streamlit as st
 
 from dls_core.actions.catalog import remove_sourcefile, set_paused, stored_version
+from dls_core.actions.mistakes import Mistakes
+from dls_core.actions.rename import rename_sourcefile
 from dls_core.lake.access import Permission
 from dls_core.lake.catalog import Kind
-from dls_core.lake.sourcefiles import SourceFile, Weekday
-from dls_core.ui.errors import errors_shown
+from dls_core.lake.sourcefiles import SourceFile, Weekday, sourcefile_key
+from dls_core.ui.errors import errors_shown, show_mistakes
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.notices import rerun_with_notice
+from dls_core.ui.open_dialog import cancel_button, close_with_notice, open_dialog
 from dls_core.ui.paged_table import Rows, clear_selection, paged_table
 from dls_core.ui.rebuilds import rebuild_button
 from dls_core.ui.sources.own_file import draw_upload_button
+from dls_core.ui.sources.sourcefile_fields import LABELS
 from dls_core.ui.sources.sourcefile_form import open_form
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.text import as_markdown
@@ -91,7 +96,7 @@ def _draw_table(visit: Visit, found: list[SourceFile], search: str | None, may_e
             if may_edit:
                 _draw_buttons(visit, sourcefile)
     elif may_edit:
-        st.caption("Select a source file to edit, pause or remove it.")
+        st.caption("Select a source file to edit, rename, pause or remove it.")
 
 
 def _row(sourcefile: SourceFile) -> dict[str, str]:
@@ -122,6 +127,8 @@ def _draw_buttons(visit: Visit, sourcefile: SourceFile) -> None:
     st.button(
         "Edit", "edit_sourcefile", on_click=open_form, args=(sourcefile, version), icon=":material/edit:"
     )
+    if st.button("Rename", "rename_sourcefile", icon=":material/label:"):
+        open_dialog(f"Rename {as_markdown(key)}", partial(_draw_rename, visit, sourcefile))
     label, icon = ("Resume", "play_arrow") if paused else ("Pause", "pause")
     if st.button(label, f"{label.lower()}_sourcefile", icon=f":material/{icon}:"):
         set_paused(visit.lake, visit.actor, key, not paused)
@@ -129,6 +136,33 @@ def _draw_buttons(visit: Visit, sourcefile: SourceFile) -> None:
     rebuild_button(visit, sourcefile.named_target, "rebuild_table")
     if st.button("Remove", "remove_sourcefile", icon=":material/delete:"):
         st.session_state[_REMOVING] = key
+
+
+def _draw_rename(visit: Visit, old: SourceFile) -> None:
+    st.markdown(
+        "Its trace, profiles and contract take the new name. Its pattern stays, and so does its table, "
+        f"**{as_markdown(old.target_key)}**. Use the new name in YAML files that you apply."
+    )
+    new = sourcefile_key(
+        *(
+            column.text_input(LABELS[name], getattr(old, name), key=f"rename_{name}", live=True).strip()
+            for column, name in zip(st.columns(2), ("system", "name"), strict=True)
+        )
+    )
+    mistakes = st.container()
+    with st.container(horizontal=True, horizontal_alignment="right"):
+        cancel_button()
+        confirmed = st.button("Rename", "confirm_rename", type="primary", disabled=new == old.key)
+    if confirmed:
+        with mistakes, errors_shown():
+            try:
+                with st.spinner("Renaming"):
+                    rename_sourcefile(visit.lake, visit.actor, old.key, new)
+            except Mistakes as wrong:
+                show_mistakes(wrong, LABELS)
+            else:
+                clear_selection("sourcefiles")
+                close_with_notice(f"{old.key} is now {new}.")
 
 
 def _close() -> None:

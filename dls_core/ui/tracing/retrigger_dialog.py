@@ -40,7 +40,7 @@ ICONS = dict.fromkeys(KINDS.values(), ":material/replay:") | {
 TAKING_OUT = (WITHDRAW, PURGE)
 _PROMISES = {
     SKIP: "will be marked as handled, and not published. A restart takes that back.",
-    WITHDRAW: "will be withdrawn, which leaves each table as it would be without. Restart takes that back.",
+    WITHDRAW: "will be taken out of the tables, as if never delivered. Restart takes that back.",
     PURGE: "will be withdrawn, and every copy that the lake has made of the values will be destroyed. "
     ":red[**This cannot be undone.**]",
 }
