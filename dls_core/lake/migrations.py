@@ -33,17 +33,20 @@ def complete_claims(
         .agg(
             pl.concat_str("system", "sourcefile", separator="/").drop_nulls().last().alias("sourcefile"),
             pl.col("file_type").filter("published").last().fill_null(pl.col("file_type").last()),
-            (pl.col("published").any() | ~pl.col("failed").any()).alias("counts"),
+            pl.col("published").any(),
+            pl.col("event_at").filter("failed").max().alias("failed_at"),
         )
     )
+    # A claim that no failure has followed is of a publish that broke off, and its rows may be in a table.
+    is_refused = ~pl.col("published") & (pl.col("failed_at") >= pl.col("claimed_at").max().over("file_key"))
     nothing = pl.lit([], pl.List(pl.String))
     completed = (
         old.join(archived.unique("file_key"), "file_key")
         .join(traced, "file_key")
         .with_columns(
-            state=pl.when("counts")
-            .then(pl.lit(ClaimState.PUBLISHED.value))
-            .otherwise(pl.lit(ClaimState.VOID.value)),
+            state=pl.when(is_refused)
+            .then(pl.lit(ClaimState.VOID.value))
+            .otherwise(pl.lit(ClaimState.PUBLISHED.value)),
             published_at=pl.col("claimed_at").min().over("file_key"),
             rows_digest=pl.lit(None, pl.String),
             begins_with=nothing,

@@ -49,9 +49,11 @@ def work_for(
     leaving = [claim for key, claim in before.items() if key not in after]
     returning = [claim for key, claim in after.items() if key not in before]
     counting = [*after.values()]
-    if leaving and not replays:
-        replays = bool(declared.settings.keys) or _shaped_the_tables(
-            lake, leaving, counting[-_DELIVERIES_COMPARED:]
+    # One that has been replaced has no rows left, but may have left a column.
+    gone = [*leaving, *(claim for key, claim in withdrawn.items() if key not in before)]
+    if gone and not replays:
+        replays = bool(leaving and declared.settings.keys) or _shaped_the_tables(
+            lake, gone, counting[-_DELIVERIES_COMPARED:]
         )
     return Work(counting, [*withdrawn.values()], leaving, returning, replays or bool(returning))
 

@@ -12,9 +12,9 @@ from dls_core.lake.sourcefiles import Target
 from dls_core.lake.sql import literal
 from dls_core.publishing.claims import read_claims
 from dls_core.publishing.declarations import Declarations
-from dls_core.publishing.precedence import Precedence
+from dls_core.publishing.precedence import Effect, Precedence, Verdict
 from dls_core.publishing.rebuild_requests import ended_rebuild, open_rebuild
-from dls_core.publishing.shapes import TableShape
+from dls_core.publishing.shapes import FILE_KEY, TableShape
 from dls_core.publishing.targets import open_target, target_lock
 from dls_core.rebuilding.replay import NoLongerFits, Replay
 from dls_core.verifying.ledger import Ledger
@@ -48,7 +48,10 @@ class TargetCheck:
                 lake.check_reachable()
                 self.unchecked_files = len(claims)
                 return [Finding(None, str(error))] if claims else []
-        counting = Precedence(lake, declared).counting(claims.values())
+        precedence = Precedence(lake, declared)
+        counting = precedence.counting(claims.values())
+        if not all(shape.names_file for shape in shapes.values() if shape.parent_level is None):
+            counting = self._as_repeated(counting, precedence.of(claims.values()), claims, copied)
         findings = [
             *check_ids(self._ledger, copied, counting, claims, declared.settings.keys, counts=self._quick)
         ]
@@ -61,6 +64,22 @@ class TargetCheck:
         if ended and ended.error and (ended.follows_edit or ended.withdrawals):
             findings.append(Finding(None, f"The table {key} could not be rebuilt. {ended.error}"))
         return findings
+
+    def _as_repeated(
+        self,
+        counting: Sequence[Claim],
+        verdicts: Mapping[str, Verdict],
+        claims: Mapping[str, Claim],
+        copied: Sequence[CopiedTable],
+    ) -> list[Claim]:
+        """Format version 1 wrote a repeated file's rows again. They stand for those of the first."""
+        repeats = {
+            verdict.other.file_key: claims[key]
+            for table in copied
+            for (key,) in self._ledger.rows(f"select distinct {FILE_KEY} from {table.name}")
+            if (verdict := verdicts.get(key)) and verdict.effect is Effect.DUPLICATE and verdict.other
+        }
+        return [repeats.get(claim.file_key, claim) for claim in counting]
 
     def _copy(self, shapes: Mapping[str, TableShape], keys: Sequence[str]) -> Iterator[CopiedTable]:
         for number, shape in enumerate(shapes.values()):

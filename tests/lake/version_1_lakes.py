@@ -49,6 +49,7 @@ def eventful(lake, connection=None):
     feed("log", pattern="shop/log")
     feed("stock", method="overwrite")
     feed("people", method="merge", keys=["id"])
+    feed("prices", method="overwrite")
     feed("retired")
     feed("orders", "json")
     put_contract("orders", id="Integer")
@@ -57,6 +58,8 @@ def eventful(lake, connection=None):
         log="id\n1\n",
         stock_a="id\n1\n",
         people_a="id,born\n1,2001-02-03\n2,2002-03-04\n",
+        prices_a="id\n1\n",
+        prices_b="id\n2\n",
         retired_a="id\n1\n",
         orders_a='[{"id": 1, "lines": [1]}]',
         orders_late='[{"id": "x", "lines": [2, 3]}]',
@@ -69,7 +72,7 @@ def eventful(lake, connection=None):
     remove_sourcefile(lake, ADMIN, "shop/retired")
     send(lake, Command.SKIP, "orders_skipped")
     put_contract("orders", id="Varchar")
-    deliver(orders_b='[{"id": "b", "lines": [5]}]')
+    deliver(orders_b='[{"id": "b", "lines": [5]}]', prices_a="id\n1\n")
 
     # A file that had failed is restarted, and the worker dies before its top table is written.
     send(lake, Command.RESTART, "orders_late")

@@ -151,3 +151,12 @@ def test_a_withdrawal_that_is_under_way_follows_its_file_to_a_new_table(lake, mo
     work(lake)
     assert (table(lake, "id"), table(lake, "id", name="sales")) == ([], [("1",)])
     assert verify(lake).findings == []
+
+
+def test_a_column_goes_with_a_file_that_was_replaced_before_it_was_withdrawn(lake):
+    register(lake, target={"method": "replace_day", "on_missing_field": "publish"})
+    wrong = deliver(lake, "id,v,note\n1,a,x\n", "orders_20250301_a")
+    deliver(lake, "id,v\n2,b\n", "orders_20250301_b")
+    assert "note" in published_rows(lake)[0]
+    act(lake, WITHDRAW, wrong)
+    assert "note" not in published_rows(lake)[0]
