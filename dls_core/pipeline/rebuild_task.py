@@ -6,7 +6,6 @@ import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote
 
 from dls_core.errors import NotFound, RetryableError
 from dls_core.holds.checking import Checked
@@ -87,7 +86,7 @@ def _rebuild(lake: Lake, key: str, stop: threading.Event) -> bool:
         request = open_rebuild(lake, key)
     if request is None:
         return False
-    folder, fingerprint, error = f"{FOLDER}/work/{quote(key, safe='')}", None, None
+    folder, fingerprint, error = f"{FOLDER}/work/{_folder_name(key)}", None, None
     # A restart since then has taken a withdrawal back.
     marked = skipped_files(lake, request.withdrawals)
     withdrawals = {key: one for key, one in request.withdrawals.items() if key in marked or one.purges}
@@ -120,6 +119,11 @@ def _rebuild(lake: Lake, key: str, stop: threading.Event) -> bool:
         "withdrawals": withdrawals,
     }
     return report(lake, request.model_copy(update=ending))
+
+
+def _folder_name(text: str) -> str:
+    """Not percent-encoded, since deltalake would decode that in a table's path."""
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 class _Run:
@@ -175,7 +179,7 @@ class _Run:
         )
         # Shadow tables are of use only to a run that would make the same ones.
         plan = repr((self.request.id, self._declared.fingerprint, [one.file_key for one in work.counting]))
-        zone = f"{folder}/{hashlib.sha256(plan.encode()).hexdigest()[:16]}"
+        zone = f"{folder}/{_folder_name(plan)}"
         try:
             start: int | None = int(lake.store.read(f"{zone}/files_done"))
         except NotFound:
