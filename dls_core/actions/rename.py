@@ -20,8 +20,8 @@ from dls_core.lake.sourcefiles import SourceFile
 from dls_core.lake.sql import literal, one_of
 from dls_core.pipeline.detection import DETECTION_LOCK
 from dls_core.pipeline.in_hand import Rename, renames_under_way, wait_for_batches
-from dls_core.pipeline.rebuild_task import rebuilding_lock
 from dls_core.publishing.declarations import Declarations
+from dls_core.rebuilding.purging import rebuilding_lock
 
 _MOVED_KINDS = (Kind.SOURCEFILE, Kind.CONTRACT)
 

@@ -14,6 +14,7 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.rows import Phase
 from dls_core.lake.settings import ZoneNames
 from dls_core.lake.sql import literal
+from dls_core.rebuilding.purging import landing_url, with_copies
 from dls_core.trace.file_states import file_states
 from dls_core.trace.files import TracedFile, all_files, count_published
 from dls_core.trace.filters import Filters
@@ -116,14 +117,19 @@ def plan_files(lake: Lake, kind: Kind, files: Iterable[TracedFile]) -> Plan:
 
 def plan_keys(lake: Lake, kind: Kind, file_keys: Sequence[str]) -> Plan:
     names, triggers, left_out = lake.settings().zone_names.model_dump(), [], []
-    states = file_states(lake, file_keys).drop_columns(["started_at", "expires_at", "error"])
+    # A purge names the objects that their owner has to delete, and leaves no copy behind.
+    copies = with_copies(lake, file_keys) if kind is PURGE else {}
+    states = file_states(lake, [*dict.fromkeys([*file_keys, *copies])]).drop_columns(
+        ["started_at", "expires_at", "error"]
+    )
     for file in (row for batch in states.to_batches(10_000) for row in batch.to_pylist()):
         key, name, way = file["file_key"], file["file_name"], _route(kind, file)
         if reason := _obstacle(kind, way, file):
             left_out.append(LeftOut(key, name, reason.format_map(names)))
         else:
             stays_skipped = file["skipped"] and way in (LOAD_RAW, LOAD_TRUSTED)
-            triggers.append(Trigger(key, name, file["detected_at"], _url(way, file), way, stays_skipped))
+            url = landing_url(lake, copies[key]) if key in copies else _url(way, file)
+            triggers.append(Trigger(key, name, file["detected_at"], url, way, stays_skipped))
     return Plan(kind, tuple(sorted(triggers, key=lambda trigger: trigger.detected_at)), tuple(left_out))
 
 
@@ -158,7 +164,7 @@ def _url(way: Kind, file: Mapping[str, Any]) -> str:
 
 
 def _obstacle(kind: Kind, way: Kind, file: Mapping[str, Any]) -> str | None:
-    if file["purged"] and not (kind is PURGE and file["published"]):
+    if file["purged"] and (kind is not PURGE or file["withdrawn"]):
         return "It was purged."
     if kind in (WITHDRAW, SKIP, RECOVER) and file["withdrawn"]:
         return "It is withdrawn. Restart takes that back."

@@ -1,6 +1,6 @@
 """What a feed's published deliveries have shown, and what its stewards have settled."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 
@@ -8,6 +8,7 @@ from pydantic import BaseModel, JsonValue
 
 from dls_core.contracts.contract import Contract, FieldKey
 from dls_core.errors import NotFound
+from dls_core.formats.paths import ROOT
 from dls_core.lake.lake import Lake
 from dls_core.lake.read_options import ReadOptions
 from dls_core.lake.sourcefiles import SourceFile
@@ -66,6 +67,19 @@ class FeedHistory(BaseModel):
         self.encodings = {name: key for name, key in self.encodings.items() if key not in file_keys}
         for path, shown in self.formats.items():
             self.formats[path] = {name: key for name, key in shown.items() if key not in file_keys}
+
+    def forget_fields(self, is_gone: Callable[[str, str | None], bool]) -> None:
+        """`is_gone` is given a level and a field's name, or else a path and None."""
+        for shape in self.shapes:
+            shape.fields = {
+                level: tuple(name for name in names if not is_gone(level, name))
+                for level, names in shape.fields.items()
+                if level == ROOT or not is_gone(level, None)
+            }
+        self.shapes = [shape for shape in self.shapes if any(shape.fields.values())]
+        self.formats = {path: shown for path, shown in self.formats.items() if shown}
+        self.may_lack = {path for path in self.may_lack if not is_gone(path, None)}
+        self.hidden = {field for field in self.hidden if not is_gone(*field)}
 
 
 def read_history(lake: Lake, sourcefile_key: str) -> FeedHistory:

@@ -15,14 +15,14 @@ from dls_core.lake.sourcefiles import SourceFile
 from dls_core.pipeline.archive_step import Purged, archive
 from dls_core.pipeline.check_step import Checker
 from dls_core.pipeline.faults import attempt
-from dls_core.pipeline.in_hand import in_hand
+from dls_core.pipeline.in_hand import in_hand, wait_for_batches
 from dls_core.pipeline.job import Job
 from dls_core.pipeline.profile_step import profile_files
 from dls_core.pipeline.publish_step import publish_files, refuse_expired
 from dls_core.pipeline.retention import oldest_kept
 from dls_core.pipeline.skip_step import lift_skips, skip_files
 from dls_core.pipeline.trusted_step import fetch_from_trusted, keep_in_trusted, parse
-from dls_core.pipeline.withdraw_step import request_withdrawals, trace_withdrawals
+from dls_core.pipeline.withdraw_step import finish_withdrawals, request_withdrawals, trace_withdrawals
 from dls_core.publishing.rebuild_requests import Withdrawal
 from dls_core.publishing.staging import FileToPublish
 from dls_core.rebuilding.purging import purged
@@ -32,20 +32,25 @@ _BATCH_BYTES = 64 * 2**20
 
 
 def run_jobs(lake: Lake, jobs: Sequence[Job]) -> None:
-    if jobs:
-        with in_hand(lake, jobs) as free:
-            _run(lake, free)
+    if not jobs:
+        return
+    with in_hand(lake, jobs) as free:
+        unmatched = request_withdrawals(lake, _asking(free, Command.WITHDRAW, Command.PURGE))
+        _run(lake, free)
+    if unmatched:
+        wait_for_batches(lake, unmatched)
+        finish_withdrawals(lake, unmatched)
+
+
+def _asking(jobs: Sequence[Job], *commands: Command) -> list[Job]:
+    return [job for job in jobs if job.message.request.command in commands]
 
 
 def _run(lake: Lake, jobs: Sequence[Job]) -> None:
-    def asking(*commands: Command) -> list[Job]:
-        return [job for job in jobs if job.message.request.command in commands]
-
-    request_withdrawals(lake, asking(Command.WITHDRAW, Command.PURGE))
     purges = purged(lake)
     jobs = [job for job in jobs if job.delivery.file_key not in purges]
     lift_skips(lake, [job for job in jobs if job.restarts])
-    skip_files(lake, asking(Command.SKIP))
+    skip_files(lake, _asking(jobs, Command.SKIP))
     left = [job for job in reversed(jobs) if job.message.request.command.reads_file]
     while left:
         with lake.store.scratch() as scratch:

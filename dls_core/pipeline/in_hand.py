@@ -40,7 +40,7 @@ class Rename(BaseModel):
 
 def renames_under_way(lake: Lake) -> dict[str, Rename]:
     """By the old key, and by the new one."""
-    found = {}
+    found: dict[str, Rename] = {}
     for stored in lake.store.objects(_RENAMES):
         with suppress(NotFound):
             if stored.key.endswith(".json"):

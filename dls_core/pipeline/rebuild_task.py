@@ -1,6 +1,5 @@
 """Carrying out requested rebuilds, on a thread of their own so that other targets' files keep moving."""
 
-import hashlib
 import logging
 import threading
 from collections.abc import Mapping
@@ -14,12 +13,11 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.store import LockBusy
 from dls_core.pipeline.check_step import forget_deliveries, remember_published
 from dls_core.pipeline.faults import cause_of
-from dls_core.pipeline.in_hand import renames_under_way
+from dls_core.pipeline.in_hand import renames_under_way, wait_for_batches
 from dls_core.pipeline.withdraw_step import finish_withdrawals, trace_failed_withdrawals
 from dls_core.publishing.claims import write_claims
 from dls_core.publishing.declarations import Declarations, DeclaredTarget
 from dls_core.publishing.rebuild_requests import (
-    FOLDER,
     Rebuild,
     Withdrawal,
     open_rebuild,
@@ -31,6 +29,7 @@ from dls_core.publishing.rebuild_requests import (
 from dls_core.publishing.skips import skipped_files
 from dls_core.publishing.target import TargetTables
 from dls_core.publishing.targets import open_target, target_lock
+from dls_core.rebuilding.purging import rebuilding_lock, work_folder
 from dls_core.rebuilding.replay import Replay
 from dls_core.rebuilding.work import Work, deleting, replacing, work_for
 
@@ -76,17 +75,13 @@ class RebuildTask:
             _log.warning("Waiting: %s", fault)
 
 
-def rebuilding_lock(target: str) -> str:
-    return f"rebuilding-{target.lower()}"
-
-
 def _rebuild(lake: Lake, key: str, stop: threading.Event) -> bool:
     # A publish that began before the request has ended once this lock is had, and later ones wait.
     with lake.store.lock(target_lock(key)), request_lock(lake, key):
         request = open_rebuild(lake, key)
     if request is None:
         return False
-    folder, fingerprint, error = f"{FOLDER}/work/{_folder_name(key)}", None, None
+    folder, fingerprint, error = work_folder(key), None, None
     # A restart since then has taken a withdrawal back.
     marked = skipped_files(lake, request.withdrawals)
     withdrawals = {key: one for key, one in request.withdrawals.items() if key in marked or one.purges}
@@ -99,6 +94,9 @@ def _rebuild(lake: Lake, key: str, stop: threading.Event) -> bool:
         # Until its claims have the new name, a source file would seem to have no deliveries.
         if renames := [one for name, one in renames_under_way(lake).items() if name in declared.sourcefiles]:
             raise RetryableError(renames[0].note)
+        # A batch that began before a purge was marked may yet store or publish the file.
+        if purges := [file_key for file_key, one in withdrawals.items() if one.purges]:
+            wait_for_batches(lake, {*purges, *declared.sourcefiles})
         with lake.store.scratch() as scratch:
             run = _Run(lake, request, declared, withdrawals, scratch)
             if not run.carry_out(folder, stop):
@@ -119,11 +117,6 @@ def _rebuild(lake: Lake, key: str, stop: threading.Event) -> bool:
         "withdrawals": withdrawals,
     }
     return report(lake, request.model_copy(update=ending))
-
-
-def _folder_name(text: str) -> str:
-    """Not percent-encoded, since deltalake would decode that in a table's path."""
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 class _Run:
@@ -149,12 +142,11 @@ class _Run:
         shadow = self._replayed(work, folder, stop) if work.replays else None
         if work.replays and shadow is None:
             return False
-        purges = any(one.purges for one in self._withdrawals.values())
         with lake.store.lock(target_lock(target.key)):
             shapes = target.shapes()
             changes = deleting(shapes, work.leaving)
             if shadow:
-                changes = replacing(self._declared, shapes, shadow, keeps_columns=not purges)
+                changes = replacing(self._declared, shapes, shadow, keeps_columns=True)
             target.prepare(changes)()
             write_claims(lake, work.withdrawn)
         forget_deliveries(lake, work.withdrawn)

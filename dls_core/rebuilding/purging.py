@@ -1,9 +1,46 @@
 """Destroying every copy that the lake has made of a purged delivery's values."""
 
-from collections.abc import Sequence
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import quote
 
+from dls_core.errors import PermanentError
+from dls_core.formats.paths import child_path
+from dls_core.holds.feed_history import editing_history
+from dls_core.lake.archive import fetch_archived
+from dls_core.lake.catalog import Kind
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Delivery, Purge
+from dls_core.lake.rows import Claim, Delivery, Purge, Step
+from dls_core.lake.sourcefiles import SourceFile, Target
+from dls_core.lake.sql import one_of, quoted
+from dls_core.lake.store import LockBusy
+from dls_core.publishing.claims import read_claims
+from dls_core.publishing.declarations import Declarations, DeclaredTarget
+from dls_core.publishing.failures import ErrorType, PublishError
+from dls_core.publishing.postgres.transaction import transaction
+from dls_core.publishing.rebuild_requests import FOLDER
+from dls_core.publishing.shapes import FILE_KEY, TableShape
+from dls_core.publishing.target import TableChange, TargetTables
+from dls_core.publishing.targets import open_target, target_lock
+from dls_core.quality.kept_rows import destroy_measured_values
+from dls_core.rebuilding.work import deleting
+
+_BLOCK_BYTES = 2**20
+
+
+def rebuilding_lock(target: str) -> str:
+    return f"rebuilding-{target.lower()}"
+
+
+def work_folder(target: str) -> str:
+    """Of a rebuild's shadow tables."""
+    return f"{FOLDER}/work/{quote(target, safe='')}"
 
 
 def purged(lake: Lake) -> dict[str, Purge]:
@@ -12,12 +49,218 @@ def purged(lake: Lake) -> dict[str, Purge]:
 
 
 def purge_note(lake: Lake, by: str, reason: str, delivery: Delivery) -> str:
-    landed = lake.store.url(f"landing/{delivery.landing_path}")
+    landed = landing_url(lake, delivery)
     return f"Purged by {by}: {reason.rstrip('.')}. If {landed} still holds it, delete that yourself."
 
 
-def destroy_copies(lake: Lake, deliveries: Sequence[Delivery]) -> None:
-    """For files whose rows have left their tables. Safe to repeat."""
-    for delivery in deliveries:
-        if delivery.raw_key:
-            lake.store.delete(delivery.raw_key.rpartition("/")[0])
+def landing_url(lake: Lake, delivery: Delivery) -> str:
+    return lake.store.url(f"{Step.LANDING}/{delivery.landing_path}")
+
+
+def with_copies(lake: Lake, file_keys: Collection[str]) -> dict[str, Delivery]:
+    """By key: these deliveries, the partial uploads that they begin with, and all with the same bytes."""
+    found = _deliveries(lake, one_of("file_key", file_keys))
+    by_path = defaultdict(list)
+    for one in _deliveries(
+        lake, one_of("landing_path", (one.landing_path for one in found.values()))
+    ).values():
+        by_path[one.landing_path].append(one)
+    for whole in [*found.values()]:
+        shorter = [
+            one
+            for one in by_path[whole.landing_path]
+            if one.sha256 and 0 < one.size_bytes < whole.size_bytes and one.file_key not in found
+        ]
+        found |= {one.file_key: one for one in _beginnings(lake, whole, shorter)}
+    return found | same_bytes(lake, found.values())
+
+
+def same_bytes(lake: Lake, deliveries: Iterable[Delivery]) -> dict[str, Delivery]:
+    """Empty files are all alike, and none is a copy of another."""
+    return _deliveries(
+        lake, one_of("sha256", (one.sha256 for one in deliveries if one.sha256 and one.size_bytes))
+    )
+
+
+def destroy_copies(lake: Lake, deliveries: Sequence[Delivery], sourcefiles: Collection[str]) -> None:
+    """For files that no longer count in their tables, with the source files that they came under.
+
+    Safe to repeat.
+    """
+    keys, since = {one.file_key for one in deliveries}, min(one.detected_at for one in deliveries)
+    claims, declarations = lake.claims.rows(one_of("file_key", keys)), Declarations.of(lake)
+    sourcefiles = {*sourcefiles, *(claim.sourcefile for claim in claims)}
+    _delete_from_zones(lake, deliveries)
+    lake.profiles.destroy(one_of("file_key", keys))
+    versions = [one for key in sourcefiles for one in _versions(lake, key)]
+    for key in sourcefiles:
+        names = replace(_Names.of(lake, [key], keys), owns_the_rest=False)
+        with editing_history(lake, key) as history:
+            history.forget(keys)
+            history.forget_fields(names.is_own)
+    destroy_measured_values(lake, {one.table for one, _ in versions}, keys, since)
+    for settings in _written_to(versions, claims):
+        with lake.store.scratch() as scratch:
+            _clear_target(lake, declarations.target(settings), claims, scratch)
+
+
+@dataclass(frozen=True)
+class _Names:
+    """The paths of fields and levels. A key or a header can be a value."""
+
+    # Of the purged files alone, and of the other deliveries.
+    own: set[str]
+    known: set[str]
+    # The purged files' own names were not recorded, but those of all others were.
+    owns_the_rest: bool
+
+    @classmethod
+    def of(cls, lake: Lake, sourcefiles: Iterable[str], file_keys: Collection[str]) -> "_Names":
+        others = read_claims(lake, sourcefiles).keys() - {*file_keys} - purged(lake).keys()
+        (own, has_own), (known, has_known) = (_paths_in(lake, keys) for keys in (file_keys, others))
+        return cls(own - known, known, has_known and not has_own)
+
+    def is_own(self, level: str, name: str | None = None) -> bool:
+        path = _path(level, name)
+        return path in self.own or (self.owns_the_rest and path not in self.known)
+
+
+def _paths_in(lake: Lake, file_keys: Collection[str]) -> tuple[set[str], bool]:
+    """Also whether those of every file are recorded."""
+    read = lake.readings.read(
+        f"fields is not null and {one_of('file_key', file_keys)}", ["file_key", "fields"]
+    )
+    shapes = (json.loads(fields) for fields in read["fields"].unique().to_pylist())
+    paths = {_path(level, name) for one in shapes for level, names in one.items() for name in (None, *names)}
+    return paths, len(read["file_key"].unique()) == len(file_keys)
+
+
+def _path(level: str, name: str | None = None) -> str:
+    """The same for a list's level as for a column that holds the list as text."""
+    return (level if name is None else child_path(level, name)).replace("[]", "").casefold()
+
+
+def _deliveries(lake: Lake, predicate: str) -> dict[str, Delivery]:
+    """The fullest record of each."""
+    return {
+        one.file_key: one for one in sorted(lake.deliveries.rows(predicate), key=lambda one: bool(one.sha256))
+    }
+
+
+def _beginnings(lake: Lake, whole: Delivery, shorter: Sequence[Delivery]) -> Iterator[Delivery]:
+    if not shorter:
+        return
+    start = hashlib.sha256()
+    with (
+        suppress(PermanentError),  # without an archived copy there is nothing to compare
+        lake.store.scratch() as scratch,
+        fetch_archived(lake.store, whole, scratch).open("rb") as file,
+    ):
+        for one in sorted(shorter, key=lambda one: one.size_bytes):
+            while block := file.read(min(one.size_bytes - file.tell(), _BLOCK_BYTES)):
+                start.update(block)
+            if start.hexdigest() == one.sha256:
+                yield one
+
+
+def _delete_from_zones(lake: Lake, deliveries: Sequence[Delivery]) -> None:
+    """Under every name, since a source file can be renamed and a crash can leave a copy unrecorded."""
+    store, by_day = lake.store, defaultdict(set)
+    for one in deliveries:
+        by_day[str(one.day)].add(one.file_key)
+    systems = (f"{zone}/{name}" for zone in (Step.RAW, Step.TRUSTED) for name in store.folders(zone))
+    for folder in (f"{system}/{name}" for system in systems for name in store.folders(system)):
+        for day in by_day.keys() & store.folders(folder):
+            for key in by_day[day].intersection(store.folders(f"{folder}/{day}")):
+                store.delete(f"{folder}/{day}/{key}")
+
+
+def _versions(lake: Lake, key: str) -> Iterator[tuple[SourceFile, datetime]]:
+    """Oldest first, each with the time that it was saved."""
+    for entry in lake.catalog.history(Kind.SOURCEFILE, key):
+        if entry.body:
+            yield SourceFile.model_validate_json(entry.body), entry.written_at
+
+
+def _written_to(versions: Sequence[tuple[SourceFile, datetime]], claims: Sequence[Claim]) -> list[Target]:
+    """The claims' targets, and those that a rebuild has moved their rows to since. The newest first."""
+    found = {
+        one.target_key: one.named_target
+        for one, saved_at in versions
+        if any(
+            claim.target == one.target_key or (claim.sourcefile == one.key and claim.published_at <= saved_at)
+            for claim in claims
+        )
+    }
+    return [*found.values()][::-1]
+
+
+def _clear_target(lake: Lake, declared: DeclaredTarget, claims: Sequence[Claim], scratch: Path) -> None:
+    target, keys = open_target(lake, declared.settings, scratch), {claim.file_key for claim in claims}
+    names = _Names.of(lake, {*declared.sourcefiles, *(claim.sourcefile for claim in claims)}, keys)
+    with lake.store.lock(target_lock(target.key)):
+        try:
+            shapes = target.shapes()
+        except PublishError as error:
+            if error.error_type is ErrorType.FOREIGN_TABLE:  # its name has been given to another table
+                return
+            raise
+        _delete_shadows(lake, target.key)
+        # A table that the source file has left may still wait for its own rebuild.
+        filled = {level: one for level, one in shapes.items() if _has_values(target, one, FILE_KEY, keys)}
+        target.prepare(deleting(filled, claims))()
+        shapes = target.shapes()
+        target.prepare(
+            [*filter(None, (_narrowed(target, declared, one, names) for one in shapes.values()))]
+        )()
+        target.destroy_history()
+        for shape in shapes.values():
+            if (
+                shape.name != target.name
+                and names.is_own(shape.level)
+                and not _has_values(target, shape, FILE_KEY)
+            ):
+                _drop(lake, declared.settings, shape.name)
+
+
+def _delete_shadows(lake: Lake, target: str) -> None:
+    """Those that a stopped rebuild has left. One that runs has cleared them itself."""
+    with suppress(LockBusy), lake.store.lock(rebuilding_lock(target), wait_seconds=0):
+        lake.store.delete(work_folder(target))
+
+
+def _narrowed(
+    target: TargetTables, declared: DeclaredTarget, shape: TableShape, names: _Names
+) -> TableChange | None:
+    """Without the empty columns that only the purged files had, unless they are declared."""
+    listed = {
+        _path(*place) for contract in declared.contracts.values() for place, _ in contract.keyed_fields()
+    }
+    needed = {
+        shape.column_called(name) for name in (*declared.settings.keys, *declared.settings.partition_by)
+    }
+    kept = tuple(
+        column
+        for column in shape.columns
+        if not names.is_own(*column.field)
+        or _path(*column.field) in listed
+        or column in needed
+        or _has_values(target, shape, column.name)
+    )
+    after = replace(shape, columns=kept)
+    return None if after == shape else TableChange(shape, after, lambda: iter(()), frozenset())
+
+
+def _has_values(
+    target: TargetTables, shape: TableShape, column: str, file_keys: Collection[str] | None = None
+) -> bool:
+    return any(chunk[column].null_count < chunk.num_rows for chunk in target.read(shape, [column], file_keys))
+
+
+def _drop(lake: Lake, settings: Target, table: str) -> None:
+    if settings.connection is None:
+        lake.store.delete(lake.published(table).key)
+        return
+    # PostgreSQL refuses while a view uses it, and then its owner knows the name anyway.
+    with suppress(PublishError), transaction(settings.connection, table) as database:
+        database.execute(f"drop table if exists {quoted(table)}")
