@@ -1,5 +1,6 @@
 """Carrying out requested rebuilds, on a thread of their own so that other targets' files keep moving."""
 
+import hashlib
 import logging
 import threading
 from collections.abc import Mapping
@@ -171,7 +172,7 @@ class _Run:
         )
         # Shadow tables are of use only to a run that would make the same ones.
         plan = repr((self.request.id, self._declared.fingerprint, [one.file_key for one in work.counting]))
-        zone = f"{folder}/{_folder_name(plan)}"
+        zone = f"{folder}/{hashlib.sha256(plan.encode()).hexdigest()[:16]}"
         try:
             start: int | None = int(lake.store.read(f"{zone}/files_done"))
         except NotFound:

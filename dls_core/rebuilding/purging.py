@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from urllib.parse import quote
 
 from dls_core.errors import PermanentError
 from dls_core.formats.paths import child_path
@@ -39,8 +38,8 @@ def rebuilding_lock(target: str) -> str:
 
 
 def work_folder(target: str) -> str:
-    """Of a rebuild's shadow tables."""
-    return f"{FOLDER}/work/{quote(target, safe='')}"
+    """For shadow tables. Not quoted, since deltalake cannot read a folder with `%` in its name."""
+    return f"{FOLDER}/work/{target.replace(':', '.')}"
 
 
 def purged(lake: Lake) -> dict[str, Purge]:
