@@ -1,9 +1,6 @@
 """Renaming a source file, with its table, its contract and all of its past."""
 
-from dataclasses import replace
-
-import pyarrow as pa
-from deltalake import CommitProperties, Transaction, write_deltalake
+from functools import partial
 
 from dls_core.actions.catalog import editing
 from dls_core.actions.log import logged_action
@@ -13,9 +10,8 @@ from dls_core.contracts.registry import CatalogRegistry, registry_for
 from dls_core.errors import Conflict, InvalidInput, NotFound
 from dls_core.holds.feed_history import move_history
 from dls_core.lake.access import Actor, Permission
-from dls_core.lake.catalog import _WRITER, Kind
+from dls_core.lake.catalog import Kind
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import CatalogEntry
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.lake.sql import literal, one_of
 from dls_core.pipeline.detection import DETECTION_LOCK
@@ -94,7 +90,9 @@ def _carry_out(lake: Lake, actor: Actor, rename: Rename, renamed: SourceFile) ->
         # A worker finds a file's source file by the name in its trace, so these two change together.
         with lake.store.lock(DETECTION_LOCK):
             if not _is_in_catalog(lake, rename):
-                _move_documents(lake, actor, rename)
+                with lake.store.lock("contract-editing"):
+                    moved = partial(_moved, rename.new)
+                    lake.catalog.rename(_MOVED_KINDS, rename.old, rename.new, moved, actor.name)
             lake.file_events.update(names, traced)
         lake.claims.update({"sourcefile": rename.new}, f"sourcefile = {literal(rename.old)}")
         lake.publish_events.update(names, traced)
@@ -103,46 +101,16 @@ def _carry_out(lake: Lake, actor: Actor, rename: Rename, renamed: SourceFile) ->
         lake.store.delete(rename.key)
 
 
-def _move_documents(lake: Lake, actor: Actor, rename: Rename) -> None:
-    """In one commit, every version. The old name is left at version 0, as if it had never been used."""
-    table, kinds = lake.catalog.table, one_of("kind", _MOVED_KINDS)
-    with lake.store.lock("contract-editing"), lake.store.lock("catalog"):
-        past = table.rows(f"{kinds} and name = {literal(rename.old)}")
-        entries = [_moved(one, rename.new) for one in sorted(past, key=lambda one: one.revision)]
-        entries += [
-            CatalogEntry(kind, rename.old, 0, None, actor.name, lake.clock(), 0) for kind in _MOVED_KINDS
-        ]
-        with table.latest() as stored:
-            first = (stored.transaction_version(_WRITER) or 0) + 1
-            rows = [vars(one) | {"revision": revision} for revision, one in enumerate(entries, first)]
-            write_deltalake(
-                stored,
-                pa.Table.from_pylist(rows, table.schema),
-                mode="overwrite",
-                predicate=f"{kinds} and {one_of('name', (rename.old, rename.new))}",
-                commit_properties=CommitProperties(
-                    app_transactions=[Transaction(_WRITER, rows[-1]["revision"])]
-                ),
-            )
-
-
 def _is_in_catalog(lake: Lake, rename: Rename) -> bool:
     past = lake.catalog.history(Kind.SOURCEFILE, rename.old)
     return any(entry.version == 0 and entry.revision > rename.revision for entry in past)
 
 
-def _moved(entry: CatalogEntry, key: str) -> CatalogEntry:
-    if entry.body is None:
-        return replace(entry, name=key)
+def _moved(key: str, kind: Kind, body: str) -> SourceFile | Contract:
+    if kind is Kind.SOURCEFILE:
+        return _called(SourceFile.model_validate_json(body), key)
     system, _, name = key.partition("/")
-    document = (
-        _called(SourceFile.model_validate_json(entry.body), key)
-        if entry.kind == Kind.SOURCEFILE
-        else Contract.model_validate_json(entry.body).model_copy(
-            update={"system": system, "sourcefile": name}
-        )
-    )
-    return replace(entry, name=key, body=document.model_dump_json(by_alias=True))
+    return Contract.model_validate_json(body).model_copy(update={"system": system, "sourcefile": name})
 
 
 def _called(sourcefile: SourceFile, key: str) -> SourceFile:

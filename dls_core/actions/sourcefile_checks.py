@@ -19,6 +19,11 @@ def check_sourcefiles(declared: Mapping[int, SourceFile], stored: Sequence[Sourc
     by_name: dict[str, SourceFile] = {}
     by_table: dict[str, list[SourceFile]] = defaultdict(list)
     by_pattern: dict[str, SourceFile] = {}
+    known = {sourcefile.key for sourcefile in stored}
+    edited = {sourcefile.key: sourcefile for sourcefile in declared.values()}
+    naming = {
+        one.target_key.casefold(): one for one in (edited.get(s.key, s) for s in stored) if one.target.table
+    }
     mistakes = []
     kept = [(None, sourcefile) for sourcefile in stored if sourcefile.key not in replaced]
     for number, sourcefile in [*kept, *declared.items()]:
@@ -26,6 +31,14 @@ def check_sourcefiles(declared: Mapping[int, SourceFile], stored: Sequence[Sourc
         sharing = by_table[sourcefile.target_key.casefold()]
         if number is not None:
             found = [*_name_clash(sourcefile, namesake)] or [*_table_clash(sourcefile, sharing)]
+            # A renamed source file keeps its table, which is the default of whoever takes its old name.
+            owner = naming.get(sourcefile.target_key.casefold())
+            if owner and not (found or sourcefile.target.table or sourcefile.key in known):
+                problem = (
+                    f"{sourcefile.key} would be published to {owner.table} by default, which {owner.key} "
+                    "uses; name another table, or this one if they should share it"
+                )
+                found.append(Mistake(("target", "table"), problem))
             twin = by_pattern.get(sourcefile.pattern.casefold())
             if twin and twin.key != sourcefile.key:
                 problem = f"{twin.key} has the same pattern, so neither would get its files; make them differ"

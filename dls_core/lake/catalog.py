@@ -2,19 +2,20 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, TypeVar
 
-from deltalake import CommitProperties, Transaction
+import pyarrow as pa
+from deltalake import CommitProperties, Transaction, write_deltalake
 from pydantic import BaseModel, ValidationError
 
 from dls_core.errors import Conflict
 from dls_core.lake.clock import Clock
 from dls_core.lake.meta_table import MetaTable
 from dls_core.lake.rows import CatalogEntry
-from dls_core.lake.sql import literal
+from dls_core.lake.sql import literal, one_of
 
 Document = TypeVar("Document", bound=BaseModel)
 
@@ -107,6 +108,36 @@ class Catalog:
                 self.table.append_through(table, written, commit)
             return written
 
+    def rename(
+        self,
+        kinds: Sequence[Kind],
+        old: str,
+        new: str,
+        body_of: Callable[[Kind, str], BaseModel],
+        author: str,
+    ) -> None:
+        """Every version, in one commit. The old name is left at version 0, as if it had never been used."""
+        with self._in_use, self.table.folder.store.lock("catalog"), self.table.latest() as table:
+            entries = [
+                replace(
+                    one, name=new, body=one.body and body_of(kind, one.body).model_dump_json(by_alias=True)
+                )
+                for kind in kinds
+                for one in self.history(kind, old)
+            ]
+            entries += [CatalogEntry(kind, old, 0, None, author, self._clock(), 0) for kind in kinds]
+            first = (table.transaction_version(_WRITER) or 0) + 1
+            rows = [vars(one) | {"revision": revision} for revision, one in enumerate(entries, first)]
+            write_deltalake(
+                table,
+                pa.Table.from_pylist(rows, self.table.schema),
+                mode="overwrite",
+                predicate=f"{one_of('kind', kinds)} and {one_of('name', (old, new))}",
+                commit_properties=CommitProperties(
+                    app_transactions=[Transaction(_WRITER, rows[-1]["revision"])]
+                ),
+            )
+
     def _next_version(self, shelf: _Shelf, change: Change, author: str, revision: int) -> CatalogEntry | None:
         current = shelf.entries.get(change.name)
         live_version = current.version if current and current.body else 0
@@ -128,7 +159,7 @@ class Catalog:
         if version != shelf.table_version:
             newer = self.table.rows(f"kind = {literal(kind)} and revision > {shelf.revision}")
             for entry in sorted(newer, key=lambda entry: entry.revision):
-                if entry.body:
+                if entry.body or entry.version == 0:
                     shelf.removed.pop(entry.name, None)
                 elif last := shelf.entries.get(entry.name):
                     shelf.removed[entry.name] = last.body or ""

@@ -28,11 +28,11 @@ class Lake:
         self.store = store
         self.queue = queue
         self.clock = clock
-        self.file_events = MetaTable(store, "file_events", rows.FileEvent, "day")
-        self.publish_events = MetaTable(store, "publish_events", rows.PublishEvent, "day")
+        self.file_events = MetaTable(store, "file_events", rows.FileEvent, "day", holds_values=True)
+        self.publish_events = MetaTable(store, "publish_events", rows.PublishEvent, "day", holds_values=True)
         self.profiles = MetaTable(store, "profiles", rows.ProfileRow, "day", holds_values=True)
         self.deliveries = MetaTable(store, "deliveries", rows.Delivery, "day")
-        self.readings = MetaTable(store, "readings", rows.FileReading, "day")
+        self.readings = MetaTable(store, "readings", rows.FileReading, "day", holds_values=True)
         self.claims = MetaTable(store, "claims", rows.Claim)
         self.skips = MetaTable(store, "skips", rows.SkipMark)
         self.purges = MetaTable(store, "purges", rows.Purge)

@@ -10,14 +10,14 @@ from datetime import datetime
 from pathlib import Path
 
 from dls_core.errors import PermanentError
-from dls_core.formats.paths import child_path
+from dls_core.formats.paths import ROOT, child_path
 from dls_core.holds.feed_history import editing_history
 from dls_core.lake.archive import fetch_archived
 from dls_core.lake.catalog import Kind
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Claim, Delivery, Purge, Step
+from dls_core.lake.rows import WITHDRAWN, Claim, Delivery, Purge, Step
 from dls_core.lake.sourcefiles import SourceFile, Target
-from dls_core.lake.sql import one_of, quoted
+from dls_core.lake.sql import literal, one_of, quoted
 from dls_core.lake.store import LockBusy
 from dls_core.publishing.claims import read_claims
 from dls_core.publishing.declarations import Declarations, DeclaredTarget
@@ -84,7 +84,7 @@ def same_bytes(lake: Lake, deliveries: Iterable[Delivery]) -> dict[str, Delivery
 def destroy_copies(lake: Lake, deliveries: Sequence[Delivery], sourcefiles: Collection[str]) -> None:
     """For files that no longer count in their tables, with the source files that they came under.
 
-    Safe to repeat.
+    Safe to repeat: the readings, which say what names to look for, go last.
     """
     keys, since = {one.file_key for one in deliveries}, min(one.detected_at for one in deliveries)
     claims, declarations = lake.claims.rows(one_of("file_key", keys)), Declarations.of(lake)
@@ -101,6 +101,17 @@ def destroy_copies(lake: Lake, deliveries: Sequence[Delivery], sourcefiles: Coll
     for settings in _written_to(versions, claims):
         with lake.store.scratch() as scratch:
             _clear_target(lake, declarations.target(settings), claims, scratch)
+    _destroy_names(lake, one_of("file_key", keys))
+
+
+def _destroy_names(lake: Lake, files: str) -> None:
+    """Errors name fields, and operations name levels and tables. The steps and their times stay."""
+    gone = {"error": "It stopped here. The cause went with the purged file."}
+    lake.file_events.update(gone, f"{files} and error is not null and step != {literal(WITHDRAWN)}")
+    lake.file_events.destroy("false")
+    lake.publish_events.update(gone, f"{files} and error is not null and status != {literal(WITHDRAWN)}")
+    lake.publish_events.destroy(f"{files} and source_level != {literal(ROOT)}")
+    lake.readings.destroy(files)
 
 
 @dataclass(frozen=True)

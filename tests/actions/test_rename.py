@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from dls_core.actions import rename as renaming
+from dls_core.actions.catalog import save_sourcefile
 from dls_core.actions.rebuild import find_target, start_rebuild
 from dls_core.actions.rename import rename_sourcefile
 from dls_core.actions.retrigger import LOAD_TRUSTED, RESTART, WITHDRAW
@@ -14,11 +15,13 @@ from dls_core.errors import Conflict, InvalidInput, NotAllowed, NotFound
 from dls_core.holds.feed_history import read_history
 from dls_core.lake.catalog import Change, Kind
 from dls_core.lake.lake import open_lake
+from dls_core.lake.sourcefiles import SourceFile, Target
 from dls_core.lake.store import LockBusy
 from dls_core.pipeline import batch, in_hand
 from dls_core.pipeline.consumer import Consumer
 from dls_core.pipeline.detection import Feeds
 from dls_core.pipeline.rebuild_task import RebuildTask
+from dls_core.publishing.declarations import Declarations
 from dls_core.verifying.verify import verify
 from tests.support.contracts import contract_json, contract_of
 from tests.support.faults import Killed
@@ -80,7 +83,13 @@ def test_earlier_files_can_be_acted_on(lake, first):
 
 def test_the_old_name_starts_anew(lake, first):
     rename_sourcefile(lake, STEWARD, OLD, NEW)
-    register(lake, pattern="shop/other_*", target={"table": "other"})
+    assert not Declarations.of(lake).removed
+    namesake = SourceFile(
+        system="shop", name="orders", pattern="shop/other_*", file_type="csv", expected_per_day=0
+    )
+    with pytest.raises(InvalidInput, match="which web/sales uses"):
+        save_sourcefile(lake, STEWARD, namesake, 0)
+    save_sourcefile(lake, STEWARD, namesake.model_copy(update={"target": Target(table="other")}), 0)
     assert registry_for(lake).history("shop", "orders") == []
     for version in (0, 1):
         put_contract(lake, contract_json(name="Varchar") | {"version": version})

@@ -51,10 +51,12 @@ WRONG_NAMES = json.dumps(
 )
 
 
-def traces(lake, folders=("raw", "trusted", "published", "meta")):
+def traces(lake):
     """Where the marker is: in a name, in bytes or in decoded Parquet, in the lake or in its database."""
     found = []
-    for stored in (one for folder in folders for one in lake.store.objects(folder)):
+    for stored in (
+        one for folder in ("raw", "trusted", "published", "meta") for one in lake.store.objects(folder)
+    ):
         data = lake.store.read(stored.key)
         if data.startswith(b"PAR1"):
             data += repr(pq.ParquetFile(pa.BufferReader(data)).read().to_pylist()).encode()
@@ -226,11 +228,9 @@ def test_columns_and_tables_that_it_alone_had_go(lake, past):
     if past == "withdrawn":
         act(lake, WITHDRAW, wrong)
 
-    act(lake, PURGE, wrong)
+    purge(lake, wrong)
 
-    assert traces(lake, ("raw", "trusted", "published", "meta/feeds", "meta/profiles")) == []
     assert sorted(published_tables(lake)) == ["shop_orders", "shop_orders__lines"]
-    assert not verify(lake).findings
 
 
 def test_the_plan_takes_in_copies_and_partial_uploads(lake):
