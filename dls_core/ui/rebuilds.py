@@ -54,13 +54,14 @@ def _draw_latest(visit: Visit, targets: Sequence[str]) -> None:
 
 def _draw_rebuild(visit: Visit, rebuild: Rebuild) -> None:
     table = f"**{as_markdown(rebuild.key)}**"
-    asked = as_markdown(f"{rebuild.reason.rstrip('.')} ({rebuild.requested_by}).")
+    asked = as_markdown(f"Request by {rebuild.requested_by}: “{rebuild.reason.rstrip('.')}”")
     if rebuild.ended_at and rebuild.error:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.error(
-                f"{table} could not be rebuilt, and is as it was. {as_message(rebuild.error)}  \n{asked}",
-                icon=":material/error:",
-            )
+        message, fix = st.columns([5, 1], vertical_alignment="center")
+        message.error(
+            f"{table} could not be rebuilt, and is as it was. {as_message(rebuild.error)}  \n{asked}",
+            icon=":material/error:",
+        )
+        with fix:
             rebuild_button(visit, rebuild.target, f"rebuild_again_{rebuild.key}", "Rebuild again")
         return
     done, total = rebuild.files_done, rebuild.files_total
