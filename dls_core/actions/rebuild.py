@@ -10,7 +10,8 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.sourcefiles import Target
 from dls_core.lake.sql import one_of
 from dls_core.publishing.declarations import Declarations
-from dls_core.publishing.rebuild_requests import Rebuild, request_rebuild
+from dls_core.publishing.rebuild_requests import Rebuild, request_rebuild, unfinished_rebuild
+from dls_core.publishing.skips import skipped_files
 from dls_core.rebuilding.forecast import Forecast, forecast
 
 
@@ -28,7 +29,8 @@ def find_target(lake: Lake, name: str) -> Target:
 
 def plan_rebuild(lake: Lake, target: Target) -> Forecast:
     """Raises `NoLongerFits`."""
-    return forecast(lake, Declarations.of(lake).target(target), replays=True)
+    declared = Declarations.of(lake).target(target)
+    return forecast(lake, declared, _still_to_withdraw(lake, declared.key), replays=True)
 
 
 def start_rebuild(lake: Lake, actor: Actor, target: Target, reason: str = "") -> Rebuild:
@@ -49,6 +51,12 @@ def plan_withdrawal(lake: Lake, file_keys: Sequence[str]) -> list[Forecast]:
             by_target[sourcefile.target_key].add(claim.file_key)
     targets = declarations.targets()
     return [
-        forecast(lake, declarations.target(targets[key]), keys, replays=False)
+        forecast(lake, declarations.target(targets[key]), keys | _still_to_withdraw(lake, key), replays=False)
         for key, keys in sorted(by_target.items())
     ]
+
+
+def _still_to_withdraw(lake: Lake, target: str) -> set[str]:
+    """A new request takes over the withdrawals of one that is waiting or has failed."""
+    unfinished = unfinished_rebuild(lake, target)
+    return set(skipped_files(lake, unfinished.withdrawals)) if unfinished else set()
