@@ -91,6 +91,12 @@ def ended_rebuild(lake: Lake, target: str) -> Rebuild | None:
     return _read(lake, _key("ended", target))
 
 
+def unfinished_rebuild(lake: Lake, target: str) -> Rebuild | None:
+    """The one that is open, or else the latest if it failed."""
+    ended = ended_rebuild(lake, target)
+    return open_rebuild(lake, target) or (ended if ended and ended.error else None)
+
+
 def open_rebuilds(lake: Lake) -> list[Rebuild]:
     """Oldest first."""
     return _all(lake, "open")
