@@ -64,6 +64,11 @@ def check_health(lake: Lake, *, every_target: bool = False) -> Health:
     )
 
 
+def worker_is_down(lake: Lake) -> bool:
+    now = lake.clock()
+    return all(heartbeat.overdue(now) for heartbeat in read_heartbeats(lake.store))
+
+
 def current_workers(lake: Lake) -> list[Heartbeat]:
     """Without those that died and were started again on the same host, which is no longer a fault."""
     heartbeats, now = read_heartbeats(lake.store), lake.clock()

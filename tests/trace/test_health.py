@@ -8,7 +8,7 @@ from deltalake import write_deltalake
 from dls_core.lake.heartbeats import Heartbeat, write_heartbeat
 from dls_core.lake.messages import Command
 from dls_core.trace import health
-from dls_core.trace.health import State, check_health
+from dls_core.trace.health import State, check_health, worker_is_down
 from tests.support.feeds import drop, register, work
 from tests.support.worker import send
 
@@ -24,7 +24,9 @@ def test_workers_are_judged_by_their_heartbeats(lake):
     assert check_health(lake).workers.state is State.DOWN
     beat(lake, "a", seconds_ago=300)
     assert check_health(lake).workers.state is State.DOWN
+    assert worker_is_down(lake)
     beat(lake, "b")
+    assert not worker_is_down(lake)
     assert check_health(lake).workers.summary == "1 running, 1 silent"
     beat(lake, "a")
     assert check_health(lake).workers.state is State.UP
