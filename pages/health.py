@@ -7,7 +7,6 @@ from dls_core.ui.errors import errors_shown
 from dls_core.ui.health.action_log import draw_action_log
 from dls_core.ui.health.health_board import draw_dead_letters, draw_health_board, draw_workers
 from dls_core.ui.health.unresolved_files import draw_unresolved_files
-from dls_core.ui.open_dialog import draw_open_dialog
 from dls_core.ui.rebuilds import draw_rebuilds
 from dls_core.ui.visit import current_visit, shared_lake
 
@@ -33,4 +32,3 @@ for heading, draw in (
     st.header(heading, anchor=False)
     with errors_shown():
         draw(visit)
-draw_open_dialog()

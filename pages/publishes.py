@@ -4,7 +4,6 @@ import streamlit as st
 
 from dls_core.trace.publishes import PublishFilters, publish_choices, publish_metrics
 from dls_core.ui.navigation import link_to
-from dls_core.ui.open_dialog import draw_open_dialog
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.text import as_markdown
 from dls_core.ui.time_window import current_window
@@ -66,4 +65,3 @@ with st.container():
         draw_selection(visit, selected)
     else:
         st.caption("Select rows to see their files, and to publish them again, skip, withdraw or purge them.")
-draw_open_dialog()

@@ -14,7 +14,6 @@ from dls_core.lake.settings import Settings, ZoneNames
 from dls_core.ui.api_tokens import draw_api_tokens
 from dls_core.ui.errors import show_mistakes
 from dls_core.ui.notices import rerun_with_notice
-from dls_core.ui.open_dialog import draw_open_dialog
 from dls_core.ui.settings_confirmation import confirm_settings
 from dls_core.ui.text import as_markdown
 from dls_core.ui.visit import current_visit
@@ -87,4 +86,3 @@ if saving:
         rerun_with_notice("The settings are saved.")
 
 draw_api_tokens(visit)
-draw_open_dialog()

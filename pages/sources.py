@@ -3,7 +3,6 @@
 import streamlit as st
 
 from dls_core.ui.errors import errors_shown
-from dls_core.ui.open_dialog import draw_open_dialog
 from dls_core.ui.rebuilds import draw_rebuilds
 from dls_core.ui.sources.own_file import draw_sent_file
 from dls_core.ui.sources.sourcefile_form import draw_open_form
@@ -21,4 +20,3 @@ with errors_shown():
 with errors_shown():
     draw_unmatched_files(visit)
 draw_open_form(visit)
-draw_open_dialog()

@@ -1,43 +1,88 @@
-"""One dialog at a time, which stays open through reruns until it is dismissed or done."""
+"""The one way to keep a dialog open. Pages call `open_dialog`, and the shell draws it after the page.
+
+A dialog belongs to the URL at which it first appeared. It ends when it is dismissed or done, when its
+subject goes, and when the visitor goes to any other URL. A page that calls `st.stop()` shows none.
+"""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal, NoReturn
 
 import streamlit as st
 
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.notices import rerun_with_notice
+from dls_core.ui.text import as_markdown
 
+Width = Literal["small", "medium", "large"]
+_Url = tuple[str, dict[str, list[str]]]
 _OPEN = "open_dialog"
 
 
+@dataclass
+class _Dialog:
+    title: str
+    draw: Callable[[], None]
+    width: Width
+    subject: str
+    exists: Callable[[], bool]
+    url: _Url | None = None
+
+
 def open_dialog(
-    title: str, draw: Callable[[], None], width: Literal["small", "medium", "large"] = "medium"
+    title: str,
+    draw: Callable[[], None],
+    width: Width = "medium",
+    *,
+    subject: str = "",
+    exists: Callable[[], bool] = lambda: True,
 ) -> None:
-    st.session_state[_OPEN] = (title, draw, width)
+    """Replaces the open dialog. From inside a dialog or a fragment, follow it with `st.rerun()`.
+
+    `title` is Markdown, and the plain text `subject` follows it: "Rename" and "shop/orders".
+    `exists` says whether the subject is still there, and is asked before each `draw`.
+    """
+    st.session_state[_OPEN] = _Dialog(title, draw, width, subject, exists)
 
 
-def draw_open_dialog() -> None:
-    if opened := st.session_state.get(_OPEN):
-        title, draw, width = opened
-        st.dialog(title, width=width, on_dismiss=_close)(_contents)(draw)
+def close_dialog() -> None:
+    st.session_state.pop(_OPEN, None)
 
 
 def close_with_notice(text: str) -> NoReturn:
-    _close()
+    close_dialog()
     rerun_with_notice(text)
 
 
 def cancel_button() -> None:
     if st.button("Cancel", "dialog_cancel"):
-        _close()
+        close_dialog()
         st.rerun()
 
 
-def _contents(draw: Callable[[], None]) -> None:
+def close_dialog_if_left(page: str) -> None:
+    """For the shell, before the page runs."""
+    dialog: _Dialog | None = st.session_state.get(_OPEN)
+    if dialog and dialog.url not in (None, _url(page)):
+        close_dialog()
+
+
+def draw_open_dialog(page: str) -> None:
+    """For the shell, after the page has run."""
+    dialog: _Dialog | None = st.session_state.get(_OPEN)
+    if dialog:
+        dialog.url = _url(page)
+        title = f"{dialog.title} {as_markdown(dialog.subject)}".strip()
+        st.dialog(title, width=dialog.width, on_dismiss=close_dialog)(_contents)(dialog)
+
+
+def _contents(dialog: _Dialog) -> None:
     with errors_shown():
-        draw()
+        if not dialog.exists():
+            close_dialog()
+            rerun_with_notice(f"{dialog.subject or 'It'} is no longer there.", ":material/info:")
+        dialog.draw()
 
 
-def _close() -> None:
-    st.session_state.pop(_OPEN, None)
+def _url(page: str) -> _Url:
+    return page, {name: st.query_params.get_all(name) for name in st.query_params}

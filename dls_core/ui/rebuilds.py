@@ -22,7 +22,7 @@ _MOST_SHOWN = 8
 
 
 def rebuild_button(visit: Visit, target: Target, key: str, label: str = "Rebuild") -> None:
-    """For admins, on a page that draws the open dialog."""
+    """For admins."""
     if visit.actor.may(Permission.MOVE_FILES) and st.button(
         as_markdown(label), key, icon=":material/construction:"
     ):
@@ -32,7 +32,7 @@ def rebuild_button(visit: Visit, target: Target, key: str, label: str = "Rebuild
                 plan = plan_rebuild(visit.lake, target)
         except DlsError as error:
             plan = error
-        open_dialog(f"Rebuild {as_markdown(target.table)}", partial(_draw_plan, visit, target, plan))
+        open_dialog("Rebuild", partial(_draw_plan, visit, target, plan), subject=target.table)
         st.rerun()
 
 

@@ -9,6 +9,7 @@ from dls_core.ui.account import draw_account, draw_entrance
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.navigation import ConsolePage, draw_menu, route
 from dls_core.ui.notices import draw_notice
+from dls_core.ui.open_dialog import close_dialog_if_left, draw_open_dialog
 from dls_core.ui.text import as_markdown
 from dls_core.ui.time_window import draw_refresh, draw_time_window
 from dls_core.ui.visit import current_actor, current_identity, current_visit, sign_in_in_force
@@ -27,6 +28,7 @@ def draw_console(pages_folder: Path) -> None:
         return
     st.logo(str(_HERE / "logo.svg"), icon_image=icon, size="large")
     draw_notice()
+    close_dialog_if_left(page.path)
     actor = current_actor()
     with st.sidebar:
         draw_menu(actor)
@@ -38,6 +40,7 @@ def draw_console(pages_folder: Path) -> None:
     with errors_shown():
         actor.require(page.needs)
         script.run()
+    draw_open_dialog(page.path)
 
 
 def _draw_window(page: ConsolePage) -> None:

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from dls_core.actions.quality import run_now, save_monitor, save_rule
+from dls_core.actions.quality import remove_rule, run_now, save_monitor, save_rule
 from dls_core.quality import library
 from dls_core.quality.gallery import template_named
 from dls_core.quality.monitors import Monitor
@@ -98,6 +98,21 @@ def test_a_sql_rule_becomes_a_template_and_is_reused_disabled_and_removed(orders
     for key in ("open_library", "use_template_SQL check", "save_rule"):
         press(other, key)
     assert library.rules_of(orders, "later")["SQL check"].sql == "select count(*) from ${tableName}"
+
+
+def test_a_dialog_ends_with_its_subject_and_when_the_visitor_leaves(orders, open_page):
+    guard(orders, template_named("Not empty").rule())
+    app = press(open_page(orders, "quality", table=TABLE), "edit_rule_Not empty")
+    assert "Save" in [button.label for button in app.run().button]
+    for table in ("other", TABLE):
+        app.query_params["table"] = table
+        assert "Save" not in [button.label for button in app.run().button]
+
+    press(app, "edit_rule_Not empty")
+    remove_rule(orders, STEWARD, TABLE, "Not empty")
+    press(app, "save_rule")
+    assert "is no longer there" in app.toast[0].value
+    assert library.rules_of(orders, TABLE) == {}
 
 
 def test_suggested_rules_share_one_new_monitor(lake, open_page):

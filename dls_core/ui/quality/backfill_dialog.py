@@ -11,7 +11,8 @@ from dls_core.quality.backfill import rules_with_a_past
 from dls_core.quality.library import monitor_named, monitors_of
 from dls_core.quality.monitors import Monitor
 from dls_core.quality.runs import Verdict
-from dls_core.ui.open_dialog import close_with_notice, open_dialog
+from dls_core.ui.open_dialog import close_with_notice
+from dls_core.ui.quality.monitor_form import open_monitor_dialog
 from dls_core.ui.text import as_markdown
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
@@ -24,7 +25,7 @@ def offer_backfill(visit: Visit, monitor: Monitor, key: str) -> None:
     stored = [one.name for one in monitors_of(visit.lake, monitor.table, monitor.connection)]
     offered = visit.actor.may(Permission.EDIT_CATALOG) and monitor.name in stored
     if offered and st.button("Backfill", f"backfill_{key}", icon=":material/history:"):
-        open_dialog("Backfill", partial(_form, visit, monitor.name), "small")
+        open_monitor_dialog(visit, "Backfill", monitor.name, partial(_form, visit, monitor.name), "small")
 
 
 def _form(visit: Visit, name: str) -> None:

@@ -1,6 +1,7 @@
 """The dialog that adds or edits a monitor."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 from itertools import chain, count
 from typing import Any
@@ -15,10 +16,11 @@ from dls_core.lake.postgres import takes_deliveries
 from dls_core.quality.library import all_monitors
 from dls_core.quality.monitors import DELIVERY, MANUAL, PUBLISH, WHOLE_TABLE, Monitor
 from dls_core.ui.errors import show_mistakes
-from dls_core.ui.open_dialog import close_with_notice, open_dialog
+from dls_core.ui.open_dialog import Width, close_with_notice, open_dialog
 from dls_core.ui.quality.quality_table import QualityTable
 from dls_core.ui.quality.quality_words import FINDINGS
 from dls_core.ui.quality.range_field import draw_range
+from dls_core.ui.visit import Visit
 
 _DAILY, _SCHEDULE = "0 6 * * *", "schedule"
 _TRIGGERS = {PUBLISH: "Before each publish", _SCHEDULE: "On a schedule", MANUAL: "By hand"}
@@ -45,7 +47,17 @@ def first_monitor(table: QualityTable) -> Monitor:
 
 def open_monitor_form(table: QualityTable, monitor: Monitor, based_on: int = 0) -> None:
     form = partial(_form, table, monitor, based_on, f"monitor_{uuid4().hex}")
-    open_dialog("Edit monitor" if based_on else "Add monitor", form)
+    if based_on:
+        open_monitor_dialog(table.visit, "Edit monitor", monitor.name, form, "medium")
+    else:
+        open_dialog("Add monitor to", form, subject=table.name)
+
+
+def open_monitor_dialog(visit: Visit, title: str, name: str, draw: Callable[[], None], width: Width) -> None:
+    def exists() -> bool:
+        return any(monitor.name == name for monitor in all_monitors(visit.lake))
+
+    open_dialog(title, draw, width, subject=name, exists=exists)
 
 
 def _form(table: QualityTable, monitor: Monitor, based_on: int, key: str) -> None:

@@ -11,9 +11,9 @@ from dls_core.quality.monitors import Finding, Monitor
 from dls_core.quality.runs import Verdict
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.navigation import link_to, without_filters
-from dls_core.ui.open_dialog import close_with_notice, open_dialog
+from dls_core.ui.open_dialog import close_with_notice
 from dls_core.ui.quality.backfill_dialog import offer_backfill
-from dls_core.ui.quality.monitor_form import first_monitor, open_monitor_form
+from dls_core.ui.quality.monitor_form import first_monitor, open_monitor_dialog, open_monitor_form
 from dls_core.ui.quality.quality_table import QualityTable
 from dls_core.ui.quality.quality_words import FINDINGS, badge, monitor_in_words
 from dls_core.ui.states import nothing_yet
@@ -81,7 +81,9 @@ def _draw_buttons(table: QualityTable, monitor: Monitor) -> bool:
     if st.button("Edit", f"edit_monitor_{name}", type="tertiary", icon=":material/edit:"):
         open_monitor_form(table, monitor, version)
     if st.button("Remove", f"remove_monitor_{name}", type="tertiary", icon=":material/delete:"):
-        open_dialog("Remove monitor", partial(_confirm_removal, table, name, version), "small")
+        open_monitor_dialog(
+            table.visit, "Remove monitor", name, partial(_confirm_removal, table, name, version), "small"
+        )
     return running
 
 

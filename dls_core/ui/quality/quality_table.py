@@ -1,12 +1,15 @@
 """The table that the Data Quality page has open, with all that its tabs share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from dls_core.lake.access import Permission
 from dls_core.quality.columns import Column
+from dls_core.quality.library import rules_of
 from dls_core.quality.monitors import Monitor
 from dls_core.quality.rules import Rule
 from dls_core.quality.runs import Verdict, worst
+from dls_core.ui.open_dialog import Width, open_dialog
 from dls_core.ui.visit import Visit
 
 
@@ -25,6 +28,12 @@ class QualityTable:
     @property
     def may_edit(self) -> bool:
         return self.visit.actor.may(Permission.EDIT_CATALOG)
+
+    def open_rule_dialog(self, title: str, rule: str, draw: Callable[[], None], width: Width) -> None:
+        def exists() -> bool:
+            return rule in rules_of(self.visit.lake, self.name, self.connection)
+
+        open_dialog(title, draw, width, subject=f"{rule} of {self.name}", exists=exists)
 
     def monitors_with(self, rule: str) -> list[str]:
         return [monitor.name for monitor in self.monitors if rule in monitor.rules]

@@ -12,7 +12,6 @@ from dls_core.quality.library import monitors_of, rules_of
 from dls_core.quality.tables import open_table
 from dls_core.trace.quality_tables import current_verdicts
 from dls_core.ui.errors import errors_shown, show_error
-from dls_core.ui.open_dialog import draw_open_dialog
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.quality.monitor_list import draw_monitors
 from dls_core.ui.quality.quality_overview import draw_way_back
@@ -57,7 +56,6 @@ def draw_table(visit: Visit, name: str, connection: str | None) -> None:
         checked = f" · last checked {wall_clock(latest.ran_at, visit.tz)}" if latest else ""
         st.caption(as_markdown(f"In {connection or visit.zones.published}{checked}"), width="content")
     _draw_tabs(table)
-    draw_open_dialog()
 
 
 def _columns(visit: Visit, name: str, connection: str | None) -> tuple[Column, ...]:

@@ -54,7 +54,10 @@ class _Draft:
 def open_rule_form(table: QualityTable, rule: Rule, based_on: int = 0, valid_by: Ask | None = None) -> None:
     """`based_on` is the stored version to edit, or 0 to add a rule that starts as `rule`."""
     draft = _Draft(rule, based_on, valid_by, f"rule_{uuid4().hex}")
-    open_dialog("Edit rule" if based_on else "Add rule", partial(_form, table, draft))
+    if based_on:
+        table.open_rule_dialog("Edit rule", rule.name, partial(_form, table, draft), "medium")
+    else:
+        open_dialog("Add rule to", partial(_form, table, draft), subject=table.name)
 
 
 def choose_monitors(table: QualityTable, key: str) -> list[Monitor]:

@@ -73,7 +73,7 @@ def open_suggestions(table: QualityTable) -> None:
     suggestions = suggest_rules(
         visit.lake, visit.actor, table.name, [*table.rules.values()], table.connection
     )
-    open_dialog("Suggested rules", partial(_choose_among, table, suggestions))
+    open_dialog("Suggested rules for", partial(_choose_among, table, suggestions), subject=table.name)
 
 
 def _choose_among(table: QualityTable, suggestions: list[Suggestion]) -> None:

@@ -53,9 +53,9 @@ def _urgency(table: QualityTable, rule: Rule) -> int:
 
 def _draw_ways_to_add(table: QualityTable) -> None:
     if st.button("Add from gallery", "open_gallery", type="primary", icon=":material/add:"):
-        open_dialog("Rule gallery", partial(draw_gallery, table), "large")
+        open_dialog("Rule gallery for", partial(draw_gallery, table), "large", subject=table.name)
     if st.button("From library", "open_library", icon=":material/library_books:"):
-        open_dialog("Template library", partial(draw_library, table))
+        open_dialog("Template library for", partial(draw_library, table), subject=table.name)
     if st.button("Write SQL", "write_sql", icon=":material/code:"):
         open_rule_form(table, _NEW_SQL)
     if not table.connection and st.button("Suggestions", "open_suggestions", icon=":material/lightbulb:"):
@@ -81,7 +81,7 @@ def _draw_buttons(table: QualityTable, rule: Rule) -> None:
     lake, name = table.visit.lake, rule.name
     version = stored_version(lake, Kind.RULE, rule_key(table.name, name, table.connection))
     if rule.metric is Metric.SQL and st.button("Save as template", f"template_of_{name}", type="tertiary"):
-        open_dialog("Save as template", partial(_template_form, table, rule), "small")
+        table.open_rule_dialog("Template from", name, partial(_template_form, table, rule), "small")
     if st.button("Edit", f"edit_rule_{name}", type="tertiary", icon=":material/edit:"):
         open_rule_form(table, rule, version)
     label, icon = ("Disable", "pause") if rule.enabled else ("Enable", "play_arrow")
@@ -90,7 +90,7 @@ def _draw_buttons(table: QualityTable, rule: Rule) -> None:
         save_rule(lake, table.visit.actor, table.name, switched, version, table.connection)
         rerun_with_notice(f"{name} is {label.lower()}d.")
     if st.button("Remove", f"remove_rule_{name}", type="tertiary", icon=":material/delete:"):
-        open_dialog("Remove rule", partial(_confirm_removal, table, name, version), "small")
+        table.open_rule_dialog("Remove rule", name, partial(_confirm_removal, table, name, version), "small")
 
 
 def _template_form(table: QualityTable, rule: Rule) -> None:
