@@ -1,7 +1,7 @@
 """Changing source files and settings. The pages and `dls apply` all write through `write_changes`."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from dls_core.actions.edits import NeedsRebuild, TableEdit, described, rebuilding, table_edits
@@ -9,7 +9,7 @@ from dls_core.actions.log import logged_action
 from dls_core.actions.mistakes import Mistake, Mistakes
 from dls_core.actions.sourcefile_checks import check_sourcefiles
 from dls_core.errors import NotFound
-from dls_core.holds.feed_history import keep_earlier_options
+from dls_core.holds.feed_history import keeping_earlier_options
 from dls_core.lake.access import Actor, Permission
 from dls_core.lake.catalog import Change, Kind
 from dls_core.lake.lake import SETTINGS_NAME, Lake
@@ -45,9 +45,9 @@ def save_sourcefile(
         earlier = before.sourcefiles.get(sourcefile.key) if from_now_on else None
         if earlier:
             before = before.with_sourcefiles([earlier.model_copy(update={"options": sourcefile.options})])
-            keep_earlier_options(lake, earlier, sourcefile.options)
         action = "edit_sourcefile" if based_on else "add_sourcefile"
-        write_changes(lake, actor, action, sourcefile.key, [change], rebuild=rebuild, before=before)
+        with keeping_earlier_options(lake, earlier, sourcefile.options) if earlier else nullcontext():
+            write_changes(lake, actor, action, sourcefile.key, [change], rebuild=rebuild, before=before)
 
 
 def set_paused(lake: Lake, actor: Actor, key: str, paused: bool) -> None:

@@ -1,13 +1,12 @@
 """Looking at a held file, and settling its hold so that the feed's held files go through."""
 
 import json
-import tempfile
 from dataclasses import dataclass, replace
 from datetime import UTC
-from pathlib import Path
 
 from dls_core.actions.catalog import save_sourcefile, stored_version
 from dls_core.actions.contracts import write_contract
+from dls_core.actions.file_contents import archived_file
 from dls_core.actions.log import logged_action
 from dls_core.actions.mistakes import validated
 from dls_core.actions.retrigger import LOAD_TRUSTED, plan_keys
@@ -16,19 +15,15 @@ from dls_core.contracts.appending import optional, with_fields
 from dls_core.contracts.contract import Contract
 from dls_core.contracts.deviations import DeviationKind, accepting, compare
 from dls_core.errors import Conflict, NotFound
-from dls_core.holds.checking import Checked, check_delivery
+from dls_core.holds.checking import Checked
 from dls_core.holds.feed import Feed, with_formats
 from dls_core.holds.feed_history import Settlement, Shape, editing_history
 from dls_core.holds.hold import HELD, Cause, Fix, Hold
-from dls_core.holds.readings import Past, readings_of
 from dls_core.lake.access import Actor, Permission
-from dls_core.lake.archive import fetch_archived
 from dls_core.lake.catalog import Kind
 from dls_core.lake.lake import Lake
 from dls_core.lake.sourcefiles import HoldOrPublish, SourceFile, sourcefile_key
 from dls_core.lake.sql import literal
-from dls_core.pipeline.detection import find_deliveries
-from dls_core.publishing.declarations import declared_feed
 from dls_core.publishing.duplicates import PUBLISH_DUPLICATES
 from dls_core.trace.files import TracedFile
 from dls_core.trace.unresolved import held_files
@@ -48,28 +43,17 @@ class HoldReview:
 
 
 def review_hold(lake: Lake, actor: Actor, file: TracedFile) -> HoldReview:
-    """Reads the archived file again, since nothing that it holds is stored with the hold."""
-    actor.require(Permission.SEE_VALUES)
-    key = sourcefile_key(file.system or "", file.sourcefile or "")
-    version = stored_version(lake, Kind.SOURCEFILE, key)
-    sourcefile = lake.catalog.document(Kind.SOURCEFILE, key, SourceFile)
-    delivery = find_deliveries(lake, [file.file_key], file.detected_at).get(file.file_key)
-    if sourcefile is None or delivery is None:
-        raise NotFound(f"The source file {key} is gone, or another pipeline took this file in.")
-    past = Past(readings_of(lake, [delivery])[file.file_key], file.published_at)
-    with tempfile.TemporaryDirectory(prefix="dls-") as folder:
-        scratch = Path(folder)
-        declared, feed = declared_feed(lake, sourcefile)
-        feed = declared.with_columns(lake, feed, scratch)
-        as_read = feed.as_published_at(file.published_at)
-        parsed = as_read.read(fetch_archived(lake.store, delivery, scratch), scratch)
-        checked = check_delivery(as_read, delivery, parsed, past)
+    version = stored_version(lake, Kind.SOURCEFILE, sourcefile_key(file.system or "", file.sourcefile or ""))
+    if not version:
+        raise NotFound("The file's source file has been removed.")
+    with archived_file(lake, actor, file) as archived:
+        feed, checked = archived.feed, archived.check()
         may_accept = any(fix.accepts_shape for hold in checked.holds for fix in hold.fixes)
         return HoldReview(
             file.file_key,
             feed,
             version,
-            checked.holds or _duplicate(lake, file, sourcefile),
+            checked.holds or _duplicate(lake, file, feed.sourcefile),
             checked.shape.as_shape(),
             frozenset(feed.path_of(*field) for field in checked.shape.missing),
             _accepting(feed.contract, checked) if feed.contract and may_accept else None,

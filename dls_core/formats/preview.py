@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
+import chardet
 import pyarrow as pa
 
 from dls_core.formats.findings import Doubt, LeftOut
 from dls_core.formats.levels import Level, ParsedFile
 
 PREVIEW_ROWS = 20
+_HEAD_BYTES, _LONGEST_LINE = 64 * 1024, 500
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,15 @@ def preview_of(
     """Needs no file of `parsed` afterwards."""
     levels = tuple(_first_rows(level, is_shown) for level in parsed.levels if level.fields)
     return Preview(levels, parsed.decisions, parsed.left_out, parsed.doubts)
+
+
+def first_lines(path: Path) -> str | None:
+    """Of a file that could not be parsed. None unless it is text."""
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    encoding = chardet.detect(head)["encoding"]
+    lines = head.decode(encoding, "replace").splitlines()[:PREVIEW_ROWS] if encoding else []
+    return "\n".join(line[:_LONGEST_LINE] for line in lines) or None
 
 
 def _first_rows(level: Level, is_shown: Callable[[str, str], bool]) -> LevelPreview:

@@ -104,15 +104,23 @@ def editing_history(lake: Lake, sourcefile_key: str) -> Iterator[FeedHistory]:
         lake.store.write(_key(sourcefile_key), history.model_dump_json(exclude_defaults=True).encode())
 
 
-def keep_earlier_options(lake: Lake, sourcefile: SourceFile, options: ReadOptions) -> None:
-    """Before `options` are saved, so that they hold only for deliveries that are published from now on."""
+@contextmanager
+def keeping_earlier_options(lake: Lake, sourcefile: SourceFile, options: ReadOptions) -> Iterator[None]:
+    """Save `options` in the block. They then hold only for deliveries that are published from now on."""
     before, after = (one.model_dump(mode="json") for one in (sourcefile.options, options))
+    added = [
+        Settlement(option=name, before=before[name], after=after[name], at=lake.clock(), file_key=None)
+        for name in before
+        if before[name] != after[name]
+    ]
     with editing_history(lake, sourcefile.key) as history:
-        history.settlements += [
-            Settlement(option=name, before=before[name], after=after[name], at=lake.clock(), file_key=None)
-            for name in before
-            if before[name] != after[name]
-        ]
+        history.settlements += added
+    try:
+        yield
+    except Exception:
+        with editing_history(lake, sourcefile.key) as history:
+            history.settlements = [one for one in history.settlements if one not in added]
+        raise
 
 
 def move_history(lake: Lake, old_key: str, new_key: str) -> None:

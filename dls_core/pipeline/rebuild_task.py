@@ -147,7 +147,7 @@ class _Run:
             shapes = target.shapes()
             changes = deleting(shapes, work.leaving)
             if shadow:
-                changes = replacing(self._declared, shapes, shadow, keeps_columns=True)
+                changes = replacing(self._declared, shapes, shadow)
             target.prepare(changes)()
             write_claims(lake, work.withdrawn)
         forget_deliveries(lake, work.withdrawn)

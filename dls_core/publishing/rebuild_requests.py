@@ -60,9 +60,9 @@ def request_rebuild(lake: Lake, rebuild: Rebuild) -> None:
 def requesting(lake: Lake, rebuild: Rebuild) -> Iterator[None]:
     """No worker starts before the block has ended, and an error in it takes the request back."""
     with request_lock(lake, rebuild.key):
-        pending, unfinished = open_rebuild(lake, rebuild.key), _unfinished(lake, rebuild.key)
+        pending, unfinished = open_rebuild(lake, rebuild.key), unfinished_rebuild(lake, rebuild.key)
         for vacated in rebuild.vacated:
-            if left := _unfinished(lake, target_key(vacated.table or "", vacated.connection)):
+            if left := unfinished_rebuild(lake, target_key(vacated.table or "", vacated.connection)):
                 # Withdrawals follow their files.
                 rebuild = rebuild.model_copy(
                     update={"withdrawals": {**left.withdrawals, **rebuild.withdrawals}}
@@ -117,12 +117,6 @@ def report(lake: Lake, rebuild: Rebuild) -> bool:
         if rebuild.ended_at:
             lake.store.delete(_key("open", rebuild.key))
     return True
-
-
-def _unfinished(lake: Lake, target: str) -> Rebuild | None:
-    """The open request, or else the last one if that failed."""
-    latest = open_rebuild(lake, target) or ended_rebuild(lake, target)
-    return latest if latest and (latest.error or not latest.ended_at) else None
 
 
 def _joined(unfinished: Rebuild, new: Rebuild) -> Rebuild:

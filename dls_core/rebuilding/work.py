@@ -66,14 +66,14 @@ def deleting(shapes: Mapping[str, TableShape], leaving: Sequence[Claim]) -> list
 
 
 def replacing(
-    declared: DeclaredTarget, shapes: Mapping[str, TableShape], shadow: TargetTables, *, keeps_columns: bool
+    declared: DeclaredTarget, shapes: Mapping[str, TableShape], shadow: TargetTables
 ) -> list[TableChange]:
     """Children first. A table that no delivery fills any more is left empty, for those who read it."""
     built = {shape.name: shape for shape in shadow.shapes().values()}
     stored = {shape.name: shape for shape in shapes.values()}
     changes = []
     for name in stored.keys() | built.keys():
-        after = built.get(name) or _emptied(declared, stored[name], keeps_columns)
+        after = built.get(name) or _emptied(declared, stored[name])
         rows = partial(_rows, shadow, after) if name in built else lambda: iter(())
         changes.append(
             TableChange(stored.get(name), after, rows, frozenset(), removes_all=True, rebuilds=True)
@@ -85,9 +85,9 @@ def _rows(shadow: TargetTables, shape: TableShape) -> Iterator[pa.Table]:
     return (conformed(chunk, shape.schema) for chunk in shadow.read(shape))
 
 
-def _emptied(declared: DeclaredTarget, shape: TableShape, keeps_columns: bool) -> TableShape:
+def _emptied(declared: DeclaredTarget, shape: TableShape) -> TableShape:
     stale = {one for types in declared.types.values() if types for one in types.stale_columns(shape, ())}
-    return replace(shape, columns=tuple(one for one in shape.columns if keeps_columns and one not in stale))
+    return replace(shape, columns=tuple(one for one in shape.columns if one not in stale))
 
 
 def _shaped_the_tables(lake: Lake, leaving: Sequence[Claim], others: Sequence[Claim]) -> bool:

@@ -13,8 +13,8 @@ _MOST_LEVELS = 8
 _ROW_HEIGHT, _ROWS_IN_VIEW = 28, 5
 
 
-def draw_preview(preview: Preview) -> None:
-    for doubt in preview.doubts:
+def draw_preview(preview: Preview, *, warns: bool = True) -> None:
+    for doubt in preview.doubts if warns else ():
         st.warning(f"**It would be held.** {as_markdown(doubt.message)}", icon=":material/pan_tool:")
     for level in preview.levels[:_MOST_LEVELS]:
         name = f"{level.path}: " if len(preview.levels) > 1 else ""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from dls_core.actions.rebuild import plan_withdrawal
+from dls_core.actions.rebuild import find_target, plan_rebuild, plan_withdrawal
 from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, RESTART, WITHDRAW, plan_files
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.pipeline import rebuild_task
@@ -92,6 +92,7 @@ def test_a_withdrawal_that_cannot_be_carried_out_says_so_and_is_finished_by_the_
     assert ended_rebuilds(lake)[0].error
 
     act(lake, LOAD_RAW, first)
+    assert plan_rebuild(lake, find_target(lake, "shop_orders")).tables[0].rows_leaving == 1
     rebuild(lake)
     work(lake)
     assert table(lake, "id") == [("1",)] and not again(lake, second).published_at

@@ -15,6 +15,7 @@ from dls_core.trace.window import Window
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.states import Tone, verdict_badge
 from dls_core.ui.text import as_markdown, wall_clock
+from dls_core.ui.tracing.file_contents import draw_contents
 from dls_core.ui.tracing.hold_panel import draw_hold
 from dls_core.ui.tracing.publish_cures import cure_button
 from dls_core.ui.visit import Visit
@@ -96,6 +97,7 @@ def _draw_timeline(visit: Visit, file: TracedFile) -> None:
             with st.container(horizontal=True):
                 for kind in (SKIP, PUBLISH_ANYWAY):
                     cure_button(visit, f"timeline_{kind.name}", kind.label(visit.zones), kind, states)
+        draw_contents(visit, file)
         if len(moments) > _MOMENTS_SHOWN:
             st.caption(f"The latest {_MOMENTS_SHOWN} of {len(moments):,} entries.")
         for moment in moments[-_MOMENTS_SHOWN:]:

@@ -1,0 +1,43 @@
+"""A file's first rows on its timeline, for those who may see values."""
+
+import streamlit as st
+
+from dls_core.actions.file_contents import Contents, file_contents
+from dls_core.lake.access import Permission
+from dls_core.trace.files import TracedFile
+from dls_core.ui.errors import errors_shown
+from dls_core.ui.file_preview import draw_preview
+from dls_core.ui.text import as_markdown
+from dls_core.ui.visit import Visit
+
+_KEPT = "file_contents"
+
+
+def draw_contents(visit: Visit, file: TracedFile) -> None:
+    if not visit.actor.may(Permission.SEE_VALUES):
+        return
+    expander = st.expander(
+        "Look at the file", icon=":material/table_view:", key=f"contents_{file.file_key}", on_change="rerun"
+    )
+    if not expander.open:
+        st.session_state.pop(_KEPT, None)
+        return
+    with expander, errors_shown(), st.container(gap="xsmall"):
+        contents = _contents(visit, file)
+        if contents.preview:
+            draw_preview(contents.preview, warns=False)
+        if contents.lines:
+            st.caption("Its first lines, since it was not read as rows:")
+            st.code(contents.lines, language=None, line_numbers=True)
+        if contents.note:
+            st.caption(as_markdown(contents.note))
+
+
+def _contents(visit: Visit, file: TracedFile) -> Contents:
+    """Kept until the file moves or anyone acts, since hiding a field is an action too."""
+    subject = (file.file_key, file.moved_at, visit.lake.action_log.version())
+    if st.session_state.get(_KEPT, (None,))[0] != subject:
+        with st.spinner("Reading the file"):
+            st.session_state[_KEPT] = subject, file_contents(visit.lake, visit.actor, file)
+    contents: Contents = st.session_state[_KEPT][1]
+    return contents
