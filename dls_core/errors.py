@@ -1,6 +1,9 @@
 """The errors people see. A message names the object, the cause and the next step, and never a data value."""
 
+import logging
 import traceback
+
+_log = logging.getLogger(__name__)
 
 
 class DlsError(Exception):
@@ -37,6 +40,14 @@ class Conflict(PermanentError):
 
 class UnreadableFile(PermanentError):
     """A delivery cannot be parsed, or is past a limit."""
+
+
+def describe(error: Exception, stopped: str = "it") -> str:
+    """Our own message, or else the error's type. An unexpected error leaves its traceback in the log."""
+    if isinstance(error, DlsError):
+        return str(error)
+    _log.error("Unexpected %s", for_the_log(error))
+    return f"An unexpected {type(error).__name__} stopped {stopped}."
 
 
 def for_the_log(error: BaseException) -> str:

@@ -1,5 +1,6 @@
 """Phrases that messages in every layer share."""
 
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -9,6 +10,15 @@ if TYPE_CHECKING:
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     """Such as "1 file" and "1,200 files"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def duration(span: timedelta) -> str:
+    """In its largest whole unit."""
+    seconds = max(0, int(span.total_seconds()))
+    for unit, length in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
+        if seconds >= length:
+            return counted(seconds // length, unit)
+    return counted(seconds, "second")
 
 
 def first_problem(error: "ValidationError") -> tuple[str, str]:

@@ -14,11 +14,11 @@ from dls_core.holds.feed import Feed
 from dls_core.holds.readings import Past, readings_of
 from dls_core.lake.access import Actor, Permission
 from dls_core.lake.archive import fetch_archived
+from dls_core.lake.detection import LANDING, find_deliveries
 from dls_core.lake.lake import Lake
 from dls_core.lake.patterns import Matcher
 from dls_core.lake.rows import Delivery
 from dls_core.lake.sourcefiles import sourcefile_key
-from dls_core.pipeline.detection import LANDING, find_deliveries
 from dls_core.publishing.declarations import Declarations
 from dls_core.rebuilding.purging import purged
 from dls_core.trace.files import TracedFile

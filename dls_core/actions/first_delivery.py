@@ -14,10 +14,10 @@ from dls_core.formats.preview import Preview, preview_of
 from dls_core.formats.unpacking import unpack
 from dls_core.holds.feed import Feed
 from dls_core.lake.access import Actor, Permission
+from dls_core.lake.detection import LANDING, is_delivery
 from dls_core.lake.lake import Lake
 from dls_core.lake.patterns import Matcher, has_wildcard
 from dls_core.lake.sourcefiles import SourceFile
-from dls_core.pipeline.detection import LANDING, is_delivery
 
 
 def draft_from_file(name: str, content: bytes) -> SourceFile:

@@ -11,10 +11,10 @@ from dls_core.errors import Conflict, InvalidInput, NotFound
 from dls_core.holds.feed_history import move_history
 from dls_core.lake.access import Actor, Permission
 from dls_core.lake.catalog import Kind
+from dls_core.lake.detection import DETECTION_LOCK
 from dls_core.lake.lake import Lake
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.lake.sql import literal, one_of
-from dls_core.pipeline.detection import DETECTION_LOCK
 from dls_core.pipeline.in_hand import Rename, renames_under_way, wait_for_batches
 from dls_core.publishing.declarations import Declarations
 from dls_core.rebuilding.purging import rebuilding_lock

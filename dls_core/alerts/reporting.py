@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from dls_core.alerts.faults import describe
 from dls_core.alerts.problems import Severity, Standing, Topic, Turn
 from dls_core.alerts.subscriptions import subscriptions
+from dls_core.errors import describe
 from dls_core.lake.deployment import plain_name
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import Alert

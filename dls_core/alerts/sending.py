@@ -11,10 +11,11 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from dls_core.alerts.channels import Channels, load_channels
-from dls_core.alerts.faults import NotDelivered, describe
+from dls_core.alerts.faults import NotDelivered
 from dls_core.alerts.notice import notice_of
 from dls_core.alerts.outbox import Progress, Sending, outbox
 from dls_core.alerts.routing import route
+from dls_core.errors import describe
 from dls_core.lake.lake import Lake
 from dls_core.lake.store import LockBusy
 

@@ -16,7 +16,8 @@ from dls_core.api.calls import Call, as_response, refusal
 from dls_core.errors import DlsError, for_the_log
 from dls_core.lake.access import Permission
 from dls_core.lake.lake import Lake
-from dls_core.trace.health import current_workers
+from dls_core.trace.health import current_workers, standstill
+from dls_core.trace.waiting import waiting_files
 
 OpenLake = Callable[[], Lake]
 Handler = Callable[[Call], Response]
@@ -102,15 +103,23 @@ async def _limited_body(request: Request) -> bytes | None:
 
 
 def _health(open_lake: OpenLake) -> Response:
+    """It needs no token, so it gives counts and never a name."""
+    facts: dict[str, object] = {}
     try:
         lake = _reachable(open_lake)
         lake.catalog.table.version()
-        lake.queue.depth()
-        is_well = not any(worker.overdue(lake.clock()) for worker in current_workers(lake))
+        waiting = waiting_files(lake)
+        facts = {"workers": waiting.workers, "files_waiting": waiting.files}
+        if halted := standstill(lake, waiting):
+            facts["problem"] = halted.fault
+        elif len(current_workers(lake)) > waiting.workers:
+            facts["problem"] = "A worker's heartbeat is overdue."
     except DlsError:
-        is_well = False
-    status = HTTPStatus.OK if is_well else HTTPStatus.SERVICE_UNAVAILABLE
-    return JSONResponse({"status": "ok" if is_well else "unavailable"}, status, {"Cache-Control": "no-store"})
+        facts["problem"] = "The lake or its queue does not answer."
+    word, status = (
+        ("unavailable", HTTPStatus.SERVICE_UNAVAILABLE) if "problem" in facts else ("ok", HTTPStatus.OK)
+    )
+    return JSONResponse({"status": word} | facts, status, {"Cache-Control": "no-store"})
 
 
 def _reachable(open_lake: OpenLake) -> Lake:

@@ -73,10 +73,14 @@ def show_funnel(
     )
     if found.idle:
         say("Nothing was due and nothing arrived.")
+    if found.unseen:
+        say(f"In Landing, and not yet seen by any worker: {found.unseen:,}.")
     if found.on_their_way:
         say(f"Still on their way: {found.on_their_way:,}.")
     if found.withdrawn or found.skipped:
         say(f"Withdrawn: {found.withdrawn:,}. Skipped on purpose: {found.skipped:,}.")
+    if found.superseded:
+        say(f"Superseded by a later file: {found.superseded:,}.")
     if found.short:
         say(f"Source files that are short: {len(found.short):,}. `dls checklist` lists them.")
 

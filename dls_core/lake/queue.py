@@ -1,7 +1,8 @@
 """What the product needs from a queue: each message at least once, in any order."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Protocol
 
 # A worker that is told to stop finishes its poll first.
@@ -22,6 +23,8 @@ class QueueDepth:
     in_flight: int
     delayed: int
     dead: int
+    # Since when the oldest message has waited, where the queue can tell.
+    oldest_at: datetime | None = field(default=None, compare=False)
 
 
 class Queue(Protocol):

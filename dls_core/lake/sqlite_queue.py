@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 from dls_core.errors import Unavailable
@@ -68,15 +69,17 @@ class SqliteQueue:
 
     def depth(self) -> QueueDepth:
         with self._transaction() as db:
-            counts = db.execute(
+            *counts, oldest = db.execute(
                 """select count(*) filter (where not dead and visible_at <= :now),
                           count(*) filter (where not dead and visible_at > :now and times_received > 0),
                           count(*) filter (where not dead and visible_at > :now and times_received = 0),
-                          count(*) filter (where dead)
+                          count(*) filter (where dead),
+                          min(visible_at) filter (where not dead and visible_at between 1 and :now)
                    from messages""",
                 {"now": self._now()},
             ).fetchone()
-        return QueueDepth(*counts)
+        waiting, in_flight, delayed, dead = counts
+        return QueueDepth(waiting, in_flight, delayed, dead, oldest and datetime.fromtimestamp(oldest, UTC))
 
     def _now(self) -> float:
         return self._clock().timestamp()

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from dls_core.alerts.channels import channel_names
-from dls_core.alerts.faults import describe
 from dls_core.alerts.sending import send_pending
+from dls_core.errors import describe
 from dls_core.lake.lake import Lake
 
 _log = logging.getLogger(__name__)

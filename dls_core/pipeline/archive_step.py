@@ -6,11 +6,11 @@ from pathlib import Path
 
 from dls_core.errors import NotFound, PermanentError
 from dls_core.lake.archive import DAMAGED_COPY, checksum_of, download_checked, local_copy
+from dls_core.lake.detection import LANDING, REWRITTEN
 from dls_core.lake.messages import Command
 from dls_core.lake.rows import Purge, Step
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.lake.store import ObjectStore
-from dls_core.pipeline.detection import LANDING, REWRITTEN
 from dls_core.pipeline.job import Job, zone_folder
 
 

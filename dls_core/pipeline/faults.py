@@ -1,15 +1,11 @@
 """Keeping one file's fault from the others."""
 
-import logging
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from dls_core.errors import DlsError, PermanentError, RetryableError
+from dls_core.errors import DlsError, PermanentError, RetryableError, describe
 from dls_core.lake.rows import Step
 from dls_core.pipeline.job import Job
-
-_log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -31,5 +27,4 @@ def cause_of(error: Exception) -> str:
 
 def describe_unexpected(error: Exception) -> str:
     """Leaves out the error's own text, in which a library may quote the data."""
-    _log.error("Unexpected %s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
-    return f"An unexpected {type(error).__name__} stopped this file. The worker's log says where."
+    return f"{describe(error, 'this file')} The worker's log says where."

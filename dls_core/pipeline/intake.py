@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from dls_core.lake import detection
+from dls_core.lake.detection import DETECTION_LOCK, LANDING, Feeds
 from dls_core.lake.lake import Lake
 from dls_core.lake.messages import Command, Message
 from dls_core.lake.rows import Delivery, FileEvent, Step
 from dls_core.lake.sql import one_of
-from dls_core.pipeline import detection
-from dls_core.pipeline.detection import DETECTION_LOCK, LANDING, Feeds
 from dls_core.pipeline.job import Job, StepClock, is_passing
 from dls_core.pipeline.notifications import notified_delivery
 from dls_core.pipeline.operations import unfinished_files

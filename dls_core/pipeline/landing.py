@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dls_core.errors import Unavailable
+from dls_core.lake import detection
 from dls_core.lake.clock import utc_now
+from dls_core.lake.detection import DETECTION_LOCK, LANDING, Feeds
 from dls_core.lake.lake import Lake
 from dls_core.lake.messages import Command, Message, Request
 from dls_core.lake.rows import Delivery, FileEvent, Step
 from dls_core.lake.sql import one_of
 from dls_core.lake.store import StoredObject
-from dls_core.pipeline import detection
-from dls_core.pipeline.detection import DETECTION_LOCK, LANDING, Feeds
 from dls_core.pipeline.job import file_event, is_passing
 from dls_core.pipeline.passed_over import passed_over
 from dls_core.pipeline.rewrites import PathHistory, has_other_bytes
@@ -49,11 +49,16 @@ class LandingWatch:
         self._unsettled: list[str] = []
         self.passed_over: list[str] = []
         self._listed_at: datetime | None = None
-        self._next_listing = self._next_full_listing = 0.0
+        self._next_listing = self._next_full_listing = time.monotonic()
 
     @property
     def seconds_until_due(self) -> float:
         return max(0, self._next_listing - time.monotonic())
+
+    @property
+    def due_at(self) -> datetime:
+        """In the past while the next listing is late."""
+        return self._lake.clock() + timedelta(seconds=self._next_listing - time.monotonic())
 
     def look_if_due(self, feeds: Feeds) -> None:
         started = time.monotonic()

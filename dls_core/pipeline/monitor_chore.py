@@ -3,7 +3,7 @@
 import logging
 import threading
 
-from dls_core.errors import DlsError, Unavailable
+from dls_core.errors import DlsError, Unavailable, describe
 from dls_core.lake.lake import Lake
 from dls_core.quality.kept_rows import expire_kept_rows
 from dls_core.quality.schedule import Schedule
@@ -56,8 +56,5 @@ class MonitorChore:
                 except DlsError as error:
                     faults[monitor.name] = error
                 except Exception as error:
-                    kind = type(error).__name__
-                    faults[monitor.name] = Unavailable(
-                        f"An unexpected {kind} stopped the monitor {monitor.name}."
-                    )
+                    faults[monitor.name] = Unavailable(describe(error, f"the monitor {monitor.name}"))
         self._fault = next(iter(faults.values()), None)

@@ -2,13 +2,13 @@
 
 from datetime import timedelta
 
+from dls_core.lake import detection
+from dls_core.lake.detection import LANDING, Feeds
 from dls_core.lake.lake import Lake
 from dls_core.lake.messages import Message
 from dls_core.lake.rows import Delivery
 from dls_core.lake.sql import literal
 from dls_core.lake.store import ObjectStore, StoredObject
-from dls_core.pipeline import detection
-from dls_core.pipeline.detection import LANDING, Feeds
 
 # How far behind the store's clock that of a worker may be, when it has listed the same object.
 _CLOCK_SLACK = timedelta(minutes=15)

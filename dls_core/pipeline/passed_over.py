@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from dls_core.lake.detection import LANDING, is_delivery, is_unicode
 from dls_core.lake.folder_store import links_outside
 from dls_core.lake.store import ObjectStore
-from dls_core.pipeline.detection import LANDING, is_delivery, is_unicode
 
 
 def passed_over(store: ObjectStore) -> list[str]:

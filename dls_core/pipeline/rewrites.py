@@ -7,11 +7,11 @@ from datetime import UTC, timedelta
 
 from dls_core.errors import PermanentError
 from dls_core.lake.archive import checksum_of
+from dls_core.lake.detection import LANDING, REWRITTEN, new_delivery, store_version
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import Delivery
 from dls_core.lake.sql import literal, one_of
 from dls_core.lake.store import ObjectStore, StoredObject
-from dls_core.pipeline.detection import LANDING, REWRITTEN, new_delivery, store_version
 
 
 class PathHistory:

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pyarrow as pa
 from deltalake import DeltaTable
 
-from dls_core.errors import DlsError, Unavailable
+from dls_core.errors import DlsError, Unavailable, describe
 from dls_core.lake.delta import DeltaFolder
 from dls_core.lake.heartbeats import read_heartbeats, remove_heartbeat
 from dls_core.lake.lake import Lake
@@ -46,8 +46,7 @@ class Upkeep:
             except DlsError as error:
                 failures.append(error)
             except Exception as error:
-                kind = type(error).__name__
-                failures.append(Unavailable(f"An unexpected {kind} stopped the compaction of {folder.url}."))
+                failures.append(Unavailable(describe(error, f"the compaction of {folder.url}")))
         if failures:
             raise failures[0]
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from dls_core.errors import PermanentError
 from dls_core.lake.archive import checksum_of
+from dls_core.lake.detection import LANDING, find_deliveries
 from dls_core.lake.lake import Lake
 from dls_core.lake.messages import Command, Message, Request
 from dls_core.lake.rows import WITHDRAWN, ClaimState, Delivery, Purge, Step
 from dls_core.lake.sourcefiles import Target
 from dls_core.lake.sql import one_of
-from dls_core.pipeline.detection import LANDING, find_deliveries
 from dls_core.pipeline.intake import histories_of
 from dls_core.pipeline.job import Job
 from dls_core.pipeline.operations import Status, known_operations

@@ -10,13 +10,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from dls_core.errors import DlsError, RetryableError, Unavailable
+from dls_core.errors import RetryableError, Unavailable, describe
+from dls_core.lake.detection import Feeds
 from dls_core.lake.environment import read_environment
 from dls_core.lake.heartbeats import Heartbeat, remove_heartbeat, write_heartbeat
 from dls_core.lake.lake import Lake
 from dls_core.pipeline.alerting import Alerting
 from dls_core.pipeline.consumer import Consumer
-from dls_core.pipeline.detection import Feeds
 from dls_core.pipeline.job import StepClock
 from dls_core.pipeline.landing import LandingWatch
 from dls_core.pipeline.monitor_chore import MonitorChore
@@ -143,8 +143,8 @@ class Worker:
                 chore.due = time.monotonic() + chore.every_seconds
                 try:
                     chore.run()
-                except DlsError as error:  # the files matter more, and its turn comes again
-                    chore.fault = f"Upkeep failed. {error}"
+                except Exception as error:  # the files matter more, and its turn comes again
+                    chore.fault = f"Upkeep failed. {describe(error)}"
                     _log.warning("%s", chore.fault)
                 else:
                     chore.fault, self._chores_done_at = None, self._lake.clock()
@@ -187,6 +187,7 @@ class Worker:
             beat_at=self._lake.clock(),
             files_handled=self.files_handled,
             last_upkeep_at=self._chores_done_at,
+            listing_due_at=self._landing.due_at,
             passed_over=tuple(self._landing.passed_over[:5]),
             fault=self._fault
             or self._consumer.fault

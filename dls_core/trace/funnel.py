@@ -1,8 +1,8 @@
 """Of the files we expected, how many reached each zone?"""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -13,14 +13,12 @@ from dls_core.lake.rows import Step
 from dls_core.trace.checklist import Delivered, Task, checklist
 from dls_core.trace.filters import NO_FILTERS, Filters
 from dls_core.trace.mirroring.folds import STEPS
-from dls_core.trace.mirroring.leftovers import SKIPPED_LEFTOVERS
 from dls_core.trace.mirroring.mirror import mirror_of
+from dls_core.trace.unresolved import ON_ITS_WAY, STILL_MOVING, unpublished_files
+from dls_core.trace.waiting import waiting_files
 from dls_core.trace.window import Window
 
 ZONES = (Step.LANDING, Step.RAW, Step.TRUSTED, Step.PUBLISHED)
-STILL_MOVING = timedelta(minutes=2)
-ON_ITS_WAY = "published_at is null and error is null and moved_at >= $moving_since"
-_RECENT = timedelta(days=31)
 
 
 class Verdict(StrEnum):
@@ -28,6 +26,8 @@ class Verdict(StrEnum):
     HEALTHY = "healthy"
     LOSS = "loss"
     EMPTY = "empty"
+    # Nothing is lost, but files have arrived that no worker is moving.
+    WAITING = "waiting"
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Box:
     missing: int = 0
     # Where the files that left the zone before and did not get here were last seen.
     stopped_on: tuple[Step, ...] = ()
-    # Withdrawn or skipped files that reached the zone before, and are not here.
+    # Withdrawn, skipped or superseded files that reached the zone before, and are not here.
     left_out: int = 0
 
 
@@ -56,11 +56,14 @@ class Funnel:
     early: int = 0
     withdrawn: int = 0
     skipped: int = 0
+    superseded: int = 0
+    # In Landing, and in no box since no worker has recorded them.
+    unseen: int = 0
 
     @property
     def idle(self) -> bool:
         """Nothing was due and nothing arrived."""
-        return not self.files and not self.boxes[0].count
+        return not self.files and not self.unseen and not self.boxes[0].count
 
     @property
     def nothing_published(self) -> bool:
@@ -73,6 +76,7 @@ class _Unpublished(NamedTuple):
     reached: int
     on_purpose: bool
     withdrawn: bool
+    superseded: bool
     files: int
 
 
@@ -91,25 +95,42 @@ def funnel(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Funnel:
     early = sum(task.early for task in tasks)
     # An empty zone is no fault while all files are on their way or left out, or when none was due or came.
     calm = on_their_way + on_purpose == files if files else boxes[0].count == early
+    unseen, is_halted = _standstill(lake, window, filters)
     names = lake.settings().zone_names
     for zone in ZONES:
         before = boxes[-1]
         count = sum(files for reached, files in groups if reached & _bit(zone))
         coming, left_out = (_between(some, before.step, zone) for some in (moving, deliberate))
-        missing = max(before.count - count - coming - left_out - (early if zone is Step.LANDING else 0), 0)
+        elsewhere = early + unseen.total() - unseen["", ""] if zone is Step.LANDING else 0
+        missing = max(before.count - count - coming - left_out - elsewhere, 0)
+        is_waiting = bool(unseen or (is_halted and on_their_way)) and (zone is Step.LANDING or not missing)
+        verdict = Verdict.WAITING if is_waiting else _verdict(count, missing, calm)
         stopped_on = tuple(STEPS[STEPS.index(before.step) : STEPS.index(zone)]) if before.step else ()
-        boxes.append(
-            Box(zone, names.of(zone), count, _verdict(count, missing, calm), missing, stopped_on, left_out)
-        )
-    short = [task for task in tasks if task.status is Delivered.NO]
+        boxes.append(Box(zone, names.of(zone), count, verdict, missing, stopped_on, left_out))
+    short = [
+        task
+        for task in tasks
+        if task.status is Delivered.NO
+        and task.received + unseen[task.sourcefile.system, task.sourcefile.name] < task.expected
+    ]
     withdrawn = sum(one.files for one in deliberate if one.withdrawn)
-    return Funnel(boxes, files, on_their_way, short, early, withdrawn, on_purpose - withdrawn)
+    superseded = sum(one.files for one in deliberate if one.superseded)
+    skipped = on_purpose - withdrawn - superseded
+    return Funnel(boxes, files, on_their_way, short, early, withdrawn, skipped, superseded, unseen.total())
+
+
+def _standstill(lake: Lake, window: Window, filters: Filters) -> tuple[Counter[tuple[str, str]], bool]:
+    """The unseen files by system and source file, and whether queued ones have no worker."""
+    if window.end < lake.clock() - STILL_MOVING:  # they will be detected later than this
+        return Counter(), False
+    waiting = waiting_files(lake)
+    unseen = {names: count for names, count in waiting.unseen.by_sourcefile.items() if filters.covers(*names)}
+    return Counter(unseen), not waiting.workers and bool(waiting.on_queue)
 
 
 def _calm_files(lake: Lake, window: Window, filters: Filters) -> list[_Unpublished]:
-    """A file is left out on purpose when it has an operation whose newest status is skipped or withdrawn."""
-    mirror, where = mirror_of(lake), filters.within(window)
-    with mirror.files(window) as db:
+    where = filters.within(window)
+    with mirror_of(lake).files(window) as db:
         query = f"""select file_key, day, reached, withdrawn_at is not null as withdrawn,
                 {ON_ITS_WAY} as moving
             from files where {where.sql} and reached < {_bit(Step.PUBLISHED)}"""
@@ -117,17 +138,12 @@ def _calm_files(lake: Lake, window: Window, filters: Filters) -> list[_Unpublish
         unpublished = db.sql(query, params=values).to_arrow_table()
     if not unpublished.num_rows:
         return []
-    first_day = pc.min(unpublished["day"]).as_py()
-    if lake.clock().date() - first_day <= _RECENT:
-        reading = mirror.operations(since=first_day)
-        skipped = "select file_key from operations where was_skipped and file_key is not null"
-    else:  # all the operations since an old window would not fit in memory
-        reading, skipped = mirror.leftovers(), SKIPPED_LEFTOVERS
-    with reading as db:
+    with unpublished_files(lake, since=pc.min(unpublished["day"]).as_py()) as db:
         db.register("unpublished", unpublished)
-        query = f"""select reached, on_purpose, withdrawn, count(*)
-            from (select *, file_key in ({skipped}) as on_purpose from unpublished)
-            where on_purpose or moving group by all"""
+        query = """select reached, skipped or superseded, withdrawn, superseded and not withdrawn, count(*)
+            from (select *, file_key in (from superseded_files) as superseded,
+                      file_key in (from skipped_files) as skipped from unpublished)
+            where skipped or superseded or moving group by all"""
         return [_Unpublished(*row) for row in db.execute(query).fetchall()]
 
 

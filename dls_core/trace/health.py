@@ -1,7 +1,8 @@
-"""Is the machinery running? Each part is asked on its own, and one that does not answer is down."""
+"""What is wrong now? Each part is asked on its own, and one that does not answer is down."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from enum import StrEnum
 
 from dls_core.alerts.channels import load_channels
@@ -10,12 +11,17 @@ from dls_core.errors import DlsError, InvalidInput
 from dls_core.lake.heartbeats import OVERDUE_AFTER, Heartbeat, read_heartbeats
 from dls_core.lake.lake import Lake
 from dls_core.lake.messages import decode_messages
+from dls_core.trace.channel_faults import channel_faults
 from dls_core.trace.rebuilds import failed_rebuilds
 from dls_core.trace.target_survey import survey_targets
+from dls_core.trace.unresolved import count_unresolved
+from dls_core.trace.waiting import Waiting, live_workers, waiting_files
+from dls_core.wording import counted, duration
 
 # Opening thousands of tables takes too long to do at every refresh.
 TARGETS_CHECKED_UNASKED = 100
-_START_A_WORKER = "Start one with `dls worker`, or run `dls serve` without --no-worker."
+_LONG_WAIT = timedelta(minutes=15)
+START_A_WORKER = "Start one with `dls worker`, or run `dls serve` without --no-worker."
 
 
 class State(StrEnum):
@@ -37,6 +43,7 @@ class Finding:
 class Health:
     workers: Finding
     queue: Finding
+    files: Finding
     dead_letters: Finding
     store: Finding
     targets: Finding
@@ -50,11 +57,12 @@ def check_health(lake: Lake, *, every_target: bool = False) -> Health:
     if store.state is State.DOWN and not _is_there(lake):
         # A folder that is gone lists as empty, which would pass for no dead letters and no faulty targets.
         unknown = Finding(State.NOT_CHECKED, "The store is down")
-        return Health(unknown, unknown, unknown, store, unknown, unknown)
+        return Health(unknown, unknown, unknown, unknown, store, unknown, unknown)
     queue_remedy = "Check the queue and the permissions on it. Until it answers, no file moves."
     return Health(
         workers=_asked(lambda: _workers(lake), "Check the permissions on meta/_workers in the lake."),
         queue=_asked(lambda: _queue(lake), queue_remedy),
+        files=_asked(lambda: _files(lake), "Check the permissions on meta/ in the lake."),
         dead_letters=_asked(lambda: _dead_letters(lake), queue_remedy),
         store=store,
         targets=_asked(
@@ -65,8 +73,22 @@ def check_health(lake: Lake, *, every_target: bool = False) -> Health:
 
 
 def worker_is_down(lake: Lake) -> bool:
-    now = lake.clock()
-    return all(heartbeat.overdue(now) for heartbeat in read_heartbeats(lake.store))
+    return not live_workers(lake)
+
+
+def standstill(lake: Lake, waiting: Waiting) -> Finding | None:
+    """Why files do not move: no worker is alive, or none looks at Landing."""
+    files = waiting.in_words(lake.clock())
+    if not waiting.workers:
+        return Finding(
+            State.DOWN, "None running", f"No worker is running, so no file moves. {files}", START_A_WORKER
+        )
+    if waiting.in_landing:
+        remedy = "Look in the worker's log for what keeps it, or start another with `dls worker`."
+        return Finding(
+            State.DEGRADED, f"{waiting.workers} behind", f"No worker is keeping up. {files}", remedy
+        )
+    return None
 
 
 def current_workers(lake: Lake) -> list[Heartbeat]:
@@ -111,13 +133,20 @@ def _workers(lake: Lake) -> Finding:
     heartbeats, now = current_workers(lake), lake.clock()
     alive = [heartbeat for heartbeat in heartbeats if not heartbeat.overdue(now)]
     silent = f"has been silent for more than {OVERDUE_AFTER.seconds} seconds"
+    try:
+        halted = standstill(lake, waiting_files(lake))
+    except DlsError:  # the queue's own finding says why
+        halted = None
     if not alive:
-        fault = f"Every worker {silent}" if heartbeats else "No worker is running"
-        return Finding(State.DOWN, "None running", f"{fault}, so no file moves.", _START_A_WORKER)
+        return halted or Finding(
+            State.DOWN, "None running", "No worker is running, so no file moves.", START_A_WORKER
+        )
     running = f"{len(alive)} running"
     if faults := [heartbeat.fault for heartbeat in alive if heartbeat.fault]:
         fault = f"A worker is waiting out a fault: {faults[0]}"
         return Finding(State.DEGRADED, running, fault, "It goes on by itself once the cause is gone.")
+    if halted:
+        return halted
     if overdue := len(heartbeats) - len(alive):
         remedy = (
             "The others take over its files. Look in its log for the cause, and start it again if needed."
@@ -130,10 +159,33 @@ def _workers(lake: Lake) -> Finding:
 
 
 def _queue(lake: Lake) -> Finding:
-    depth = lake.queue.depth()
+    waiting, now = waiting_files(lake), lake.clock()
+    depth = waiting.queue
     parts = {"in hand": depth.in_flight, "to retry": depth.delayed}
     others = [f"{count:,} {word}" for word, count in parts.items() if count]
-    return Finding(State.UP, ", ".join([f"{depth.waiting:,} waiting", *others]))
+    summary = ", ".join([f"{waiting.in_landing + depth.waiting:,} waiting", *others])
+    if waiting.unseen.is_counting:
+        return Finding(State.NOT_CHECKED, "Counting Landing")
+    if waiting.files and standstill(lake, waiting):  # the workers' finding says why
+        return Finding(State.DEGRADED, summary)
+    if waiting.oldest_at and now - waiting.oldest_at > _LONG_WAIT:
+        remedy = "Start another worker with `dls worker`."
+        return Finding(State.DEGRADED, summary, f"The workers are behind. {waiting.in_words(now)}", remedy)
+    return Finding(State.UP, summary)
+
+
+def _files(lake: Lake) -> Finding:
+    found = count_unresolved(lake)
+    if not found.oldest_at:
+        return Finding(State.UP, "None stuck")
+    kinds = {"stuck": found.stuck, "held": found.held, "blocked": found.blocked}
+    return Finding(
+        State.DEGRADED,
+        ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count),
+        f"{counted(sum(kinds.values()), 'file has', 'files have')} stopped on the way. "
+        f"The oldest arrived {duration(lake.clock() - found.oldest_at)} ago.",
+        "Unresolved files, below, gives the cause and the remedy of each.",
+    )
 
 
 def _dead_letters(lake: Lake) -> Finding:
@@ -158,6 +210,12 @@ def _alerts(lake: Lake) -> Finding:
     if channels.broken:
         remedy = "Correct it in secrets.toml or the environment."
         return Finding(State.DEGRADED, "Set up wrongly", next(iter(channels.broken.values())), remedy)
+    if channels.names and (faults := channel_faults(lake, channels)):
+        name = min(faults)
+        remedy = "Put the channel right in secrets.toml, or choose another where it is used."
+        return Finding(
+            State.DEGRADED, f"{counted(len(faults), 'channel')} down", f"{name}: {faults[name].cause}", remedy
+        )
     return (
         Finding(State.UP, "None undelivered") if channels.names else Finding(State.NOT_CHECKED, "No channel")
     )

@@ -1,25 +1,102 @@
-"""Files of any age that someone still has to look at."""
+"""Files of any age that someone still has to look at.
 
-from collections.abc import Collection
+A file is open until it is published, skipped, withdrawn or superseded. Lists, the funnel and alerts ask here.
+"""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
 
 from dls_core.holds.hold import HELD
+from dls_core.lake.business_dates import NO_DATE
 from dls_core.lake.lake import Lake
+from dls_core.lake.sourcefiles import Method, OnResend, SourceFile
 from dls_core.trace.files import FilePage, file_listing, traced_files
 from dls_core.trace.filters import Condition, among
-from dls_core.trace.funnel import ON_ITS_WAY, STILL_MOVING
 from dls_core.trace.mirroring.leftovers import SKIPPED_LEFTOVERS
 from dls_core.trace.mirroring.mirror import mirror_of
+
+STILL_MOVING = timedelta(minutes=2)
+ON_ITS_WAY = "published_at is null and error is null and moved_at >= $moving_since"
+
+_VIEWS = f"""
+    create temp view skipped_files as {SKIPPED_LEFTOVERS};
+    create temp view superseded_files as
+        select distinct file_key from resent_files left join feeds using (source)
+        where if(same_path, is_dated or not coalesce(reuses_paths, false), one_for_each_date)
+            and file_key not in (from skipped_files);
+    create temp view open_files as select rowid as rowid, * from leftover_files
+        where file_key not in (from skipped_files) and file_key not in (from superseded_files)"""
+
+
+@dataclass(frozen=True)
+class OpenBlock:
+    """A file that a monitor keeps out of its table."""
+
+    monitor: str
+    connection: str | None
+    table_name: str
+    file_key: str
+    file_name: str | None
+    run_id: str
+    ran_at: datetime
+
+
+@dataclass(frozen=True)
+class UnresolvedCounts:
+    held: int
+    blocked: int
+    # All the others.
+    stuck: int
+    oldest_at: datetime | None
+
+
+@contextmanager
+def unpublished_files(lake: Lake, since: date = date.min) -> Iterator[DuckDBPyConnection]:
+    """Lends the views `open_files`, `skipped_files` and `superseded_files`, right for files from that day on.
+
+    A file is superseded once a later one is published under the same path, or under the same dated name in a
+    feed that has one delivery for each date.
+    """
+    sources = lake.sourcefiles()
+    feeds = {
+        "source": pa.array([one.key for one in sources], pa.string()),
+        # Each version of an undated path is then a delivery of its own, which no later one makes good.
+        "reuses_paths": pa.array([one.target.on_resend is OnResend.APPEND for one in sources], pa.bool_()),
+        "one_for_each_date": pa.array(map(_has_one_for_each_date, sources), pa.bool_()),
+    }
+    with mirror_of(lake).leftovers(since) as db:
+        db.register("feeds", pa.table(feeds))
+        db.execute(_VIEWS)
+        yield db
 
 
 def unresolved_files(
     lake: Lake, limit: int | None = 50, offset: int = 0, only: Collection[str] = ()
 ) -> FilePage:
-    """Not published, not on their way and not skipped; newest first. Unmatched files are among them."""
-    stopped = f"not ({ON_ITS_WAY}) and file_key not in ({SKIPPED_LEFTOVERS})"
+    """The open files that are not on their way, newest first. Unmatched files are among them."""
     where = Condition.of(
-        moving_since=(stopped, lake.clock() - STILL_MOVING), keys=(among("file_key", "keys", only), [*only])
+        moving_since=(f"not ({ON_ITS_WAY})", lake.clock() - STILL_MOVING),
+        keys=(among("file_key", "keys", only), [*only]),
     )
     return _page(lake, where, limit, offset)
+
+
+def count_unresolved(lake: Lake) -> UnresolvedCounts:
+    query = f"""
+        select count(*) filter (held), count(*) filter (blocked and not held),
+            count(*) filter (not held and not blocked), min(detected_at)
+        from (select detected_at, coalesce(starts_with(error, $held), false) as held,
+                  file_key in (select unnest($blocked::text[])) as blocked
+              from open_files where not ({ON_ITS_WAY}))"""
+    blocked = [block.file_key for block in open_blocks(lake)]
+    values = {"held": HELD, "blocked": blocked, "moving_since": lake.clock() - STILL_MOVING}
+    with unpublished_files(lake) as db:
+        return UnresolvedCounts(*db.sql(query, params=values).to_arrow_table().to_pylist()[0].values())
 
 
 def unmatched_files(lake: Lake, limit: int | None = 50, offset: int = 0) -> FilePage:
@@ -29,15 +106,38 @@ def unmatched_files(lake: Lake, limit: int | None = 50, offset: int = 0) -> File
 
 
 def held_files(lake: Lake, sourcefile_key: str) -> list[str]:
-    """The keys of a source file's unpublished files that are held."""
-    query = "select file_key from leftover_files where source = ? and starts_with(error, ?)"
-    with mirror_of(lake).leftovers() as db:
+    """The keys of a source file's open files that are held."""
+    query = "select file_key from open_files where source = ? and starts_with(error, ?)"
+    with unpublished_files(lake) as db:
         return [key for (key,) in db.execute(query, [sourcefile_key, HELD]).fetchall()]
 
 
+def superseded_files(lake: Lake, since: date = date.min) -> set[str]:
+    """Their keys. With `since`, those detected before that UTC day may be left out."""
+    with unpublished_files(lake, since) as db:
+        return {key for (key,) in db.execute("from superseded_files").fetchall()}
+
+
+def open_blocks(lake: Lake) -> list[OpenBlock]:
+    """Newest first. A block outlasts its monitor, since the file is still not published."""
+    columns = list(OpenBlock.__dataclass_fields__)
+    runs = lake.quality_results.read("held_back and position = 0", [*columns, "blocked"])
+    if not runs.num_rows:
+        return []
+    query = f"""select {", ".join(columns)} from runs semi join open_files using (file_key)
+        qualify blocked and run_id = max(run_id) over (partition by file_key, monitor) order by run_id desc"""
+    with unpublished_files(lake) as db:
+        db.register("runs", runs)
+        return [OpenBlock(**row) for row in db.sql(query).to_arrow_table().to_pylist()]
+
+
+def _has_one_for_each_date(source: SourceFile) -> bool:
+    is_daily = source.expected_per_day == 1 or source.target.method is Method.REPLACE_DAY
+    return is_daily and source.date_in_name != NO_DATE
+
+
 def _page(lake: Lake, where: Condition, limit: int | None, offset: int) -> FilePage:
-    with mirror_of(lake).leftovers() as db:
-        query = f"select count(*) from leftover_files where {where.sql}"
-        [(total,)] = db.execute(query, where.values).fetchall()
-        rows = file_listing(table="leftover_files").page(db, where, limit, offset)
+    with unpublished_files(lake) as db:
+        [(total,)] = db.execute(f"select count(*) from open_files where {where.sql}", where.values).fetchall()
+        rows = file_listing(table="open_files").page(db, where, limit, offset)
     return FilePage(traced_files(rows), total)

@@ -1,18 +1,22 @@
 """What surrounds every page: the sign-in, the menu, the time window, the title and the role check."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import streamlit as st
 
 from dls_core.errors import DlsError
+from dls_core.trace.health import standstill
+from dls_core.trace.waiting import waiting_files
 from dls_core.ui.account import draw_account, draw_entrance
 from dls_core.ui.errors import errors_shown
+from dls_core.ui.health.health_board import draw_fault
 from dls_core.ui.navigation import ConsolePage, draw_menu, route
 from dls_core.ui.notices import draw_notice
 from dls_core.ui.open_dialog import close_dialog_if_left, draw_open_dialog
 from dls_core.ui.text import as_markdown
 from dls_core.ui.time_window import draw_refresh, draw_time_window
-from dls_core.ui.visit import current_actor, current_identity, current_visit, sign_in_in_force
+from dls_core.ui.visit import current_actor, current_identity, current_visit, shared_lake, sign_in_in_force
 
 _HERE = Path(__file__).parent
 
@@ -39,8 +43,20 @@ def draw_console(pages_folder: Path) -> None:
         st.caption(page.subtitle)
     with errors_shown():
         actor.require(page.needs)
+        # System Health says it on its board.
+        if page.section == "Operate" and page.path != "health":
+            _draw_standstill()
         script.run()
     draw_open_dialog(page.path)
+
+
+def _draw_standstill() -> None:
+    # The place is always there, so that the widgets below keep their state when the message comes or goes.
+    place, lake = st.empty(), shared_lake()
+    with suppress(DlsError):  # System Health says what does not answer
+        if found := standstill(lake, waiting_files(lake)):
+            with place:
+                draw_fault(found)
 
 
 def _draw_window(page: ConsolePage) -> None:

@@ -2,9 +2,7 @@
 
 import html
 import re
-from datetime import datetime, timedelta, tzinfo
-
-from dls_core.wording import counted
+from datetime import datetime, tzinfo
 
 _COMMAND = re.compile(r"(`dls [a-z -]+`)")
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
@@ -43,12 +41,3 @@ def as_chart_label(text: object) -> str:
 
 def wall_clock(moment: datetime, zone: tzinfo) -> str:
     return f"{moment.astimezone(zone):%Y-%m-%d %H:%M:%S}"
-
-
-def duration(span: timedelta) -> str:
-    """In its largest whole unit."""
-    seconds = max(0, int(span.total_seconds()))
-    for unit, length in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
-        if seconds >= length:
-            return counted(seconds // length, unit)
-    return counted(seconds, "second")

@@ -3,9 +3,9 @@
 import logging
 from contextlib import suppress
 
-from dls_core.alerts.faults import describe
 from dls_core.alerts.problems import Topic
 from dls_core.alerts.reporting import open_problems, report
+from dls_core.errors import describe
 from dls_core.lake.lake import Lake
 from dls_core.lake.store import LockBusy
 from dls_core.watching.deviations import deviations

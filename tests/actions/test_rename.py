@@ -14,12 +14,12 @@ from dls_core.contracts.registry import registry_for
 from dls_core.errors import Conflict, InvalidInput, NotAllowed, NotFound
 from dls_core.holds.feed_history import read_history
 from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.detection import Feeds
 from dls_core.lake.lake import open_lake
 from dls_core.lake.sourcefiles import SourceFile, Target
 from dls_core.lake.store import LockBusy
 from dls_core.pipeline import batch, in_hand
 from dls_core.pipeline.consumer import Consumer
-from dls_core.pipeline.detection import Feeds
 from dls_core.pipeline.rebuild_task import RebuildTask
 from dls_core.publishing.declarations import Declarations
 from dls_core.verifying.verify import verify

@@ -4,7 +4,7 @@ from pathlib import Path
 from dls_core.api.routes import MAX_BODY_BYTES
 from dls_core.lake.heartbeats import Heartbeat, remove_heartbeat, write_heartbeat
 from tests.support.contracts import contract_json
-from tests.support.feeds import register
+from tests.support.feeds import drop, register
 
 
 def test_replacing_appending_and_reading(server):
@@ -70,12 +70,18 @@ def test_health_needs_no_token_and_follows_the_workers_and_the_lake(server):
     def health():
         return server.ask("GET", "health", None)
 
-    assert health().status_code == 200
+    def beat(name, at):
+        write_heartbeat(server.lake.store, Heartbeat(worker_id=name, host=name, started_at=at, beat_at=at))
+
+    waiting = drop(server.lake, "shop/unseen.csv", "id\n1\n")
+    assert (health().status_code, health().json()["workers"], health().json()["files_waiting"]) == (503, 0, 1)
+    assert "No worker is running" in health().json()["problem"]
+    waiting.unlink()
+    beat("alive", server.lake.clock())
+    assert health().json() == {"status": "ok", "workers": 1, "files_waiting": 0}
     long_ago = server.lake.clock() - timedelta(minutes=5)
-    write_heartbeat(
-        server.lake.store, Heartbeat(worker_id="w", host="h", started_at=long_ago, beat_at=long_ago)
-    )
-    assert (health().status_code, health().json()) == (503, {"status": "unavailable"})
+    beat("w", long_ago)
+    assert (health().status_code, health().json()["status"]) == (503, "unavailable")
     remove_heartbeat(server.lake.store, "w")
 
     folder = Path(server.lake.store.url())

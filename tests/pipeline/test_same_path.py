@@ -6,7 +6,7 @@ import pytest
 
 from dls_core.lake import folder_store, s3_store
 from dls_core.lake.clock import utc_now
-from dls_core.pipeline.detection import Feeds
+from dls_core.lake.detection import Feeds
 from dls_core.pipeline.landing import LandingWatch
 from dls_core.pipeline.worker import Worker
 from tests.support.faults import Killed

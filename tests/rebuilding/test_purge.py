@@ -16,11 +16,11 @@ from dls_core.actions.quality import run_now, save_monitor, save_rule
 from dls_core.actions.rename import rename_sourcefile
 from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, PURGE, RESTART, WITHDRAW, plan_files
 from dls_core.actions.retrigger_sending import apply_plan
+from dls_core.lake.detection import Feeds
 from dls_core.lake.lake import open_lake
 from dls_core.lake.messages import Command
 from dls_core.pipeline import batch, in_hand
 from dls_core.pipeline.consumer import Consumer
-from dls_core.pipeline.detection import Feeds
 from dls_core.pipeline.rebuild_task import RebuildTask
 from dls_core.publishing.rebuild_requests import ended_rebuilds, open_rebuilds
 from dls_core.quality.history import problem_rows, runs_of

@@ -10,9 +10,9 @@ import pytest
 from dls_core.actions.rebuild import find_target, plan_rebuild, plan_withdrawal
 from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, RESTART, WITHDRAW, plan_files
 from dls_core.actions.retrigger_sending import apply_plan
+from dls_core.lake.detection import Feeds
 from dls_core.pipeline import rebuild_task
 from dls_core.pipeline.consumer import Consumer
-from dls_core.pipeline.detection import Feeds
 from dls_core.publishing import delta_target
 from dls_core.publishing.rebuild_requests import ended_rebuilds
 from dls_core.trace.unresolved import unresolved_files

@@ -1,7 +1,7 @@
 """Talking to the worker directly, and reading what it traced."""
 
+from dls_core.lake.detection import Feeds
 from dls_core.lake.messages import Message, Request
-from dls_core.pipeline.detection import Feeds
 from dls_core.pipeline.landing import LandingWatch
 
 

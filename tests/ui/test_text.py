@@ -1,6 +1,7 @@
 from datetime import timedelta
 
-from dls_core.ui.text import as_chart_label, as_html, as_message, duration
+from dls_core.ui.text import as_chart_label, as_html, as_message
+from dls_core.wording import duration
 
 
 def test_html_and_chart_labels_lose_their_markup():

@@ -8,9 +8,9 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from dls_core.actions.contracts import write_contract
+from dls_core.lake.detection import Feeds
 from dls_core.lake.lake import open_lake
 from dls_core.lake.messages import Command
-from dls_core.pipeline.detection import Feeds
 from dls_core.pipeline.landing import LandingWatch
 from dls_core.pipeline.worker import Worker
 from dls_core.verifying.verify import verify

@@ -94,9 +94,9 @@ class Mirror:
         """`operations` is right from a UTC day on. It takes all later days, since a restart moves a row."""
         return self._reading(lambda now: _catch_up(self._operations, since, date.max, now))
 
-    def leftovers(self) -> AbstractContextManager[DuckDBPyConnection]:
-        """`leftover_files` and `leftover_operations` are right for all time."""
-        return self._reading(self._leftovers.catch_up)
+    def leftovers(self, since: date = date.min) -> AbstractContextManager[DuckDBPyConnection]:
+        """The tables of `Leftovers` are right for the files that were detected from a UTC day on."""
+        return self._reading(lambda now: self._leftovers.catch_up(now, since))
 
     @contextmanager
     def _reading(self, catch_up: Callable[[datetime], None]) -> Iterator[DuckDBPyConnection]:

@@ -6,6 +6,7 @@ from dls_core.actions.alerts import send_test, subscribe
 from dls_core.alerts.channels import Channels, load_channels
 from dls_core.alerts.subscriptions import subscriptions
 from dls_core.lake.access import Permission
+from dls_core.trace.channel_faults import ChannelFault, channel_faults
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.states import Tone, verdict_badge
@@ -25,8 +26,9 @@ def draw_channels(visit: Visit) -> None:
         st.code(_EXAMPLE, language="toml")
         return
     st.caption("The deployment names them and keeps their addresses.")
-    for name in channels.names:
-        _draw_channel(visit, channels, name)
+    faults = channel_faults(visit.lake, channels)
+    for name in sorted({*channels.names, *faults}):
+        _draw_channel(visit, channels, name, faults.get(name))
     if channels.default not in channels.names:
         st.warning(
             "**No default channel.** What has no subscriber reaches no channel. "
@@ -39,8 +41,8 @@ def draw_subscriptions(visit: Visit) -> None:
     names = load_channels().names
     subscribed = {system: one.channels for system, one in subscriptions(visit.lake).items()}
     st.caption(
-        "A system's missed deliveries, failed publishes and new deviations go to its channels, "
-        "or else to the default."
+        "All of a system's problems go to its channels, or else to the default. "
+        "That includes the monitors on its tables."
     )
     for system, channels in subscribed.items():
         listed = (f"{name}{'' if name in names else ' (no such channel)'}" for name in channels)
@@ -67,18 +69,18 @@ def draw_subscriptions(visit: Visit) -> None:
         rerun_with_notice(f"Alerts of {system} go to {', '.join(chosen) or 'the default channel'}.")
 
 
-def _draw_channel(visit: Visit, channels: Channels, name: str) -> None:
+def _draw_channel(visit: Visit, channels: Channels, name: str, fault: ChannelFault | None) -> None:
     channel = channels.usable.get(name)
     with st.container(horizontal=True, vertical_alignment="center"):
         kind = f" · {channel.title}" if channel else ""
         default = " :blue-badge[Default]" if name == channels.default else ""
         st.markdown(f"**{as_markdown(name)}**{kind}{default}", width="stretch")
-        if channel is None:
-            verdict_badge("Set up wrongly", Tone.BAD)
+        if fault:
+            verdict_badge(fault.label, Tone.BAD)
         may_test = channel is not None and visit.actor.may(Permission.EDIT_CATALOG)
         testing = may_test and st.button("Send a test", icon=":material/send:", key=f"test_{name}")
-    if channel is None:
-        st.caption(as_markdown(channels.broken[name]))
+    if fault:
+        st.caption(as_markdown(fault.cause))
     if testing:
         with errors_shown():
             with st.spinner("Sending"):

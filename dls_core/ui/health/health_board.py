@@ -13,9 +13,9 @@ from dls_core.ui.errors import errors_shown
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.states import Tone, nothing_yet, verdict_badge
-from dls_core.ui.text import as_markdown, as_message, duration
+from dls_core.ui.text import as_markdown, as_message
 from dls_core.ui.visit import Visit
-from dls_core.wording import counted
+from dls_core.wording import counted, duration
 
 _VERDICTS = {
     State.UP: ("OK", Tone.GOOD),
@@ -46,9 +46,13 @@ def draw_health_board(health: Health) -> None:
             verdict_badge(*_VERDICTS[finding.state])
     faults = {finding.fault: finding for finding in parts.values() if finding.fault}
     for finding in faults.values():
-        show = st.error if finding.state is State.DOWN else st.warning
-        message = f"**{as_markdown(finding.fault)}**  \n{as_message(finding.remedy)}"
-        show(message, icon=_VERDICTS[finding.state][1].icon)
+        draw_fault(finding)
+
+
+def draw_fault(finding: Finding) -> None:
+    show = st.error if finding.state is State.DOWN else st.warning
+    message = f"**{as_markdown(finding.fault)}**  \n{as_message(finding.remedy)}"
+    show(message, icon=_VERDICTS[finding.state][1].icon)
 
 
 def draw_workers(visit: Visit) -> None:

@@ -7,8 +7,9 @@ from dls_core.lake.rows import Step
 from dls_core.trace.arrivals import Arrivals
 from dls_core.trace.window import Window
 from dls_core.ui.states import Tone
-from dls_core.ui.text import as_chart_label, duration
+from dls_core.ui.text import as_chart_label
 from dls_core.ui.visit import Visit
+from dls_core.wording import duration
 
 # From the bottom of a bar up.
 _COLORS = {

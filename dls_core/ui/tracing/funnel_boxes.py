@@ -12,7 +12,12 @@ from dls_core.ui.text import as_html, as_markdown
 from dls_core.ui.tracing.file_filters import show_only
 from dls_core.wording import counted
 
-_WORDS = {Verdict.HEALTHY: "✓ Healthy", Verdict.LOSS: "▲ Possible loss", Verdict.EMPTY: "✕ No files"}
+_WORDS = {
+    Verdict.HEALTHY: "✓ Healthy",
+    Verdict.LOSS: "▲ Possible loss",
+    Verdict.EMPTY: "✕ No files",
+    Verdict.WAITING: "◷ Needs a worker",
+}
 _SHORT_NAMED = 4
 
 
@@ -54,7 +59,10 @@ def _word(box: Box, funnel: Funnel) -> str:
 
 
 def _draw_way_on(box: Box, funnel: Funnel) -> None:
-    if box.missing and box.step is Step.LANDING:
+    if funnel.unseen and box.step is Step.LANDING:
+        if st.button(f"{funnel.unseen:,} more wait unseen", key="unseen", type="tertiary"):
+            go_to("health")
+    elif box.missing and box.step is Step.LANDING:
         if st.button(f"{box.missing:,} fewer than due", key="drop_landing", type="tertiary"):
             go_to("checklist")
     elif box.missing:
@@ -75,6 +83,8 @@ def _note(box: Box, funnel: Funnel) -> str:
         return ", ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count > 0)
     if box.step is Step.LANDING and difference:
         return f"{difference:,} more than expected"
+    if box.verdict is Verdict.WAITING:
+        return f"{funnel.unseen:,} still to come" if funnel.unseen else ""
     return "none missing" if box.count else ""
 
 
@@ -87,6 +97,8 @@ def _draw_notes(funnel: Funnel) -> None:
         st.markdown(f":gray[:material/skip_next:] **{funnel.skipped:,}** skipped on purpose", width="content")
         if funnel.withdrawn:
             st.markdown(f":gray[:material/undo:] **{funnel.withdrawn:,}** withdrawn", width="content")
+        if funnel.superseded:
+            st.markdown(f":gray[:material/update:] **{funnel.superseded:,}** superseded", width="content")
         if funnel.short:
             st.markdown(_short(funnel.short), width="stretch")
             link_to("checklist", "Open the checklist")

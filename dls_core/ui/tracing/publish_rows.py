@@ -9,9 +9,8 @@ import pyarrow.compute as pc
 from dls_core.lake.rows import WITHDRAWN
 from dls_core.lake.settings import ZoneNames
 from dls_core.trace.statuses import Status
-from dls_core.ui.text import duration
 from dls_core.ui.visit import Visit
-from dls_core.wording import counted
+from dls_core.wording import counted, duration
 
 _ICONS = {Status.PUBLISHED: "✅", Status.FAILED: "🔴", Status.SKIPPED: "⏭️", Status.IN_PROGRESS: "⏳"}
 _WITHDRAWN = "↩️ Withdrawn"
