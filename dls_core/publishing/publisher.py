@@ -1,6 +1,6 @@
 """Publishing files to their target: many in one commit, and a bad one holds up no other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,8 +14,9 @@ from dls_core.publishing.declarations import Declarations, DeclaredTarget
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.gate import guards_of, judged
 from dls_core.publishing.planning import PublishPlan, TableResult, plan_publish
-from dls_core.publishing.precedence import Verdict
+from dls_core.publishing.precedence import Effect, Verdict
 from dls_core.publishing.rebuild_requests import Rebuild, ended_rebuild, open_rebuild, request_rebuild
+from dls_core.publishing.shapes import TableShape
 from dls_core.publishing.skips import skipped_files
 from dls_core.publishing.staging import FileToPublish, StagedFile, stage
 from dls_core.publishing.target import TargetTables
@@ -130,7 +131,8 @@ def _publish_together(
 
     plan = plan_publish(target, shapes, staged, decision, orders)
     write = target.prepare(plan.changes)
-    with judged(lake, target, guards, staged[0].file, plan):
+    to_judge = _as_the_newest(target, shapes, staged[0], plan) if guards else plan
+    with judged(lake, target, guards, staged[0].file, to_judge):
         claims = write_claims(lake, decision.claims)
         if decision.needs_replay or plan.uncovers_keys:
             _ask_for_replay(lake, declared, "Rows that a delivery had replaced come back")
@@ -144,6 +146,21 @@ def _publish_together(
     for file in staged:
         tables = plan.results[file.key]
         yield file.key, Published(decision.verdicts[file.key], target.url(tables[0].table), tables)
+
+
+def _as_the_newest(
+    target: TargetTables, shapes: Mapping[str, TableShape], file: StagedFile, plan: PublishPlan
+) -> PublishPlan:
+    """Rows that lose to a newer delivery come into force if that is withdrawn, so they too pass the gate."""
+    verdict = plan.decision.verdicts[file.key]
+    winner = verdict.other.file_key if verdict.other and verdict.effect is Effect.SUPERSEDED else None
+    if file.file.published_before or not (
+        winner or any(one.rows_superseded for one in plan.results[file.key])
+    ):
+        return plan
+    removed = plan.decision.removed_files.union([winner] if winner else [])
+    decision = replace(plan.decision, verdicts={file.key: Verdict(Effect.COUNTS)}, removed_files=removed)
+    return plan_publish(target, shapes, [file], decision, lambda keys: dict.fromkeys(keys, 0) | {file.key: 1})
 
 
 def _undo_claims(

@@ -161,3 +161,19 @@ def test_a_column_goes_with_a_file_that_was_replaced_before_it_was_withdrawn(lak
     assert "note" in published_rows(lake)[0]
     act(lake, WITHDRAW, wrong)
     assert "note" not in published_rows(lake)[0]
+
+
+@pytest.mark.parametrize("target", TARGETS[1:3], ids=lambda target: target["method"])
+def test_a_late_file_that_a_monitor_would_block_does_not_come_in_by_a_withdrawal(lake, target):
+    connection = register(lake, target=target).target.connection
+    rule = Rule(name="filled", strength="strong", metric="null_count", columns=["v"], expect="= 0")
+    save_rule(lake, ADMIN, "shop_orders", rule, based_on=0, connection=connection)
+    monitor = Monitor(
+        name="gate", table="shop_orders", connection=connection, trigger="publish", rules=["filled"]
+    )
+    save_monitor(lake, ADMIN, monitor, 0)
+    newest = deliver(lake, "id,v\n1,new\n", "orders_20250303")
+    assert deliver(lake, "id,v\n1,old\n", "orders_20250301").published_at
+    assert "Blocked" in deliver(lake, "id,v\n1,\n", "orders_20250302").error
+    act(lake, WITHDRAW, newest)
+    assert table(lake, "v") == [("old",)]
