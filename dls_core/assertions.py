@@ -32,10 +32,12 @@ def assert_query_value(
     tolerance_percent: float = 0,
     failed_message: str = "",
     name: str | None = None,
+    figure: bool = False,
 ) -> None:
     """Raises `AssertionError` when the value is off, and `DlsError` when the query cannot be run.
 
     Runs with the same `name` share a history, and alert once. It defaults to a digest of the query.
+    With `figure`, operators and alerts get the numbers too.
     """
     if expected_result is None:
         raise InvalidInput("expected_result must be a number.")
@@ -44,6 +46,7 @@ def assert_query_value(
         "name": name or _default_name(query, params),
         "metric": Metric.SQL,
         "strength": Strength.STRONG,
+        "figure": figure,
     }
     expected = {"expected_value": expected_result, "tolerance_percent": tolerance_percent}
     rule = validated(Rule, described | expected | {"sql": query, "message": failed_message})
@@ -55,7 +58,7 @@ def assert_query_value(
         raise InvalidInput(result.message)
     if result.verdict is not Verdict.PASS:
         # The stored run and the alert leave a value of the table out. The caller can read the table anyway.
-        value = f"The query gave {result.measurement.value}. " if rule.gives_a_value else ""
+        value = "" if figure else f"The query gave {result.measurement.value}, expected {expected_result}. "
         raise AssertionError(value + result.message)
 
 

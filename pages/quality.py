@@ -1,4 +1,4 @@
-"""Data Quality. In the URL: table, connection and tab; and run=ID or file_key=KEY for a run's results."""
+"""Data Quality. In the URL: table, connection and tab; run=ID; and file_key=KEY for a file's runs or rows."""
 
 import streamlit as st
 

@@ -7,7 +7,7 @@ from dls_core.trace.arrivals import arrivals
 from dls_core.trace.files import count_files, filter_choices
 from dls_core.trace.funnel import funnel
 from dls_core.ui.states import nothing_yet
-from dls_core.ui.time_window import current_window
+from dls_core.ui.time_window import current_window, go_to_linked_file
 from dls_core.ui.tracing.admin_console import draw_admin_console
 from dls_core.ui.tracing.arrivals_chart import draw_arrivals
 from dls_core.ui.tracing.file_filters import quick_filters, show_only, source_filter
@@ -17,6 +17,7 @@ from dls_core.ui.visit import current_visit
 from dls_core.ui.welcome import draw_welcome
 
 visit = current_visit()
+go_to_linked_file(visit)
 lake, window = visit.lake, current_window(visit)
 
 with st.spinner("Reading the trace"):

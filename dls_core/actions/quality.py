@@ -38,6 +38,11 @@ def save_rule(
 ) -> None:
     """The table's monitors that `add_to` names get the rule in the same change."""
     actor.require(_STEWARDS)
+    checks = SavedChecks(lake)
+    found = checks.of_rule(table, connection, rule)
+    # A rule whose query has stopped working can still be disabled.
+    if not found and rule.sql and rule.enabled:
+        found = checks.of_queries(table, connection, rule)
     with editing(lake):
         own = {monitor.name: monitor for monitor in library.monitors_of(lake, table, connection)}
         if strangers := set(add_to) - own.keys():
@@ -48,7 +53,7 @@ def save_rule(
             if name in add_to and rule.name not in monitor.rules
         ]
         change = Change(Kind.RULE, library.rule_key(table, rule.name, connection), rule, based_on)
-        _save(lake, actor, change, SavedChecks(lake).of_rule(table, connection, rule), joined)
+        _save(lake, actor, change, found, joined)
 
 
 def remove_rule(

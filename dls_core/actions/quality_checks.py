@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from pydantic import BaseModel
 
 from dls_core.actions.mistakes import Mistake
-from dls_core.errors import InvalidInput, NotFound
+from dls_core.errors import InvalidInput, NotFound, PermanentError
 from dls_core.lake.lake import Lake
 from dls_core.lake.postgres import takes_deliveries
 from dls_core.quality.columns import Column, find_column
@@ -46,6 +46,20 @@ class SavedChecks:
         if dialect is None or (columns is None and rule.metric is not Metric.SQL):
             return []
         return [Mistake((), problem) for problem in check_rule(rule, columns or (), dialect)]
+
+    def of_queries(self, table: str, connection: str | None, rule: Rule) -> list[Mistake]:
+        """Has the engine plan a SQL rule's queries, if the table exists. No row is read."""
+        if self._columns(table, connection) is None:
+            return []
+        found, now, tz = [], self._lake.clock(), self._lake.settings().tz
+        with open_table(self._lake, table, connection) as opened:
+            for key in ("sql", "expected_sql", "problem_rows_sql"):
+                try:
+                    if sql := getattr(rule, key):
+                        opened.plan(sql, rule, now, tz)
+                except PermanentError as error:
+                    found.append(Mistake((key,), str(error)))
+        return found
 
     def of_monitor(self, monitor: Monitor, rule_keys: Collection[str]) -> list[Mistake]:
         found = [*_of_table(monitor.table, monitor.connection)] or [*self._of_range(monitor)]
@@ -106,7 +120,7 @@ def _of_rule_alone(rule: Rule) -> Iterator[Mistake]:
     is_sql = rule.metric is Metric.SQL
     of_table = rule.metric in (Metric.ROW_COUNT, Metric.TABLE_SIZE)
     belongs = {
-        **dict.fromkeys(["sql", "params", "flags", "problem_rows_sql", "expected_sql"], is_sql),
+        **dict.fromkeys(["sql", "params", "flags", "problem_rows_sql", "expected_sql", "figure"], is_sql),
         **dict.fromkeys(_VALIDITY_KEYS, rule.metric in VALIDITY_METRICS),
         "columns": not is_sql and not of_table,
         "keep_rows": is_sql or rule.metric in ROW_LEVEL_METRICS,

@@ -53,6 +53,7 @@ _RULES = {
             "sql",
             sql="select count(*) from shop_orders__lines\n"
             "where _parent_id not in (select _row_id from ${tableName})",
+            figure=True,
             expect="= 0",
         ),
     ),

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 # Not a dash or "nil", which in accounts mean zero.
-_WORDS = (
+NULL_WORDS = (
     "null",
     "(null)",
     "<null>",
@@ -25,5 +25,5 @@ _WORDS = (
 
 def is_null_word(values: pa.StringArray) -> NDArray[np.bool_]:
     words = pc.ascii_lower(pc.utf8_trim_whitespace(values))
-    found: NDArray[np.bool_] = pc.is_in(words, pa.array(_WORDS)).to_numpy(zero_copy_only=False)
+    found: NDArray[np.bool_] = pc.is_in(words, pa.array(NULL_WORDS)).to_numpy(zero_copy_only=False)
     return found

@@ -29,6 +29,8 @@ def backfill(
         )
     _check_days(first, last, lake.clock().astimezone(tz).date())
     days = [first + timedelta(days=number) for number in range((last - first).days + 1)]
+    if not (days := [day for day in days if _time_on(day, monitor, tz) <= lake.clock()]):
+        raise InvalidInput(f"Today's run of {monitor.name} is still to come. Choose earlier days.")
     # Zeros from before the table began would make its first ordinary days look like a surge.
     days = list(dropwhile(lambda day: _is_empty(lake, monitor, _time_on(day, monitor, tz)), days))
     if not days:

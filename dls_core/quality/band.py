@@ -17,6 +17,9 @@ _OUTLIER_DEVIATIONS = 6.0
 _MEDIAN_TO_DEVIATION = 1.4826
 # A series that has never moved may still move this much.
 _LEAST_SHARE = 0.01
+# A series is steady if it moves on at most this share of days, or repeats a count too large for chance.
+_STEADY_SHARE = 0.25
+_SMALL_COUNT = 10
 
 
 @dataclass(frozen=True)
@@ -97,17 +100,22 @@ def _without_outliers(weekdays: Sequence[_Weekday]) -> list[_Weekday]:
     levelled = [{ago: value - slope * ago for ago, value in days.items()} for days in weekdays]
     overall = median(value for days in levelled for value in days.values())
     residuals = []
+    breaks: set[int] = set()
     for days in levelled:
         # Of two middle values, one may be the outlier, so the one nearer the other weekdays counts.
         middle = sorted(days.values())[(len(days) - 1) // 2 : len(days) // 2 + 1]
         centre = min(middle, key=lambda value: abs(value - overall))
         residuals.append({ago: abs(value - centre) for ago, value in days.items()})
+        breaks |= {ago for ago, off in residuals[-1].items() if 0 < abs(centre + slope * ago) / 2 <= off}
     # Each weekday's smallest is its centre itself, and says nothing about the spread.
     spread = sorted(one for days in residuals for one in sorted(days.values())[1:]) or [0.0]
     far = _OUTLIER_DEVIATIONS * _MEDIAN_TO_DEVIATION * spread[(len(spread) - 1) // 2]
-    # Small counts often repeat exactly. Then the median says that nothing moves, and only the furthest goes.
+    moved = sum(map(bool, spread)) / len(spread)
+    is_steady = not far and (moved <= _STEADY_SHARE or abs(overall) >= _SMALL_COUNT)
+    # When most days repeat exactly, the median says that nothing moves. Then the furthest goes, and from a
+    # steady series every day that is off by half its level.
     far = far or max(spread[:-1], default=0)
     return [
-        {ago: value for ago, value in days.items() if off[ago] <= far}
+        {ago: value for ago, value in days.items() if off[ago] <= far and not (is_steady and ago in breaks)}
         for days, off in zip(weekdays, residuals, strict=True)
     ]

@@ -2,12 +2,14 @@
 
 import difflib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import pyarrow as pa
 
 from dls_core.errors import InvalidInput
+
+FILE_KEY = "_file_key"
 
 
 class ColumnKind(StrEnum):
@@ -35,6 +37,8 @@ class Column:
     # As shown to people, such as "decimal(10, 2)".
     type: str
     kind: ColumnKind
+    # Text as a delivery wrote it, which the profiler may have read as numbers or dates.
+    is_delivered_text: bool = False
 
 
 def columns_of(schema: pa.Schema) -> tuple[Column, ...]:
@@ -47,6 +51,11 @@ def columns_of(schema: pa.Schema) -> tuple[Column, ...]:
             shown = f"decimal({stored.precision}, {stored.scale})"
         columns.append(Column(field.name, shown, kind))
     return tuple(columns)
+
+
+def as_delivered(column: Column, columns: Sequence[Column]) -> Column:
+    is_published = any(one.name == FILE_KEY for one in columns)
+    return replace(column, is_delivered_text=is_published and column.kind is ColumnKind.TEXT)
 
 
 def find_column(columns: Sequence[Column], name: str) -> Column:

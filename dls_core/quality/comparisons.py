@@ -51,9 +51,9 @@ def against_expected(rule: Rule, value: Fraction, expected: Fraction) -> Judgeme
     tolerance = exact(rule.tolerance_percent)
     reach = abs(expected) * tolerance / 100
     verdict = Verdict.PASS if abs(value - expected) <= reach else Verdict.RED
-    reason = "expected " + (
-        "another value" if _is_a_value(rule) and rule.expected_sql else shown(expected, 12)
-    )
+    # An assertion's expected value is often read from a table too.
+    is_hidden = _is_a_value(rule) and rule.metric is Metric.SQL
+    reason = "expected " + ("another value" if is_hidden else shown(expected, 12))
     if tolerance:
         reason += f" within {shown(tolerance)}%"
     # With the expected number beside it, the distance would give the value away.
@@ -72,7 +72,8 @@ def against_baseline(
     side = "above" if change > 0 else "below"
     if rule.expect:
         judged = against_condition(rule, value, mean)
-        reason = f"a difference of {shown(change)} from {called}; {judged.reason}"
+        difference = "the difference" if _is_a_value(rule) else f"a difference of {shown(change)}"
+        reason = f"{difference} from {called}; {judged.reason}"
         return Judgement(judged.verdict, reason, judged.orange_outside, judged.red_outside)
     # Squares keep the comparison exact, since a standard deviation is a root.
     if baseline in DEVIATIONS:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 
@@ -29,11 +29,11 @@ class HiddenColumns:
         self._marked: dict[str, set[FieldKey]] = {}
 
     def hide_result_of(self, monitor: Monitor, rule: Rule) -> bool:
-        return rule.gives_a_value and bool(self._among(monitor.table, rule.columns))
+        return rule.gives_a_value and bool(self.among(monitor.table, rule.columns))
 
     def left_out(self, monitor: Monitor, rule: Rule, rows: pa.Table) -> pa.Table:
         """The problem rows without the hidden columns."""
-        hidden = self._among(monitor.table, rows.column_names)
+        hidden = self.among(monitor.table, rows.column_names)
         if rule.metric is Metric.SQL:
             # A query can read other tables, and rename or wrap what it reads.
             text = " ".join([rule.problem_rows_sql or "", *map(str, rule.params.values())]).casefold()
@@ -44,17 +44,22 @@ class HiddenColumns:
                 if not self._marked_in(table):
                     continue
                 columns = self._schema(table).names
-                secret = self._among(table, columns) | {name for _, name in self._marked_in(table)}
+                secret = self.among(table, columns) | {name for _, name in self._marked_in(table)}
                 if any(_mentions(text, name) for name in secret):
                     return rows.select([])
                 known = {name for one in {monitor.table, *named} for name in self._schema(one).names}
                 hidden |= secret | (set(rows.column_names) - known)
         return rows.select([index for index, name in enumerate(rows.column_names) if name not in hidden])
 
-    def _among(self, table: str, names: Iterable[str]) -> set[str]:
+    def among(
+        self, table: str, names: Iterable[str], known: Mapping[str, FieldKey] | None = None
+    ) -> set[str]:
+        """`known` gives the field of each column, for a table that is not in the lake."""
         if not (marked := self._marked_in(table)):
             return set()
-        fields = {f.name.casefold(): (f.metadata or {}).get(_FIELD) for f in self._schema(table)}
+        notes = {f.name.casefold(): (f.metadata or {}).get(_FIELD) for f in self._schema(table)}
+        fields = {name: json.loads(note) for name, note in notes.items() if note}
+        fields |= {name.casefold(): field for name, field in (known or {}).items()}
         return {name for name in names if _is_marked(name, fields.get(name.casefold()), marked)}
 
     def _schema(self, table: str) -> pa.Schema:
@@ -83,13 +88,13 @@ class HiddenColumns:
         return self._sources
 
 
-def _is_marked(column: str, field: bytes | None, marked: set[FieldKey]) -> bool:
+def _is_marked(column: str, field: FieldKey | None, marked: set[FieldKey]) -> bool:
     if field is None:
         # Not in the table, as in a first delivery: the name is all there is, so a likeness is enough.
         parts = {_letters(name) for _, name in marked}
         holders = {_letters(step) for level, _ in marked for step in level.split(".")[1:]}
         return any(part in _letters(column) for part in parts) or _letters(column) in holders
-    level, name = json.loads(field)
+    level, name = field
     # A column may hold a whole nested object as text.
     inside = child_path(level, name).casefold()
     return any(

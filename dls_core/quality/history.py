@@ -17,8 +17,8 @@ from dls_core.quality.kept_rows import read_kept_rows
 from dls_core.quality.library import all_monitors, rule_key
 from dls_core.quality.measurement import Number
 from dls_core.quality.monitors import Monitor
-from dls_core.quality.rules import Rule
-from dls_core.quality.runs import Bounds, RuleResult, Run, RunKind, Verdict
+from dls_core.quality.rules import Metric, Rule
+from dls_core.quality.runs import Bounds, RuleResult, Run, RunKind, Verdict, worst
 from dls_core.quality.stored_runs import moment, runs_from, series_of
 
 _CHARTED = timedelta(days=90)
@@ -30,7 +30,14 @@ class TableVerdicts:
     # By monitor and rule.
     verdicts: dict[tuple[str, str], Verdict]
     ran_at: datetime
-    blocked: bool
+    # The runs whose deliveries are still kept out of the table.
+    blocks: list[Run]
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """A block counts even when its rule has gone. None is "not checked"."""
+        found = [*self.verdicts.values(), *(run.verdict for run in self.blocks)]
+        return worst(found) if found else None
 
 
 @dataclass(frozen=True)
@@ -50,8 +57,13 @@ class ChartPoint:
     held_back: bool
 
 
-def latest_verdicts(lake: Lake) -> dict[tuple[str, str | None], TableVerdicts]:
-    """By table and connection: the newest run of each monitor, for the rules that it still runs."""
+def latest_verdicts(
+    lake: Lake, open_blocks: Sequence[str] = ()
+) -> dict[tuple[str, str | None], TableVerdicts]:
+    """By table and connection: the worst of each monitor's newest run and the runs that `open_blocks` names.
+
+    A verdict counts while its monitor still runs that very rule.
+    """
     monitors = {monitor.name: monitor for monitor in all_monitors(lake)}
     heads = lake.quality_results.read(
         f"position = 0 and {_NOT_A_TEST} and kind != {literal(RunKind.BACKFILL)} "
@@ -59,19 +71,29 @@ def latest_verdicts(lake: Lake) -> dict[tuple[str, str | None], TableVerdicts]:
         ["monitor", "run_id", "sample_at", "ran_at"],
     )
     newest = _ids(heads, "select arg_max(run_id, (sample_at, ran_at, run_id)) from heads group by monitor")
-    enabled = {key for key, rule in lake.catalog.documents(Kind.RULE, Rule).items() if rule.enabled}
+    rules = lake.catalog.documents(Kind.RULE, Rule)
+
+    def still_holds(run: Run, result: RuleResult) -> bool:
+        monitor = monitors.get(run.monitor.name)
+        rule = rules.get(rule_key(run.monitor.table, result.rule.name, run.monitor.connection))
+        runs_it = (
+            monitor and _table_of(monitor) == _table_of(run.monitor) and result.rule.name in monitor.rules
+        )
+        return bool(runs_it and rule and rule.enabled and rule.judges_like(result.rule))
+
+    latest = [
+        run for run in _runs(lake, newest) if _table_of(run.monitor) == _table_of(monitors[run.monitor.name])
+    ]
+    blocks = _runs(lake, open_blocks)
     found: dict[tuple[str, str | None], TableVerdicts] = {}
-    for run in _runs(lake, newest):
-        monitor = monitors[run.monitor.name]
-        if (key := (monitor.table, monitor.connection)) == (run.monitor.table, run.monitor.connection):
-            running = {name for name in monitor.rules if rule_key(key[0], name, key[1]) in enabled}
-            own = {
-                (monitor.name, one.rule.name): one.verdict for one in run.results if one.rule.name in running
-            }
-            so_far = found.get(key, TableVerdicts({}, run.ran_at, blocked=False))
-            overruled = run.kind is RunKind.PUBLISH and not run.held_back
-            blocked = so_far.blocked or (run.blocked and not overruled)
-            found[key] = TableVerdicts(so_far.verdicts | own, so_far.ran_at, blocked)
+    for run in [*latest, *blocks]:
+        verdicts = found.setdefault(_table_of(run.monitor), TableVerdicts({}, run.ran_at, [])).verdicts
+        for result in run.results:
+            if still_holds(run, result):
+                key = run.monitor.name, result.rule.name
+                verdicts[key] = worst([result.verdict, verdicts.get(key, Verdict.PASS)])
+    for run in blocks:
+        found[_table_of(run.monitor)].blocks.append(run)
     return found
 
 
@@ -148,13 +170,33 @@ def as_seen_by(lake: Lake, actor: Actor, runs: Sequence[Run]) -> list[Run]:
     hidden = HiddenColumns(lake)
 
     def seen(run: Run, result: RuleResult) -> RuleResult:
-        if not result.rule.gives_a_value:
+        if actor.may(Permission.SEE_VALUES):
+            return result.without_values() if hidden.hide_result_of(run.monitor, result.rule) else result
+        rule = _as_marked_now(lake, run.monitor, result.rule)
+        if not rule.gives_a_value:
             return result
-        if actor.may(Permission.SEE_VALUES) and not hidden.hide_result_of(run.monitor, result.rule):
-            return result
+        if rule.metric is Metric.SQL and result.verdict is not Verdict.ERROR:
+            # The stored message may date from a time when the result counted as a figure.
+            advice = rule.message if result.verdict in (Verdict.ORANGE, Verdict.RED) else ""
+            result = replace(result, message=f"Only stewards see the query's result. {advice}".strip())
         return result.without_values()
 
     return [replace(run, results=tuple(seen(run, result) for result in run.results)) for run in runs]
+
+
+def _as_marked_now(lake: Lake, monitor: Monitor, rule: Rule) -> Rule:
+    """Marking a query as a figure, or taking that back, holds for its earlier runs too."""
+    if rule.metric is not Metric.SQL:
+        return rule
+    now = lake.catalog.document(Kind.RULE, rule_key(monitor.table, rule.name, monitor.connection), Rule)
+    same = (
+        now and series_of(monitor, now) == series_of(monitor, rule) and now.expected_sql == rule.expected_sql
+    )
+    return now if now and same else rule
+
+
+def _table_of(monitor: Monitor) -> tuple[str, str | None]:
+    return monitor.table, monitor.connection
 
 
 def _runs(lake: Lake, run_ids: Sequence[str]) -> list[Run]:

@@ -28,7 +28,6 @@ def judge(rule: Rule, measurement: Measurement, past: Past) -> RuleResult:
     else:
         value = exact(measurement.value or 0)
         judged = _judge_number(rule, measurement, value, behind, None)
-        # The smallest and the largest are values of the table.
         figure = "" if rule.gives_a_value else f" is {shown(value, 12 if rule.metric is Metric.SQL else 4)}"
         result = _result(rule, measurement, judged, f"{_subject(rule)}{figure}: {judged.reason}.")
     if rule.message and result.verdict in (Verdict.ORANGE, Verdict.RED):

@@ -24,9 +24,21 @@ from dls_core.quality.stored_runs import moment
 KEPT_DAYS = 14
 MOST_ROWS = 1000
 _FOLDER = "meta/_problem_rows"
+_TOTAL = b"dls.total"
 # The sum or the mean of one row is its value.
 _OF_VALUES = (Metric.MIN, Metric.MAX, Metric.AVG, Metric.SUM, Metric.GROUP_COUNT, Metric.SQL)
 _FROM_BASELINES = ("expected", "orange_low", "orange_high", "red_low", "red_high")
+
+
+def with_total(rows: pa.Table, total: int) -> pa.Table:
+    """Notes how many problem rows there were, of which these are the first."""
+    return rows.replace_schema_metadata({_TOTAL: str(total)})
+
+
+def total_of(rows: pa.Table) -> int | None:
+    """None for rows that were cut off without a count."""
+    total = (rows.schema.metadata or {}).get(_TOTAL)
+    return int(total) if total else len(rows) if len(rows) < MOST_ROWS else None
 
 
 def keep_rows(lake: Lake, run: Run, position: int, rows: pa.Table) -> int:

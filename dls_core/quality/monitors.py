@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, ValidationInfo, field_serializer, field_validator
 
 PUBLISH, MANUAL = "publish", "manual"
 DELIVERY, WHOLE_TABLE = "delivery", "table"
@@ -19,6 +19,9 @@ class Finding(StrEnum):
     WEAK_ERROR = "weak_error"
 
 
+_BLOCKING = (Finding.STRONG_RED, Finding.STRONG_ERROR)
+
+
 class Monitor(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -30,7 +33,7 @@ class Monitor(BaseModel):
     range: str | None = None
     # "publish", "manual" or a cron expression.
     trigger: str = MANUAL
-    block_on: tuple[Finding, ...] = (Finding.STRONG_RED,)
+    block_on: tuple[Finding, ...] = _BLOCKING
     alert_on: tuple[Finding, ...] = tuple(Finding)
     subscribers: tuple[str, ...] = ()
     # Names of the table's rules.
@@ -40,6 +43,16 @@ class Monitor(BaseModel):
     @classmethod
     def _one_needs_no_list(cls, given: object) -> object:
         return (given,) if isinstance(given, str) else given
+
+    @field_validator("block_on", mode="before")
+    @classmethod
+    def _with_todays_default(cls, given: object, info: ValidationInfo) -> object:
+        """Monitors that never chose a policy used to be stored with this list."""
+        return _BLOCKING if info.mode == "json" and given == [Finding.STRONG_RED] else given
+
+    @field_serializer("block_on", when_used="json")
+    def _apart_from_the_old_default(self, findings: tuple[Finding, ...]) -> Finding | list[Finding]:
+        return Finding.STRONG_RED if findings == (Finding.STRONG_RED,) else [*findings]
 
     @field_validator("trigger")
     @classmethod

@@ -8,21 +8,20 @@ import pyarrow as pa
 from sqlglot import exp
 
 from dls_core.errors import InvalidInput, PermanentError
-from dls_core.quality.columns import Column
+from dls_core.quality.columns import FILE_KEY, Column
 from dls_core.quality.engines.engine import Engine, QueryFailed
 from dls_core.quality.limits import Limits
 from dls_core.quality.measurement import Measurement
 from dls_core.quality.queries.fragments import as_text, fragment, rows_in
 from dls_core.quality.queries.metrics import Formula, formula_of, rule_columns
 from dls_core.quality.queries.other_spellings import refuse_other_spellings
-from dls_core.quality.queries.problem_queries import problem_query
+from dls_core.quality.queries.problem_queries import problem_count, problem_query
 from dls_core.quality.queries.scopes import Scope, scope_of
+from dls_core.quality.queries.select_guard import bare_statement
 from dls_core.quality.ranges import Condition, Range, RangeKind
 from dls_core.quality.rule_checks import regex_fault
 from dls_core.quality.rules import Metric, Rule
 from dls_core.quality.time_expressions import in_zone
-
-FILE_KEY = "_file_key"
 
 
 @dataclass(frozen=True)
@@ -62,6 +61,20 @@ class OpenTable:
             for position, measurement in zip(formulas, scanned, strict=True):
                 done[position] = replace(measurement, sql=shown[position])
         return [done[position] for position in sorted(done)]
+
+    def plan(self, sql: str, rule: Rule, at: datetime, tz: tzinfo) -> None:
+        """Raises what one of the rule's queries would for a wrong name or type."""
+        self.engine.custom(self._rendered(sql, rule, at, tz), rule.flags, tz, limit=0)
+
+    def count_problem_rows(self, rule: Rule, range: Range, at: datetime, tz: tzinfo) -> int:
+        if rule.problem_rows_sql:
+            sql = bare_statement(self._rendered(rule.problem_rows_sql, rule, at, tz), self.engine.dialect)
+            found = self.engine.custom(f"select count(*) from (\n{sql}\n) as problems", rule.flags, tz, 1)
+        else:
+            scope = self._scope(range, tz)
+            query = problem_count(rule, rule_columns(rule, self.columns), rows_in(self.name, scope), at, tz)
+            found = self.engine.select(query, self.name, scope, tz)
+        return int(found[0][0].as_py())
 
     def problem_rows(self, rule: Rule, range: Range, at: datetime, tz: tzinfo, limit: int) -> pa.Table:
         if rule.metric is Metric.SQL:

@@ -75,6 +75,8 @@ class Rule(BaseModel):
     flags: tuple[str, ...] = ()
     problem_rows_sql: str | None = None
     keep_rows: bool = False
+    # A steward's word that the SQL gives a figure about the table, such as a count, and no value from it.
+    figure: bool = False
 
     # A condition such as "> 0": on the sample, or with a baseline on its difference from that.
     expect: str | None = None
@@ -119,19 +121,14 @@ class Rule(BaseModel):
             return int(text)
         return float(exact) if Decimal(repr(float(exact))) == exact else exact
 
+    def judges_like(self, other: "Rule") -> bool:
+        """Whether a verdict of one holds for the other."""
+        beside = {"description", "strength", "enabled", "problem_rows_sql", "keep_rows", "figure", "message"}
+        return self.model_dump_json(exclude=beside) == other.model_dump_json(exclude=beside)
+
     @property
     def gives_a_value(self) -> bool:
         """Whether its result holds values from the table, and not only figures about them."""
         if self.metric is Metric.SQL:
-            return not re.search(r"(?i)\b(count\w*|sum|avg)\s*\(", _before_conditions(self.sql or ""))
+            return not self.figure
         return self.metric in (Metric.MIN, Metric.MAX, Metric.GROUP_COUNT)
-
-
-def _before_conditions(sql: str) -> str:
-    """A count in the outer WHERE, HAVING or ORDER BY only picks the value. Jinja keeps it from a parser."""
-    depth = 0
-    for found in re.finditer(r"(?i)'[^']*'|--.*|[()]|\b(where|having|qualify|order\s+by)\b", sql):
-        depth += {"(": 1, ")": -1}.get(found[0], 0)
-        if found[1] and not depth:
-            return sql[: found.start()]
-    return sql

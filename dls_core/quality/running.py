@@ -14,7 +14,7 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.sql import literal, one_of
 from dls_core.quality.hidden_columns import HiddenColumns
 from dls_core.quality.judging import judge
-from dls_core.quality.kept_rows import MOST_ROWS, keep_rows
+from dls_core.quality.kept_rows import MOST_ROWS, keep_rows, with_total
 from dls_core.quality.library import monitor_versions, rules_in
 from dls_core.quality.measurement import Measurement, PendingDelivery
 from dls_core.quality.monitors import PUBLISH, Monitor
@@ -125,7 +125,10 @@ def _with_problem_rows(
     if not result.rule.keep_rows or result.verdict not in (Verdict.ORANGE, Verdict.RED):
         return result
     try:
-        return replace(result, problem_rows=table.problem_rows(result.rule, range, at, tz, MOST_ROWS))
+        rows = table.problem_rows(result.rule, range, at, tz, MOST_ROWS)
+        if len(rows) == MOST_ROWS:
+            rows = with_total(rows, table.count_problem_rows(result.rule, range, at, tz))
+        return replace(result, problem_rows=rows)
     except PermanentError as error:
         return replace(result, message=f"{result.message} Its problem rows were not kept. {error}")
 

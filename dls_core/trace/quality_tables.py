@@ -9,8 +9,9 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.sql import literal
 from dls_core.quality.history import TableVerdicts, latest_verdicts
 from dls_core.quality.library import all_monitors, tables_with_rules
-from dls_core.quality.runs import RunKind, Verdict, worst
+from dls_core.quality.runs import RunKind, Verdict
 from dls_core.quality.tables import list_tables
+from dls_core.trace.unresolved import open_blocks
 
 _ORDER = (Verdict.RED, Verdict.ERROR, Verdict.ORANGE, Verdict.NO_BASELINE, Verdict.PASS, None)
 
@@ -25,11 +26,8 @@ class TableStanding:
     verdicts: Counter[Verdict]
     blocked: bool
     ran_at: datetime | None
-
-    @property
-    def verdict(self) -> Verdict | None:
-        """None is "not checked"."""
-        return worst(self.verdicts) if self.verdicts else None
+    # None is "not checked".
+    verdict: Verdict | None
 
     def matches(self, search: str) -> bool:
         text = f"{self.connection or ''} {self.name}".casefold()
@@ -48,8 +46,8 @@ def table_standings(lake: Lake) -> list[TableStanding]:
     for key in {*listed, *monitors, *expected, *tables_with_rules(lake)}:
         last = latest.get(key)
         verdicts = Counter(last.verdicts.values() if last else ())
-        blocked, ran_at = (last.blocked, last.ran_at) if last else (False, None)
-        standings.append(TableStanding(*key, key in listed, monitors[key], verdicts, blocked, ran_at))
+        state = (bool(last.blocks), last.ran_at, last.verdict) if last else (False, None, None)
+        standings.append(TableStanding(*key, key in listed, monitors[key], verdicts, *state))
     return sorted(
         standings,
         key=lambda one: (_ORDER.index(one.verdict), not one.monitors, one.connection or "", one.name),
@@ -57,10 +55,13 @@ def table_standings(lake: Lake) -> list[TableStanding]:
 
 
 def current_verdicts(lake: Lake) -> dict[tuple[str, str | None], TableVerdicts]:
-    """`latest_verdicts`, kept until a run is stored or the catalog changes."""
-    return _verdicts(lake, lake.quality_results.version(), lake.catalog.table.version())
+    """`latest_verdicts`, kept until a run is stored, or the catalog or the open blocks change."""
+    blocks = tuple(block.run_id for block in open_blocks(lake))
+    return _verdicts(lake, blocks, lake.quality_results.version(), lake.catalog.table.version())
 
 
 @lru_cache(maxsize=2)
-def _verdicts(lake: Lake, *_versions: int) -> dict[tuple[str, str | None], TableVerdicts]:
-    return latest_verdicts(lake)
+def _verdicts(
+    lake: Lake, blocks: tuple[str, ...], *_versions: int
+) -> dict[tuple[str, str | None], TableVerdicts]:
+    return latest_verdicts(lake, blocks)

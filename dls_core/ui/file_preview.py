@@ -1,5 +1,7 @@
 """A file's first rows, with how it was read."""
 
+from collections.abc import Sequence
+
 import pyarrow as pa
 import streamlit as st
 
@@ -10,7 +12,8 @@ from dls_core.ui.text import as_markdown
 from dls_core.wording import counted
 
 _MOST_LEVELS = 8
-_ROW_HEIGHT, _ROWS_IN_VIEW = 28, 5
+_ROW_HEIGHT = 28
+_LINK = "dls:timeline"
 
 
 def draw_preview(preview: Preview, *, warns: bool = True) -> None:
@@ -27,10 +30,24 @@ def draw_preview(preview: Preview, *, warns: bool = True) -> None:
     st.caption(as_markdown(" · ".join([*described(preview.decisions), *left_out])))
 
 
-def draw_values(rows: pa.Table, description: str) -> None:
-    """As text, since a browser would round long numbers and move times to its own zone."""
+def draw_values(
+    rows: pa.Table, description: str, rows_in_view: int = 5, timelines: Sequence[str | None] | None = None
+) -> None:
+    """As text, since a browser would round long numbers and move times to its own zone.
+
+    `timelines` holds the URL of each row's file.
+    """
     texts = pa.table({name: native_text(rows[name]) for name in rows.column_names})
-    height = _ROW_HEIGHT * min(len(rows), _ROWS_IN_VIEW) + 38
+    if timelines:
+        texts = texts.add_column(0, _LINK, pa.array(timelines, pa.string()))
+    link = st.column_config.LinkColumn("File", display_text="Timeline", pinned=True)
+    height = _ROW_HEIGHT * min(len(rows), rows_in_view) + 38
     st.dataframe(
-        texts, hide_index=True, placeholder="", row_height=_ROW_HEIGHT, height=height, alt=description
+        texts,
+        hide_index=True,
+        placeholder="",
+        row_height=_ROW_HEIGHT,
+        height=height,
+        column_config={_LINK: link},
+        alt=description,
     )

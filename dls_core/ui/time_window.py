@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo
 import streamlit as st
 
 from dls_core.errors import InvalidInput
-from dls_core.trace.window import DEFAULT_PRESET, Preset, Window, parse_time
+from dls_core.trace.files import find_file
+from dls_core.trace.window import DEFAULT_PRESET, Preset, Window, calendar_days, parse_time
 from dls_core.ui.text import as_markdown
 from dls_core.ui.url_state import in_url, set_in_url
 from dls_core.ui.visit import Visit
@@ -28,6 +29,17 @@ def window_parameters(window: Window, zone: ZoneInfo) -> dict[str, str]:
     """For a link that opens another window: `link_to("trace", label, **window_parameters(day, zone))`."""
     start, end = (moment.astimezone(zone).isoformat() for moment in (window.start, window.end))
     return {"window": _CUSTOM, "from": start, "to": end}
+
+
+def go_to_linked_file(visit: Visit) -> None:
+    """A link that names a file and no window opens the file's day, if the default window misses it."""
+    if "file_key" not in st.query_params or {"window", "from"} & set(st.query_params):
+        return
+    file, window = find_file(visit.lake, st.query_params["file_key"]), current_window(visit)
+    if file and not window.start <= file.detected_at < window.end:
+        day = file.detected_at.astimezone(visit.tz).date()
+        st.query_params.update(window_parameters(calendar_days(day, day, visit.tz), visit.tz))
+        st.rerun()
 
 
 def draw_time_window(visit: Visit) -> None:

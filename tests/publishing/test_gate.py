@@ -1,13 +1,20 @@
 import json
 from datetime import UTC, datetime
 
+import pyarrow as pa
 import pytest
+from deltalake import write_deltalake
+from pydantic import RootModel
 
 from dls_core.actions.quality import save_monitor, save_rule
+from dls_core.errors import Unavailable
+from dls_core.lake.catalog import Change, Kind
 from dls_core.lake.messages import Command
-from dls_core.quality.history import latest_verdicts
+from dls_core.quality.engines.delta_source import DeltaSource
+from dls_core.quality.library import monitor_named
 from dls_core.quality.monitors import Monitor
 from dls_core.quality.rules import Rule
+from dls_core.trace.quality_tables import table_standings
 from tests.support.feeds import (
     STEWARD,
     drop,
@@ -16,6 +23,7 @@ from tests.support.feeds import (
     register,
     work,
 )
+from tests.support.lakes import new_lake
 from tests.support.worker import errors, operations, send
 
 UNIQUE = {"metric": "duplicate_count", "columns": ["id"], "expect": "= 0"}
@@ -141,12 +149,52 @@ def test_a_child_table_that_no_delivery_has_brought_counts_as_empty(lake):
     assert (ids(lake), list(errors(lake))) == ([2], ["orders_1"])
 
 
-def test_a_table_no_longer_shows_as_blocked_once_its_file_is_published_anyway(lake):
+@pytest.mark.parametrize("command", [Command.PUBLISH_ANYWAY, Command.SKIP])
+def test_a_table_shows_its_blocked_file_until_that_is_dealt_with(lake, command):
     register(lake, file_type="json")
     guard(lake, **UNIQUE)
     deliver(lake, 1, 1, 1)
     work(lake)
-    assert [table.blocked for table in latest_verdicts(lake).values()] == [True]
-    send(lake, Command.PUBLISH_ANYWAY, "orders_1")
+    deliver(lake, 2, 2)
     work(lake)
-    assert [table.blocked for table in latest_verdicts(lake).values()] == [False]
+    assert [(table.verdict, table.blocked) for table in table_standings(lake) if table.monitors] == [
+        ("red", True)
+    ]
+    send(lake, command, "orders_1")
+    work(lake)
+    assert [(table.verdict, table.blocked) for table in table_standings(lake) if table.monitors] == [
+        ("pass", False)
+    ]
+
+
+@pytest.mark.parametrize("policy", ["default", "stored default", "red alone"])
+def test_a_strong_rule_that_cannot_be_judged_blocks_unless_the_policy_says_otherwise(lake, policy):
+    register(lake)
+    guard(lake, metric="min", columns=["amount"], expect=">= 0")
+    monitor = monitor_named(lake, "shop_orders").model_dump() | {"block_on": ["strong_red"]}
+    if policy != "default":
+        stored = Monitor(**monitor) if policy == "red alone" else RootModel(monitor)
+        lake.catalog.write([Change(Kind.MONITOR, "shop_orders", stored)], "test")
+    drop(lake, "shop/orders_1.csv", "id,amount\n1,-900\n2,n/a\n")
+    work(lake)
+    assert ids(lake) == ([1, 2] if policy == "red alone" else [])
+    assert policy == "red alone" or "cannot be judged" in errors(lake)["orders_1.csv"]
+
+
+def test_a_store_that_is_down_blocks_nothing(tmp_path, monkeypatch):
+    lake = new_lake(tmp_path / "lake")
+    register(lake, file_type="json")
+    write_deltalake(lake.published("ledger").url, pa.table({"n": [1]}))
+    guard(lake, metric="sql", sql="select sum(n) from ledger", expect="= 1")
+    batches, faults = DeltaSource.batches, [Unavailable("The store does not answer.")]
+
+    def failing_once(*given):
+        if faults:
+            raise faults.pop()
+        yield from batches(*given)
+
+    monkeypatch.setattr(DeltaSource, "batches", failing_once)
+    deliver(lake, 1, 1)
+    work(lake)
+    assert (faults, ids(lake)) == ([], [1])
+    assert [row.verdict for row in lake.quality_results.rows()] == ["pass"]

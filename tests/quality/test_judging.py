@@ -167,6 +167,13 @@ def test_the_band_knows_the_trend_and_the_weekday():
     assert verdicts([100, 950, 0], before_a_quiet_day, baseline="dynamic") == "pass red red"
 
 
+@pytest.mark.parametrize("level", [3, 100])
+@pytest.mark.parametrize("outages", [(), (5,), (5, 11), (1, 2), (7, 14), (3, 4, 5, 6, 20)])
+def test_the_band_catches_an_outage_on_a_steady_feed_after_earlier_ones(level, outages):
+    past = dict.fromkeys(range(1, 36), level) | dict.fromkeys(outages, 0)
+    assert verdicts([level, 0], past, baseline="dynamic") == "pass red"
+
+
 @pytest.mark.parametrize("ago", [1, 7, 14, 20])
 def test_one_old_outlier_does_not_widen_the_band(ago):
     clean = judged(1000, weeks(21), baseline="dynamic").red_outside

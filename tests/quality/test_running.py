@@ -341,3 +341,30 @@ def test_a_range_in_the_spelling_of_its_column_finds_the_rows(lake):
     write_deltalake(lake.published("t").url, pa.table({"dt": ["04/03/2026", "04/03/2026", "03/04/2026"]}))
     watch(lake, HAS_ROWS, range="dt=$[dd/mm/yyyy-1]")
     assert run(lake, 5).results[0].measurement.value == 2
+
+
+def test_a_sql_result_is_a_value_until_it_is_marked_as_a_figure(lake):
+    write_deltalake(lake.published("t").url, pa.table({"salary": [987654]}))
+    sql = "select max(salary) from (select salary, count(*) n from t group by 1)"
+    rule = {"name": "top", "metric": "sql", "sql": sql, "expect": "< 5"}
+
+    def is_seen(actor, stored):
+        return "987654" in str(history.run_by_id(lake, actor, stored.run_id)).replace(",", "")
+
+    watch(lake, rule, range=None)
+    unmarked = run(lake, 1)
+    assert (is_seen(STEWARD, unmarked), is_seen(OPERATOR, unmarked)) == (True, False)
+    assert "987654" not in str(lake.alerts.rows()).replace(",", "")
+    watch(lake, rule | {"figure": True}, range=None)
+    marked = run(lake, 2)
+    assert "987,654" in marked.results[0].message
+    assert (is_seen(OPERATOR, unmarked), is_seen(OPERATOR, marked)) == (True, True)
+    watch(lake, rule, range=None)
+    assert not is_seen(OPERATOR, marked)
+
+
+def test_a_backfill_stores_no_sample_for_later_today(lake):
+    fill(lake, {19: 1, 20: 1})
+    watch(lake, STEADY, trigger="0 6 * * *")
+    runs = actions.run_backfill(lake, STEWARD, "m", date(2026, 3, 19), date(2026, 3, 20))
+    assert [one.at for one in runs] == [day(19, 6)]

@@ -69,3 +69,33 @@ def test_a_strong_rule_from_the_gallery_blocks_a_bad_file_and_alerts_once(lake, 
     work(lake)
     assert customers(lake) == ["a", "b", "d"]
     assert [one["change"] for one in webhook.wait_for(2)] == ["started", "recovered"]
+
+
+def test_a_dialog_names_its_table_and_ends_on_back_and_a_row_opens_its_timeline(lake, console, page):
+    for name in ("orders", "returns"):
+        register(lake, name=name, pattern=f"shop/{name}_*")
+        drop(lake, f"shop/{name}_1.csv", f"id,customer\n1,{name}\n")
+    work(lake)
+    page.set_viewport_size({"width": 1366, "height": 650})
+    page.goto(console(lake) + "/quality")
+    wait_until_idle(page)
+    select_row(page, "quality_tables", 0)
+    page.get_by_role("button", name="Write SQL").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Add rule to shop_orders")
+    wait_until_idle(page)
+    screenshot(page, "quality_sql")
+    page.go_back()
+    expect(page.get_by_text("Select a table for its rules")).to_be_visible()
+    wait_until_idle(page)
+    select_row(page, "quality_tables", 1)
+    expect(page.get_by_role("button", name="Write SQL")).to_be_visible()
+    wait_until_idle(page)
+    expect(page.get_by_role("dialog")).to_have_count(0)
+
+    page.get_by_role("tab", name="Rows").click()
+    expect(page.get_by_text("newest delivery first")).to_be_visible()
+    wait_until_idle(page)
+    screenshot(page, "quality_rows")
+    with page.context.expect_page() as opened:
+        page.get_by_test_id("stDataFrame").click(position={"x": 30, "y": 50}, delay=100)
+    expect(opened.value.get_by_text("Timeline of returns_1.csv")).to_be_visible()

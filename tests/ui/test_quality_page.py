@@ -1,4 +1,4 @@
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,8 +9,10 @@ from dls_core.quality import library
 from dls_core.quality.gallery import template_named
 from dls_core.quality.monitors import Monitor
 from dls_core.quality.rules import Rule
+from tests.support.alerts import Clock
 from tests.support.feeds import OPERATOR, STEWARD, drop, register, work
 from tests.support.gallery import filled_in
+from tests.support.lakes import new_lake
 from tests.support.pages import shown_text
 
 TABLE = "shop_orders"
@@ -170,7 +172,7 @@ def test_an_operator_sees_verdicts_but_no_values_or_controls(orders, open_page, 
 
     assert all(value in seen("runs")[0] for value in ("s3cret", "7.5"))
     monkeypatch.setattr("dls_core.ui.visit.current_actor", lambda: OPERATOR)
-    for tab in ("rules", "monitors", "runs", "test"):
+    for tab in ("rules", "monitors", "runs", "test", "rows"):
         text, buttons = seen(tab)
         assert "Red" in text
         assert "s3cret" not in text
@@ -187,3 +189,46 @@ def test_a_link_to_a_file_shows_how_it_was_judged(orders, open_page):
     assert "Blocked" in shown_text(app)
     assert app.dataframe[0].value.iloc[0, 0] == "77"
     assert "No monitor has judged" in shown_text(open_page(orders, "quality", table=TABLE, file_key="other"))
+
+
+def test_a_red_cron_run_is_not_blocked_and_a_namesake_does_not_inherit_it(orders, open_page):
+    rule = Rule(name="many", metric="row_count", expect="> 100", strength="strong")
+    guard(orders, rule, trigger="0 6 * * *")
+    run = run_now(orders, STEWARD, "guard")
+    text = shown_text(open_page(orders, "quality", table=TABLE, run=run.run_id))
+    assert ("Red" in text, "Blocked" in text) == (True, False)
+    assert listed(open_page(orders, "quality")) == {TABLE: "🔴 Red"}
+
+    remove_rule(orders, STEWARD, TABLE, "many")
+    save_rule(orders, STEWARD, TABLE, rule.model_copy(update={"expect": "> 1"}), 0, add_to=["guard"])
+    text = shown_text(open_page(orders, "quality", table=TABLE))
+    assert ("Red" in text, "Not checked yet" in text) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("sql", "cause"),
+    [("select sum(amont) from ${tableName}", "The query is wrong"), ("select 1 from nope", "no table nope")],
+)
+def test_saving_a_wrong_query_says_what_trying_it_says(orders, open_page, sql, cause):
+    app = press(open_page(orders, "quality", table=TABLE), "write_sql")
+    labelled(app.text_area, "Query").set_value(sql)
+    assert cause in shown_text(press(app, "try_rule"))
+    assert cause in shown_text(press(app, "save_rule"))
+    assert library.rules_of(orders, TABLE) == {}
+
+
+def test_a_new_monitor_with_a_baseline_offers_a_backfill(orders, open_page):
+    guard(orders, template_named("Rows close to yesterday").rule(), range="day=$[yyyy-mm-dd]")
+    app = press(open_page(orders, "quality", table=TABLE, tab="monitors"), "backfill_guard")
+    assert "once for each of these days" in shown_text(app)
+
+
+def test_a_row_leads_to_the_timeline_of_its_file_whatever_its_age(tmp_path, open_page):
+    lake = new_lake(tmp_path / "old", Clock(datetime(2020, 3, 1, tzinfo=UTC)))
+    register(lake)
+    drop(lake, "shop/orders_1.csv", "id\n007\n", datetime(2020, 2, 29, tzinfo=UTC))
+    work(lake)
+    (row,) = open_page(lake, "quality", table=TABLE, tab="rows").dataframe[0].value.to_dict("records")
+    assert (row["id"], row["dls:timeline"]) == ("007", f"trace?file_key={row['_file_key']}")
+    assert "Timeline of orders" in open_page(lake, "trace", file_key=row["_file_key"]).subheader[0].value
+    assert not open_page(lake, "quality", table=TABLE, tab="rows", file_key="other").dataframe

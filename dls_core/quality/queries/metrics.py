@@ -10,10 +10,11 @@ from typing import Any
 from sqlglot import exp
 
 from dls_core.errors import InvalidInput
-from dls_core.quality.columns import NUMBERS, TIMES, Column, ColumnKind, find_column
+from dls_core.quality.columns import NUMBERS, TIMES, Column, ColumnKind, as_delivered, find_column
 from dls_core.quality.measurement import Number
 from dls_core.quality.queries import text_readings
 from dls_core.quality.queries.fragments import count_where, fragment, reference
+from dls_core.quality.queries.typed_values import as_number
 from dls_core.quality.queries.validity import is_invalid
 from dls_core.quality.rules import Metric, Rule
 from dls_core.quality.time_expressions import in_zone
@@ -26,6 +27,7 @@ KEY_METRICS = frozenset(
 NUMBER_METRICS = frozenset({Metric.MIN, Metric.MAX, Metric.AVG, Metric.SUM})
 VALIDITY_METRICS = frozenset({Metric.INVALID_COUNT, Metric.INVALID_PERCENT, Metric.INVALID_DISTINCT_COUNT})
 _PERCENTS = {Metric.NULL_PERCENT, Metric.DISTINCT_PERCENT, Metric.DUPLICATE_PERCENT, Metric.INVALID_PERCENT}
+_PLAIN_NUMBERS = "numbers such as 1234.5"
 _WIDE = Context(prec=60)
 
 
@@ -44,7 +46,7 @@ def rule_columns(rule: Rule, columns: Sequence[Column]) -> list[Column]:
         raise InvalidInput(f"{rule.metric} needs a column. Name it under columns.")
     if len(rule.columns) > 1 and rule.metric not in KEY_METRICS:
         raise InvalidInput(f"{rule.metric} takes one column. Write a rule for each.")
-    return [find_column(columns, name) for name in rule.columns]
+    return [as_delivered(find_column(columns, name), columns) for name in rule.columns]
 
 
 def formula_of(rule: Rule, columns: Sequence[Column], at: datetime, tz: tzinfo) -> Formula:
@@ -54,9 +56,16 @@ def formula_of(rule: Rule, columns: Sequence[Column], at: datetime, tz: tzinfo) 
     if rule.metric in NUMBER_METRICS:
         return _statistic(rule.metric, columns[0])
     counted, rows = _count(rule, columns, at, tz), fragment("count(*)")
+    formula = Formula((counted,), int)
     if rule.metric in _PERCENTS:
-        return Formula((counted, rows), lambda part, whole: 100 * part / whole if whole else None)
-    return Formula((counted,), int)
+        formula = Formula((counted, rows), lambda part, whole: 100 * part / whole if whole else None)
+    if (
+        rule.between
+        and columns[0].is_delivered_text
+        and any(as_number(end) is not None for end in rule.between)
+    ):
+        return _unless_written_otherwise(formula, columns[0])
+    return formula
 
 
 def has_key(columns: Sequence[Column]) -> exp.Expr:
@@ -75,7 +84,16 @@ def _count(rule: Rule, columns: Sequence[Column], at: datetime, tz: tzinfo) -> e
         return fragment("count(*)")
     first = reference(columns[0])
     if rule.metric in NULL_METRICS:
-        return fragment("count(*) - count($x)", x=first)
+        nulls = fragment("count(*) - count($x)", x=first)
+        if not columns[0].is_delivered_text:
+            return nulls
+        # As in a profile, NA is a null among numbers and a value among countries.
+        return fragment(
+            "$nulls + case when $typed then $words else 0 end",
+            nulls=nulls,
+            typed=text_readings.all_look_typed(columns[0]),
+            words=count_where(text_readings.is_null_word(columns[0])),
+        )
     if rule.metric in VALIDITY_METRICS:
         invalid = is_invalid(rule, columns[0], at, tz)
         if rule.metric is Metric.INVALID_DISTINCT_COUNT:
@@ -87,6 +105,24 @@ def _count(rule: Rule, columns: Sequence[Column], at: datetime, tz: tzinfo) -> e
         return distinct
     keyed = count_where(has_key(columns)) if len(columns) > 1 else fragment("count($x)", x=first)
     return fragment("$keyed - $different", keyed=keyed, different=distinct)
+
+
+def _unless_written_otherwise(formula: Formula, column: Column) -> Formula:
+    """An amount with a currency sign may well lie in the range, so it cannot be called invalid."""
+    unread = fragment(
+        "case when $typed then count($filled) - count(coalesce($number, epoch($moment))) else 0 end",
+        typed=text_readings.all_look_typed(column),
+        filled=text_readings.filled(column),
+        number=text_readings.any_number(column),
+        moment=text_readings.moment(column),
+    )
+
+    def value(rows: int, *results: Any) -> Number | None:
+        if rows:
+            raise _unreadable(column, rows, _PLAIN_NUMBERS)
+        return formula.value(*results)
+
+    return Formula((unread, *formula.aggregates), value)
 
 
 def _statistic(metric: Metric, column: Column) -> Formula:
@@ -109,7 +145,7 @@ def _statistic(metric: Metric, column: Column) -> Formula:
 
     def value_of_text(filled: int, exact: int, numbers: int, exactly: Any, roughly: Any) -> Number | None:
         if numbers < filled:
-            raise _unreadable(column, filled - numbers, "numbers such as 1234.5")
+            raise _unreadable(column, filled - numbers, _PLAIN_NUMBERS)
         return value(exactly if exact == filled else roughly, filled)
 
     if column.kind is ColumnKind.TEXT:
@@ -147,5 +183,6 @@ def _freshness(column: Column, at: datetime) -> Formula:
 def _unreadable(column: Column, rows: int, wanted: str) -> InvalidInput:
     return InvalidInput(
         f"In {counted(rows, 'row')}, the column {column.name} holds something other than "
-        f"{wanted}. Give the column its type in a contract, or find the rows with a format rule."
+        f"{wanted}, so the rule cannot be judged. Give the column its type in a contract, which also reads "
+        "words for null, currency signs and local formats, or find the rows with a format rule."
     )

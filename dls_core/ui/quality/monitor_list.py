@@ -8,7 +8,6 @@ from dls_core.actions.catalog import stored_version
 from dls_core.actions.quality import remove_monitor, run_now
 from dls_core.lake.catalog import Kind
 from dls_core.quality.monitors import Finding, Monitor
-from dls_core.quality.runs import Verdict
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.open_dialog import close_with_notice
@@ -69,7 +68,7 @@ def _draw_buttons(table: QualityTable, monitor: Monitor) -> bool:
     """Whether Run now was pressed."""
     name = monitor.name
     version = stored_version(table.visit.lake, Kind.MONITOR, name)
-    if Verdict.NO_BASELINE in (verdict for (own, _), verdict in table.verdicts.items() if own == name):
+    if any(rule.baseline for rule in table.rules.values() if rule.name in monitor.rules):
         offer_backfill(table.visit, monitor, name)
     running = st.button(
         "Run now",

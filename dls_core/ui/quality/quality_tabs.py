@@ -7,16 +7,20 @@ import pyarrow as pa
 import streamlit as st
 
 from dls_core.errors import DlsError, NotFound
+from dls_core.lake.access import Permission
 from dls_core.quality.columns import Column
 from dls_core.quality.library import monitors_of, rules_of
+from dls_core.quality.runs import Run
 from dls_core.quality.tables import open_table
 from dls_core.trace.quality_tables import current_verdicts
 from dls_core.ui.errors import errors_shown, show_error
+from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.quality.monitor_list import draw_monitors
 from dls_core.ui.quality.quality_overview import draw_way_back
 from dls_core.ui.quality.quality_table import QualityTable
 from dls_core.ui.quality.quality_words import badge
+from dls_core.ui.quality.rows_tab import draw_rows
 from dls_core.ui.quality.rule_list import draw_rules
 from dls_core.ui.quality.run_history import draw_history
 from dls_core.ui.quality.trial_run import draw_trial_run
@@ -24,12 +28,14 @@ from dls_core.ui.states import nothing_yet
 from dls_core.ui.text import as_markdown, wall_clock
 from dls_core.ui.url_state import in_url
 from dls_core.ui.visit import Visit
+from dls_core.wording import counted
 
 _TABS = {
     "rules": "Rules",
     "monitors": "Monitors",
     "test": "Test run",
     "runs": "Run history",
+    "rows": "Rows",
     "columns": "Columns",
 }
 
@@ -52,10 +58,24 @@ def draw_table(visit: Visit, name: str, connection: str | None) -> None:
     )
     with heading:
         draw_way_back()
-        st.markdown(f"**{as_markdown(name)}** &nbsp;{badge(table.verdict())}", width="stretch")
+        st.markdown(
+            f"**{as_markdown(name)}** &nbsp;{badge(latest.verdict if latest else None)}", width="stretch"
+        )
         checked = f" · last checked {wall_clock(latest.ran_at, visit.tz)}" if latest else ""
         st.caption(as_markdown(f"In {connection or visit.zones.published}{checked}"), width="content")
+    if latest and latest.blocks:
+        _draw_blocks(latest.blocks)
     _draw_tabs(table)
+
+
+def _draw_blocks(blocks: list[Run]) -> None:
+    files = {run.file_key or "": run.file_name for run in blocks}
+    with st.container(horizontal=True, vertical_alignment="center"):
+        waiting = as_markdown(blocks[0].file_name or "") if len(files) == 1 else counted(len(files), "file")
+        st.markdown(
+            f":red-badge[:material/block: Blocked] Kept out of this table: **{waiting}**", width="content"
+        )
+        link_to("publishes", "Open in Publisher Trace", **without_filters())
 
 
 def _columns(visit: Visit, name: str, connection: str | None) -> tuple[Column, ...]:
@@ -82,10 +102,13 @@ def _draw_tabs(table: QualityTable) -> None:
         "monitors": lambda: draw_monitors(table),
         "test": lambda: draw_trial_run(table),
         "runs": lambda: draw_history(table.visit, table.name, table.connection, monitors),
+        "rows": lambda: draw_rows(table),
         "columns": lambda: _draw_columns(table),
     }
     if not table.may_edit:
         del views["test"]
+    if not table.visit.actor.may(Permission.SEE_VALUES):
+        del views["rows"]
     asked = st.query_params.get("tab", "")
     if asked not in views:
         asked = "runs" if st.query_params.get("run") or st.query_params.get("file_key") else "rules"

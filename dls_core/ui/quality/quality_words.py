@@ -2,7 +2,7 @@
 
 from dls_core.quality.monitors import DELIVERY, MANUAL, PUBLISH, WHOLE_TABLE, Finding, Monitor
 from dls_core.quality.rules import Baseline, Direction, Metric, Rule, Strength
-from dls_core.quality.runs import RunKind, Verdict
+from dls_core.quality.runs import RuleResult, RunKind, Verdict
 from dls_core.ui.states import Tone
 
 METRICS = {
@@ -71,6 +71,13 @@ def strength_badge(rule: Rule) -> str:
 def verdict_cell(verdict: Verdict | None) -> str:
     word, _, sign = VERDICTS[verdict]
     return f"{sign} {word}"
+
+
+def result_in_words(result: RuleResult) -> str:
+    """Its message, and a value of the table where the visitor was given one. Messages hold none."""
+    value = result.measurement.value
+    is_told = result.rule.gives_a_value and value is not None and result.verdict is not Verdict.ERROR
+    return f"{result.message} The result is {value}." if is_told else result.message
 
 
 def rule_in_words(rule: Rule, with_values: bool) -> str:

@@ -88,6 +88,12 @@ def _sql(rule: Rule, key: str) -> dict[str, Any]:
         "before the run. The monitor's range does not apply.",
         key=f"{key}_sql",
     )
+    figure = st.checkbox(
+        "The result is a figure, such as a count, that operators and alerts may show",
+        rule.figure,
+        help="Leave this off if the query can give a value from the table, such as the highest salary.",
+        key=f"{key}_figure",
+    )
     with st.expander("Problem rows, parameters and flags", expanded=bool(rule.params)):
         rows_sql = st.text_area("Query for the problem rows", rule.problem_rows_sql or "", key=f"{key}_rows")
         known = {f"{name} = {value}": (name, value) for name, value in rule.params.items()}
@@ -100,6 +106,7 @@ def _sql(rule: Rule, key: str) -> dict[str, Any]:
         message = st.text_input("Message when it fails", rule.message, key=f"{key}_message")
     return {
         "sql": sql.strip() or None,
+        "figure": figure,
         "problem_rows_sql": rows_sql.strip() or None,
         "keep_rows": bool(rows_sql.strip()) and (rule.keep_rows or not rule.problem_rows_sql),
         "params": dict(known.get(line) or _parameter(line) for line in _lines(params)),

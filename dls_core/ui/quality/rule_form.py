@@ -19,7 +19,7 @@ from dls_core.ui.open_dialog import close_with_notice, open_dialog
 from dls_core.ui.quality.comparison_fields import draw_comparison
 from dls_core.ui.quality.monitor_form import first_monitor
 from dls_core.ui.quality.quality_table import QualityTable
-from dls_core.ui.quality.quality_words import METRICS, badge
+from dls_core.ui.quality.quality_words import METRICS, badge, result_in_words
 from dls_core.ui.quality.rule_fields import draw_measured
 from dls_core.ui.text import as_markdown
 
@@ -32,6 +32,7 @@ LABELS = {
     "between": "Range",
     "format": "Format",
     "sql": "Query",
+    "problem_rows_sql": "Query for the problem rows",
     "expect": "Limit",
     "baseline": "Compared with",
     "orange": "Orange limit",
@@ -97,7 +98,13 @@ def _form(table: QualityTable, draft: _Draft) -> None:
     outcome = st.container()
     with st.container(horizontal=True):
         saving = st.button("Save", "save_rule", type="primary")
-        trying = st.button("Try it", "try_rule", icon=":material/science:", disabled=not table.columns)
+        trying = st.button(
+            "Try it",
+            "try_rule",
+            icon=":material/science:",
+            disabled=not table.columns,
+            help=None if table.columns else "The table does not exist yet, or cannot be read.",
+        )
     with outcome:
         try:
             if trying:
@@ -140,6 +147,6 @@ def _try(table: QualityTable, rule: Rule, monitors: list[Monitor]) -> None:
     run = run_test(table.visit.lake, table.visit.actor, monitor, rules=[rule])
     with st.container(border=True, gap="xsmall"):
         for result in run.results:
-            st.markdown(f"{badge(result.verdict)} {as_markdown(result.message)}")
+            st.markdown(f"{badge(result.verdict)} {as_markdown(result_in_words(result))}")
         if rule.metric is not Metric.SQL:
             st.caption(as_markdown(f"Range: {run.range}"))

@@ -92,7 +92,11 @@ def _choose_among(table: QualityTable, suggestions: list[Suggestion]) -> None:
         ]
     monitors = choose_monitors(table, "suggestions")
     if st.button(
-        f"Add {counted(len(chosen), 'rule')}", "add_suggestions", type="primary", disabled=not chosen
+        f"Add {counted(len(chosen), 'rule')}",
+        "add_suggestions",
+        type="primary",
+        disabled=not chosen,
+        help=None if chosen else "Tick at least one rule.",
     ):
         for rule in chosen:
             save_placed(table, rule, monitors)

@@ -64,11 +64,12 @@ def _draw_ways_to_add(table: QualityTable) -> None:
 
 def _draw_rule(table: QualityTable, rule: Rule) -> None:
     monitors = table.monitors_with(rule.name)
-    state = badge(table.verdict(rule=rule.name)) if rule.enabled else ":gray-badge[:material/pause: Disabled]"
+    verdict = table.verdict(rule=rule.name)
+    state = badge(verdict) if verdict else ":gray-badge[:material/help: Not checked yet]"
     unused = "" if monitors else " :orange-badge[:material/link_off: In no monitor]"
     words = rule_in_words(rule, table.visit.actor.may(Permission.SEE_VALUES))
     with st.container(horizontal=True, vertical_alignment="center", border=True):
-        st.markdown(state, width=115)
+        st.markdown(state if rule.enabled else ":gray-badge[:material/pause: Disabled]", width=135)
         with st.container(gap=None):
             st.markdown(f"**{as_markdown(rule.name)}** &nbsp;{strength_badge(rule)}{unused}")
             facts = [words, rule.description, f"in {', '.join(monitors)}" if monitors else ""]

@@ -5,13 +5,20 @@ import streamlit as st
 
 from dls_core.lake.access import Permission
 from dls_core.quality.history import ChartPoint, chart_points, problem_rows
-from dls_core.quality.kept_rows import KEPT_DAYS
+from dls_core.quality.kept_rows import KEPT_DAYS, total_of
 from dls_core.quality.runs import RuleResult, Run, RunKind, Verdict
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.quality.backfill_dialog import offer_backfill
-from dls_core.ui.quality.quality_words import KINDS, badge, rule_in_words, strength_badge, verdict_cell
+from dls_core.ui.quality.quality_words import (
+    KINDS,
+    badge,
+    result_in_words,
+    rule_in_words,
+    strength_badge,
+    verdict_cell,
+)
 from dls_core.ui.quality.sample_chart import draw_samples
 from dls_core.ui.states import not_checked
 from dls_core.ui.text import as_markdown, wall_clock
@@ -31,9 +38,8 @@ def draw_run(visit: Visit, run: Run) -> None:
         for rank, (position, result) in enumerate(ranked):
             key = f"result_{run.run_id}_{position}"
             is_open = rank < _OPEN_AT_FIRST and (result.verdict is not Verdict.PASS or len(ranked) == 1)
-            label = (
-                f"{badge(result.verdict)} **{as_markdown(result.rule.name)}** · {as_markdown(result.message)}"
-            )
+            words = as_markdown(result_in_words(result))
+            label = f"{badge(result.verdict)} **{as_markdown(result.rule.name)}** · {words}"
             card = st.expander(label, is_open, key=key, on_change="rerun")
             if card.open:
                 with card, errors_shown():
@@ -43,11 +49,9 @@ def draw_run(visit: Visit, run: Run) -> None:
 def outcome_of(run: Run) -> str:
     if run.held_back:
         return "Blocked" if run.blocked else "Blocked by another monitor"
-    if run.kind is RunKind.TEST and run.blocking_results:
+    if run.kind is RunKind.TEST and run.blocking_results and not run.monitor.is_scheduled:
         return "Would block"
-    if run.blocked:
-        return "Published anyway" if run.kind is RunKind.PUBLISH else "Blocked"
-    return ""
+    return "Published anyway" if run.blocked and run.kind is RunKind.PUBLISH else ""
 
 
 def _gravity(run: Run, result: RuleResult) -> tuple[bool, int]:
@@ -105,7 +109,11 @@ def _draw_problem_rows(visit: Visit, run: Run, result: RuleResult, key: str) -> 
     if rows is None:
         st.caption(f"Its problem rows are older than {KEPT_DAYS} days, or hold only hidden fields.")
         return
-    st.markdown(f"**{counted(rows.num_rows, 'problem row')} kept**")
+    total = total_of(rows)
+    if total == len(rows):
+        st.markdown(f"**{counted(total, 'problem row')} kept**")
+    else:
+        st.markdown(f"**The first {len(rows):,}{f' of {total:,}' if total else ''} problem rows**")
     # A query may give two columns one name.
     headings = {f"c{position}": name for position, name in enumerate(rows.column_names)}
     numbered = rows.rename_columns(list(headings))

@@ -32,7 +32,12 @@ def draw_trial_run(table: QualityTable) -> None:
         chosen = draw_range(table, monitor.range_in_force, at, f"{key}_{monitor.name}")
         with st.container(horizontal=True, vertical_alignment="center"):
             pressed = st.button(
-                "Run test", "run_test", type="primary", icon=":material/science:", disabled=not chosen
+                "Run test",
+                "run_test",
+                type="primary",
+                icon=":material/science:",
+                disabled=not chosen,
+                help=None if chosen else "Write a partition expression, or choose another range.",
             )
             st.caption("A test run neither alerts nor blocks, and is never part of a baseline.")
     if pressed:
