@@ -6,7 +6,7 @@ import streamlit as st
 
 from dls_core.api.routes import api_routes
 from dls_core.ui.errors import show_error
-from dls_core.ui.serving.startup import secure_or_exit
+from dls_core.ui.serving.startup import secure_or_exit, watching_workers
 from dls_core.ui.shell import draw_console
 from dls_core.ui.visit import shared_lake
 
@@ -18,5 +18,10 @@ def main() -> None:
 secrets, guards = secure_or_exit()
 # Given a script instead of a callable, Streamlit would let a deep link run a file in pages/ past the shell.
 app = st.App(
-    main, secrets=secrets, routes=api_routes(shared_lake), middleware=guards, on_script_error=show_error
+    main,
+    secrets=secrets,
+    lifespan=watching_workers,
+    routes=api_routes(shared_lake),
+    middleware=guards,
+    on_script_error=show_error,
 )

@@ -7,6 +7,7 @@ from dls_core.actions.catalog import editing, write_changes
 from dls_core.actions.log import logged_action
 from dls_core.actions.mistakes import Mistake, Mistakes, validated
 from dls_core.alerts.channels import channel_names, load_channels
+from dls_core.alerts.console_address import console_url
 from dls_core.alerts.faults import NotDelivered
 from dls_core.alerts.notice import notice_of
 from dls_core.alerts.problems import Turn
@@ -26,7 +27,7 @@ def send_test(lake: Lake, actor: Actor, name: str) -> None:
     channel = channels.named(name)
     with logged_action(lake, actor, Permission.EDIT_CATALOG, "send_test_alert", name):
         try:
-            channel.send(notice_of([_test_alert(lake, name)], channels.console_url))
+            channel.send(notice_of([_test_alert(lake, name)], console_url(lake, channels)))
         except Exception as error:
             raise NotDelivered(f"The test did not reach {name}. {describe(error)}") from None
 

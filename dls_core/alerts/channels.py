@@ -18,7 +18,7 @@ class _Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
 
     default_channel: str = "default"
-    console_url: Annotated[str, Field(pattern=r"^https?://[^\s<>|]+$")] = "http://localhost:8501"
+    console_url: Annotated[str, Field(pattern=r"^https?://[^\s<>|]+$")] | None = None
 
 
 class _Settings(DeploymentSettings):
@@ -34,7 +34,7 @@ class Channels:
     # What is wrong with each of the others.
     broken: dict[str, str]
     default: str | None
-    console_url: str
+    console_url: str | None
 
     @property
     def names(self) -> list[str]:
@@ -81,7 +81,8 @@ def load_channels() -> Channels:
     default = plain_name(settings.alerts.default_channel)
     # A default that is named and missing stays, so that its alerts show as undelivered.
     is_set = default in tables or "default_channel" in settings.alerts.model_fields_set
-    return Channels(usable, broken, default if is_set else None, settings.alerts.console_url.rstrip("/"))
+    url = settings.alerts.console_url
+    return Channels(usable, broken, default if is_set else None, url and url.rstrip("/"))
 
 
 def _channel(name: str, table: dict[str, Any]) -> Channel:

@@ -15,6 +15,8 @@ class Topic(StrEnum):
     MISSED_DELIVERY = "missed_delivery"
     FAILED_PUBLISH = "failed_publish"
     DEVIATION = "deviation"
+    STUCK_FILE = "stuck_file"
+    WORKER = "worker"
 
 
 class Turn(StrEnum):
@@ -43,7 +45,9 @@ class Standing:
     link: str
     # Its parts, such as the failing rules with their verdicts. A new part is a worsening.
     causes: frozenset[str] = frozenset()
-    # Channel names. With none: the system's subscribers, or else the default channel and the creator.
+    # Channel names, beside those of its systems. With none at all: the default channel and the creator.
     subscribers: tuple[str, ...] = ()
     system: str | None = None
     creator: str | None = None
+    # Further systems that it concerns, such as those that share a table.
+    other_systems: tuple[str, ...] = ()

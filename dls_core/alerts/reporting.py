@@ -24,6 +24,8 @@ class _Known:
     version: int = -1
     sequence: int = 0
     problems: dict[tuple[str, str], Alert] = field(default_factory=dict)
+    # The subscribers that each problem was sent to.
+    told: dict[tuple[str, str], frozenset[str]] = field(default_factory=dict)
 
 
 _known: WeakKeyDictionary[Lake, _Known] = WeakKeyDictionary()
@@ -49,35 +51,38 @@ def open_problems(lake: Lake, topic: Topic) -> dict[str, Alert]:
 
 def _news(lake: Lake, standings: Sequence[Standing]) -> list[Alert]:
     known = _caught_up(lake)
-    turns = [
-        (standing, turn)
-        for standing in standings
-        if (turn := _turn(known.problems.get((standing.topic, standing.subject)), standing))
-    ]
-    if not turns:
-        return []
     of_system = {system: one.channels for system, one in subscriptions(lake).items()}
-    return [
-        Alert(
-            alert_id=str(uuid.uuid4()),
-            sequence=sequence,
-            topic=standing.topic,
-            subject=standing.subject,
-            change=turn,
-            severity=standing.severity.name.lower(),
-            title=standing.title,
-            detail=standing.detail,
-            link=standing.link,
-            causes=sorted(standing.causes),
-            system=standing.system,
-            subscribers=sorted(
-                {*map(plain_name, standing.subscribers or of_system.get(standing.system or "", ()))}
-            ),
-            creator=standing.creator,
-            raised_at=lake.clock(),
+    alerts: list[Alert] = []
+    for standing in standings:
+        key = standing.topic, standing.subject
+        before, told = known.problems.get(key), known.told.get(key, frozenset())
+        turn, system = _turn(before, standing), standing.system or (before.system if before else None)
+        subscribers = {plain_name(name) for name in standing.subscribers}.union(
+            *(of_system.get(one or "", ()) for one in (system, *standing.other_systems))
         )
-        for sequence, (standing, turn) in enumerate(turns, known.sequence + 1)
-    ]
+        if before and turn in (None, Turn.EASED) and subscribers - told:
+            # It starts for those who have subscribed since.
+            turn, subscribers = Turn.STARTED, subscribers - told
+        if turn:
+            alerts.append(
+                Alert(
+                    alert_id=str(uuid.uuid4()),
+                    sequence=known.sequence + len(alerts) + 1,
+                    topic=standing.topic,
+                    subject=standing.subject,
+                    change=turn,
+                    severity=standing.severity.name.lower(),
+                    title=standing.title,
+                    detail=standing.detail,
+                    link=standing.link,
+                    causes=sorted(standing.causes),
+                    system=system,
+                    subscribers=sorted(subscribers | told if turn is Turn.RECOVERED else subscribers),
+                    creator=standing.creator or (before.creator if before else None),
+                    raised_at=lake.clock(),
+                )
+            )
+    return alerts
 
 
 def _turn(before: Alert | None, now: Standing) -> Turn | None:
@@ -97,10 +102,11 @@ def _caught_up(lake: Lake) -> _Known:
         if version < known.version:  # restored from a backup
             known = _Known()
         if version != known.version:
-            problems, sequence = dict(known.problems), known.sequence
+            problems, told, sequence = dict(known.problems), dict(known.told), known.sequence
             for alert in sorted(lake.alerts.rows(f"sequence > {sequence}"), key=lambda one: one.sequence):
-                problems[alert.topic, alert.subject], sequence = alert, alert.sequence
+                key, sequence = (alert.topic, alert.subject), alert.sequence
+                problems[key], told[key] = alert, told.get(key, frozenset()).union(alert.subscribers)
                 if alert.change == Turn.RECOVERED:
-                    del problems[alert.topic, alert.subject]
-            known = _known[lake] = _Known(version, sequence, problems)
+                    del problems[key], told[key]
+            known = _known[lake] = _Known(version, sequence, problems, told)
         return known

@@ -1,11 +1,14 @@
 """Deciding who gets an alert. The sender does it, since whoever reported it may not know the channels."""
 
 from datetime import timedelta
+from itertools import takewhile
 
 from dls_core.alerts.channels import Channels
 from dls_core.alerts.outbox import outbox
+from dls_core.alerts.problems import Topic, Turn
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import Alert, AlertAttempt
+from dls_core.lake.sql import literal, one_of
 
 # So that setting up the first channel does not bring out the past week.
 _WAITS_FOR_A_DEFAULT = timedelta(days=1)
@@ -19,17 +22,38 @@ def route(lake: Lake, channels: Channels) -> None:
 
 def _routes(lake: Lake, channels: Channels) -> list[AlertAttempt]:
     now = lake.clock()
-    return [
-        AlertAttempt(entry.alert.alert_id, channel, to_creator, 0, False, None, None, now)
-        for entry in outbox(lake)
-        if not entry.sendings
-        and (entry.alert.subscribers or now - entry.alert.raised_at <= _WAITS_FOR_A_DEFAULT)
-        for channel, to_creator in _recipients(entry.alert, channels)
-    ]
+    routes: list[AlertAttempt] = []
+    for entry in outbox(lake):
+        alert = entry.alert
+        if entry.sendings or not (alert.subscribers or now - alert.raised_at <= _WAITS_FOR_A_DEFAULT):
+            continue
+        recipients = _recipients(alert, channels)
+        if alert.change == Turn.RECOVERED and (heard := _who_heard(lake, alert, routes)):
+            still_there = {one for one in heard | recipients if one[0] in channels.names}
+            recipients = (still_there if alert.subscribers else still_there & heard) or recipients
+        routes += [
+            AlertAttempt(alert.alert_id, *one, 0, False, None, None, now) for one in sorted(recipients)
+        ]
+    return routes
 
 
-def _recipients(alert: Alert, channels: Channels) -> list[tuple[str, bool]]:
-    if alert.subscribers:
-        return [(name, False) for name in alert.subscribers]
+def _recipients(alert: Alert, channels: Channels) -> set[tuple[str, bool]]:
+    """Each is a channel, and whether it writes to the alert's creator."""
+    subscribed = {(name, False) for name in alert.subscribers}
+    # A missing worker also stops the systems that nobody has subscribed to.
+    if subscribed and alert.topic != Topic.WORKER:
+        return subscribed
     fallbacks = [(channels.default, False), (channels.mail_channel_for(alert.creator), True)]
-    return [(name, to_creator) for name, to_creator in fallbacks if name]
+    return subscribed | {(name, to_creator) for name, to_creator in fallbacks if name}
+
+
+def _who_heard(lake: Lake, recovery: Alert, unstored: list[AlertAttempt]) -> set[tuple[str, bool]]:
+    """The recipients of the problem's earlier alerts, however long ago it started."""
+    earlier = lake.alerts.rows(
+        f"topic = {literal(recovery.topic)} and subject = {literal(recovery.subject)} "
+        f"and sequence < {recovery.sequence}"
+    )
+    earlier.sort(key=lambda one: one.sequence, reverse=True)
+    ids = {one.alert_id for one in takewhile(lambda one: one.change != Turn.RECOVERED, earlier)}
+    attempts = [*lake.alert_attempts.rows(one_of("alert_id", ids)), *unstored]
+    return {(one.channel, one.to_creator) for one in attempts if one.alert_id in ids}

@@ -11,6 +11,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from dls_core.alerts.channels import Channels, load_channels
+from dls_core.alerts.console_address import console_url
 from dls_core.alerts.faults import NotDelivered
 from dls_core.alerts.notice import notice_of
 from dls_core.alerts.outbox import Progress, Sending, outbox
@@ -83,7 +84,7 @@ def _deliver(lake: Lake, channels: Channels, lane: _Lane, batch: Sequence[Sendin
         channel = channels.named(lane.channel)
         if lane.creator:
             channel = channel.model_copy(update={"to": (lane.creator,)})
-        channel.send(notice_of([one.alert for one in batch], channels.console_url))
+        channel.send(notice_of([one.alert for one in batch], console_url(lake, channels)))
     except Exception as fault:
         error = describe(fault)
         asked = fault.retry_after_seconds if isinstance(fault, NotDelivered) else 0

@@ -17,6 +17,8 @@ class Step(StrEnum):
 
 # In place of a step: from then on the file does not count as published, until it is published again.
 WITHDRAWN = "withdrawn"
+# Ends the error of a step that met a transient fault.
+KEEPS_TRYING = "The worker keeps trying."
 
 
 class ClaimState(StrEnum):

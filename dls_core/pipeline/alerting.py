@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from dls_core.alerts.channels import channel_names
+from dls_core.alerts.files import files_of
+from dls_core.alerts.problems import Topic
+from dls_core.alerts.reporting import open_problems
 from dls_core.alerts.sending import send_pending
 from dls_core.errors import describe
 from dls_core.lake.lake import Lake
@@ -32,7 +35,7 @@ class Alerting:
         stopped = threading.Event()
         threads = [
             threading.Thread(target=self._repeat, args=(*job, stopped), daemon=True)
-            for job in ((_watch, _WATCHING_SECONDS, _WATCHING_REST), (send_pending, _SENDING_SECONDS, 0))
+            for job in ((_watch, _WATCHING_SECONDS, _WATCHING_REST), (_send, _SENDING_SECONDS, 0))
         ]
         for thread in threads:
             thread.start()
@@ -45,7 +48,7 @@ class Alerting:
 
     def finish(self) -> None:
         """Tells of what a single run has found."""
-        self._run(_watch, send_pending)
+        self._run(_watch, _send)
 
     def _repeat(
         self, job: Callable[[Lake], None], seconds: float, rest: float, stop: threading.Event
@@ -59,15 +62,23 @@ class Alerting:
 
     def _run(self, *jobs: Callable[[Lake], None]) -> None:
         try:
-            for job in jobs if channel_names() else ():
+            for job in jobs:
                 job(self._lake)
         except Exception as error:
-            if self._fault != describe(error):
-                self._fault = describe(error)
-                _log.warning("No alert can go out. %s", self._fault)
+            if self._fault != repr(error):
+                self._fault = repr(error)
+                _log.warning("No alert can go out. %s", describe(error))
+
+
+def _send(lake: Lake) -> None:
+    if channel_names():
+        send_pending(lake)
 
 
 def _watch(lake: Lake) -> None:
-    from dls_core.watching.watch import watch  # Its libraries load only where there is a channel.
+    """Monitors report even without a channel, so their blocks must still end."""
+    has_channels = bool(channel_names())
+    if has_channels or any(map(files_of, open_problems(lake, Topic.QUALITY).values())):
+        from dls_core.watching.watch import WATCHERS, watch  # Its libraries load only when they are needed.
 
-    watch(lake)
+        watch(lake, WATCHERS if has_channels else [Topic.QUALITY])

@@ -6,13 +6,11 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 
 from dls_core.lake.messages import Command, Message
-from dls_core.lake.rows import WITHDRAWN, Delivery, FileEvent, Step
+from dls_core.lake.rows import KEEPS_TRYING, WITHDRAWN, Delivery, FileEvent, Step
 from dls_core.lake.sourcefiles import SourceFile, sourcefile_key
 
 # Given when a file's message was sent, the time of a step. Replaying history needs more than "now".
 StepClock = Callable[[datetime], datetime]
-
-KEEPS_TRYING = "The worker keeps trying."
 
 
 @dataclass

@@ -17,13 +17,13 @@ from dls_core.quality.judging import judge
 from dls_core.quality.kept_rows import MOST_ROWS, keep_rows, with_total
 from dls_core.quality.library import monitor_versions, rules_in
 from dls_core.quality.measurement import Measurement, PendingDelivery
-from dls_core.quality.monitors import PUBLISH, Monitor
+from dls_core.quality.monitors import Monitor
 from dls_core.quality.open_table import OpenTable
 from dls_core.quality.ranges import Range, RangeKind, resolve_range
 from dls_core.quality.rules import Rule
 from dls_core.quality.runs import RuleResult, Run, RunKind, Verdict
 from dls_core.quality.samples import pasts_of
-from dls_core.quality.standings import standing_of
+from dls_core.quality.standings import standing_of, with_blocks
 from dls_core.quality.stored_runs import moment, rows_of
 from dls_core.quality.tables import open_table
 from dls_core.quality.time_expressions import in_zone
@@ -151,9 +151,10 @@ def _with_rows_kept(lake: Lake, hidden: HiddenColumns, run: Run) -> Run:
 
 def _standing(lake: Lake, runs: Sequence[Run]) -> Standing | None:
     versions = monitor_versions(lake, runs[0].monitor.name)
-    standing = standing_of(runs, versions[0].author if versions else None)
-    problem = open_problems(lake, Topic.QUALITY).get(standing.subject)
-    if problem and standing.severity < Severity[problem.severity.upper()]:
+    problem = open_problems(lake, Topic.QUALITY).get(runs[0].monitor.name)
+    of_runs = standing_of(lake, runs, versions[0].author if versions else None)
+    standing = with_blocks(of_runs, runs, problem, lake.clock())
+    if standing and problem and standing.severity < Severity[problem.severity.upper()]:
         return standing if any(_is_news(lake, run, problem.raised_at) for run in runs) else None
     return standing
 
@@ -161,19 +162,8 @@ def _standing(lake: Lake, runs: Sequence[Run]) -> Standing | None:
 def _is_news(lake: Lake, run: Run, raised_at: datetime) -> bool:
     """A good file that was waiting beside the bad one, or a rerun of an older day, is no recovery."""
     own = f"monitor = {literal(run.monitor.name)} and not {one_of('kind', _QUIET)}"
-    if run.kind is RunKind.MANUAL and run.monitor.trigger == PUBLISH and _awaits_a_delivery(lake, own):
-        return False
     if run.at >= raised_at:
         return True
     if run.kind is RunKind.PUBLISH:
         return bool(lake.quality_results.read(f"{own} and file_key = {literal(run.file_key)}", ["run_id"]))
     return not lake.quality_results.read(f"{own} and sample_at > {moment(run.at)}", ["run_id"])
-
-
-def _awaits_a_delivery(lake: Lake, own: str) -> bool:
-    """Whether the last bad delivery was kept out. Then the table looks fine, and says nothing about it."""
-    failed = one_of("verdict", (Verdict.ORANGE, Verdict.ERROR, Verdict.RED))
-    bad = lake.quality_results.read(
-        f"{own} and kind = {literal(RunKind.PUBLISH)} and {failed}", ["run_id", "held_back"]
-    )
-    return bool(bad) and bool(bad.sort_by("run_id")["held_back"][-1].as_py())

@@ -1,6 +1,7 @@
 """One look by every watcher."""
 
 import logging
+from collections.abc import Iterable
 from contextlib import suppress
 
 from dls_core.alerts.problems import Topic
@@ -8,9 +9,12 @@ from dls_core.alerts.reporting import open_problems, report
 from dls_core.errors import describe
 from dls_core.lake.lake import Lake
 from dls_core.lake.store import LockBusy
+from dls_core.watching.blocks import ended_blocks
 from dls_core.watching.deviations import deviations
 from dls_core.watching.failed_publishes import failed_publishes
 from dls_core.watching.missed_deliveries import missed_deliveries
+from dls_core.watching.stuck_files import stuck_files
+from dls_core.watching.workers import worker_is_back
 
 _log = logging.getLogger(__name__)
 
@@ -19,14 +23,17 @@ WATCHERS = {
     Topic.MISSED_DELIVERY: missed_deliveries,
     Topic.FAILED_PUBLISH: failed_publishes,
     Topic.DEVIATION: deviations,
+    Topic.QUALITY: ended_blocks,
+    Topic.STUCK_FILE: stuck_files,
+    Topic.WORKER: worker_is_back,
 }
 
 
-def watch(lake: Lake) -> None:
+def watch(lake: Lake, topics: Iterable[Topic] = WATCHERS) -> None:
     """One worker at a time, so that an older view is never reported after a newer one."""
     with suppress(LockBusy), lake.store.lock("watching", wait_seconds=0):
-        for topic, watcher in WATCHERS.items():
+        for topic in topics:
             try:
-                report(lake, watcher(lake, open_problems(lake, topic)))
+                report(lake, WATCHERS[topic](lake, open_problems(lake, topic)))
             except Exception as error:
                 _log.warning("The watch for %s failed. %s", topic, describe(error))

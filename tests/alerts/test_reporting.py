@@ -44,3 +44,12 @@ def test_a_lost_table_is_logged_and_not_raised(lake, caplog):
     shutil.rmtree(lake.alerts.folder.url)
     report(lake, [standing()])
     assert "An alert could not be queued" in caplog.text
+
+
+def test_a_problem_that_is_open_starts_for_a_new_subscriber_alone(lake):
+    told(lake, standing(subscribers=("a",)), *[standing(subscribers=("a", "b"))] * 2, standing(FINE))
+    assert [(entry.alert.change, entry.alert.subscribers) for entry in outbox(lake)] == [
+        ("started", ["a"]),
+        ("started", ["b"]),
+        ("recovered", ["a", "b"]),
+    ]

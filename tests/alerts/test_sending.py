@@ -47,14 +47,16 @@ def test_the_webhooks_json(lake, webhook, monkeypatch):
     ]
 
 
-def test_own_subscribers_come_before_the_systems_and_those_before_the_default(lake, webhook, monkeypatch):
+def test_own_subscribers_and_the_systems_are_both_told_and_the_default_only_without_any(
+    lake, webhook, monkeypatch
+):
     for name in ("data_team", "shop"):
         set_channel(monkeypatch, name, type="webhook", url=f"{webhook.url}?to={name}")
     subscribe(lake, STEWARD, "shop", ["Shop"])
     own = standing(subject="own", system="shop", subscribers=("Data-Team",))
     tell(lake, own, standing(subject="system", system="shop"), standing(subject="none", system="crm"))
     got = sorted((posted.json["subject"], posted.query.get("to")) for posted in webhook.requests)
-    assert got == [("none", None), ("own", "data_team"), ("system", "shop")]
+    assert got == [("none", None), ("own", "data_team"), ("own", "shop"), ("system", "shop")]
 
 
 def test_a_failure_is_retried_with_back_off_in_order_and_shown(lake, webhook):

@@ -117,12 +117,14 @@ def test_a_held_back_delivery_is_no_baseline_and_a_file_is_not_its_own(lake):
     assert [one.verdict for one in history.runs_of_file(lake, OPERATOR, "bad")] == ["red"]
 
 
-def test_a_good_file_beside_the_bad_one_is_no_recovery(lake):
+def test_a_good_file_beside_or_after_the_bad_one_is_no_recovery(lake):
     monitor = watch(lake, HAS_ROWS, trigger="publish", range=None)
     deliver(lake, monitor, "bad", 0, day(19))
     deliver(lake, monitor, "beside", 1, day(19))
     assert alerts(lake) == ["started"]
     deliver(lake, monitor, "later", 1, day(21))
+    assert alerts(lake) == ["started"]
+    deliver(lake, monitor, "bad", 1, day(19))
     assert alerts(lake) == ["started", "recovered"]
 
 
@@ -322,6 +324,8 @@ def test_a_run_by_hand_is_no_recovery_from_a_blocked_delivery(lake):
     assert deliver(lake, monitor, "bad", 2, day(19)).held_back
     assert (run(lake, 20).verdict, alerts(lake)) == ("pass", ["started"])
     deliver(lake, monitor, "later", 1, day(21))
+    assert alerts(lake) == ["started"]
+    deliver(lake, monitor, "bad", 1, day(19))
     assert alerts(lake) == ["started", "recovered"]
 
 

@@ -5,6 +5,8 @@ from dls_core.alerts.reporting import report
 from dls_core.alerts.sending import send_pending
 from dls_core.alerts.subscriptions import subscriptions
 from dls_core.errors import NotAllowed
+from dls_core.lake.catalog import Change, Kind
+from dls_core.quality.monitors import Monitor
 from tests.support.alerts import standing
 from tests.support.feeds import OPERATOR, register
 from tests.support.pages import shown_text
@@ -41,3 +43,15 @@ def test_an_undelivered_alert_shows_here_and_on_system_health(lake, webhook, ope
     assert "Alerts did not arrive. hook: The service answered HTTP 500" in shown_text(
         open_page(lake, "health")
     )
+
+
+def test_a_channel_that_is_down_or_deleted_is_marked_here_and_on_a_monitors_card(lake, webhook, open_page):
+    monitor = Monitor(name="m", table="shop_orders", subscribers=["hook", "old"])
+    lake.catalog.write([Change(Kind.MONITOR, "m", monitor)], "test")
+    webhook.answer = lambda _: Answer(500)
+    report(lake, [standing()])
+    send_pending(lake)
+    for app in (open_page(lake, "alerts"), open_page(lake, "quality", table="shop_orders", tab="monitors")):
+        text = shown_text(app)
+        assert "Its last alert did not arrive. The service answered HTTP 500" in text
+        assert "No such channel" in text

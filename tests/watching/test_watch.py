@@ -87,7 +87,7 @@ def test_failures_alert_by_type_until_they_are_published_or_skipped(lake):
     assert changes(lake) == ["started"]
     end(lake, "b", " Error ", "MissingKey")
     end(lake, "a", "publishing")
-    assert changes(lake) == []
+    assert changes(lake) == ["worsened"]
     end(lake, "b", "skipped")
     assert changes(lake) == []
     end(lake, "a", "published")
@@ -96,14 +96,17 @@ def test_failures_alert_by_type_until_they_are_published_or_skipped(lake):
     assert "v4lue" not in repr(lake.alerts.rows())
 
 
-def test_an_old_failure_does_not_hide_a_new_spell_and_ageing_is_no_news(lake):
+def test_an_old_failure_stays_open_and_does_not_hide_a_new_one(lake):
     end(lake, "a", "failed", "MissingKey")
     assert changes(lake) == ["started"]
     lake.clock.advance(days=3)
     end(lake, "b", "failed", "MissingKey")
     assert changes(lake) == ["worsened"]
     assert changes(lake, days=6) == []
-    assert "System Health lists any older files" in news(lake, days=2)[0][1]
+    assert changes(lake, days=60) == []
+    end(lake, "a", "skipped")
+    end(lake, "b", "published")
+    assert changes(lake) == ["recovered"]
 
 
 def test_each_new_deviation_alerts_once_and_accepting_recovers(lake):

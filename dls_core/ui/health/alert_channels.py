@@ -1,11 +1,14 @@
 """The deployment's channels, each with its test, and the systems that are subscribed to them."""
 
+from collections.abc import Sequence
+
 import streamlit as st
 
 from dls_core.actions.alerts import send_test, subscribe
 from dls_core.alerts.channels import Channels, load_channels
 from dls_core.alerts.subscriptions import subscriptions
 from dls_core.lake.access import Permission
+from dls_core.lake.deployment import plain_name
 from dls_core.trace.channel_faults import ChannelFault, channel_faults
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.notices import rerun_with_notice
@@ -67,6 +70,15 @@ def draw_subscriptions(visit: Visit) -> None:
     if saving:
         subscribe(visit.lake, visit.actor, system, chosen)
         rerun_with_notice(f"Alerts of {system} go to {', '.join(chosen) or 'the default channel'}.")
+
+
+def draw_channel_faults(visit: Visit, names: Sequence[str]) -> None:
+    """Marks those of the channels that would not get an alert now. No names means the default channel."""
+    channels = load_channels()
+    faults = channel_faults(visit.lake, channels)
+    for name in map(plain_name, names or [channels.default or ""]):
+        if fault := faults.get(name):
+            st.caption(f":red-badge[{fault.label}] **{as_markdown(name)}** · {as_markdown(fault.cause)}")
 
 
 def _draw_channel(visit: Visit, channels: Channels, name: str, fault: ChannelFault | None) -> None:

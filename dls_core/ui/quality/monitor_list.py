@@ -9,6 +9,7 @@ from dls_core.actions.quality import remove_monitor, run_now
 from dls_core.lake.catalog import Kind
 from dls_core.quality.monitors import Finding, Monitor
 from dls_core.ui.errors import errors_shown
+from dls_core.ui.health.alert_channels import draw_channel_faults
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.open_dialog import close_with_notice
 from dls_core.ui.quality.backfill_dialog import offer_backfill
@@ -50,6 +51,7 @@ def _draw_monitor(table: QualityTable, monitor: Monitor) -> None:
     }
     for column, (label, fact) in zip(st.columns([3, 1, 1, 1]), facts.items(), strict=True):
         column.markdown(f":gray[:small[{label}]]  \n{as_markdown(fact)}")
+    draw_channel_faults(table.visit, monitor.subscribers)
     if running:
         with st.spinner("Running"):
             run = run_now(table.visit.lake, table.visit.actor, monitor.name)

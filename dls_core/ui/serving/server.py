@@ -13,6 +13,7 @@ from pathlib import Path
 
 from streamlit.web import cli as streamlit_cli
 
+from dls_core.alerts.console_address import note_console_url
 from dls_core.errors import Unavailable
 from dls_core.lake.lake import open_lake
 from dls_core.lake.sign_in_settings import read_sign_in
@@ -35,12 +36,15 @@ def serve(
     sign_in = read_sign_in()
     if sign_in is None:
         require_loopback(host)
-    location = open_lake(location).store.url()
+    lake = open_lake(location)
+    location = lake.store.url()
     _require_free(host, port)
     os.environ["DLS_LAKE"] = location
     # A sign-in holds only at the address that the provider sends people back to.
     public = sign_in.auth.redirect_uri.removesuffix("/oauth2callback") if sign_in else None
     url = public or (f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
+    with suppress(Unavailable):  # a console that may only read still serves
+        note_console_url(lake, url)
     if as_json:
         print(json.dumps({"lake": location, "url": url}), flush=True)
     threading.Thread(target=_announce, args=(host, port, url, open_browser), daemon=True).start()

@@ -1,7 +1,8 @@
-"""Checks the deployment before the server listens, and hands its sign-in to Streamlit."""
+"""Checks the deployment before the server listens, hands its sign-in to Streamlit, and starts its watch."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,7 +16,8 @@ from dls_core.lake.sign_in_settings import SignIn
 from dls_core.ui.serving.gate import SignedInOnly, WithoutExtras
 from dls_core.ui.serving.loopback import LoopbackOnly, require_loopback
 from dls_core.ui.serving.sign_in_redirects import SignInRedirects
-from dls_core.ui.visit import sign_in_in_force
+from dls_core.ui.visit import shared_lake, sign_in_in_force
+from dls_core.watching.workers import WorkerWatch
 
 
 def secure_or_exit() -> tuple[Mapping[str, Any] | None, list[Middleware]]:
@@ -26,6 +28,12 @@ def secure_or_exit() -> tuple[Mapping[str, Any] | None, list[Middleware]]:
     except DlsError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+@asynccontextmanager
+async def watching_workers(_app: st.App) -> AsyncIterator[None]:
+    with WorkerWatch(shared_lake).running():
+        yield
 
 
 def _without_sign_in() -> list[Middleware]:

@@ -1,0 +1,26 @@
+"""Files as the causes of a problem: each new one is news, but a flood of them is not a flood of messages."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from dls_core.lake.rows import Alert
+
+# An alert keeps this many files. Once it has them, further ones are told of at most once in each pause.
+MOST_FILES = 20
+_PAUSE = timedelta(minutes=15)
+
+_FILE = "file_key="
+
+
+def files_of(told: Alert | None) -> set[str]:
+    """The keys of the files among an alert's causes."""
+    return {cause.removeprefix(_FILE) for cause in (told.causes if told else ()) if cause.startswith(_FILE)}
+
+
+def file_causes(told: Alert | None, newest_first: Sequence[str], now: datetime) -> frozenset[str]:
+    """The causes to report for these file keys. They differ from those told only when there is news."""
+    known = files_of(told)
+    is_pausing = told is not None and len(known) >= MOST_FILES and now - told.raised_at < _PAUSE
+    new = [] if is_pausing else [key for key in newest_first[:MOST_FILES] if key not in known]
+    kept = [*new, *sorted(known, key=lambda key: (key not in newest_first[:MOST_FILES], key))]
+    return frozenset(_FILE + key for key in kept[:MOST_FILES])

@@ -1,0 +1,33 @@
+import pytest
+
+from dls_core.alerts.reporting import report
+from dls_core.quality.monitors import Monitor
+from tests.support.alerts import standing
+from tests.support.feeds import drop, register, work
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "dls_core.pipeline.upkeep.Upkeep._compact",
+        "dls_core.pipeline.upkeep.expire_trusted",
+        "dls_core.alerts.senders.webhook.Webhook.send",
+        "dls_core.quality.schedule.Schedule.run_next",
+    ],
+)
+def test_the_log_has_the_traceback_and_not_the_text(lake, webhook, monkeypatch, caplog, place):
+    secret = "s3cret"
+
+    def breaks_here(*_):
+        raise ValueError(secret)
+
+    monkeypatch.setattr(place, breaks_here)
+    if "Schedule" in place:
+        monkeypatch.setattr(
+            "dls_core.quality.schedule.Schedule.due", lambda _: [Monitor(name="m", table="t")]
+        )
+    register(lake)
+    drop(lake, "shop/orders_1.csv", "id\n1\n")
+    report(lake, [standing()])
+    work(lake)
+    assert "in breaks_here" in caplog.text and secret not in caplog.text
