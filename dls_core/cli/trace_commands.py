@@ -32,7 +32,7 @@ _OPERATION = {
     "rows_inserted": "Rows",
     "error": "Error",
 }
-_TASK_KEYS = ("system", "sourcefile", "expected_per_day", "expected", "received", "status")
+_TASK_KEYS = ("system", "sourcefile", "expected_per_day", "expected", "received", "published", "status")
 
 
 @commands.command("funnel")
@@ -159,15 +159,20 @@ def show_checklist(
     start: FromOption = None,
     end: ToOption = None,
     last: LastOption = None,
+    system: SystemOption = None,
+    sourcefile: SourcefileOption = None,
     location: LakeOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Say of each source file whether it has delivered, the undelivered first."""
-    from dls_core.trace.checklist import checklist
+    """Say of each source file whether it has delivered and is published, the undelivered first."""
+    from dls_core.trace.checklist import Delivered, checklist
 
     lake, window = lake_and_window(location, start, end, last)
     with progress_bar(_READING):
-        tasks = checklist(lake, window)
+        tasks = checklist(lake, window, chosen_filters(lake, system, sourcefile, "", None, None))
+    # In JSON, `status` is about arrival alone, and `published` tells the rest.
+    words = {status: status.value if as_json else status.replace("_", " ") for status in Delivered}
+    words[Delivered.UNPUBLISHED] = Delivered.YES.value if as_json else "delivered, not published"
     rows = [
         (
             t.sourcefile.system,
@@ -175,16 +180,16 @@ def show_checklist(
             t.sourcefile.expected_per_day,
             t.expected,
             t.received,
-            t.status,
+            t.published,
+            words[t.status],
         )
         for t in tasks
     ]
     if as_json:
         print_json([dict(zip(_TASK_KEYS, row, strict=True)) for row in rows])
     elif rows:
-        print_table(
-            ("System", "Source file", "Per day", "Expected", "Received", "Status"),
-            [(*row[:-1], row[-1].replace("_", " ")) for row in rows],
-        )
+        print_table(("System", "Source file", "Per day", "Expected", "Received", "Published", "Status"), rows)
+    elif system or sourcefile:
+        say("No source file matches.")
     else:
         say("The lake has no source files yet. Add some with `dls apply`.")

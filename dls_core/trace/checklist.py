@@ -1,28 +1,31 @@
 """Has each source file delivered what was expected of it?"""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
-from zoneinfo import ZoneInfo
+from typing import NamedTuple
 
-from dls_core.lake.catalog import Kind
 from dls_core.lake.lake import Lake
+from dls_core.lake.rows import Step
 from dls_core.lake.sourcefiles import SourceFile
-from dls_core.trace.expected import expected_counts, is_due_on
+from dls_core.schedules.due import Due
 from dls_core.trace.filters import NO_FILTERS, Filters
+from dls_core.trace.mirroring.folds import STEPS
 from dls_core.trace.mirroring.mirror import mirror_of
-from dls_core.trace.window import Window, calendar_days, wall_clock
+from dls_core.trace.window import Window, calendar_days
 
 GRID_DAYS = 21
 # Every time zone's midnight falls on a quarter of an hour.
 _QUARTER = timedelta(minutes=15)
+_IS_PUBLISHED = f"furthest = {STEPS.index(Step.PUBLISHED)}"
 
 
 class Delivered(StrEnum):
     """In the order of the list."""
 
     NO = "not_delivered"
+    UNPUBLISHED = "not_published"
     NOT_DUE = "not_due"
     YES = "delivered"
 
@@ -32,6 +35,7 @@ class Task:
     sourcefile: SourceFile
     expected: int
     received: int
+    published: int
     # The newest of those received.
     last_arrival: datetime | None
     # How many of those expected came before the window, on the day that they were due.
@@ -39,39 +43,64 @@ class Task:
 
     @property
     def status(self) -> Delivered:
+        per_day = self.sourcefile.expected_per_day
         if self.received < self.expected:
             return Delivered.NO
-        return Delivered.YES if self.received or not self.sourcefile.expected_per_day else Delivered.NOT_DUE
+        # A file that came before it was due has to be published too, but a surplus does not.
+        needed = min(self.received, max(self.expected, per_day)) if per_day else self.received
+        if self.published < needed:
+            return Delivered.UNPUBLISHED
+        return Delivered.YES if self.received or not per_day else Delivered.NOT_DUE
+
+
+class _Arrived(NamedTuple):
+    received: int = 0
+    published: int = 0
+    last: datetime | None = None
+
+
+_NOTHING = _Arrived()
+
+
+def what_was_due(lake: Lake, sourcefiles: Sequence[SourceFile], since: datetime) -> Due:
+    def first_arrivals(keys: Collection[str], before: datetime) -> dict[str, datetime]:
+        return mirror_of(lake).first_arrivals(keys, before)
+
+    return Due.of(lake, [source.key for source in sourcefiles], since, first_arrivals)
 
 
 def checklist(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> list[Task]:
     """Every source file that the filters cover, the undelivered first."""
-    tz, now = lake.settings().tz, lake.clock()
+    tz = lake.settings().tz
     sources = [source for source in lake.sourcefiles() if filters.covers(source.system, source.name)]
-    expected = expected_counts(sources, window, now, tz)
-    first_day = window.start.astimezone(tz).date()
-    early = {source.key for source in sources if is_due_on(source, first_day, window, now, tz)}
-    arrived = _arrived(lake, window, filters)
-    within = dict(arrived)
-    if early:
-        since_midnight = _arrived(lake, Window(wall_clock(first_day, time(), tz), window.end), filters)
+    due = what_was_due(lake, sources, window.start)
+    expected = due.expected(window.start, window.end)
+    within = _arrived(lake, window, filters)
+    arrived = dict(within)
+    if early := due.with_due_time_between(window.start, window.end):
+        first_day = window.start.astimezone(tz).date()
+        midnight = calendar_days(first_day, first_day, tz).start
+        since_midnight = _arrived(lake, Window(midnight, window.end), filters)
         arrived |= {key: arrival for key, arrival in since_midnight.items() if key in early}
     tasks = []
     for source in sources:
-        received, last = arrived.get(source.key, (0, None))
-        inside, _ = within.get(source.key, (0, None))
-        came_early = max(min(received, expected[source.key]) - inside, 0)
-        tasks.append(Task(source, expected[source.key], received, last, came_early))
+        key = source.key
+        came = arrived.get(key, _NOTHING)
+        came_early = max(min(came.received, expected[key]) - within.get(key, _NOTHING).received, 0)
+        tasks.append(Task(source, expected[key], *came, came_early))
     order = list(Delivered)
     return sorted(tasks, key=lambda task: order.index(task.status))
 
 
-def day_grid(lake: Lake, sourcefiles: Sequence[SourceFile], last_day: date) -> dict[date, list[Task]]:
-    """The checklist of each of the last days, oldest first, with the source files in the order given.
+def with_last_arrivals(lake: Lake, tasks: Sequence[Task]) -> list[Task]:
+    """Gives the source files that were silent in the window their newest arrival of any age."""
+    found = mirror_of(lake).last_arrivals([task.sourcefile.key for task in tasks if not task.last_arrival])
+    return [replace(task, last_arrival=found.get(task.sourcefile.key, task.last_arrival)) for task in tasks]
 
-    Nothing is due from a source file before the day that it was registered or first delivered.
-    """
-    tz, now = lake.settings().tz, lake.clock()
+
+def day_grid(lake: Lake, sourcefiles: Sequence[SourceFile], last_day: date) -> dict[date, list[Task]]:
+    """The checklist of each of the last days, oldest first, with the source files in the order given."""
+    tz = lake.settings().tz
     window = calendar_days(last_day - timedelta(days=GRID_DAYS - 1), last_day, tz)
     quarters = range((window.end - window.start) // _QUARTER)
     day_of_quarter = [(window.start + number * _QUARTER).astimezone(tz).date() for number in quarters]
@@ -80,43 +109,29 @@ def day_grid(lake: Lake, sourcefiles: Sequence[SourceFile], last_day: date) -> d
         rows = db.execute(
             f"""select source,
                     $days[(epoch_us(detected_at) - epoch_us($start::timestamptz)) // 900000000 + 1],
-                    count(*), max(detected_at)
+                    count(*), count(*) filter ({_IS_PUBLISHED}), max(detected_at)
                 from files where {where.sql} and reached > 0 group by 1, 2""",
             where.values | {"days": day_of_quarter},
         ).fetchall()
-    arrived = {(key, day): (count, last) for key, day, count, last in rows}
-    first_days = _days_registered(lake, window, tz)
-    for key, day in arrived:
-        first_days[key] = min(first_days.get(key, date.min), day)
-    grid = {}
+    arrived = {(key, day): _Arrived(*came) for key, day, *came in rows}
+    due, grid = what_was_due(lake, sourcefiles, window.start), {}
     for day in window.days(tz):
-        expected = expected_counts(sourcefiles, calendar_days(day, day, tz), now, tz)
-        expected |= {key: 0 for key, first_day in first_days.items() if day < first_day}
-        grid[day] = [Task(s, expected[s.key], *arrived.get((s.key, day), (0, None))) for s in sourcefiles]
+        whole = calendar_days(day, day, tz)
+        expected = due.expected(whole.start, whole.end)
+        grid[day] = [Task(s, expected[s.key], *arrived.get((s.key, day), _NOTHING)) for s in sourcefiles]
     return grid
 
 
-def _days_registered(lake: Lake, window: Window, tz: ZoneInfo) -> dict[str, date]:
-    """By key, for the source files that were first registered after the window began."""
-    firsts = lake.catalog.table.read(
-        f"kind = '{Kind.SOURCEFILE}' and version = 1", columns=["name", "written_at"]
-    )
-    return {
-        first["name"]: first["written_at"].astimezone(tz).date()
-        for first in firsts.to_pylist()
-        if first["written_at"] > window.start
-    }
-
-
-def _arrived(lake: Lake, window: Window, filters: Filters) -> dict[str, tuple[int, datetime]]:
-    """By source file key, how many files came and when the newest did."""
+def _arrived(lake: Lake, window: Window, filters: Filters) -> dict[str, _Arrived]:
+    """By source file key."""
     sources = Filters(filters.systems, filters.sourcefiles)
     where = sources.within(window)
     with mirror_of(lake).files(window) as db:
         # Fetching a time with its zone takes ten times as long as fetching one without.
         rows = db.execute(
-            f"""select source, sum(files), make_timestamp(epoch_us(max(detected_at)))
+            f"""select source, sum(files), sum(if({_IS_PUBLISHED}, files, 0)),
+                    make_timestamp(epoch_us(max(detected_at)))
                 from {sources.totals(window)} where {where.sql} and reached > 0 group by source""",
             where.values,
         ).fetchall()
-    return {key: (files, last.replace(tzinfo=UTC)) for key, files, last in rows}
+    return {key: _Arrived(files, published, last.replace(tzinfo=UTC)) for key, files, published, last in rows}

@@ -7,6 +7,7 @@ from enum import StrEnum
 from zoneinfo import ZoneInfo
 
 from dls_core.errors import InvalidInput
+from dls_core.lake.clock import wall_clock
 
 _TICK = timedelta(microseconds=1)
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -81,11 +82,6 @@ def parse_time(text: str, tz: ZoneInfo) -> datetime:
 def calendar_days(first: date, last: date, tz: ZoneInfo) -> Window:
     """From the midnight that starts `first` to the one that ends `last`."""
     return Window(wall_clock(first, time(), tz), wall_clock(last + timedelta(days=1), time(), tz))
-
-
-def wall_clock(day: date, at: time, tz: ZoneInfo) -> datetime:
-    """In UTC. A time that occurs twice is its first; one that the clocks skip moves forward with them."""
-    return datetime.combine(day, at, tz).astimezone(UTC)
 
 
 def _last(span: str, now: datetime, tz: ZoneInfo) -> Window:

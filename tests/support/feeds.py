@@ -1,12 +1,13 @@
 """Setting up source files, dropping deliveries and reading what was published."""
 
 import os
+from datetime import timedelta
 from pathlib import Path
 
 from dls_core.lake.access import Actor, Role
 from dls_core.lake.catalog import Change, Kind
 from dls_core.lake.delta import stream
-from dls_core.lake.lake import SETTINGS_NAME
+from dls_core.lake.lake import SETTINGS_NAME, open_lake
 from dls_core.lake.settings import Settings
 from dls_core.lake.sourcefiles import SourceFile
 
@@ -24,6 +25,11 @@ def register(lake, system="shop", name="orders", file_type="csv", **more):
     sourcefile = SourceFile(system=system, name=name, file_type=file_type, **defaults | more)
     lake.catalog.write([Change(Kind.SOURCEFILE, sourcefile.key, sourcefile)], "test")
     return sourcefile
+
+
+def register_long_ago(lake, **more):
+    """Nothing is due from a source file before it is registered."""
+    return register(open_lake(lake.store.url(), lambda: lake.clock() - timedelta(days=500)), **more)
 
 
 def configure(lake, **settings):

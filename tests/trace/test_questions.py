@@ -13,7 +13,7 @@ from dls_core.trace.timeline import timeline
 from dls_core.trace.unresolved import unmatched_files, unresolved_files
 from dls_core.trace.window import Window
 from tests.support.events import EARLIER, NOW, event, journey, publish
-from tests.support.feeds import configure, register
+from tests.support.feeds import configure, register, register_long_ago
 
 DAY = Window(NOW - timedelta(days=1), NOW)
 JUST_NOW = NOW - timedelta(seconds=30)
@@ -45,7 +45,7 @@ def keys(page):
     ],
 )
 def test_verdicts(lake, per_day, events, verdicts):
-    register(lake, expected_per_day=per_day)
+    register_long_ago(lake, expected_per_day=per_day)
     lake.file_events.append(events)
     found = funnel(lake, DAY)
     assert " ".join(box.verdict for box in found.boxes) == f"neutral {verdicts}"
@@ -53,8 +53,8 @@ def test_verdicts(lake, per_day, events, verdicts):
 
 
 def test_a_surplus_does_not_hide_a_short_source_file(lake):
-    register(lake, expected_per_day=1)
-    register(lake, name="returns", expected_per_day=1)
+    register_long_ago(lake, expected_per_day=1)
+    register_long_ago(lake, name="returns", expected_per_day=1)
     lake.file_events.append(journey("a") + journey("b"))
     found = funnel(lake, DAY)
     assert found.boxes[1].verdict == "healthy"
@@ -110,8 +110,9 @@ def test_checklist_and_grid(lake):
     configure(lake, timezone="Asia/Kolkata")
     register(lake, name="optional")
     register(lake, name="later", expected_per_day=1, due_by="23:00")
-    early = register(lake, name="early", expected_per_day=1, due_by="17:00")
-    register(lake, name="silent", expected_per_day=24)
+    this_morning = open_lake(lake.store.url(), lambda: NOW - timedelta(hours=6))
+    early = register(this_morning, name="early", expected_per_day=1, due_by="17:00")
+    register_long_ago(lake, name="silent", expected_per_day=24)
     after_midnight = NOW - timedelta(hours=17, minutes=20)
     lake.file_events.append(journey("a", detected_at=after_midnight, sourcefile="early"))
 
@@ -138,12 +139,12 @@ def test_a_source_file_that_never_delivered_is_due_from_the_day_it_was_registere
 
 
 def test_a_file_that_came_before_the_window_and_its_due_time_raises_no_alarm(lake):
-    register(lake, expected_per_day=1, due_by="11:30")
+    register_long_ago(lake, expected_per_day=1, due_by="11:30")
     lake.file_events.append(journey("a", detected_at=NOW - timedelta(hours=3)))
     last_hour = Window(NOW - timedelta(hours=1), NOW)
     found = funnel(lake, last_hour)
     assert [(box.count, box.verdict) for box in found.boxes] == [(1, "neutral")] + [(0, "neutral")] * 4
-    register(lake, name="silent", expected_per_day=1, due_by="11:30")
+    register_long_ago(lake, name="silent", expected_per_day=1, due_by="11:30")
     landing = funnel(lake, last_hour).boxes[1]
     assert (landing.verdict, landing.missing) == ("empty", 1)
 

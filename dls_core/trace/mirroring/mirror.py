@@ -19,6 +19,7 @@ from duckdb import DuckDBPyConnection
 from dls_core.lake.lake import Lake
 from dls_core.lake.meta_table import MetaTable
 from dls_core.lake.rows import FileEvent, PublishEvent
+from dls_core.trace.mirroring.arrival_bounds import ArrivalBounds
 from dls_core.trace.mirroring.earliest import Earliest
 from dls_core.trace.mirroring.event_days import EventDays
 from dls_core.trace.mirroring.folded_table import FoldedTable
@@ -64,6 +65,7 @@ class Mirror:
         self._files = FoldedTable(self._db, EventDays(file_events), FILES)
         self._operations = FoldedTable(self._db, EventDays(publish_events), OPERATIONS)
         self._leftovers = Leftovers(self._db, self._files, self._operations)
+        self._arrivals = ArrivalBounds(self._db)
         self._picked = PickedFiles(self._files.events.schema)
         self._detection_days, self._first_starts = Earliest("day"), Earliest("started_at")
 
@@ -89,6 +91,16 @@ class Mirror:
         """When each file's first publish began, which `operations` forgets at a restart."""
         with self._updating, self._operations.events.latest() as snapshot:
             return self._first_starts.of(snapshot, file_keys)
+
+    def first_arrivals(self, sourcefiles: Collection[str], before: datetime) -> dict[str, datetime]:
+        """By source file key, at least of those that delivered before a time."""
+        with self._updating, self._files.events.latest() as snapshot:
+            return self._arrivals.first(snapshot, sourcefiles, before)
+
+    def last_arrivals(self, sourcefiles: Collection[str]) -> dict[str, datetime]:
+        """By source file key, of those that have ever delivered."""
+        with self._updating, self._files.events.latest() as snapshot:
+            return self._arrivals.last(snapshot, sourcefiles)
 
     def operations(self, since: date) -> AbstractContextManager[DuckDBPyConnection]:
         """`operations` is right from a UTC day on. It takes all later days, since a restart moves a row."""

@@ -12,7 +12,7 @@ import streamlit as st
 
 from dls_core.formats.csv_export import write_csv
 from dls_core.lake.sourcefiles import SourceFile
-from dls_core.trace.checklist import Task, day_grid
+from dls_core.trace.checklist import Delivered, Task, day_grid
 from dls_core.trace.window import calendar_days
 from dls_core.ui.pager import pager
 from dls_core.ui.text import as_html
@@ -34,7 +34,8 @@ def draw_day_grid(visit: Visit, sourcefiles: Sequence[SourceFile], last_day: dat
     st.html(f'<div class="day-grid"><table><thead><tr><th></th>{head}</tr></thead>{body}</table></div>')
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(
-            "Files received each day. ▲ fewer than expected, ✕ none although due, · nothing due.",
+            "Files received each day. ▲ fewer than expected, ✕ none although due, "
+            "◆ delivered but not published, · nothing due.",
             width="stretch",
         )
         pager(pages, _PAGE)
@@ -58,18 +59,28 @@ def _row(visit: Visit, days: list[date], tasks: Sequence[Task]) -> str:
 def _cell(visit: Visit, day: date, task: Task) -> str:
     if task.received < task.expected:
         look, text = ("short", f"▲{task.received}") if task.received else ("silent", "✕")
+    elif task.status is Delivered.UNPUBLISHED:
+        look, text = "unpublished", f"◆{task.received}"
     else:
         look, text = ("delivered", str(task.received)) if task.received else ("quiet", "·")
     window = window_parameters(calendar_days(day, day, visit.tz), visit.tz)
     address = as_html(f"trace?{urlencode(window | {'sourcefile': task.sourcefile.key})}")
-    title = f"{day}: {task.received:,} of {task.expected:,}"
+    title = f"{day}: {task.received:,} of {task.expected:,}, {task.published:,} published"
     return f'<td><a class="{look}" href="{address}" title="{title}">{text}</a></td>'
 
 
 def _as_csv(visit: Visit, sourcefiles: Sequence[SourceFile], last_day: date) -> bytes:
-    headings = ("System", "Source file", "Day", "Expected", "Received", "Delivery")
+    headings = ("System", "Source file", "Day", "Expected", "Received", "Published", "Delivery")
     rows = [
-        (t.sourcefile.system, t.sourcefile.name, day, t.expected, t.received, STATUS_LABELS[t.status])
+        (
+            t.sourcefile.system,
+            t.sourcefile.name,
+            day,
+            t.expected,
+            t.received,
+            t.published,
+            STATUS_LABELS[t.status],
+        )
         for day, tasks in day_grid(visit.lake, sourcefiles, last_day).items()
         for t in tasks
     ]

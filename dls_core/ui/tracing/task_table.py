@@ -6,27 +6,29 @@ from collections.abc import Sequence
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.trace.checklist import Delivered, Task
+from dls_core.trace.checklist import Delivered, Task, with_last_arrivals
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.visit import Visit
 
 STATUS_LABELS = {
     Delivered.NO: "🔴 Not delivered",
+    Delivered.UNPUBLISHED: "🟠 Delivered, not published",
     Delivered.NOT_DUE: "⏳ Not due",
     Delivered.YES: "✅ Delivered",
 }
 _HEADINGS = {
     "system": "System",
     "name": "Source file",
-    "pattern": "File pattern",
-    "file_type": "File type",
     "per_day": "Per day",
     "expected": "Expected",
     "status": "Delivery",
-    "profile": "Profiler",
     "received": "Received",
+    "published": "Published",
     "last_arrival": "Last arrival",
+    "pattern": "File pattern",
+    "file_type": "File type",
+    "profile": "Profiler",
 }
 
 
@@ -38,7 +40,8 @@ def draw_totals(tasks: Sequence[Task]) -> None:
 
 def draw_tasks(visit: Visit, tasks: Sequence[Task], filters: object) -> None:
     def fetch(offset: int, limit: int) -> pa.Table:
-        return pa.Table.from_pylist([_row(task) for task in tasks[offset : offset + limit]])
+        page = with_last_arrivals(visit.lake, tasks[offset : offset + limit])
+        return pa.Table.from_pylist([_row(task) for task in page])
 
     selected = paged_table(
         "checklist",
@@ -67,5 +70,6 @@ def _row(task: Task) -> dict[str, object]:
         "status": STATUS_LABELS[task.status] + (" (paused)" if source.paused else ""),
         "profile": source.profile,
         "received": f"{task.received:,} of {task.expected:,}",
+        "published": task.published,
         "last_arrival": task.last_arrival,
     }

@@ -1,0 +1,1 @@
+"""What was due when: the one answer for the funnel, the checklist, its grid and the alerts."""

@@ -1,0 +1,48 @@
+"""The schedules that each source file has had, from the catalog's versions."""
+
+from datetime import datetime
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from pydantic import TypeAdapter
+
+from dls_core.lake.catalog import Kind
+from dls_core.lake.lake import Lake
+from dls_core.lake.sql import literal
+from dls_core.schedules.schedule import Schedule
+
+
+class Period(NamedTuple):
+    """A schedule, in force until the next period begins."""
+
+    since: datetime
+    schedule: Schedule
+
+
+# Oldest first.
+History = tuple[Period, ...]
+
+_SCHEDULE = TypeAdapter(Schedule)
+# With the version of the catalog that they were read from.
+_histories: WeakKeyDictionary[Lake, tuple[int, dict[str, History]]] = WeakKeyDictionary()
+
+
+def schedule_histories(lake: Lake) -> dict[str, History]:
+    """By source file key. The first period begins at the registration."""
+    version, known = lake.catalog.table.version(), _histories.get(lake)
+    if known is None or known[0] != version:
+        known = _histories[lake] = (version, _read(lake))
+    return known[1]
+
+
+def _read(lake: Lake) -> dict[str, History]:
+    columns = ["name", "body", "written_at", "revision"]
+    entries = lake.catalog.table.read(f"kind = {literal(Kind.SOURCEFILE)}", columns).sort_by("revision")
+    histories: dict[str, History] = {}
+    for entry in entries.to_pylist():
+        past = histories.get(entry["name"], ())
+        schedule = _SCHEDULE.validate_json(entry["body"]) if entry["body"] else Schedule()
+        # A rename leaves a removal under the old name, which is no registration.
+        if schedule != past[-1].schedule if past else entry["body"]:
+            histories[entry["name"]] = (*past, Period(entry["written_at"], schedule))
+    return histories
