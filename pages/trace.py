@@ -6,11 +6,12 @@ from dls_core.lake.access import Permission
 from dls_core.trace.arrivals import arrivals
 from dls_core.trace.files import count_files, filter_choices
 from dls_core.trace.funnel import funnel
+from dls_core.ui.scripts import scroll_if_asked
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.time_window import current_window, go_to_linked_file
 from dls_core.ui.tracing.admin_console import draw_admin_console
 from dls_core.ui.tracing.arrivals_chart import draw_arrivals
-from dls_core.ui.tracing.file_filters import quick_filters, show_only, source_filter
+from dls_core.ui.tracing.file_filters import FILES, missing_filter, quick_filters, show_only, source_filter
 from dls_core.ui.tracing.file_table import draw_file_table
 from dls_core.ui.tracing.funnel_boxes import draw_funnel
 from dls_core.ui.visit import current_visit
@@ -33,9 +34,9 @@ with st.container():
     if (arrived := arrivals(lake, window, scope)).bars:
         draw_arrivals(visit, window, arrived)
 
-st.header("Files", anchor=False)
-with st.container():
-    filters = quick_filters(scope, choices, visit.zones)
+with st.container(key=FILES):
+    st.header("Files", anchor=False)
+    filters = missing_filter(lake, window, quick_filters(scope, choices, visit.zones))
 total = count_files(lake, window, filters)
 
 with st.container():
@@ -50,3 +51,4 @@ with st.container():
 
 if visit.actor.may(Permission.MOVE_FILES):
     draw_admin_console(visit, window, filters, total)
+scroll_if_asked()

@@ -1,22 +1,24 @@
 """The kinds of action on files, and the frozen plan that says which files each takes and by what route."""
 
-import json
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
+from functools import cache
 from math import ceil
 from typing import Any
 
-from dls_core.errors import NotFound
+import pyarrow as pa
+
+from dls_core.lake import catalog
 from dls_core.lake.access import Permission
+from dls_core.lake.detection import LANDING
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Phase
+from dls_core.lake.patterns import Matcher
 from dls_core.lake.settings import ZoneNames
-from dls_core.lake.sql import literal
 from dls_core.rebuilding.purging import landing_url, with_copies
 from dls_core.trace.file_states import file_states
-from dls_core.trace.files import TracedFile, all_files, count_published
+from dls_core.trace.files import TracedFile, all_files
 from dls_core.trace.filters import Filters
 from dls_core.trace.window import Window
 
@@ -116,16 +118,14 @@ def plan_files(lake: Lake, kind: Kind, files: Iterable[TracedFile]) -> Plan:
 
 
 def plan_keys(lake: Lake, kind: Kind, file_keys: Sequence[str]) -> Plan:
-    names, triggers, left_out = lake.settings().zone_names.model_dump(), [], []
+    triggers, left_out = [], []
     # A purge names the objects that their owner has to delete, and leaves no copy behind.
     copies = with_copies(lake, file_keys) if kind is PURGE else {}
-    states = file_states(lake, [*dict.fromkeys([*file_keys, *copies])]).drop_columns(
-        ["started_at", "expires_at", "error"]
-    )
-    for file in (row for batch in states.to_batches(10_000) for row in batch.to_pylist()):
-        key, name, way = file["file_key"], file["file_name"], _route(kind, file)
-        if reason := _obstacle(kind, way, file):
-            left_out.append(LeftOut(key, name, reason.format_map(names)))
+    states = file_states(lake, [*dict.fromkeys([*file_keys, *copies])])
+    for file, way, reason in _judged(lake, kind, states):
+        key, name = file["file_key"], file["file_name"]
+        if reason:
+            left_out.append(LeftOut(key, name, reason))
         else:
             stays_skipped = file["skipped"] and way in (LOAD_RAW, LOAD_TRUSTED)
             url = landing_url(lake, copies[key]) if key in copies else _url(way, file)
@@ -133,19 +133,40 @@ def plan_keys(lake: Lake, kind: Kind, file_keys: Sequence[str]) -> Plan:
     return Plan(kind, tuple(sorted(triggers, key=lambda trigger: trigger.detected_at)), tuple(left_out))
 
 
-def published_since(lake: Lake, action_id: str) -> int:
-    """For the receipt: how many of an action's files have been published since it started."""
-    entries = lake.action_log.rows(f"action_id = {literal(action_id)}")
-    started = next((entry for entry in entries if entry.phase == Phase.STARTED), None)
-    ended = next((json.loads(entry.detail) for entry in entries if entry.phase != Phase.STARTED), None)
-    if started is None or ended is None:
-        raise NotFound(f"The action {action_id} has not ended, so it has no receipt.")
-    first, last = (
-        datetime.fromisoformat(ended[bound]) for bound in ("first_detected_at", "last_detected_at")
-    )
-    return count_published(
-        lake, Window(first, last + timedelta(seconds=1)), started.file_keys, started.event_at
-    )
+def why_not(lake: Lake, kind: Kind, states: pa.Table) -> str | None:
+    """Why the action would take none of these rows of `file_states`. None when it would take some."""
+    reasons: dict[str, None] = {}
+    for _, _, reason in _judged(lake, kind, states):
+        if reason is None:
+            return None
+        reasons[reason] = None
+    return " ".join(reasons) or "No file is selected."
+
+
+def _judged(lake: Lake, kind: Kind, states: pa.Table) -> Iterator[tuple[dict[str, Any], Kind, str | None]]:
+    """Each file with its route, and with the reason if it has to be left out."""
+    names, is_orphan = lake.settings().zone_names.model_dump(), _orphan_test(lake)
+    for batch in states.drop_columns(["started_at", "expires_at", "error"]).to_batches(1000):
+        for file in batch.to_pylist():
+            way = _route(kind, file)
+            reason = _obstacle(kind, way, file)
+            if not reason and way not in (SKIP, WITHDRAW, PURGE) and is_orphan(file):
+                reason = "Its source file was removed. Register it again on Sources first."
+            yield file, way, reason and reason.format_map(names)
+
+
+def _orphan_test(lake: Lake) -> Callable[[Mapping[str, Any]], bool]:
+    """A worker cannot read a removed source file's delivery, unless another's pattern now takes it."""
+    removed = lake.catalog.removed_names(catalog.Kind.SOURCEFILE)
+    matcher = cache(lambda: Matcher(lake.sourcefiles()))
+
+    def is_orphan(file: Mapping[str, Any]) -> bool:
+        if file["source"] not in removed:
+            return False
+        key = lake.store.key_of(file["landing_url"] or "")
+        return not (key and matcher().matches(key.removeprefix(LANDING)))
+
+    return is_orphan
 
 
 def _route(kind: Kind, file: Mapping[str, Any]) -> Kind:
@@ -159,6 +180,8 @@ def _route(kind: Kind, file: Mapping[str, Any]) -> Kind:
 def _url(way: Kind, file: Mapping[str, Any]) -> str:
     """Of the copy that the message points at; empty when there is none."""
     zones = {LOAD_RAW: ["landing"], LOAD_TRUSTED: ["raw"], RESTART: ["trusted"], PUBLISH_ANYWAY: ["trusted"]}
+    if way is RESTART and file["skipped"]:  # it goes on from where it was stopped
+        zones[RESTART] += ["raw", "landing"]
     urls = (file[f"{zone}_url"] for zone in zones.get(way, ["landing", "raw", "trusted"]))
     return next(filter(None, urls), "")
 
@@ -173,7 +196,7 @@ def _obstacle(kind: Kind, way: Kind, file: Mapping[str, Any]) -> str | None:
     if kind in (SKIP, RECOVER) and file["published"]:
         return "It has already reached {published}."
     if kind in (SKIP, RECOVER) and file["skipped"]:
-        return "It was skipped on purpose."
+        return "It was skipped on purpose. Restart takes that back."
     if kind is PUBLISH_ANYWAY and not (file["blocked"] or file["held"]):
         return "It is not held, and no monitor has blocked it."
     if way in (RESTART, PUBLISH_ANYWAY) and file["expired"]:

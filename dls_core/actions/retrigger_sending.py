@@ -28,7 +28,8 @@ class Result:
     @property
     def summary(self) -> str:
         batches = counted(self.batches, "batch", "batches")
-        return f"{self.applied:,} queued and {self.failed:,} failed, in {batches}."
+        refused = f" {self.failed:,} could not be queued." if self.failed else ""
+        return f"{self.applied:,} queued, in {batches}.{refused}"
 
 
 def apply_plan(
@@ -64,8 +65,6 @@ def _send(
     lake: Lake, actor: Actor, plan: Plan, progress: Callable[[int, int], None], record: dict[str, object]
 ) -> Result:
     """Keeps `record` current, so that the log has the counts even when this is interrupted."""
-    record["first_detected_at"] = plan.triggers[0].detected_at.isoformat()
-    record["last_detected_at"] = plan.triggers[-1].detected_at.isoformat()
     queued, error = 0, None
     for number in range(1, plan.batches + 1):
         batch = plan.triggers[(number - 1) * BATCH_SIZE : number * BATCH_SIZE]

@@ -87,6 +87,10 @@ class Catalog:
         with self._in_use:
             return {name: model.model_validate_json(body) for name, body in self._shelf(kind).removed.items()}
 
+    def removed_names(self, kind: Kind) -> set[str]:
+        with self._in_use:
+            return set(self._shelf(kind).removed)
+
     def history(self, kind: Kind, name: str) -> list[CatalogEntry]:
         """Oldest first."""
         found = self.table.rows(f"kind = {literal(kind)} and name = {literal(name)}")

@@ -20,7 +20,7 @@ from dls_core.pipeline.job import Job
 from dls_core.pipeline.profile_step import profile_files
 from dls_core.pipeline.publish_step import publish_files, refuse_expired
 from dls_core.pipeline.retention import oldest_kept
-from dls_core.pipeline.skip_step import lift_skips, skip_files
+from dls_core.pipeline.skip_step import fail_early_restarts, lift_skips, skip_files, was_skipped_early
 from dls_core.pipeline.trusted_step import fetch_from_trusted, keep_in_trusted, parse
 from dls_core.pipeline.withdraw_step import finish_withdrawals, request_withdrawals, trace_withdrawals
 from dls_core.publishing.rebuild_requests import Withdrawal
@@ -84,7 +84,7 @@ class _Batch:
         if job.sourcefile is None:
             return
         # A withdrawal can be taken back at any time, also when the copy in Trusted has expired.
-        if job.restarts and not job.is_withdrawn:
+        if job.restarts and not job.is_withdrawn and not was_skipped_early(job):
             self._restart(job, job.sourcefile, folder)
         else:
             self._load(job, job.sourcefile, folder)
@@ -97,6 +97,7 @@ class _Batch:
         profile_files(
             lake, [(job, file) for job, file in self._parsed if file.sourcefile.key not in unreachable]
         )
+        fail_early_restarts(lake, [*self._jobs.values()])
         self._write_trace()
         trace_withdrawals(lake, self._refused)
         refuse_expired(lake, self._expired)

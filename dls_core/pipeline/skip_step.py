@@ -35,6 +35,26 @@ def lift_skips(lake: Lake, jobs: Sequence[Job]) -> None:
     lake.skips.append([_mark(job) for job in jobs])
 
 
+def was_skipped_early(job: Job) -> bool:
+    """Short of Trusted, so that a restart has to load it first."""
+    return not job.reached(Step.TRUSTED) and any(event.step == Step.PUBLISHED for event in job.history)
+
+
+def fail_early_restarts(lake: Lake, jobs: Sequence[Job]) -> None:
+    """A restarted file that stops short of Trusted again begins no publish, and would still look skipped."""
+    errors = {
+        job.delivery.file_key: event.error
+        for job in jobs
+        if job.restarts and was_skipped_early(job) and not job.fault
+        for event in job.events
+        if event.error and event.step != Step.PROFILE
+    }
+    failed = known_operations(lake, [job for job in jobs if job.delivery.file_key in errors])
+    for operations in failed:
+        operations.set_status(Status.FAILED, error=errors[operations.job.delivery.file_key])
+    lake.publish_events.append([row for operations in failed for row in operations.rows])
+
+
 def mark_skipped(lake: Lake, jobs: Sequence[Job]) -> None:
     lake.skips.append([_mark(job) for job in jobs])
 

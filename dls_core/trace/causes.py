@@ -1,8 +1,37 @@
 """The cause of a failed publish: its error type, or else its text without what differs from file to file."""
 
+from dls_core.holds.hold import Cause
 from dls_core.lake.sql import literal
+from dls_core.publishing.failures import ErrorType
 
 NO_CAUSE = "No error was recorded"
+_WORDS: dict[str, str] = {
+    ErrorType.VALUE_DOES_NOT_FIT: "A value does not fit its type",
+    ErrorType.REBUILD_FAILED: "The table could not be rebuilt",
+    ErrorType.TYPE_CONFLICT: "A field's type conflicts with its column",
+    ErrorType.MISSING_COLUMN: "A key or partition field is missing",
+    ErrorType.NULL_MERGE_KEY: "A merge key is empty",
+    ErrorType.REPEATED_MERGE_KEY: "A merge key is repeated",
+    ErrorType.RESENT_WITH_OTHER_CONTENT: "Sent again with other content",
+    ErrorType.FOREIGN_TABLE: "Something else has written to the table",
+    ErrorType.MISSING_DATA_FILE: "The table has lost a data file",
+    ErrorType.TARGET_UNAVAILABLE: "The target cannot be reached",
+    ErrorType.BAD_CONNECTION: "The connection is set up wrongly",
+    ErrorType.MISSING_PRIVILEGE: "The database user lacks a privilege",
+    ErrorType.TARGET_REFUSED: "The database refused the change",
+    ErrorType.TRUSTED_EXPIRED: "The parsed copy is gone",
+    ErrorType.QUALITY_BLOCKED: "Blocked by a quality monitor",
+    ErrorType.UNEXPECTED: "An unexpected error",
+    Cause.UNRECOGNISED: "Held: unlike the earlier deliveries",
+    Cause.MISSING_FIELD: "Held: a field is missing",
+    Cause.NEW_FIELD: "Held: a field is new",
+    Cause.ENCODING: "Held: the encoding is in doubt",
+    Cause.LAYOUT: "Held: the layout is in doubt",
+    Cause.NUMBERS: "Held: numbers can be read in two ways",
+    Cause.DATES: "Held: dates can be read in two ways",
+    Cause.FUTURE_DATE: "Held: dated in the future",
+    Cause.DUPLICATE: "Held: a copy of another delivery",
+}
 
 _NAMED = r"\b(column|field|table|file|key|schema|database|user|role|host|bucket|partition|constraint)"
 _NOT_NAMES = (
@@ -18,6 +47,11 @@ _REWRITES = (
     (r"…([\s,;:=.-]*…)+", "…"),
     (r"[\s\x1f]+", " "),
 )
+
+
+def cause_words(cause: str) -> str:
+    """Another pipeline's error type stays as it is."""
+    return _WORDS.get(cause, cause)
 
 
 def cause_sql() -> str:

@@ -12,7 +12,7 @@ from dls_core.publishing.failures import ErrorType
 from dls_core.trace.mirroring.mirror import mirror_of
 
 _FILES = """
-    select distinct on (file_key) file_key, file_name, size_bytes, detected_at, error,
+    select distinct on (file_key) file_key, file_name, source, size_bytes, detected_at, error,
         landing_url, raw_url, trusted_url, trusted_at, published_at,
         withdrawn_at is not null and published_at is null as withdrawn
     from asked left join among using (file_key)
@@ -33,8 +33,10 @@ _STATES = """
             published_at is not null or coalesce(all_published, false) as published
         from found left join outcomes using (file_key) left join first_starts using (file_key)
     )
-    select file_key, file_name, size_bytes, detected_at, landing_url, raw_url, trusted_url, started_at,
-        started_at + to_seconds($kept) as expires_at,
+    select file_key, file_name, source, size_bytes, detected_at, landing_url, raw_url, trusted_url,
+        started_at,
+        if(detected_at is null or trusted_url is not null, started_at, null)
+            + to_seconds($kept) as expires_at,
         coalesce(expires_at < $now, false) and not withdrawn as expired,
         withdrawn, list_contains($purged, file_key) as purged,
         published, not published and coalesce(any_skipped, false) as skipped,
@@ -50,7 +52,8 @@ def file_states(lake: Lake, file_keys: Sequence[str]) -> pa.Table:
     """One row for each key, newest first, whenever the file arrived.
 
     `started_at` is when it last entered Trusted, or else when its first publish began; retention runs from
-    then. A file that has only publish events has no name, URLs or `detected_at`.
+    then, unless its trace shows that it never got there. A file that has only publish events has no name,
+    URLs or `detected_at`.
     """
     mirror, asked = mirror_of(lake), pa.table({"file_key": pa.array(file_keys, pa.string())})
     with mirror.files_among(asked) as db:

@@ -119,14 +119,6 @@ def filter_choices(lake: Lake, window: Window) -> Choices:
     )
 
 
-def count_published(lake: Lake, window: Window, file_keys: Sequence[str], since: datetime) -> int:
-    """How many of these files, all detected in the window, have been published at or after a time."""
-    with mirror_of(lake).files(window) as db:
-        db.register("asked", pa.table({"file_key": pa.array(file_keys, pa.string())}))
-        query = "select count(*) from files semi join asked using (file_key) where published_at >= ?"
-        return db.execute(query, [since]).fetchall()[0][0]
-
-
 def file_listing(columns: Sequence[str] = COLUMNS, table: str = "files") -> Listing:
     """Of fields of `TracedFile`."""
     return Listing(table, _selected(columns), "detected_at", "file_key")

@@ -1,7 +1,7 @@
 """Which of a window's files a question is about."""
 
 from collections.abc import Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dls_core.lake.rows import Step
 from dls_core.lake.sourcefiles import sourcefile_key
@@ -41,6 +41,8 @@ class Filters:
     last_seen_on: tuple[Step, ...] = ()
     file_keys: tuple[str, ...] = ()
     search: str = ""
+    # Files to leave out. They change as files move on, which makes no other question of it.
+    except_keys: tuple[str, ...] = field(default=(), compare=False)
 
     def covers(self, system: str, name: str) -> bool:
         return (not self.systems or system in self.systems) and all(
@@ -50,7 +52,7 @@ class Filters:
 
     def totals(self, window: Window) -> str:
         """What to select from for a `sum(files)`: the tally, unless single files are asked about."""
-        if self.file_keys or self.search.strip():
+        if self.file_keys or self.except_keys or self.search.strip():
             return f"(select *, {FILE_TALLY.shares} from files)"
         return FILE_TALLY.of(window)
 
@@ -64,6 +66,7 @@ class Filters:
             types=(among("file_type", "types", self.file_types), self.file_types),
             steps=("list_contains($steps, furthest)", [STEPS.index(step) for step in self.last_seen_on]),
             keys=(among("file_key", "keys", self.file_keys), self.file_keys),
+            others=(f"not {among('file_key', 'others', self.except_keys)}", self.except_keys),
             search=("contains(searchable, lower($search))", self.search.strip()),
         )
 

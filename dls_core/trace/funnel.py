@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow.compute as pc
 
@@ -128,7 +128,20 @@ def _standstill(lake: Lake, window: Window, filters: Filters) -> tuple[Counter[t
     return Counter(unseen), not waiting.workers and bool(waiting.on_queue)
 
 
+def only_missing(lake: Lake, window: Window, filters: Filters) -> Filters:
+    """Narrows the filters to the files that a box counts as missing."""
+    calm = _ask_calm(lake, window, filters, "select file_key from calm")
+    return replace(filters, except_keys=tuple(key for (key,) in calm))
+
+
 def _calm_files(lake: Lake, window: Window, filters: Filters) -> list[_Unpublished]:
+    query = """select reached, skipped or superseded, withdrawn, superseded and not withdrawn, count(*)
+        from calm group by all"""
+    return [_Unpublished(*row) for row in _ask_calm(lake, window, filters, query)]
+
+
+def _ask_calm(lake: Lake, window: Window, filters: Filters, question: str) -> list[tuple[Any, ...]]:
+    """`question` selects from `calm`: the unpublished files that are on their way or left out on purpose."""
     where = filters.within(window)
     with mirror_of(lake).files(window) as db:
         query = f"""select file_key, day, reached, withdrawn_at is not null as withdrawn,
@@ -140,11 +153,10 @@ def _calm_files(lake: Lake, window: Window, filters: Filters) -> list[_Unpublish
         return []
     with unpublished_files(lake, since=pc.min(unpublished["day"]).as_py()) as db:
         db.register("unpublished", unpublished)
-        query = """select reached, skipped or superseded, withdrawn, superseded and not withdrawn, count(*)
-            from (select *, file_key in (from superseded_files) as superseded,
-                      file_key in (from skipped_files) as skipped from unpublished)
-            where skipped or superseded or moving group by all"""
-        return [_Unpublished(*row) for row in db.execute(query).fetchall()]
+        calm = """from (select *, file_key in (from superseded_files) as superseded,
+                            file_key in (from skipped_files) as skipped from unpublished)
+            where skipped or superseded or moving"""
+        return db.execute(f"with calm as ({calm}) {question}").fetchall()
 
 
 def _between(groups: Iterable[_Unpublished], before: Step | None, zone: Step) -> int:

@@ -11,6 +11,7 @@ from duckdb import DuckDBPyConnection
 
 from dls_core.lake.lake import Lake
 from dls_core.lake.rows import PublishEvent
+from dls_core.trace.file_names import files_named
 from dls_core.trace.filters import Condition, among, of_sourcefiles
 from dls_core.trace.listing import Listing
 from dls_core.trace.mirroring.mirror import mirror_of
@@ -20,6 +21,8 @@ from dls_core.trace.window import Window
 
 EVENT_COLUMNS = tuple(field.name for field in fields(PublishEvent))
 _LISTING = Listing("operations", f"{', '.join(EVENT_COLUMNS)}, outcome", "started_at", "publish_id")
+_FOUND = """(contains(searchable, lower($search)) or lower(cause) = lower($search)
+    or file_key = $search or file_key in (from named))"""
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class PublishFilters:
     statuses: tuple[Status, ...] = ()
     levels: tuple[str, ...] = ()
     cause: str = ""
+    file_key: str = ""
+    # Part of a source file, table or file name, or a whole file key or error type.
     search: str = ""
 
     def within(self, window: Window) -> Condition:
@@ -46,7 +51,8 @@ class PublishFilters:
             ),
             levels=(among("source_level", "levels", self.levels), self.levels),
             cause=("cause = $cause", self.cause),
-            search=("(contains(searchable, lower($search)) or file_key = $search)", self.search.strip()),
+            file_key=("file_key = $file_key", self.file_key),
+            search=(_FOUND, self.search.strip()),
         )
 
 
@@ -154,10 +160,10 @@ def publish_choices(lake: Lake, window: Window) -> PublishChoices:
 
 
 def _totals(db: DuckDBPyConnection, window: Window, filters: PublishFilters) -> str:
-    """What to select from for sums: the tally, unless the search is a file key."""
+    """What to select from for sums: the tally, unless single files are asked about."""
     search = filters.search.strip()
-    of_file = "select 1 from operations where file_number = hash(?) limit 1"
-    if search and db.execute(of_file, [search]).fetchall():
+    of_files = "select 1 from operations where file_number = hash(?) union all select 1 from named limit 1"
+    if filters.file_key or (search and db.execute(of_files, [search]).fetchall()):
         return f"(select *, {OPERATION_TALLY.shares} from operations)"
     return f"(select *, null::varchar as file_key from {OPERATION_TALLY.of(window)})"
 
@@ -166,5 +172,9 @@ def _totals(db: DuckDBPyConnection, window: Window, filters: PublishFilters) -> 
 def _asking(
     lake: Lake, window: Window, filters: PublishFilters
 ) -> Iterator[tuple[DuckDBPyConnection, Condition]]:
+    search = filters.search.strip()
+    named = files_named(lake, window, search) if search else None
     with mirror_of(lake).operations(window.days()[0]) as db:
+        if named is not None:
+            db.register("named", named)
         yield db, filters.within(window)

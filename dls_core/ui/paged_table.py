@@ -1,7 +1,7 @@
 """A table that sends the browser one page of rows, tells the true total and exports them all."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from pathlib import Path
@@ -35,11 +35,16 @@ class Rows:
     def of(cls, table: pa.Table) -> "Rows":
         return cls(table.num_rows, table.slice)
 
+    def whole(self) -> Iterable[pa.Table]:
+        return self.parts() if self.parts else [self.fetch(0, self.total)]
+
 
 @dataclass
 class _Selection:
     keys: set[str] = field(default_factory=set)
     shown: list[str] = field(default_factory=list)
+    # Where in the listing each key was last seen.
+    positions: dict[str, int] = field(default_factory=dict)
     # The grid knows only positions, so it is replaced whenever other rows stand in them.
     grid: int = 0
 
@@ -64,9 +69,9 @@ def paged_table(
     """Returns the selected values of `key_column`, from any page.
 
     `columns` gives the heading of each column to show and export. When `filters` changes, the table goes
-    back to its first page and, unless it is to keep its selection, only the `preselected` rows are
-    selected. `highlight` names a column that is true for the rows to tint red. With `wrap`, a row has
-    three lines, for tables that are read for their error texts.
+    back to its first page. Unless it is to keep its selection, only the `preselected` rows are then
+    selected, and a row that leaves the listing leaves the selection. `highlight` names a column that is
+    true for the rows to tint red. With `wrap`, a row has three lines, for tables read for their errors.
     """
     if st.session_state.get(f"{key}_filters") != filters:
         st.session_state[f"{key}_filters"] = filters
@@ -81,6 +86,8 @@ def paged_table(
     offset = (number - 1) * page_size if number <= pages else 0
     page = rows.fetch(offset, page_size)
     selection = _selection(key)
+    if selection.keys and not keep_selection:
+        _keep_listed(selection, rows, key_column, (offset, page), page_size)
 
     shown = pa.table({name: _displayed(page[name], zone) for name in columns})
     keywords = _selecting(key, select, page[key_column].to_pylist()) if select else {}
@@ -111,7 +118,7 @@ def paged_table(
                     "Clear selection", f"{key}_clear", on_click=clear_selection, args=(key,), type="tertiary"
                 )
             pager(pages, page_key)
-            export_button(key, rows.total, rows.parts or (lambda: [rows.fetch(0, rows.total)]), columns, zone)
+            export_button(key, rows.total, rows.whole, columns, zone)
     return frozenset(selection.keys)
 
 
@@ -121,6 +128,33 @@ def clear_selection(key: str) -> None:
 
 def _selection(key: str) -> _Selection:
     return st.session_state.setdefault(f"{key}_selection", _Selection())
+
+
+def _keep_listed(
+    selection: _Selection, rows: Rows, key_column: str, shown: tuple[int, pa.Table], page_size: int
+) -> None:
+    def places() -> Iterator[tuple[int, pa.Table]]:
+        """The likeliest first, since a listing can be long."""
+        yield shown
+        if shown[1].num_rows == rows.total:
+            return
+        near = {selection.positions[key] // page_size for key in wanted & selection.positions.keys()}
+        for start in (max(number - 1, 0) * page_size for number in near):
+            if start < rows.total:
+                yield start, rows.fetch(start, 3 * page_size)
+        start = 0
+        for part in rows.whole():
+            yield start, part
+            start += part.num_rows
+
+    wanted, found = set(selection.keys), {}
+    for start, part in places():
+        listed = part[key_column].to_pylist() if part.num_rows else []
+        found |= {key: position for position, key in enumerate(listed, start) if key in wanted}
+        wanted -= found.keys()
+        if not wanted:
+            break
+    selection.keys, selection.positions = set(found), found
 
 
 def _selecting(key: str, mode: str, shown: list[str]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from dls_core.ui.health.health_board import draw_fault
 from dls_core.ui.navigation import ConsolePage, draw_menu, route
 from dls_core.ui.notices import draw_notice
 from dls_core.ui.open_dialog import close_dialog_if_left, draw_open_dialog
+from dls_core.ui.scripts import ignore_second_clicks
 from dls_core.ui.text import as_markdown
 from dls_core.ui.time_window import draw_refresh, draw_time_window
 from dls_core.ui.visit import current_actor, current_identity, current_visit, shared_lake, sign_in_in_force
@@ -41,6 +42,7 @@ def draw_console(pages_folder: Path) -> None:
     with st.container(gap=None):
         st.title(page.heading or page.title, anchor=False)
         st.caption(page.subtitle)
+        ignore_second_clicks()
     with errors_shown():
         actor.require(page.needs)
         # System Health says it on its board.

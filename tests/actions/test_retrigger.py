@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, plan_filtered, published_since
+from dls_core.actions.receipts import Receipt, receipt_of
+from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, plan_filtered
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.errors import Conflict, NotAllowed
 from dls_core.lake.messages import decode_messages
@@ -27,7 +28,7 @@ def test_exactly_the_planned_files_go_in_batches_of_100(lake, plan):
     depths = []
     result = apply_plan(lake, ADMIN, plan, lambda *_: depths.append(lake.queue.depth().waiting))
     assert depths == [100, 200, 250]
-    assert result.summary == "250 queued and 0 failed, in 3 batches."
+    assert result.summary == "250 queued, in 3 batches."
     sent = [decode_messages(message.body)[0] for message in lake.queue.receive(1000)]
     assert {m.request.file_key: m.url for m in sent} == {
         f"f{n}": f"/lake/landing/f{n}.csv" for n in range(250)
@@ -56,6 +57,7 @@ def test_a_queue_that_breaks_is_counted(lake, plan):
     result = apply_plan(lake, ADMIN, plan, damage)
     assert (result.applied, result.failed) == (100, 150)
     assert "queue" in result.error
+    assert receipt_of(lake, plan.action_id) == Receipt(waiting=100)
 
 
 def test_left_out_files_and_the_receipt(lake):
@@ -66,6 +68,6 @@ def test_left_out_files_and_the_receipt(lake):
         ("c", "It has no copy in Raw Archive.")
     ]
     apply_plan(lake, ADMIN, plan)
-    assert published_since(lake, plan.action_id) == 0
+    assert receipt_of(lake, plan.action_id) == Receipt(waiting=2)
     lake.file_events.append([event("b", "published", EARLIER, event_at=lake.clock())])
-    assert published_since(lake, plan.action_id) == 1
+    assert receipt_of(lake, plan.action_id) == Receipt(published=1, waiting=1)

@@ -1,3 +1,4 @@
+import hashlib
 import re
 from dataclasses import replace
 from datetime import timedelta
@@ -6,9 +7,12 @@ import pytest
 from playwright.sync_api import expect
 
 from dls_core.actions.contracts import write_contract
+from dls_core.holds.hold import Cause
 from dls_core.lake.clock import utc_now
 from dls_core.lake.lake import open_lake
 from dls_core.lake.messages import decode_messages
+from dls_core.publishing.failures import ErrorType
+from dls_core.trace.causes import cause_words
 from tests.support import feeds
 from tests.support.browser import screenshot, select_row, wait_until_idle
 from tests.support.contracts import contract_json, contract_of
@@ -38,13 +42,14 @@ def test_another_writers_operations_are_shown_but_cannot_be_acted_on(
     assert set(app.dataframe[-1].value["verdict"]) == {"✅ Gold", "⏳ loading, for 2 hours", "🔴 Failed"}
     assert "Only another pipeline has traced 1 file" in shown_text(app)
     assert [button.disabled for button in app.button if button.label.endswith("1 file")] == [True] * buttons
+    assert all("another pipeline" in button.help for button in app.button if button.disabled)
     assert not app.error
 
 
 def confirm(page, label):
     dialog = page.get_by_role("dialog")
     dialog.get_by_role("button", name=label).dblclick()
-    expect(dialog).to_contain_text("queued and 0 failed")
+    expect(dialog).to_contain_text("queued, in 1 batch")
     dialog.get_by_role("button", name="Done").click()
     expect(dialog).to_have_count(0)
 
@@ -84,7 +89,7 @@ def test_an_admin_cures_a_group_of_failures_and_then_an_expired_file(lake, conso
     confirm(page, "Send 3 files")
     work(lake)
     refresh(page)
-    expect(page.get_by_text("3 of 3 have reached Published")).to_be_visible()
+    expect(page.get_by_text("3 published, 0 failed again, 0 still waiting")).to_be_visible()
     assert len(published_rows(lake)) == 3
 
     select_row(page, "publishes", 0)
@@ -116,7 +121,7 @@ def test_sorting_filtering_and_refreshing_never_move_a_selection(lake, console, 
         grid = page.locator(".st-key-publishes_table")
         grid.get_by_test_id("stDataFrame").click(position={"x": 90, "y": 16})
         wait_until_idle(page)
-        return grid.get_by_test_id("glide-cell-5-0").text_content()
+        return grid.get_by_test_id("glide-cell-6-0").text_content()
 
     arrive(range(5))
     page.goto(console(lake) + "/publishes?refresh=off")
@@ -136,3 +141,41 @@ def test_sorting_filtering_and_refreshing_never_move_a_selection(lake, console, 
     confirm(page, "Send 2 files")
     sent = [decode_messages(message.body)[0].request.file_key for message in lake.queue.receive(100)]
     assert sorted(sent) == ["k1", "k69"]
+
+
+def test_failures_have_plain_words_and_the_log_finds_file_names_and_error_types(lake, open_page):
+    assert all(" " in cause_words(cause) for cause in (*ErrorType, *Cause))
+    at = utc_now() - timedelta(hours=1)
+    lake.file_events.append(journey("a", "trusted", at, file_name="New.csv") + journey("c", "trusted", at))
+    lake.file_events.append(journey("b", "trusted", at - timedelta(days=40), file_name="Old.csv"))
+    failed = replace(publish("a", "failed", at), error_type="RepeatedMergeKey")
+    lake.publish_events.append([failed, publish("b", "published", at), publish("c", "published", at)])
+    for search, name in {"new.CSV": "New.csv", "old": "Old.csv", "RepeatedMergeKey": "New.csv"}.items():
+        app = open_page(lake, "publishes", search=search, window="7d")
+        assert list(app.dataframe[-1].value["file_name"]) == [name]
+    assert any(re.search("A merge key is repeated.*RepeatedMergeKey", one.label) for one in app.expander)
+
+
+@pytest.mark.browser
+def test_a_skipped_file_leaves_the_selection_with_its_group(lake, console, page):
+    register(lake)
+    write_contract(lake, feeds.STEWARD, "shop", "orders", contract_json(amount="Integer"), append=False)
+    for number in range(3):
+        drop(lake, f"shop/orders_{number}.csv", f"amount\n{number}.5\n")
+    work(lake)
+    group = f"failures_{hashlib.sha256(b'ValueDoesNotFit').hexdigest()[:12]}"
+
+    page.goto(console(lake) + "/publishes?refresh=off")
+    wait_until_idle(page)
+    select_row(page, group, 0)
+    page.get_by_role("button", name="Skip 1 selected file").click()
+    confirm(page, "Skip 1 file")
+    work(lake)
+    refresh(page)
+    expect(page.get_by_role("button", name="Skip 2 files")).to_be_visible()
+    select_row(page, group, 0)
+    page.get_by_role("button", name="Restart 1 selected file").click()
+    confirm(page, "Send 1 file")
+    work(lake)
+    refresh(page)
+    expect(page.get_by_text("0 published, 1 failed again, 0 still waiting")).to_be_visible()

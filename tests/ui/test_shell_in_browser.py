@@ -35,8 +35,10 @@ with st.container(horizontal=True):
     if st.button("Ask"):
         ask()
     if st.button("Arrive"):
-        state.newest = 1
-keys = range(70 + state.get("newest", 0), 0, -1)
+        state.newest = state.get("newest", 0) + 1
+    if st.button("Leave"):
+        state.oldest = 1
+keys = [n for n in range(70 + state.get("newest", 0), 0, -1) if n != 21 or "oldest" not in state]
 rows = Rows.of(pa.table(dict(file_key=[f"k{{n}}" for n in keys], big=[2**60 + n for n in keys])))
 chosen = paged_table("t", rows, dict(file_key="Key", big="Big"), zone=current_visit().tz, select="multi-row")
 st.text(f"Chosen: {{sorted(chosen)}}")
@@ -75,7 +77,7 @@ def test_a_selection_stays_on_its_rows_and_the_export_has_every_page(url, page):
     page.goto(f"{url}/?refresh=off")
     wait_until_idle(page)
     select_row(page, "t", 0)
-    page.get_by_role("button", name="Arrive").click()
+    page.get_by_role("button", name="Arrive").dblclick(delay=400)
     wait_until_idle(page)
     select_row(page, "t", 2)
     expect(page.get_by_text("Chosen: ['k69', 'k70']")).to_be_visible()
@@ -88,6 +90,11 @@ def test_a_selection_stays_on_its_rows_and_the_export_has_every_page(url, page):
     with page.expect_download() as download:
         page.get_by_role("button", name="Export CSV").click()
     assert len(Path(download.value.path()).read_text().splitlines()) == 1 + 71
+
+    page.get_by_role("button", name="Previous page").click()
+    wait_until_idle(page)
+    page.get_by_role("button", name="Leave").click()
+    expect(page.get_by_text("Chosen: ['k69', 'k70']")).to_be_visible()
 
 
 def test_a_refresh_waits_for_a_dialog_and_an_error_in_one_shows_no_detail(url, page):

@@ -3,20 +3,23 @@
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.actions.retrigger import KINDS, SKIP, published_since
+from dls_core.actions.receipts import Receipt, receipts_of
+from dls_core.actions.retrigger import KINDS
 from dls_core.lake.rows import Phase
 from dls_core.lake.settings import ZoneNames
 from dls_core.trace.action_history import ActionHistory, PastAction, file_keys_of
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.text import as_markdown, wall_clock
+from dls_core.ui.tracing.receipts import draw_files_outcome, receipt_words
 from dls_core.ui.tracing.retrigger_dialog import TAKING_OUT
 from dls_core.ui.tracing.withdrawals import draw_outcome
 from dls_core.ui.visit import Visit
-from dls_core.wording import counted
 
 _COLUMNS = {"started_at": "When", "actor": "Who", "action": "Action", "subject": "On", "outcome": "Outcome"}
-_COUNTS = {"applied": "queued", "failed": "failed", "excluded": "left out", "changed": "changed"}
+_COUNTS = {"applied": "queued", "failed": "not queued", "excluded": "left out", "changed": "changed"}
+# The table looks up the files of smaller actions at each refresh, and a larger one's when it is selected.
+_MOST_FILES_FOLLOWED = 5000
 
 
 def draw_action_log(visit: Visit) -> None:
@@ -26,7 +29,7 @@ def draw_action_log(visit: Visit) -> None:
             "No action yet.", "Re-triggers and changes to source files or settings will be listed here."
         )
         return
-    rows = Rows(len(history), lambda offset, limit: _table(history.page(offset, limit), visit.zones))
+    rows = Rows(len(history), lambda offset, limit: _table(visit, history.page(offset, limit)))
     selected = paged_table(
         "actions", rows, _COLUMNS, zone=visit.tz, noun="action", select="single-row", key_column="action_id"
     )
@@ -36,16 +39,18 @@ def draw_action_log(visit: Visit) -> None:
         st.caption("Select an action to see its receipt.")
 
 
-def _table(actions: list[PastAction], zones: ZoneNames) -> pa.Table:
+def _table(visit: Visit, actions: list[PastAction]) -> pa.Table:
+    followed = [one.action_id for one in actions if 0 < _files_queued(one) <= _MOST_FILES_FOLLOWED]
+    receipts = receipts_of(visit.lake, followed)
     return pa.Table.from_pylist(
         [
             {
                 "action_id": action.action_id,
                 "started_at": action.started_at,
                 "actor": action.actor,
-                "action": _label(action, zones),
+                "action": _label(action, visit.zones),
                 "subject": action.subject,
-                "outcome": _outcome(action),
+                "outcome": _outcome(action, receipts.get(action.action_id)),
             }
             for action in actions
         ]
@@ -58,13 +63,21 @@ def _label(action: PastAction, zones: ZoneNames) -> str:
     return action.action.replace("sourcefile", "source file").replace("_", " ").capitalize()
 
 
-def _outcome(action: PastAction) -> str:
+def _files_queued(action: PastAction) -> int:
+    applied = action.result.get("applied")
+    return applied if action.action in KINDS and isinstance(applied, int) else 0
+
+
+def _outcome(action: PastAction, receipt: Receipt | None = None) -> str:
     if action.phase is Phase.STARTED:
         return "⏳ Still running, or cut off"
     counts = [f"{action.result[name]:,} {word}" for name, word in _COUNTS.items() if action.result.get(name)]
     if action.phase is Phase.FAILED or action.result.get("failed"):
         return " · ".join(["🔴 Failed", *counts, *filter(None, [str(action.result.get("error", ""))])])
-    return " · ".join(["✅ Done", *counts])
+    if receipt:
+        icon = "🔴" if receipt.failed else "⏳" if receipt.waiting else "✅"
+        return " · ".join([f"{icon} {receipt_words(KINDS[action.action], receipt)}", *counts])
+    return " · ".join(["📨 Sent" if _files_queued(action) else "✅ Done", *counts])
 
 
 def _draw_receipt(visit: Visit, action: PastAction) -> None:
@@ -75,13 +88,11 @@ def _draw_receipt(visit: Visit, action: PastAction) -> None:
         keys = file_keys_of(visit.lake, action.action_id)
         if not keys:
             return
-        kind = KINDS.get(action.action, SKIP)
-        if kind in TAKING_OUT:
+        kind = KINDS.get(action.action)
+        if kind and kind in TAKING_OUT:
             draw_outcome(visit, kind, keys, action.started_at)
-        elif kind is not SKIP and action.phase is not Phase.STARTED:
-            published = published_since(visit.lake, action.action_id)
-            reached = f"{published:,} of {counted(len(keys), 'file')} reached {visit.zones.published} since"
-            st.progress(published / len(keys), as_markdown(reached))
+        elif kind:
+            draw_files_outcome(visit, kind, action.action_id)
         rows = Rows.of(pa.table({"file_key": keys}))
         columns = {"file_key": "File key"}
         paged_table("receipt", rows, columns, zone=visit.tz, noun="file", filters=action.action_id)

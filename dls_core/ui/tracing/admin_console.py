@@ -25,7 +25,7 @@ def draw_admin_console(visit: Visit, window: Window, filters: Filters, total: in
                 if st.button(
                     as_markdown(kind.label(visit.zones)),
                     key=kind.name,
-                    help=as_markdown(kind.route(visit.zones)),
+                    help=as_markdown(kind.route(visit.zones)) if total else "No file passes the filters.",
                     icon=ICONS[kind],
                     disabled=not total,
                 )

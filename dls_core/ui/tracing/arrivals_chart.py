@@ -43,12 +43,11 @@ def draw_arrivals(visit: Visit, window: Window, arrivals: Arrivals) -> None:
         "barcornerradius": 2,
         "hovermode": "x unified",
         "showlegend": True,
-        "margin": {"l": 0, "r": 0, "t": 34, "b": 0},
-        "title": {"text": title, "font": {"size": 14}, "x": 0, "y": 0.96},
+        "margin": {"l": 0, "r": 0, "t": 0, "b": 0},
         "legend": {
             "orientation": "h",
-            "x": 1,
-            "xanchor": "right",
+            "x": 0,
+            "xanchor": "left",
             "y": 1.02,
             "yanchor": "bottom",
             "traceorder": "normal",
@@ -56,4 +55,8 @@ def draw_arrivals(visit: Visit, window: Window, arrivals: Arrivals) -> None:
         "xaxis": {"range": [min(start, *starts), max(end, max(starts) + width)], "fixedrange": True},
         "yaxis": {"fixedrange": True, "tickformat": ",d", "nticks": 4},
     }
-    st.plotly_chart(go.Figure(traces, layout), height=190, config={"displayModeBar": False}, key="arrivals")
+    # Outside the chart, the title wraps on a narrow screen and the legend cannot cover it.
+    with st.container(gap=None):
+        st.markdown(f"**{title}**")
+        figure = go.Figure(traces, layout)
+        st.plotly_chart(figure, height=180, config={"displayModeBar": False}, key="arrivals")

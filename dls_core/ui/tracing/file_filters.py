@@ -1,20 +1,26 @@
-"""The filters on files. In the URL: system, sourcefile, search, only, type, last_seen_on and file_key."""
+"""Filters on files. In the URL: system, sourcefile, search, only, type, last_seen_on, file_key, missing."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import streamlit as st
 
+from dls_core.lake.lake import Lake
 from dls_core.lake.rows import Step
 from dls_core.lake.settings import ZoneNames
 from dls_core.lake.sourcefiles import sourcefile_key
 from dls_core.trace.files import Choices
 from dls_core.trace.filters import Filters
+from dls_core.trace.funnel import only_missing
+from dls_core.trace.window import Window
+from dls_core.ui.scripts import scroll_to
 from dls_core.ui.text import as_markdown
 from dls_core.ui.url_state import choices_in_url, set_in_url, text_in_url
 from dls_core.wording import counted
 
-_QUICK_FILTERS = ("search", "only", "type", "last_seen_on", "file_key")
+_QUICK_FILTERS = ("search", "only", "type", "last_seen_on", "file_key", "missing")
+# The key of the container that has the filters and the table.
+FILES = "files_section"
 
 
 def source_filter(sourcefiles: Sequence[tuple[str, str]]) -> Filters:
@@ -73,6 +79,23 @@ def show_only(last_seen_on: Sequence[Step] = ()) -> None:
     """A callback that replaces all the quick filters."""
     for name in _QUICK_FILTERS:
         set_in_url(name, [step.value for step in last_seen_on] if name == "last_seen_on" else [])
+
+
+def show_missing(last_seen_on: Sequence[Step]) -> None:
+    """A callback that lists the files which a box of the funnel misses."""
+    show_only(last_seen_on)
+    set_in_url("missing", ["only"])
+    scroll_to(FILES)
+
+
+def missing_filter(lake: Lake, window: Window, filters: Filters) -> Filters:
+    if "missing" not in st.query_params:
+        return filters
+    with st.container(horizontal=True, vertical_alignment="center"):
+        note = "Showing only missing files, without those on their way or left out on purpose."
+        st.markdown(f":orange[:material/warning:] {note}", width="content")
+        st.button("Show those too", on_click=set_in_url, args=("missing", []), type="tertiary")
+    return only_missing(lake, window, filters)
 
 
 def _linked_keys() -> tuple[str, ...]:

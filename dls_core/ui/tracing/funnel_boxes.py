@@ -9,7 +9,7 @@ from dls_core.trace.checklist import Task
 from dls_core.trace.funnel import Box, Funnel, Verdict
 from dls_core.ui.navigation import go_to, link_to
 from dls_core.ui.text import as_html, as_markdown
-from dls_core.ui.tracing.file_filters import show_only
+from dls_core.ui.tracing.file_filters import show_missing
 from dls_core.wording import counted
 
 _WORDS = {
@@ -67,7 +67,7 @@ def _draw_way_on(box: Box, funnel: Funnel) -> None:
             go_to("checklist")
     elif box.missing:
         label = f"Show {box.missing:,} missing"
-        st.button(label, f"drop_{box.step}", on_click=show_only, args=(box.stopped_on,), type="tertiary")
+        st.button(label, f"drop_{box.step}", on_click=show_missing, args=(box.stopped_on,), type="tertiary")
     elif note := _note(box, funnel):
         st.html(f'<div class="funnel-note">{note}</div>')
 

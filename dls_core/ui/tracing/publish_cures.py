@@ -6,17 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import streamlit as st
 
-from dls_core.actions.retrigger import (
-    LOAD_TRUSTED,
-    PUBLISH_ANYWAY,
-    PURGE,
-    RECOVER,
-    RESTART,
-    SKIP,
-    WITHDRAW,
-    Kind,
-    plan_keys,
-)
+from dls_core.actions.retrigger import LOAD_TRUSTED, PUBLISH_ANYWAY, RESTART, Kind, plan_keys, why_not
 from dls_core.lake.access import Permission
 from dls_core.lake.sql import literal
 from dls_core.trace.files import find_file
@@ -30,25 +20,20 @@ from dls_core.ui.visit import Visit
 from dls_core.wording import counted
 
 _MOST_KEYS_IN_A_LINK = 100
-_UNRESOLVED = ~pc.field("published") & ~pc.field("skipped")
-_TAKES = {
-    RESTART: ~pc.field("expired") & pc.field("trusted_url").is_valid() & ~pc.field("purged"),
-    PUBLISH_ANYWAY: ~pc.field("expired") & (pc.field("blocked") | pc.field("held")),
-    RECOVER: _UNRESOLVED & pc.field("detected_at").is_valid(),
-    SKIP: _UNRESOLVED & pc.field("detected_at").is_valid(),
-    WITHDRAW: pc.field("published") & ~pc.field("purged") & pc.field("detected_at").is_valid(),
-    PURGE: (pc.field("published") | ~pc.field("purged")) & pc.field("detected_at").is_valid(),
-}
 
 
 def cure_button(visit: Visit, key: str, label: str, kind: Kind, states: pa.Table) -> None:
     """For admins. `states` are rows of `file_states`; it is disabled when it would take none of them."""
-    if visit.actor.may(Permission.MOVE_FILES) and st.button(
+    if not visit.actor.may(Permission.MOVE_FILES):
+        return
+    reason = why_not(visit.lake, kind, states)
+    if st.button(
         label,
         key,
+        help=reason and as_markdown(reason),
         icon=ICONS[kind],
         type="primary" if kind is RESTART else "secondary",
-        disabled=not states.filter(_TAKES[kind]).num_rows,
+        disabled=reason is not None,
     ):
         confirm_retrigger(visit, plan_keys(visit.lake, kind, states["file_key"].to_pylist()))
 

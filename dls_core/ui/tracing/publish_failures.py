@@ -10,6 +10,7 @@ import streamlit as st
 
 from dls_core.actions.retrigger import RECOVER, RESTART, SKIP
 from dls_core.publishing.failures import ErrorType
+from dls_core.trace.causes import cause_words
 from dls_core.trace.file_states import file_states
 from dls_core.trace.publishes import (
     FailureGroup,
@@ -59,9 +60,11 @@ def draw_failures(visit: Visit, window: Window, scope: PublishFilters) -> None:
 def _label(group: FailureGroup) -> str:
     named, more = group.sourcefiles[:_SOURCEFILES_NAMED], len(group.sourcefiles) - _SOURCEFILES_NAMED
     where = ", ".join(named) + (f" and {more:,} more" if more > 0 else "")
-    facts = " · ".join(filter(None, [counted(group.operations, "operation"), where]))
+    words = cause_words(group.cause)
+    stored = group.cause if words != group.cause else None
+    facts = " · ".join(filter(None, [counted(group.operations, "operation"), where, stored]))
     badge = f":red-badge[:material/error: {counted(group.files, 'file')}]"
-    return f"{badge} **{as_markdown(group.cause)}** &nbsp; :gray[{as_markdown(facts)}]"
+    return f"{badge} **{as_markdown(words)}** &nbsp; :gray[{as_markdown(facts)}]"
 
 
 def _draw_group(visit: Visit, window: Window, filters: PublishFilters, group: FailureGroup, key: str) -> None:
@@ -94,7 +97,7 @@ def _draw_group(visit: Visit, window: Window, filters: PublishFilters, group: Fa
     )
     ticked = files_of(selected)
     chosen = file_states(lake, ticked) if selected else states
-    example = replace(filters, search=ticked[0]) if ticked else filters
+    example = replace(filters, file_key=ticked[0]) if ticked else filters
     with summary:
         if not draw_newest_hold(visit, key, chosen):
             for error in operation_rows(lake, window, example, 1)["error"].drop_null().to_pylist():

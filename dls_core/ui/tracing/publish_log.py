@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import pyarrow as pa
 import pyarrow.compute as pc
 import streamlit as st
 
 from dls_core.actions.retrigger import PURGE, RESTART, SKIP, WITHDRAW
+from dls_core.trace.file_names import with_file_names
 from dls_core.trace.file_states import file_states
 from dls_core.trace.publishes import PublishFilters, count_operations, operation_parts, operation_rows
 from dls_core.trace.statuses import Status
@@ -21,6 +23,7 @@ from dls_core.wording import counted
 _OPERATIONS = {
     "started_at": "Started",
     "verdict": "Status",
+    "file_name": "File name",
     "system": "System",
     "sourcefile": "Source file",
     "target_table": "Target table",
@@ -50,7 +53,7 @@ def log_filters(visit: Visit, scope: PublishFilters, levels: Sequence[str]) -> P
     first, second, third = st.columns([4, 3, 3])
     search = first.text_input(
         "Search",
-        placeholder="Source file, system, target table or a whole file key",
+        placeholder="File name, source file, table, error type or file key",
         icon=":material/search:",
         **text_in_url("search"),
     )
@@ -70,10 +73,14 @@ def log_filters(visit: Visit, scope: PublishFilters, levels: Sequence[str]) -> P
 def draw_log(visit: Visit, window: Window, filters: PublishFilters) -> list[str]:
     """Returns the keys of the selected files. A filter may hide their rows, but does not drop them."""
     lake = visit.lake
+
+    def shown(rows: pa.Table) -> pa.Table:
+        return shown_operations(visit, with_file_names(lake, rows))
+
     rows = Rows(
         count_operations(lake, window, filters),
-        lambda offset, limit: shown_operations(visit, operation_rows(lake, window, filters, limit, offset)),
-        lambda: (shown_operations(visit, part) for part in operation_parts(lake, window, filters)),
+        lambda offset, limit: shown(operation_rows(lake, window, filters, limit, offset)),
+        lambda: map(shown, operation_parts(lake, window, filters)),
     )
     if not rows.total:
         st.caption("No operation passes the filters. Clear them, or choose a longer window.")

@@ -18,7 +18,6 @@ from dls_core.actions.retrigger import (
     WITHDRAW,
     Kind,
     Plan,
-    published_since,
 )
 from dls_core.actions.retrigger_sending import Result, apply_plan
 from dls_core.errors import DlsError
@@ -26,6 +25,7 @@ from dls_core.ui.errors import errors_shown
 from dls_core.ui.forecasts import draw_forecasts
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.text import as_markdown, as_message
+from dls_core.ui.tracing.receipts import draw_files_outcome
 from dls_core.ui.tracing.withdrawals import Effects, draw_landing_objects, draw_outcome, effects_of
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
@@ -84,17 +84,8 @@ def draw_receipt(visit: Visit) -> None:
         result = run.result.result()
         if run.plan.kind in TAKING_OUT and not result.failed:
             _draw_taken_out(visit, run, "receipt_objects")
-            return
-        if run.plan.kind in (SKIP, *TAKING_OUT):
-            st.info(f"**{label}:** {result.summary}", icon=":material/receipt_long:")
-            return
-        published = published_since(visit.lake, run.plan.action_id)
-        show = st.success if published == len(run.plan.triggers) else st.info
-        show(
-            f"**{label}:** {result.summary} {published:,} of {len(run.plan.triggers):,} "
-            f"have reached {as_markdown(visit.zones.published)} since.",
-            icon=":material/receipt_long:",
-        )
+        else:
+            draw_files_outcome(visit, run.plan.kind, run.plan.action_id, f"**{label}:** {result.summary}")
 
 
 def _draw_taken_out(visit: Visit, run: _Run, key: str) -> None:
@@ -142,16 +133,18 @@ def _draw_plan(visit: Visit, plan: Plan, effects: Effects | None) -> None:
 
 
 def _draw_confirmation(visit: Visit, plan: Plan, *, possible: bool) -> None:
-    ready = True
+    missing = None
     if possible and plan.kind is PURGE:
         draw_landing_objects(visit, plan, "planned_objects")
     if possible and plan.kind.needs_reason:
         with st.container(horizontal=True):
             reason = st.text_input("Reason", max_chars=300, placeholder="Goes into the action log", live=True)
-            plan, ready = replace(plan, reason=reason.strip()), bool(reason.strip())
+            plan = replace(plan, reason=reason.strip())
+            missing = None if plan.reason else "Give a reason first."
             if plan.kind is PURGE:
                 typed = st.text_input(f"Type **{PURGE.name}** to confirm", live=True, width=200)
-                ready &= typed.strip().lower() == PURGE.name
+                if not missing and typed.strip().lower() != PURGE.name:
+                    missing = f"Type {PURGE.name} first."
     with st.container(horizontal=True, horizontal_alignment="right"):
         if st.button("Cancel", key="retrigger_cancel"):
             st.rerun()
@@ -163,7 +156,8 @@ def _draw_confirmation(visit: Visit, plan: Plan, *, possible: bool) -> None:
                 on_click=_start,
                 args=(visit, plan),
                 type="primary",
-                disabled=not ready,
+                help=missing,
+                disabled=missing is not None,
             )
 
 
@@ -214,7 +208,9 @@ def _draw_progress(visit: Visit, run: _Run) -> None:
             bar.empty()
             st.fragment(_draw_taken_out, run_every=2)(visit, run, "dialog_objects")
         else:
-            st.success(f"**{result.summary}** The worker takes it from here.", icon=":material/check_circle:")
+            bar.empty()
+            outcome = st.fragment(draw_files_outcome, run_every=2)
+            outcome(visit, run.plan.kind, run.plan.action_id, f"**{result.summary}**")
     with st.container(horizontal=True, horizontal_alignment="right"):
         if st.button("Done", key="retrigger_done", type="primary"):
             st.rerun()

@@ -10,9 +10,11 @@ from dls_core.actions.rebuild import plan_withdrawal
 from dls_core.actions.retrigger import PURGE, Kind, Plan
 from dls_core.errors import DlsError
 from dls_core.rebuilding.forecast import Forecast
+from dls_core.trace.health import worker_is_down
 from dls_core.trace.rebuilds import withdrawal_outcome
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.text import as_markdown, as_message
+from dls_core.ui.tracing.receipts import NO_WORKER
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
 
@@ -58,6 +60,7 @@ def draw_outcome(visit: Visit, kind: Kind, file_keys: Sequence[str], since: date
     text = f"**{outcome.done:,} of {counted(len(file_keys), 'file')} {done}.**"
     if outcome.waiting:
         text += f" {outcome.waiting:,} still waiting for a worker."
+        text += f" {NO_WORKER}" if worker_is_down(visit.lake) else ""
     if outcome.failed:
         text += f" {outcome.failed:,} could not be {done}.  \n{as_message(outcome.error)}"
         st.error(text, icon=":material/error:")

@@ -1,0 +1,41 @@
+"""A receipt in words, the same in the dialog, the admin console and the action log."""
+
+import streamlit as st
+
+from dls_core.actions.receipts import Receipt, receipt_of
+from dls_core.actions.retrigger import PURGE, SKIP, WITHDRAW, Kind
+from dls_core.trace.health import worker_is_down
+from dls_core.ui.text import as_message
+from dls_core.ui.visit import Visit
+
+NO_WORKER = "**No worker is running,** so nothing happens until one is started with `dls worker`."
+
+
+def receipt_words(kind: Kind, receipt: Receipt) -> str:
+    publishes = kind not in (SKIP, WITHDRAW, PURGE)
+    counts = {
+        "published": receipt.published,
+        "failed again" if publishes else "failed": receipt.failed,
+        "still waiting": receipt.waiting,
+        "skipped": receipt.skipped,
+        "purged" if kind is PURGE else "withdrawn": receipt.withdrawn,
+    }
+    always = [*counts][:3] if publishes else []
+    return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count or word in always)
+
+
+def draw_files_outcome(visit: Visit, kind: Kind, action_id: str, lead: str = "") -> None:
+    """`lead` is Markdown that goes before it."""
+    receipt = receipt_of(visit.lake, action_id)
+    unattended = receipt.waiting and worker_is_down(visit.lake)
+    lines = [f"{lead} {receipt_words(kind, receipt) or 'Nothing was queued'}.".strip()]
+    lines += [as_message(receipt.error)] if receipt.error else []
+    text = "  \n".join([*lines, NO_WORKER] if unattended else lines)
+    if receipt.failed:
+        st.error(text, icon=":material/error:")
+    elif unattended:
+        st.warning(text, icon=":material/warning:")
+    elif receipt.waiting or not (receipt.published or kind is SKIP):
+        st.info(text, icon=":material/schedule:")
+    else:
+        st.success(text, icon=":material/check_circle:")
