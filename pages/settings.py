@@ -14,16 +14,16 @@ from dls_core.lake.settings import Settings, ZoneNames
 from dls_core.ui.api_tokens import draw_api_tokens
 from dls_core.ui.errors import show_mistakes
 from dls_core.ui.notices import rerun_with_notice
-from dls_core.ui.settings_confirmation import confirm_settings
+from dls_core.ui.settings_confirmation import FORM_BASE, confirm_settings
 from dls_core.ui.text import as_markdown
 from dls_core.ui.visit import current_visit
 
 visit = current_visit()
-version = stored_version(visit.lake, Kind.SETTINGS, SETTINGS_NAME)
-stored = visit.lake.stored_settings()
-# The version that the form was showing when Save was pressed.
-based_on = st.session_state.get("settings_version", version)
-st.session_state["settings_version"] = version
+newest = stored_version(visit.lake, Kind.SETTINGS, SETTINGS_NAME)
+# The form keeps what it was filled from until it is saved, loaded again or left.
+if FORM_BASE not in st.session_state or "save_settings" not in st.session_state:
+    st.session_state[FORM_BASE] = newest, visit.lake.stored_settings()
+version, stored = st.session_state[FORM_BASE]
 overriding_days = read_environment().keep_data_in_trusted_for_days
 zone_labels = {zone: f"Name for {default}" for zone, default in ZoneNames()}
 
@@ -67,14 +67,27 @@ with st.form("settings", border=False, width=900):
             )
     saving = st.form_submit_button("Save settings", type="primary", key="save_settings")
 
-if saving:
+if version != newest:
+    with st.container(width=900):
+        st.warning(
+            "**Someone else changed the settings after you opened this form,** so it cannot be saved. "
+            "Load it again and redo your change.",
+            icon=":material/warning:",
+        )
+        st.button(
+            "Load the settings again",
+            "reload_settings",
+            on_click=st.session_state.pop,
+            args=(FORM_BASE, None),
+        )
+elif saving:
     values = {"zone_names": zone_names, "timezone": timezone, "keep_data_in_trusted_for_days": days}
     try:
         settings = validated(Settings, stored.model_dump() | values)
         with st.spinner("Saving"):
-            save_settings(visit.lake, visit.actor, settings, based_on)
+            save_settings(visit.lake, visit.actor, settings, version)
     except NeedsRebuild as needed:
-        confirm_settings(visit, settings, based_on, needed.edits)
+        confirm_settings(visit, settings, version, needed.edits)
     except Mistakes as wrong:
         labels = {
             "zone_names": "Zone names",
@@ -83,6 +96,7 @@ if saving:
         }
         show_mistakes(wrong, labels | zone_labels)
     else:
+        del st.session_state[FORM_BASE]
         rerun_with_notice("The settings are saved.")
 
 draw_api_tokens(visit)

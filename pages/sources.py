@@ -5,7 +5,6 @@ import streamlit as st
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.rebuilds import draw_rebuilds
 from dls_core.ui.sources.own_file import draw_sent_file
-from dls_core.ui.sources.sourcefile_form import draw_open_form
 from dls_core.ui.sources.sourcefile_list import draw_sourcefiles
 from dls_core.ui.sources.unmatched_files import draw_unmatched_files
 from dls_core.ui.visit import current_visit
@@ -19,4 +18,3 @@ with errors_shown():
     draw_sourcefiles(visit)
 with errors_shown():
     draw_unmatched_files(visit)
-draw_open_form(visit)

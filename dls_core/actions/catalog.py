@@ -38,7 +38,7 @@ def save_sourcefile(
             raise Mistakes(
                 [Mistake(("name",), f"{sourcefile.key} exists already; edit it, or use another name")]
             )
-        if found := check_sourcefiles({0: sourcefile}, lake.sourcefiles()):
+        if found := check_sourcefiles(lake, {0: sourcefile}):
             raise Mistakes([Mistake(mistake.place[1:], mistake.problem) for mistake in found])
         change = Change(Kind.SOURCEFILE, sourcefile.key, sourcefile, based_on)
         before = Declarations.of(lake)

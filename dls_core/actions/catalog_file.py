@@ -109,7 +109,7 @@ def _sourcefile_changes(lake: Lake, values: object) -> list[Change]:
             declared[number] = validated(SourceFile, _keywords_lowered(item))
         except Mistakes as wrong:
             mistakes += [mistake.below(number) for mistake in wrong.found]
-    if mistakes := mistakes + check_sourcefiles(declared, lake.sourcefiles()):
+    if mistakes := mistakes + check_sourcefiles(lake, declared):
         raise Mistakes(mistakes)
     return [Change(Kind.SOURCEFILE, sourcefile.key, sourcefile) for sourcefile in declared.values()]
 

@@ -10,14 +10,17 @@ from dls_core.actions.log import logged_action
 from dls_core.actions.mistakes import Mistake, Mistakes, validated
 from dls_core.contracts.appending import appended
 from dls_core.contracts.contract import Contract
+from dls_core.contracts.gained_formats import check_gained_formats
 from dls_core.contracts.matching import ignores_case
 from dls_core.contracts.registry import registry_for
 from dls_core.contracts.versions import Registry, Reply, Write
 from dls_core.errors import Conflict, DlsError, InvalidInput, NotAllowed, NotFound, RetryableError
 from dls_core.lake.access import Actor, Permission
-from dls_core.lake.catalog import Kind
+from dls_core.lake.catalog import Change, Kind
 from dls_core.lake.lake import Lake
 from dls_core.lake.sourcefiles import SourceFile, sourcefile_key
+from dls_core.trace.profiles.contract_draft import Edits
+from dls_core.trace.profiles.kept_edits import kept_edits
 
 ContractOrJson = Contract | Mapping[str, object] | str | bytes
 
@@ -66,6 +69,15 @@ def write_contract(
     except DlsError as error:
         return error_reply(error)
     return reply
+
+
+def keep_edits(lake: Lake, actor: Actor, sourcefile: str, edits: Edits) -> None:
+    """For edits that were just registered, so that later drafts start from them."""
+    actor.require(Permission.EDIT_CATALOG)
+    with lake.store.lock("contract-editing"):
+        before = kept_edits(lake, sourcefile)
+        if (after := before.adding(edits)) != before:
+            lake.catalog.write([Change(Kind.KEPT_EDITS, sourcefile, after)], actor.name)
 
 
 def resulting_contract(
@@ -126,6 +138,8 @@ def _write(
 
         def checked_result(current: Contract | None) -> Contract:
             result = resulting_contract(current, contract, source, append=append)
+            if append and current:
+                check_gained_formats(lake, (source.system, source.name), current, result)
             edits = [] if from_now_on else contract_edits(lake, source.key, result)
             rebuilds.enter_context(rebuilding(lake, actor, edits))
             return result

@@ -1,14 +1,18 @@
 """Starting a source file from a file of one's own, which becomes its first delivery."""
 
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from dls_core.actions.catalog import save_sourcefile
 from dls_core.actions.log import logged_action
 from dls_core.actions.mistakes import Mistake, Mistakes
+from dls_core.actions.sourcefile_checks import missing_columns
 from dls_core.actions.sourcefile_guess import guess_sourcefile
 from dls_core.errors import Conflict, DlsError, InvalidInput, UnreadableFile
 from dls_core.formats.file_types import guess_file_type
+from dls_core.formats.levels import ParsedFile
 from dls_core.formats.limits import read_limits
 from dls_core.formats.preview import Preview, preview_of
 from dls_core.formats.unpacking import unpack
@@ -18,6 +22,7 @@ from dls_core.lake.detection import LANDING, is_delivery
 from dls_core.lake.lake import Lake
 from dls_core.lake.patterns import Matcher, has_wildcard
 from dls_core.lake.sourcefiles import SourceFile
+from dls_core.publishing.flatten import flat_tables
 
 
 def draft_from_file(name: str, content: bytes) -> SourceFile:
@@ -32,13 +37,8 @@ def draft_from_file(name: str, content: bytes) -> SourceFile:
 
 def preview_upload(sourcefile: SourceFile, name: str, content: bytes) -> Preview:
     """As the worker would read it for a source file without a history."""
-    with tempfile.TemporaryDirectory(prefix="dls-upload-") as folder:
-        path = Path(folder) / "upload"
-        path.write_bytes(content)
-        try:
-            return preview_of(Feed(sourcefile).read(path, Path(folder)))
-        except UnreadableFile as error:
-            raise UnreadableFile(f"{name}: {error}") from None
+    with _parsed(sourcefile, name, content) as parsed:
+        return preview_of(parsed)
 
 
 def add_with_file(lake: Lake, actor: Actor, sourcefile: SourceFile, name: str, content: bytes) -> None:
@@ -46,7 +46,7 @@ def add_with_file(lake: Lake, actor: Actor, sourcefile: SourceFile, name: str, c
     actor.require(Permission.EDIT_CATALOG)
     _check_name(name)
     path = _landing_path(lake, sourcefile, name)
-    preview_upload(sourcefile, name, content)
+    _check_columns(sourcefile, name, content)
     with lake.store.lock("uploading"):
         if lake.store.stat(LANDING + path):
             landing = lake.settings().zone_names.landing
@@ -60,6 +60,28 @@ def add_with_file(lake: Lake, actor: Actor, sourcefile: SourceFile, name: str, c
             raise type(error)(
                 f"{sourcefile.key} is saved, but put its file at {where} yourself. {error}"
             ) from error
+
+
+@contextmanager
+def _parsed(sourcefile: SourceFile, name: str, content: bytes) -> Iterator[ParsedFile]:
+    with tempfile.TemporaryDirectory(prefix="dls-upload-") as folder:
+        path = Path(folder) / "upload"
+        path.write_bytes(content)
+        try:
+            yield Feed(sourcefile).read(path, Path(folder))
+        except UnreadableFile as error:
+            raise UnreadableFile(f"{name}: {error}") from None
+
+
+def _check_columns(sourcefile: SourceFile, name: str, content: bytes) -> None:
+    with _parsed(sourcefile, name, content) as parsed:
+        tables = flat_tables(parsed, sourcefile.target.normalization)
+    for table in tables:
+        if table.parent_level is None and table.level.records:
+            holder = f"the sheet {table.name_parts[0]}" if table.name_parts else name
+            columns = (field.wanted_name for field in table.fields)
+            if missing := [*missing_columns(sourcefile.target, columns, holder)]:
+                raise Mistakes(missing)
 
 
 def _check_name(name: str) -> None:

@@ -63,7 +63,7 @@ def validated(model: type[Model], values: object) -> Model:
 
 
 def unknown_key(key: str, known: Iterable[str]) -> str:
-    nearest = difflib.get_close_matches(key.lower(), keys := list(known), n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(key.lower(), keys := list(known), n=1, cutoff=0.7)
     return f"unknown key; did you mean {nearest[0]}?" if nearest else f"unknown key; use {', '.join(keys)}"
 
 

@@ -18,8 +18,9 @@ from dls_core.lake.sql import literal, one_of
 from dls_core.pipeline.in_hand import Rename, renames_under_way, wait_for_batches
 from dls_core.publishing.declarations import Declarations
 from dls_core.rebuilding.purging import rebuilding_lock
+from dls_core.trace.profiles.kept_edits import KeptEdits
 
-_MOVED_KINDS = (Kind.SOURCEFILE, Kind.CONTRACT)
+_MOVED_KINDS = (Kind.SOURCEFILE, Kind.CONTRACT, Kind.KEPT_EDITS)
 
 
 def rename_sourcefile(lake: Lake, actor: Actor, old_key: str, new_key: str) -> SourceFile:
@@ -106,7 +107,9 @@ def _is_in_catalog(lake: Lake, rename: Rename) -> bool:
     return any(entry.version == 0 and entry.revision > rename.revision for entry in past)
 
 
-def _moved(key: str, kind: Kind, body: str) -> SourceFile | Contract:
+def _moved(key: str, kind: Kind, body: str) -> SourceFile | Contract | KeptEdits:
+    if kind is Kind.KEPT_EDITS:
+        return KeptEdits.model_validate_json(body)
     if kind is Kind.SOURCEFILE:
         return _called(SourceFile.model_validate_json(body), key)
     system, _, name = key.partition("/")

@@ -1,25 +1,32 @@
-"""What a source file's own model cannot know: whether it fits in among the others."""
+"""What a source file's own model cannot know: whether it fits the others, and its contract."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
 
 from dls_core.actions.mistakes import Mistake
+from dls_core.contracts.contract import Contract
+from dls_core.contracts.registry import registry_for
 from dls_core.errors import PermanentError
+from dls_core.formats.paths import ROOT, parse_path
+from dls_core.lake.lake import Lake
 from dls_core.lake.postgres import postgres_url
-from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.sourcefiles import Normalization, SourceFile, Target
+from dls_core.publishing.shapes import FILE_COLUMNS
 
 _SHARED_BY_A_TABLE = ("method", "keys", "normalization", "partition_by")
 # PostgreSQL's 63, less what a child table needs to be told from its siblings.
 _DATABASE_NAME_BYTES = 55
 
 
-def check_sourcefiles(declared: Mapping[int, SourceFile], stored: Sequence[SourceFile]) -> list[Mistake]:
+def check_sourcefiles(lake: Lake, declared: Mapping[int, SourceFile]) -> list[Mistake]:
     """Each mistake's place starts with the number of its source file in `declared`."""
+    stored = lake.sourcefiles()
     replaced = {sourcefile.key for sourcefile in declared.values()}
     by_name: dict[str, SourceFile] = {}
     by_table: dict[str, list[SourceFile]] = defaultdict(list)
     by_pattern: dict[str, SourceFile] = {}
-    known = {sourcefile.key for sourcefile in stored}
+    known = {sourcefile.key: sourcefile for sourcefile in stored}
     edited = {sourcefile.key: sourcefile for sourcefile in declared.values()}
     naming = {
         one.target_key.casefold(): one for one in (edited.get(s.key, s) for s in stored) if one.target.table
@@ -44,10 +51,43 @@ def check_sourcefiles(declared: Mapping[int, SourceFile], stored: Sequence[Sourc
                 problem = f"{twin.key} has the same pattern, so neither would get its files; make them differ"
                 found.append(Mistake(("pattern",), problem))
             found += _connection_faults(sourcefile)
+            found += _not_in_contract(lake, sourcefile, known.get(sourcefile.key))
             mistakes += [mistake.below(number) for mistake in found]
         sharing.append(sourcefile)
         by_pattern.setdefault(sourcefile.pattern.casefold(), sourcefile)
     return mistakes
+
+
+def missing_columns(target: Target, columns: Iterable[str], holder: str) -> Iterator[Mistake]:
+    """The merge keys and partition columns that are not among `columns`, which are those of `holder`."""
+    known = {name.lower(): name for name in columns}
+    for setting, own in (("keys", ()), ("partition_by", FILE_COLUMNS)):
+        for name in getattr(target, setting):
+            if name.lower() not in known and name.lower() not in own:
+                hints = [f"; did you mean {known[one]}?" for one in get_close_matches(name.lower(), known, 1)]
+                yield Mistake(("target", setting), f"{holder} has no field {name}{''.join(hints)}")
+
+
+def _not_in_contract(lake: Lake, sourcefile: SourceFile, stored: SourceFile | None) -> Iterator[Mistake]:
+    """Names that are in use already pass, since a contract need not list every field."""
+    target = sourcefile.target
+    if not (target.keys or target.partition_by):
+        return
+    contract = registry_for(lake).get(sourcefile.system, sourcefile.name)
+    if contract and (columns := [*_top_columns(contract, target)]):
+        in_use = (*stored.target.keys, *stored.target.partition_by) if stored else ()
+        yield from missing_columns(target, [*columns, *in_use], f"the contract of {sourcefile.key}")
+
+
+def _top_columns(contract: Contract, target: Target) -> Iterator[str]:
+    has_root = any(level.path == ROOT for level in contract.levels)
+    for (path, name), _ in contract.keyed_fields():
+        # Without `$`, each sheet of a workbook is a top table.
+        steps = parse_path(path)[0 if has_root else 1 :]
+        if steps and target.normalization is Normalization.NONE:
+            yield steps[0].name or "value"
+        elif not any(step.is_array for step in steps):
+            yield "__".join([*(step.name or "value" for step in steps), name])
 
 
 def _name_clash(sourcefile: SourceFile, namesake: SourceFile) -> Iterator[Mistake]:

@@ -3,6 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
+from dls_core.lake.business_dates import named_date
 from dls_core.lake.read_options import FileType
 from dls_core.lake.sourcefiles import SourceFile
 
@@ -15,7 +16,12 @@ _TYPES = {
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # A date, time or serial number. One or two digits that end a word, as in s3 or v2, are part of the name.
 _NUMBER = r"(?:\d{3,}|(?<![^\W_])\d+)(?:[-_.:T ]?\d+)*(?:Z(?![a-z]))?"
-_CHANGING = re.compile(f"{_UUID}|{_NUMBER}", re.IGNORECASE)
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH = rf"(?<![^\W\d_])(?:{'|'.join(f'{name}|{name[:3]}' for name in _MONTHS.split())}|sept)(?![^\W\d_])"
+_GAP = "[-_., ]{0,2}"
+# Only beside a number is a month's name part of a date: `may_contact.csv` keeps its own.
+_NAMED_DATE = rf"{_NUMBER}{_GAP}{_MONTH}(?:{_GAP}\d+)*|{_MONTH}(?:{_GAP}\d+)+"
+_CHANGING = re.compile(f"{_UUID}|{_NAMED_DATE}|{_NUMBER}", re.IGNORECASE)
 
 
 def guess_sourcefile(landing_path: str) -> SourceFile:
@@ -35,4 +41,17 @@ def guess_sourcefile(landing_path: str) -> SourceFile:
         pattern=pattern + re.sub(r"[*\[\]\\]", "?", path.suffix),
         file_type=_TYPES.get(path.suffix[1:].lower(), FileType.CSV),
         expected_per_day=1,
+        date_in_name=_date_format(path.name),
     )
+
+
+def _date_format(name: str) -> str | None:
+    """For a date with a month's name. A year-first one is found without a format."""
+    found = re.search(_NAMED_DATE, name, re.IGNORECASE)
+    if not found:
+        return None
+    spelling = re.sub(_MONTH, "%B", found[0], flags=re.IGNORECASE)
+    spelling = re.sub(r"(?<!\d)(19|20)\d\d(?!\d)", "%Y", spelling, count=1)
+    spelling = re.sub(r"(?<!\d)\d\d(?!\d)", "%d", spelling, count=1)
+    is_whole = "%Y" in spelling and not re.search(r"\d", spelling)
+    return spelling if is_whole and named_date(name, spelling) else None

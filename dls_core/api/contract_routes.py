@@ -57,4 +57,4 @@ def _source(call: Call) -> Source:
 
 def _registry(call: Call) -> Registry:
     is_forwarded = FORWARDED_HEADER in call.request.headers
-    return CatalogRegistry(call.lake.catalog, call.lake) if is_forwarded else registry_for(call.lake)
+    return CatalogRegistry(call.lake.catalog) if is_forwarded else registry_for(call.lake)

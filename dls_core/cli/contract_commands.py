@@ -93,6 +93,7 @@ def put(
 ) -> None:
     """Register a contract, in place of the one that the source file has."""
     from dls_core.actions.contracts import write_contract
+    from dls_core.contracts.registry import registry_for
     from dls_core.lake.lake import open_lake
     from dls_core.trace.rebuilds import latest_rebuild
 
@@ -101,12 +102,15 @@ def put(
         one.target_key for one in opened.sourcefiles() if (one.system, one.name) == (system, sourcefile)
     ]
     earlier = {one.id for key in targets if (one := latest_rebuild(opened, key))}
+    if contract.version and registry_for(opened).get(system, sourcefile) is None:
+        # The version is another lake's, and there is nothing here to overwrite.
+        contract = contract.model_copy(update={"version": 0})
     reply = write_contract(opened, command_line_user(), system, sourcefile, contract, append=append)
     answer = _answer(reply.body)
     if not reply.ok:
-        raise DlsError(
-            f"The contract is not registered (HTTP {reply.status}). {answer.get('error', reply.body)}"
-        )
+        cause = answer.get("error", reply.body)
+        forcing = " To write it all the same, take the version out of the file." * (reply.status == 409)
+        raise DlsError(f"The contract is not registered (HTTP {reply.status}). {cause}{forcing}")
     if as_json:
         print_json(answer)
     version = f" as version {answer['version']}" if "version" in answer else ""

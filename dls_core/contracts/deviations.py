@@ -31,7 +31,7 @@ class Deviation:
     found_type: DataType | None = None
     # The deliveries' formats and digits, which `accepting` needs. It holds no value.
     evidence: tuple[FieldProfile, ...] = dataclasses.field(default=(), compare=False, repr=False)
-    # An optional field that a week of deliveries has not had.
+    # A field that a week of deliveries has not had.
     long_absent: bool = dataclasses.field(default=False, compare=False)
 
 
@@ -70,12 +70,12 @@ def grouped(contract: Contract, profiles: Iterable[Profile]) -> list[GroupedDevi
 
 
 def long_absent(contract: Contract, week: Iterable[Profile]) -> list[GroupedDeviation]:
-    """The optional fields that none of these deliveries had. The caller sees to it that they span a week."""
+    """The fields that none of these deliveries had. The caller sees to it that they span a week."""
     names = Names.of(contract)
     overlays = [Overlay(profile, names) for profile in week]
     found = []
     for key, field in contract.keyed_fields():
-        if field.required or field.may_be_absent or any(key in overlay.fields for overlay in overlays):
+        if field.may_be_absent or any(key in overlay.fields for overlay in overlays):
             continue
         if lacking := tuple(n for n, overlay in enumerate(overlays) if _is_missing(key, field, overlay)):
             missing = Deviation(DeviationKind.MISSING_IN_DELTA, *key, field.data_type, long_absent=True)

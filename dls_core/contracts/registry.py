@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from http import HTTPStatus
 
 from dls_core.contracts.contract import Contract
-from dls_core.contracts.gained_formats import check_gained_formats
 from dls_core.contracts.versions import ContractVersion, Outcome, Registry, Reply, Source, Write
 from dls_core.errors import Conflict
 from dls_core.lake.catalog import Catalog, Change, Kind
@@ -17,7 +16,7 @@ def registry_for(lake: Lake) -> Registry:
     """Cheap to call. Reading raises `Unavailable` when the store or the server does not answer."""
     environment = read_environment()
     if environment.contract_api is None:
-        return CatalogRegistry(lake.catalog, lake)
+        return CatalogRegistry(lake.catalog)
     # Importing `requests` is slow, and most lakes never need it.
     from dls_core.contracts.remote_registry import remote_registry
 
@@ -25,10 +24,8 @@ def registry_for(lake: Lake) -> Registry:
 
 
 class CatalogRegistry:
-    def __init__(self, catalog: Catalog, deliveries: Lake | None = None) -> None:
-        """An append is checked against the profiles in `deliveries`."""
+    def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._deliveries = deliveries
 
     def get(self, system: str, sourcefile: str) -> Contract | None:
         return self._catalog.document(Kind.CONTRACT, sourcefile_key(system, sourcefile), Contract)
@@ -65,7 +62,7 @@ class CatalogRegistry:
                 )
             stamp = {"system": write.system, "sourcefile": write.sourcefile, "version": newest + 1}
             stored = outcome(current).model_copy(update=stamp)
-            if write.append and current and self._deliveries:
-                check_gained_formats(self._deliveries, (write.system, write.sourcefile), current, stored)
+            if current and stored.model_dump()["levels"] == current.model_dump()["levels"]:
+                return Reply(HTTPStatus.OK.value, current.model_dump_json(by_alias=True))
             self._catalog.write([Change(Kind.CONTRACT, key, stored, newest)], write.author)
         return Reply(HTTPStatus.OK.value, stored.model_dump_json(by_alias=True))

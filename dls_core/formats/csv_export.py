@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 _FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
+_SIGNED_NUMBER = r"^[+-][0-9]*([.,]?[0-9]+)+([eE][+-]?[0-9]+)?$"
 
 
 def write_csv(table: pa.Table, headings: Mapping[str, str], zone: tzinfo, to: IO[bytes]) -> None:
@@ -33,4 +34,5 @@ def _cell(name: str, kind: pl.DataType, zone: tzinfo) -> pl.Expr:
 
 
 def _as_text(column: pl.Expr) -> pl.Expr:
-    return column.str.replace(_FORMULA_START, "'${1}")
+    defused = column.str.replace(_FORMULA_START, "'${1}")
+    return pl.when(column.str.contains(_SIGNED_NUMBER)).then(column).otherwise(defused)

@@ -26,6 +26,7 @@ class Kind(StrEnum):
     SETTINGS = "settings"
     SOURCEFILE = "sourcefile"
     CONTRACT = "contract"
+    KEPT_EDITS = "kept_edits"
     TOKEN = "token"
     RULE = "rule"
     MONITOR = "monitor"
@@ -147,8 +148,8 @@ class Catalog:
         live_version = current.version if current and current.body else 0
         if change.based_on is not None and change.based_on != live_version:
             raise Conflict(
-                f"The {change.kind} {change.name} is at version {live_version}, "
-                f"but this change is based on version {change.based_on}. Load it again and redo the change."
+                f"Someone else changed {_called(change)} after these edits began, so nothing was saved. "
+                "Load it again and redo the change."
             )
         body = change.document.model_dump_json(by_alias=True) if change.document else None
         if body == (current.body if current else None) or _says_the_same(change.document, current):
@@ -171,6 +172,10 @@ class Catalog:
                 shelf.parsed.pop(entry.name, None)
             shelf.table_version = version
         return shelf
+
+
+def _called(change: Change) -> str:
+    return "the settings" if change.kind is Kind.SETTINGS else change.name
 
 
 def _says_the_same(document: BaseModel | None, entry: CatalogEntry | None) -> bool:

@@ -1,7 +1,8 @@
 """A source file: one configured feed of a system."""
 
 import re
-from datetime import date, time
+from contextlib import suppress
+from datetime import date, datetime, time
 from enum import StrEnum
 from typing import Annotated, Self
 
@@ -135,11 +136,13 @@ class SourceFile(BaseModel):
     @field_validator("due_by", mode="before")
     @classmethod
     def _wall_clock(cls, value: object) -> object:
-        if isinstance(value, str) and (found := re.fullmatch(r"(\d\d?):(\d\d)(:00)?", value.strip())):
-            return time(int(found[1]), int(found[2]))
         if value is None or isinstance(value, time):
             return value
-        raise ValueError('write a time of day in quotes, such as "06:00"')
+        typed = str(value).lower().replace(" ", "").replace(".m.", "m").replace(".", ":")
+        for spelling in ("%H:%M", "%H:%M:00", "%I%p", "%I:%M%p"):
+            with suppress(ValueError):
+                return datetime.strptime(typed, spelling).time()
+        raise ValueError("write a time of day, such as 06:00 or 6am")
 
     @property
     def key(self) -> str:

@@ -66,4 +66,6 @@ def shown(number: Fraction | float, places: int = 4) -> str:
     rounded = round(Fraction(number) * 10**places)
     if number and abs(rounded) < 10:
         return f"{float(number):.4g}"
+    if number < 100 and rounded == 100 * 10**places:  # as a percentage, it would say "all"
+        return shown(number, places + 1)
     return f"{Decimal(f'{rounded}e-{places}'):,f}".rstrip("0").removesuffix(".")

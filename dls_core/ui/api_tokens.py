@@ -1,13 +1,18 @@
 """Creating, listing and revoking API tokens."""
 
+import threading
+from dataclasses import dataclass, field
+
 import streamlit as st
 
-from dls_core.actions.tokens import TokenInfo, create_token, list_tokens, revoke_token
+from dls_core.actions.tokens import NewToken, TokenInfo, create_token, list_tokens, revoke_token
 from dls_core.lake.access import Permission, Role
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.text import as_markdown, wall_clock
 from dls_core.ui.visit import Visit
+
+_REQUEST, _COPIED = "token_request", "token_copied"
 
 
 def draw_api_tokens(visit: Visit) -> None:
@@ -26,16 +31,35 @@ def draw_api_tokens(visit: Visit) -> None:
             st.caption("No token yet.")
 
 
+@dataclass
+class _Request:
+    """Makes one token, however often its button is clicked. A second click runs beside the first."""
+
+    made: NewToken | None = None
+    shown: bool = False
+    making: threading.Lock = field(default_factory=threading.Lock)
+
+
 def _draw_form(visit: Visit) -> None:
-    form = st.form("new_token", border=False, clear_on_submit=True)
-    with form.container(horizontal=True, vertical_alignment="bottom"):
+    request: _Request = st.session_state.setdefault(_REQUEST, _Request())
+    # Streamlit forgets a widget when the visitor leaves its page, and the secret goes with it.
+    if request.shown and _COPIED not in st.session_state:
+        request = st.session_state[_REQUEST] = _Request()
+    if request.made:
+        st.success("Copy the token now. It is not shown again.", icon=":material/key:")
+        st.code(request.made.token, language=None)
+        st.button("Done", _COPIED, on_click=lambda: st.session_state.pop(_REQUEST, None))
+        request.shown = True
+        return
+    with st.form("new_token", border=False).container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("What it is for", key="token_name", max_chars=80)
         role = st.selectbox("Role", [role.capitalize() for role in Role], key="token_role", width=180)
         creating = st.form_submit_button("Create token", key="create_token")
-    if creating:
-        new = create_token(visit.lake, visit.actor, Role(role.lower()), name)
-        st.success("Copy the token now. It is not shown again.", icon=":material/key:")
-        st.code(new.token, language=None)
+    with request.making:
+        if creating and not request.made:
+            request.made = create_token(visit.lake, visit.actor, Role(role.lower()), name)
+    if request.made:
+        st.rerun()
 
 
 def _draw_token(visit: Visit, token: TokenInfo) -> None:

@@ -12,6 +12,9 @@ from dls_core.ui.forecasts import draw_edits, rebuilt_tables
 from dls_core.ui.open_dialog import cancel_button, close_with_notice, open_dialog
 from dls_core.ui.visit import Visit
 
+# In the session: the version and the settings that the form was filled from.
+FORM_BASE = "settings_base"
+
 
 def confirm_settings(visit: Visit, settings: Settings, based_on: int, edits: Sequence[TableEdit]) -> None:
     open_dialog("Save settings", partial(_draw, visit, settings, based_on, edits))
@@ -24,4 +27,5 @@ def _draw(visit: Visit, settings: Settings, based_on: int, edits: Sequence[Table
         confirmed = st.button("Save and rebuild", "save_and_rebuild", type="primary")
     if confirmed:
         save_settings(visit.lake, visit.actor, settings, based_on, rebuild=True)
+        st.session_state.pop(FORM_BASE, None)
         close_with_notice(f"The settings are saved. A worker rebuilds {rebuilt_tables(edits)}.")

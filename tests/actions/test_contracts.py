@@ -16,8 +16,10 @@ def write(lake):
 
 
 def test_each_write_is_a_logged_version_and_a_stale_one_is_refused(lake, write):
-    body = contract_json(id="Integer")
-    statuses = [write(body | {"version": version}).status for version in (1, 0, 0, 1, None, 2)]
+    bodies = [contract_json(**{name: "Integer"}) for name in "abcdef"]
+    statuses = [
+        write(body | {"version": v}).status for body, v in zip(bodies, (1, 0, 0, 1, None, 2), strict=True)
+    ]
     assert statuses == [409, 200, 409, 200, 200, 409]
     registry = registry_for(lake)
     history = registry.history("shop", "orders")
@@ -29,6 +31,11 @@ def test_each_write_is_a_logged_version_and_a_stale_one_is_refused(lake, write):
     }
     phases = [event.phase for event in lake.action_log.rows()]
     assert (phases.count("finished"), phases.count("failed")) == (3, 3)
+
+
+def test_a_write_that_changes_nothing_makes_no_version(lake, write):
+    assert all(write(contract_json(id="Integer"), append).ok for append in (False, False, True))
+    assert len(registry_for(lake).history("shop", "orders")) == 1
 
 
 def test_appends_at_the_same_time_all_count(lake, write):

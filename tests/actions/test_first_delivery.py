@@ -4,6 +4,8 @@ import pytest
 
 from dls_core.actions.first_delivery import add_with_file, draft_from_file
 from dls_core.errors import DlsError
+from dls_core.lake.read_options import FileType
+from dls_core.lake.sourcefiles import Target
 from tests.support.feeds import OPERATOR, STEWARD, drop, published_rows, register, work
 
 NAME, CONTENT = "orders_2026-03-14.csv", b"id\n007\n"
@@ -36,6 +38,8 @@ def test_the_file_goes_into_the_patterns_folder_and_is_published(lake):
         (STEWARD, {"pattern": "taken/*"}, NAME, "crm/all takes"),
         (STEWARD, {"pattern": "there/*"}, NAME, "never replaced"),
         (STEWARD, {"file_type": "parquet"}, NAME, "(?i)parquet"),
+        (STEWARD, {"target": Target(method="merge", keys=["idd"])}, NAME, "no field idd; did you mean id"),
+        (STEWARD, {"target": Target(partition_by=["day"])}, NAME, "partition_by: .* has no field day"),
         (STEWARD, {"pattern": "**"}, "../meta/x.csv", "Rename it"),
         (STEWARD, {"pattern": "**"}, "orders.tmp", "Rename it"),
     ],
@@ -46,3 +50,12 @@ def test_a_refusal_changes_nothing(lake, actor, changes, name, cause):
     with pytest.raises(DlsError, match=cause):
         add_with_file(lake, actor, draft(**changes), name, CONTENT)
     assert (lake.sourcefiles(), landing(lake)) == ([other], {f"landing/there/{NAME}": b"id\n1\n"})
+
+
+def test_keys_and_partitions_are_named_as_columns_are(lake):
+    target = Target(method="merge", keys=["Customer__ID"], partition_by=["_business_date"])
+    add_with_file(
+        lake, STEWARD, draft(file_type=FileType.JSON, target=target), NAME, b'[{"customer": {"id": 1}}]'
+    )
+    work(lake)
+    assert len(published_rows(lake)) == 1

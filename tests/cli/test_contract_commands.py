@@ -51,12 +51,14 @@ def test_putting_and_getting(dls, lake, saved):
     def contract(verb, *words):
         return dls("contract", verb, "shop", "orders", *words, lake=lake)
 
-    first = saved("first.json", contract_json(id="int"))
+    first = saved("first.json", contract_json(id="int") | {"version": 9})  # as another lake gave it
     assert "There is no source file" in contract("put", first).err
     register(lake)
     assert contract("get").exit_code == 2
     assert contract("put", first, "--json").json["version"] == 1
     edited = saved("edited.json", contract("get").out)
+    assert contract("put", edited, "--json").json["version"] == 1
+    assert "take the version out" in contract("put", first).err
     assert contract("put", saved("more.json", contract_json(note="text")), "--append").exit_code == 0
 
     stale = contract("put", edited)

@@ -29,3 +29,8 @@ def test_other_values_are_exact():
         "at": [datetime(2026, 1, 1, tzinfo=UTC)],
     }
     assert exported(row)[1] == ["-4611686018427387905", 'å;=1,"x"\ny', "", "2026-01-01 09:00:00+09:00"]
+
+
+def test_a_number_in_a_text_column_stays_a_number():
+    numbers, formulas = ["-7.5", "-7,5", "+46", "-.5", "-1e-3"], ["-1+2", "-7.5\n=1", "-"]
+    assert exported({"a": numbers + formulas})[1:] == [[n] for n in numbers] + [[f"'{f}"] for f in formulas]

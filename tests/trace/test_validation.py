@@ -199,3 +199,13 @@ def test_the_command_exits_by_its_findings(lake, dls):
     assert (quiet.exit_code, quiet.json) == (0, [])
     assert "Not checked: shop/orders" in quiet.err
     assert [dls("validate", "--day", day, lake=lake).exit_code for day in ("soon", "9999-12-31")] == [2, 2]
+
+
+def test_a_required_field_that_is_gone_for_a_week_is_accepted_once(lake):
+    promise(lake, id="Integer", note="Varchar")
+    for days in (0, 7):
+        deliver(lake, f"f{days}", NOON - timedelta(days=days), id="Integer")
+    [source] = validate_day(lake, DAY).checked
+    [finding] = source.findings
+    assert accept_deviations(lake, feeds.STEWARD, source, [finding.deviation]).ok
+    assert found(lake) == []

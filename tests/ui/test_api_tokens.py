@@ -12,7 +12,7 @@ def test_a_token_is_shown_once_and_can_be_revoked(lake, open_page):
     app.selectbox("token_role").set_value("Steward")
     token = app.button("create_token").click().run().code[0].value
     assert bearer_of(lake, token).role == "steward"
-    assert not app.run().code
+    assert not app.button("token_copied").click().run().code
 
     [listed] = list_tokens(lake, ADMIN)
     app.button(f"revoke_{listed.id}").click().run()

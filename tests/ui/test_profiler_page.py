@@ -1,9 +1,15 @@
 import json
+from dataclasses import replace
 
 import pytest
 
+from dls_core.actions.rename import rename_sourcefile
+from dls_core.actions.retrigger import WITHDRAW, plan_keys
+from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.contracts.registry import registry_for
 from dls_core.trace.profiles.contract_draft import draft_of
+from dls_core.trace.profiles.kept_edits import KeptEdits, kept_edits
+from dls_core.trace.validation.day import validate_day
 from dls_core.ui.contracts.contract_review import Review
 from dls_core.ui.visit import Visit
 from tests.support import feeds
@@ -117,3 +123,74 @@ def test_append_shows_the_diff_and_backtest_and_then_the_reply(lake, source, ope
     app.button("review_confirm").click()
     assert "PUT answered 200 OK" in shown_text(with_generator(app))
     assert app.code[-1].value == registry_for(lake).get("shop", "orders").model_dump_json(by_alias=True)
+
+
+def registered_fields(lake):
+    return {name: one for (_, name), one in registry_for(lake).get("shop", "orders").keyed_fields()}
+
+
+def review(app, button, **changes):
+    app.session_state["draft_shop/orders"].edits.fields.update({("$", n): one for n, one in changes.items()})
+    return with_generator(app.button(button).click().root)
+
+
+def confirm(app):
+    return with_generator(app.button("review_confirm").click().root)
+
+
+def test_appending_saves_edits_and_removes_nothing(lake, source, open_page):
+    agree(
+        lake,
+        {"name": "email", "dataType": "Varchar", "description": "Old"},
+        {"name": "total", "dataType": "Integer"},
+    )
+    app = with_generator(open_page(lake, "profiler", **WINDOW))
+    assert review(app, "contract_append").button("review_confirm").disabled
+    review(app, "contract_append", email={"description": "New"}, total={"include": False})
+    assert "so these stay:** $.total" in shown_text(app)
+    confirm(app)
+    assert {name: one.description for name, one in registered_fields(lake).items()} == {
+        "email": "New",
+        "total": "",
+    }
+
+
+def test_a_changed_type_and_a_left_out_field_outlast_registering_and_renaming(lake, source, open_page):
+    app = with_generator(open_page(lake, "profiler", **WINDOW))
+    confirm(review(app, "contract_replace", email={"include": False}, total={"data_type": "Varchar"}))
+    later = with_generator(open_page(lake, "profiler", **WINDOW))
+    assert "No differences" in shown_text(review(later, "contract_replace"))
+    assert len(registry_for(lake).history("shop", "orders")) == 1
+    assert {name: one.data_type for name, one in registered_fields(lake).items()} == {"total": "Varchar"}
+
+    confirm(review(later, "contract_replace", email={"include": True}))
+    assert list(registered_fields(lake)) == ["email", "total"]
+    rename_sourcefile(lake, feeds.STEWARD, "shop/orders", "shop/sales")
+    assert kept_edits(lake, "shop/sales") == KeptEdits(typed=[("$", "total")])
+
+
+def test_csv_spellings_are_one_field_and_a_share_is_never_rounded_to_all_or_none(lake, open_page):
+    feeds.register(lake)
+    store(lake, "a", 1, [field("id", None, *[1] * 49_998), field("rare", 1, *[None] * 49_999)], "csv")
+    store(lake, "b", 2, [field("ID", 1)], "csv")
+    rows = table_with(open_page(lake, "profiler", all_profiles="on", **WINDOW), "types")
+    assert rows[["field", "deliveries", "null_percent"]].values.tolist() == [
+        ["ID", 2, 0.002],
+        ["rare", 1, 99.998],
+    ]
+
+
+def test_a_withdrawn_files_profile_does_not_count(lake, open_page):
+    feeds.register(lake)
+    agree(lake, {"name": "id", "dataType": "Integer"})
+    for name, content in (("1", "id\n1\n"), ("2", "id,test\n2,3\n")):
+        feeds.drop(lake, f"shop/orders_{name}.csv", content)
+        feeds.work(lake)
+    app = open_page(lake, "profiler")
+    assert (fields(app), len(validate_day(lake).with_issues)) == (["id", "test"], 1)
+    [wrong] = lake.profiles.rows("field = 'test'")
+    apply_plan(lake, feeds.ADMIN, replace(plan_keys(lake, WITHDRAW, [wrong.file_key]), reason="Test data"))
+    feeds.work(lake)
+    assert (fields(app.run()), validate_day(lake).with_issues) == (["id"], [])
+    review(with_generator(app), "contract_replace")
+    assert table_with(app, "verdict")["file_name"].tolist() == ["orders_1.csv"]

@@ -61,9 +61,13 @@ def test_settings_are_saved_and_the_variable_is_pointed_out(lake, open_page, mon
 def test_settings_that_changed_meanwhile_are_not_overwritten(lake, open_page):
     app = open_page(lake, "settings")
     configure(lake, timezone="Asia/Tokyo")
-    app.button("save_settings").click().run()
+    app.text_input("zone_trusted_0").set_value("Silver")
+    for _ in range(2):
+        app.button("save_settings").click().run()
     assert lake.settings().timezone == "Asia/Tokyo"
-    assert "Load it again" in shown_text(app)
+    assert "Someone else changed the settings" in shown_text(app)
+    assert app.text_input("zone_trusted_0").value == "Silver"
+    assert app.button("reload_settings").click().run().selectbox("timezone_1").value == "Asia/Tokyo"
 
 
 def test_health_names_stuck_files_with_renamed_zones(lake, open_page):

@@ -18,7 +18,8 @@ class Trial:
 
 
 def backtest(lake: Lake, choice: Choice, contract: Contract) -> list[Trial]:
-    """The flagged deliveries first, then the newest."""
+    """The flagged deliveries first, then the newest. Withdrawn ones are left out."""
+    choice = choice.without_withdrawn()
     profiles = outlines(lake, choice)
     file_keys = list(profiles)
     found: dict[str, list[Deviation]] = defaultdict(list)

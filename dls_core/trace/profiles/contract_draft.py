@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from dls_core.contracts.appending import optional, with_fields
+from dls_core.contracts.appending import appended, optional, with_fields
 from dls_core.contracts.contract import Contract, ContractField, FieldKey
 from dls_core.contracts.deviations import DeviationKind, grouped
 from dls_core.contracts.generation import generate
@@ -20,6 +20,8 @@ from dls_core.trace.profiles.profile_choice import Choice
 from dls_core.trace.profiles.profile_outlines import outlines
 from dls_core.wording import first_problem
 
+Name = TypeVar("Name")
+
 # Beside the contract's own attributes: whether a level or field is part of it at all.
 INCLUDE = "include"
 
@@ -30,6 +32,12 @@ class Edits:
 
     levels: dict[str, dict[str, Any]] = field(default_factory=dict)
     fields: dict[FieldKey, dict[str, Any]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.levels) + len(self.fields)
+
+    def over(self, earlier: "Edits") -> "Edits":
+        return Edits(_laid_over(earlier.levels, self.levels), _laid_over(earlier.fields, self.fields))
 
 
 @lru_cache(maxsize=8)
@@ -67,7 +75,7 @@ def edited(draft: Contract, edits: Edits) -> Contract:
     descriptions = {
         level.path: edits.levels.get(level.path, {}).get("description", level.description) or ""
         for level in draft.levels
-        if not any(_is_within(level.path, path) for path in left_out)
+        if not any(is_within(level.path, path) for path in left_out)
     }
     if not descriptions:
         raise InvalidInput("Every level is left out. Include at least one.")
@@ -77,6 +85,16 @@ def edited(draft: Contract, edits: Edits) -> Contract:
         if key[0] in descriptions and edits.fields.get(key, {}).get(INCLUDE, True)
     }
     return with_fields(draft, fields, descriptions)
+
+
+def appended_with_edits(registered: Contract, draft: Contract, edits: Edits, file_type: str) -> Contract:
+    """An edit wins over what appending would keep. Nothing that is registered is left out."""
+    paths, keys = {level.path for level in registered.levels}, dict(registered.keyed_fields())
+    staying = Edits(
+        {path: {INCLUDE: True} for path in edits.levels if any(is_within(one, path) for one in paths)},
+        {key: {INCLUDE: True} for key in edits.fields if key in keys},
+    )
+    return edited(appended(registered, draft, ignore_case=ignores_case(file_type)), staying.over(edits))
 
 
 def edited_attributes(one: ContractField, changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -101,6 +119,12 @@ def unhidden(registered: Contract | None, after: Contract, file_type: str) -> li
     ]
 
 
+def _laid_over(
+    earlier: dict[Name, dict[str, Any]], later: dict[Name, dict[str, Any]]
+) -> dict[Name, dict[str, Any]]:
+    return {name: earlier.get(name, {}) | later.get(name, {}) for name in earlier | later}
+
+
 def _inheriting(new: ContractField, old: ContractField, old_type_holds: bool) -> ContractField:
     kept = ["name", "description", "exclude_from_profiling", "may_be_absent"]
     # A format was someone's decision, which deliveries that read in two ways cannot bring back.
@@ -121,5 +145,5 @@ def _checked(key: FieldKey, attributes: dict[str, Any]) -> ContractField:
         raise InvalidInput(f"The field {key[1]} in {key[0]} cannot be edited that way: {problem}.") from None
 
 
-def _is_within(path: str, ancestor: str) -> bool:
+def is_within(path: str, ancestor: str) -> bool:
     return path == ancestor or path.startswith((f"{ancestor}.", f"{ancestor}["))

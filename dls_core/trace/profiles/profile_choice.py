@@ -30,6 +30,9 @@ class Choice:
     def profiles(self) -> list[ListedProfile]:
         return [*(upload.listed for upload in self.uploads), *self.delivered]
 
+    def without_withdrawn(self) -> "Choice":
+        return replace(self, delivered=tuple(one for one in self.delivered if not one.is_withdrawn))
+
     def only(self, file_keys: Collection[str]) -> "Choice":
         return replace(
             self,

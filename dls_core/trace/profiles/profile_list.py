@@ -1,7 +1,7 @@
 """A source file's profiles: which there are, and the stored rows of some of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from functools import lru_cache
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import literal, one_of
 from dls_core.trace.window import Window
+from dls_core.trace.withdrawn import withdrawn_files
 
 _LISTED = ("file_key", "file_name", "detected_at", "profiled_at", "file_records", "level", "field")
 
@@ -25,13 +26,19 @@ class ListedProfile:
     levels: int
     fields: int
     is_upload: bool = False
+    is_withdrawn: bool = False
 
 
 def list_profiles(lake: Lake, system: str, sourcefile: str, window: Window) -> list[ListedProfile]:
     """Each delivery's latest profile, the newest delivery first."""
     days = window.days()
     listed = _listed(lake, lake.profiles.version(), system, sourcefile, days[0], days[-1])
-    return [profile for profile in listed if window.start <= profile.detected_at < window.end]
+    withdrawn = withdrawn_files(lake)
+    return [
+        replace(profile, is_withdrawn=True) if profile.file_key in withdrawn else profile
+        for profile in listed
+        if window.start <= profile.detected_at < window.end
+    ]
 
 
 def find_profile(lake: Lake, system: str, sourcefile: str, file_key: str) -> ListedProfile | None:

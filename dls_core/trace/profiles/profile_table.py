@@ -15,6 +15,7 @@ from dls_core.contracts.registry import registry_for
 from dls_core.formats.paths import ROOT
 from dls_core.lake.access import Actor, Permission
 from dls_core.lake.lake import Lake
+from dls_core.lake.read_options import FileType
 from dls_core.profiling.profile import DataType
 from dls_core.profiling.type_names import type_named
 from dls_core.trace.profiles.profile_choice import Choice, read_rows
@@ -24,11 +25,23 @@ _PROFILES = """
     with newest as (
         select * replace (coalesce(level, '$') as level) from stored
         qualify profiled_at = max(profiled_at) over (partition by file_key)
+    ), spelled as (
+        -- CSV and Excel names match in any letter case, and go by their newest spelling.
+        select *, if(is_loose, arg_max(level, (detected_at, level)) over levels, level) as level_name,
+            if(is_loose, arg_max(field, (detected_at, field)) over fields, field) as field_name
+        from (
+            select *, list_contains($loose_types, lower(file_type)) as is_loose,
+                dense_rank() over (partition by file_key, level, lower(field) order by field) as twin
+            from newest
+        )
+        window levels as (partition by is_loose, lower(level)),
+            fields as (partition by is_loose, lower(level), lower(field), twin)
     )
-    select distinct on (file_key, newest.level, newest.field)
+    select distinct on (file_key, spelled.level, spelled.field)
         file_key, coalesce(file_name, file_key) as file_name,
         coalesce(detected_at, profiled_at) as detected_at,
-        newest.level, newest.field, position, coalesce(types.type, 'Unknown') as type, format,
+        level_name as level, field_name as field,
+        position, coalesce(types.type, 'Unknown') as type, format,
         coalesce(level_records, count + coalesce(nulls, 0)) as records,
         coalesce(count, level_records - nulls) as count, coalesce(nulls, level_records - count) as nulls,
         distinct_count, coalesce(distinct_is_estimate, false) as distinct_is_estimate, min_length, max_length,
@@ -37,9 +50,9 @@ _PROFILES = """
         if(shown, min_value, null) as min, if(shown, max_value, null) as max,
         if(shown, top_values, null) as top_values,
         if(shown, kinds, to_json(from_json(try_cast(kinds as json), $kinds_alone))::varchar) as kinds
-    from newest
+    from spelled
     left join types on types.name = data_type
-    left join hidden on hidden.level = newest.level and hidden.field = newest.field
+    left join hidden on hidden.level = spelled.level and hidden.field = spelled.field
 """
 _SUMMARIES = """
     create table levels as
@@ -51,12 +64,17 @@ _SUMMARIES = """
     -- Ranges are text. Numbers are ordered as numbers, and long ids by more digits than a double has.
     create macro ordered(text) as (try_cast(text as double), try_cast(text as decimal(38, 10)));
 
+    -- Only all is 100, and only none is 0.
+    create macro percent(share) as case
+        when share in (0, 100) or share between 0.01 and 99.99 then round(share, 2)
+        when share is not null then least(greatest(round(share, 4), 0.0001), 99.9999) end;
+
     create table fields as
     select level, field, min(position) as position, bool_or(hidden) as hidden,
         string_agg(distinct type, ', ' order by type) filter (type <> 'Unknown') as known_types,
         coalesce(known_types, 'Unknown') as types,
         count(*) as deliveries, sum(count)::bigint as count,
-        round(100 * sum(nulls) / nullif(sum(count) + sum(nulls), 0), 2) as null_percent,
+        percent(100 * sum(nulls) / nullif(sum(count) + sum(nulls), 0)) as null_percent,
         max(distinct_count) as distinct_count, bool_or(distinct_is_estimate) as distinct_is_estimate,
         min(min_length) as min_length, max(max_length) as max_length,
         bool_and(type in ('Integer', 'Decimal', 'Unknown')) as is_number,
@@ -85,7 +103,11 @@ class ProfileTable:
             for name, rows in inputs.items():
                 cursor.register(name, rows)
             kinds_alone = '[{"type": "varchar", "count": "bigint"}]'
-            cursor.execute(_PROFILES, {"shows_values": shows_values, "kinds_alone": kinds_alone})
+            loose_types = [one.value for one in FileType if ignores_case(one)]
+            cursor.execute(
+                _PROFILES,
+                {"shows_values": shows_values, "kinds_alone": kinds_alone, "loose_types": loose_types},
+            )
             cursor.execute(_SUMMARIES)
 
     def query(self, sql: str, values: Sequence[object] = ()) -> pa.Table:

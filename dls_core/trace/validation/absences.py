@@ -1,4 +1,4 @@
-"""Optional fields that a week of deliveries has not had."""
+"""Fields that a week of deliveries has not had."""
 
 from collections.abc import Mapping
 from datetime import date, timedelta

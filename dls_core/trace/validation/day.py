@@ -24,19 +24,23 @@ from dls_core.trace.validation.results import (
 )
 from dls_core.trace.validation.sifting import Shape, sift
 from dls_core.trace.window import calendar_days
+from dls_core.trace.withdrawn import withdrawn_files
 
 _DAYS = date(1971, 1, 1), date(2198, 12, 31)
 
 
 def validate_day(lake: Lake, day: date | None = None) -> Validation:
-    """Today by default. The answer is kept until a profile, a contract or a source file changes."""
+    """Today by default. The answer is kept until a profile, a contract or a source file changes,
+    or a file is withdrawn."""
     tz = lake.settings().tz
     day = day or lake.clock().astimezone(tz).date()
     if not _DAYS[0] <= day <= _DAYS[1]:
         raise InvalidInput(f"{day} is out of range. Choose a day from {_DAYS[0]} to {_DAYS[1]}.")
     profiled = {(source.system, source.name): source.profile for source in lake.sourcefiles()}
     bodies = contract_bodies(lake, profiled)
-    return _validate(lake, day, tz, bodies, tuple(profiled.items()), lake.profiles.version())
+    return _validate(
+        lake, day, tz, bodies, tuple(profiled.items()), lake.profiles.version(), withdrawn_files(lake)
+    )
 
 
 @lru_cache(maxsize=8)
@@ -47,6 +51,7 @@ def _validate(
     bodies: Bodies,
     sources: tuple[tuple[Source, bool], ...],
     _version: int,
+    _withdrawn: frozenset[str],
 ) -> Validation:
     rows, contracts, profiled = (
         newest_rows(lake, calendar_days(day, day, tz)),
@@ -65,7 +70,8 @@ def _validate(
             faults[source] = f"A profile cannot be read. {error}"
             del sifted[source]
     for source, absent in absent_for_a_week(lake, day, tz, sifted).items():
-        found[source] += absent
+        # A required field is among the day's deviations already.
+        found[source] = [*{one.deviation: one for one in (*found[source], *absent)}.values()]
 
     checked, unchecked = [], []
     for source in sorted({*profiled, *deliveries}):

@@ -13,6 +13,7 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.sql import literal
 from dls_core.trace.filters import Filters
 from dls_core.trace.window import Window
+from dls_core.trace.withdrawn import withdrawn_files
 
 SOURCE = ["system", "sourcefile"]
 # All of a row that a comparison, or accepting its result, can depend on.
@@ -35,12 +36,14 @@ _MOST_NAMES_IN_A_PREDICATE = 200
 
 
 def newest_rows(lake: Lake, window: Window, only: Collection[Source] = ()) -> pl.DataFrame:
-    """Of the files detected in the window."""
+    """Of the files detected in the window, except withdrawn ones."""
     days, names = window.days(), sorted({name for _, name in only})
     predicate = _between(days[0], days[-1])
     if 0 < len(names) <= _MOST_NAMES_IN_A_PREDICATE:
         predicate += f" and sourcefile in ({', '.join(map(literal, names))})"
     rows = _read(lake, predicate, [*_FILE, "file_name", "nulls", *SHAPE]).lazy()
+    if withdrawn := withdrawn_files(lake):
+        rows = rows.filter(~pl.col("file_key").is_in(withdrawn))
     if only:
         rows = rows.join(source_frame(only).lazy(), on=SOURCE, how="semi")
     return (

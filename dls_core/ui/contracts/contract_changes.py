@@ -6,17 +6,24 @@ from tempfile import TemporaryDirectory
 import streamlit as st
 
 from dls_core.actions.contract_file import ContractFile, read_contract_file
-from dls_core.actions.contracts import write_contract
+from dls_core.actions.contracts import keep_edits, write_contract
 from dls_core.contracts.contract import Contract
+from dls_core.contracts.diff import diff
 from dls_core.errors import InvalidInput
 from dls_core.lake.catalog import Kind
 from dls_core.lake.sourcefiles import SourceFile
-from dls_core.trace.profiles.contract_draft import edited, unhidden
+from dls_core.trace.profiles.contract_draft import Edits, edited, unhidden
 from dls_core.trace.rebuilds import latest_rebuild
 from dls_core.ui.contracts.accepting import link_to_failed_publishes, refusal
 from dls_core.ui.contracts.contract_diff import draw_contract_diff
 from dls_core.ui.contracts.contract_effects import Effects, being_typed, draw_effects, effects_of
-from dls_core.ui.contracts.draft_editor import draw_draft_editor, forget_edits
+from dls_core.ui.contracts.draft_editor import (
+    Draft,
+    draw_conflict,
+    draw_draft_editor,
+    forget_edits,
+    open_draft,
+)
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.text import as_markdown
 from dls_core.ui.url_state import set_in_url
@@ -26,14 +33,12 @@ _SAVED = "documentation_saved"
 
 
 def draw_editor(visit: Visit, key: str, current: Contract) -> None:
-    st.caption(f"Double-click a cell of version {current.version} to change it. Saving writes a new version.")
-    subject = f"documentation_{key}"
-    edits = draw_draft_editor(current, subject)
+    draft = open_draft(f"documentation_{key}", current)
+    base = draft.base or current
+    st.caption(f"Double-click a cell of version {base.version} to change it. Saving writes a new version.")
+    draw_draft_editor(base, draft, Edits())
     with errors_shown():
-        if (edits.levels or edits.fields) and _review_and_save(
-            visit, key, current, edited(current, edits), "editor"
-        ):
-            forget_edits(subject)
+        if draft.edits and _review_and_save(visit, key, draft, current, edited(base, draft.edits), "editor"):
             st.rerun()
 
 
@@ -54,7 +59,9 @@ def draw_import(visit: Visit, key: str, current: Contract | None) -> None:
         if named not in ("", key):
             st.warning(as_markdown(f"The file describes {named}. It will be saved for {key}."))
         unnamed = found.contract.model_copy(update={"system": None, "sourcefile": None})
-        if _review_and_save(visit, key, current, unnamed, "import"):
+        subject = f"import_{upload.file_id}"
+        draft = st.session_state.setdefault(f"draft_{subject}", Draft(subject, current))
+        if _review_and_save(visit, key, draft, current, unnamed, "import"):
             st.session_state["imports"] = st.session_state.get("imports", 0) + 1
             st.rerun()
 
@@ -66,8 +73,15 @@ def draw_last_save(key: str) -> None:
         link_to_failed_publishes([key])
 
 
-def _review_and_save(visit: Visit, key: str, current: Contract | None, changed: Contract, tab: str) -> bool:
+def _review_and_save(
+    visit: Visit, key: str, draft: Draft, current: Contract | None, changed: Contract, tab: str
+) -> bool:
     """True once it is saved. After a first click there is no difference left for a second one to save."""
+    if draft.base != current and not diff(current, changed):
+        forget_edits(draft.subject)
+        return True
+    if draw_conflict(visit, draft, current):
+        return False
     st.subheader("What would change", anchor=False)
     if not draw_contract_diff(visit, "pending_differences", current, changed):
         return False
@@ -75,17 +89,21 @@ def _review_and_save(visit: Visit, key: str, current: Contract | None, changed: 
     if shown := unhidden(current, changed, source.file_type if source else ""):
         names = as_markdown(", ".join(f"{name} in {path}" for path, name in shown))
         st.warning(f"**Values that are hidden now would be shown:** {names}.", icon=":material/visibility:")
-    version = (current.version or 0) if current else 0
-    seen = st.session_state.get(f"version_seen_{key}", version)
-    st.session_state[f"version_seen_{key}"] = version
+    seen = st.session_state.get(f"{tab}_effects", (None, None))[1]
     effects = _effects(visit, source, changed, f"{tab}_effects") if source else ()
-    possible = draw_effects(effects)
-    if not st.button("Save as a new version", type="primary", icon=":material/save:", disabled=not possible):
+    why_not = draw_effects(effects)
+    label, icon = "Save as a new version", ":material/save:"
+    if not st.button(label, f"{tab}_save", why_not, type="primary", icon=icon, disabled=bool(why_not)):
+        return False
+    if effects and effects is not seen:
+        st.warning("**Not saved yet.** See what it does to the tables above, then save again.")
         return False
     system, _, name = key.partition("/")
-    based_on_seen = changed.model_copy(update={"version": seen})
+    based_on_seen = changed.model_copy(update={"version": current.version if current else 0})
     reply = write_contract(visit.lake, visit.actor, system, name, based_on_seen, append=False)
     if reply.ok:
+        keep_edits(visit.lake, visit.actor, key, draft.edits)
+        forget_edits(draft.subject)
         st.session_state[_SAVED] = key, effects
         set_in_url("version", [])
     else:

@@ -24,14 +24,14 @@ def effects_of(visit: Visit, sourcefile: str, contract: Contract) -> Effects:
         return error
 
 
-def draw_effects(effects: Effects) -> bool:
-    """False when the contract cannot be registered."""
+def draw_effects(effects: Effects) -> str | None:
+    """Returns why the contract cannot be registered, if so."""
     if isinstance(effects, InvalidInput):
         st.error(as_message(effects), icon=":material/error:")
-        return False
+        return "This contract would be refused. The message above says why."
     if effects:
         draw_edits(effects)
-    return True
+    return None
 
 
 def being_typed(effects: Effects) -> str:

@@ -8,9 +8,10 @@ from dls_core.contracts.registry import registry_for
 from dls_core.lake.access import Permission
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.trace.profiles.contract_draft import draft_of, edited
+from dls_core.trace.profiles.kept_edits import kept_edits
 from dls_core.trace.profiles.profile_choice import Choice
 from dls_core.ui.contracts.contract_review import Review, draw_last_reply, open_review
-from dls_core.ui.contracts.draft_editor import draw_draft_editor
+from dls_core.ui.contracts.draft_editor import draw_conflict, draw_draft_editor, open_draft
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.navigation import link_to
 from dls_core.ui.visit import Visit
@@ -30,12 +31,17 @@ def draw_generator(visit: Visit, source: SourceFile, chosen: Choice, past: Choic
         return
     with expander, errors_shown():
         registered = registry_for(visit.lake).get(source.system, source.name)
+        draft, kept = open_draft(source.key, registered), kept_edits(visit.lake, source.key)
         with st.spinner("Generating the contract"):
-            draft = draft_of(visit.lake, chosen, registered)
-        _draw_origin(source, chosen, registered)
-        may_write = visit.actor.may(Permission.EDIT_CATALOG)
-        if may_write:
-            draft = edited(draft, draw_draft_editor(draft, source.key))
+            generated = kept.applied_to(draft_of(visit.lake, chosen, draft.base), draft.base)
+        left_out = kept.left_out_of(generated, draft.base, source.file_type)
+        _draw_origin(source, chosen, draft.base)
+        why_not: str | None = "Editing and registering a contract takes the role steward."
+        if visit.actor.may(Permission.EDIT_CATALOG):
+            draw_draft_editor(generated, draft, left_out)
+            why_not = draw_conflict(visit, draft, registered)
+        edits = draft.edits.over(left_out)
+        contract = edited(generated, edits)
         with st.container(horizontal=True):
             displayed = st.session_state.get("contract_displayed", False)
             st.button(
@@ -49,25 +55,26 @@ def draw_generator(visit: Visit, source: SourceFile, chosen: Choice, past: Choic
                 "contract_replace",
                 icon=":material/publish:",
                 type="primary",
-                disabled=not may_write,
+                disabled=bool(why_not),
+                help=why_not,
             )
             append = st.button(
                 "Append to Contract",
                 "contract_append",
                 icon=":material/playlist_add:",
-                disabled=not may_write,
+                disabled=bool(why_not),
+                help=why_not,
             )
         st.caption(
-            "Both show the changes and a backtest before anything is written. Appending removes nothing."
-            if may_write
-            else "Editing and registering a contract takes the role steward."
+            why_not
+            or "Both show the changes and a backtest before anything is written. Appending removes nothing."
         )
         with st.container():
             if displayed:
-                _draw_contract(source, draft)
+                _draw_contract(source, contract)
             draw_last_reply(source)
-        if replace or append:
-            open_review(visit, Review(source, registered, draft, append), past)
+        if (replace or append) and not why_not:
+            open_review(visit, Review(source, draft.base, generated, append, edits), past)
 
 
 def _draw_origin(source: SourceFile, chosen: Choice, registered: Contract | None) -> None:
@@ -84,11 +91,18 @@ def _draw_origin(source: SourceFile, chosen: Choice, registered: Contract | None
 
 def _draw_contract(source: SourceFile, draft: Contract) -> None:
     text = draft.model_dump_json(by_alias=True, indent=2)
+    # The draft's version is the one that it is based on, and ODCS would take it for the one in force.
+    unregistered = draft.model_copy(update={"version": None})
     name = f"{source.system}_{source.name}"
     with st.container(horizontal=True):
         for label, data, file_name, mime in (
             ("Download JSON", text, f"{name}.contract.json", "application/json"),
-            ("Download ODCS YAML", lambda: to_odcs_yaml(draft), f"{name}.odcs.yaml", "application/yaml"),
+            (
+                "Download ODCS YAML",
+                lambda: to_odcs_yaml(unregistered),
+                f"{name}.odcs.yaml",
+                "application/yaml",
+            ),
         ):
             st.download_button(
                 label, data, file_name, mime, on_click="ignore", icon=":material/download:", type="tertiary"

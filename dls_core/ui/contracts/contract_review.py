@@ -3,19 +3,23 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from http.client import responses
 
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.actions.contracts import resulting_contract, write_contract
+from dls_core.actions.contracts import keep_edits, resulting_contract, write_contract
 from dls_core.contracts.contract import Contract
 from dls_core.contracts.deviations import Deviation
+from dls_core.contracts.diff import diff
+from dls_core.contracts.gained_formats import check_gained_formats
 from dls_core.contracts.versions import Reply
+from dls_core.errors import InvalidInput
 from dls_core.formats.paths import child_path
 from dls_core.lake.sourcefiles import SourceFile
 from dls_core.trace.profiles.backtest import Trial, backtest
-from dls_core.trace.profiles.contract_draft import unhidden
+from dls_core.trace.profiles.contract_draft import Edits, appended_with_edits, edited, unhidden
 from dls_core.trace.profiles.profile_choice import Choice
 from dls_core.ui.contracts.contract_diff import draw_contract_diff
 from dls_core.ui.contracts.contract_effects import Effects, being_typed, draw_effects, effects_of
@@ -38,29 +42,50 @@ class Review:
     registered: Contract | None
     draft: Contract
     append: bool
+    edits: Edits = field(default_factory=Edits)
     effects: Effects = ()
     reply: Reply | None = None
     _writing: threading.Lock = field(default_factory=threading.Lock)
 
-    @property
+    @cached_property
+    def after(self) -> Contract:
+        if self.append and self.registered:
+            return appended_with_edits(self.registered, self.draft, self.edits, self.source.file_type)
+        return edited(self.draft, self.edits)
+
+    @cached_property
     def method(self) -> str:
-        return "PUT" if self.append else "POST"
+        """A PUT keeps registered descriptions and only widens, so an edit of those takes a POST."""
+        if self.append:
+            sent = edited(self.draft, self.edits)
+            if not diff(resulting_contract(self.registered, sent, self.source, append=True), self.after):
+                return "PUT"
+        return "POST"
+
+    @cached_property
+    def changes_contract(self) -> bool:
+        return bool(diff(self.registered, self.after))
 
     def write(self, visit: Visit) -> None:
         with self._writing:
             if self.reply is None:
-                system, name = self.source.system, self.source.name
+                source, append = self.source, self.method == "PUT"
+                sent = edited(self.draft, self.edits) if append else self.after
+                if self.registered and not self.changes_contract:
+                    sent = self.registered  # another order of the fields is worth no version
                 self.reply = write_contract(
-                    visit.lake, visit.actor, system, name, self.draft, append=self.append
+                    visit.lake, visit.actor, source.system, source.name, sent, append=append
                 )
+                if self.reply.ok:
+                    keep_edits(visit.lake, visit.actor, source.key, self.edits)
 
 
 def open_review(visit: Visit, review: Review, past: Choice) -> None:
     """Call it once, when a button is clicked; the dialog keeps the review."""
-    after = resulting_contract(review.registered, review.draft, review.source, append=review.append)
+    after = review.after
     with st.spinner("Trying the draft on past deliveries"):
         trials = backtest(visit.lake, past, after)
-    review.effects = effects_of(visit, review.source.key, after)
+    review.effects = _refusal_to_append(visit, review) or effects_of(visit, review.source.key, after)
     verb = "Append to" if review.append else "Replace" if review.registered else "Create"
     title = f"{verb} the contract of {as_markdown(review.source.key)}"
     st.dialog(title, width="large", on_dismiss="rerun")(_draw_dialog)(visit, review, after, trials)
@@ -72,12 +97,25 @@ def draw_last_reply(source: SourceFile) -> None:
         _draw_reply(review, review.reply, "last_reply")
 
 
+def _refusal_to_append(visit: Visit, review: Review) -> InvalidInput | None:
+    """`write_contract` checks this for a PUT alone."""
+    if review.append and review.registered:
+        source = review.source.system, review.source.name
+        try:
+            check_gained_formats(visit.lake, source, review.registered, review.after)
+        except InvalidInput as error:
+            return error
+    return None
+
+
 def _draw_dialog(visit: Visit, review: Review, after: Contract, trials: list[Trial]) -> None:
     with st.empty().container():
         if review.reply:
             _draw_reply(review, review.reply, "reply")
         else:
-            possible = draw_effects(review.effects)
+            why_not = draw_effects(review.effects)
+            if not (review.changes_contract or review.edits):
+                why_not = "The registered contract says this already."
             _draw_plan(visit, review, after, trials)
         with st.container(horizontal=True, horizontal_alignment="right"):
             if review.reply:
@@ -85,12 +123,15 @@ def _draw_dialog(visit: Visit, review: Review, after: Contract, trials: list[Tri
             else:
                 closed = st.button("Cancel", "review_cancel")
                 st.button(
-                    f"Register version {(review.draft.version or 0) + 1}",
+                    f"Register version {(review.draft.version or 0) + 1}"
+                    if review.changes_contract or not review.edits
+                    else "Keep the edits for later drafts",
                     "review_confirm",
                     on_click=_write,
                     args=(visit, review),
                     type="primary",
-                    disabled=not possible,
+                    disabled=bool(why_not),
+                    help=why_not,
                 )
     if closed:
         st.rerun()
@@ -103,12 +144,22 @@ def _draw_plan(visit: Visit, review: Review, after: Contract, trials: list[Trial
             f"**This shows values that are hidden now,** in older profiles too: {names}.",
             icon=":material/visibility:",
         )
+    if review.append and review.registered:
+        kept = dict(review.draft.keyed_fields()).keys() - dict(
+            edited(review.draft, review.edits).keyed_fields()
+        )
+        if staying := sorted(kept & dict(after.keyed_fields()).keys()):
+            names = as_markdown(", ".join(child_path(*key) for key in staying))
+            st.warning(
+                f"**Appending removes nothing, so these stay:** {names}. "
+                "Replace the contract to leave them out."
+            )
     flagged = sum(bool(trial.deviations) for trial in trials)
     st.markdown("**Backtest**")
     st.markdown(
         f":green-badge[:material/check_circle: {len(trials) - flagged:,} would pass] "
         f":{'orange' if flagged else 'gray'}-badge[:material/warning: {flagged:,} would be flagged] "
-        f":gray[of the {counted(len(trials), 'profile')} listed, selected or not.]"
+        f":gray[of the {counted(len(trials), 'profile')} listed and not withdrawn, selected or not.]"
     )
     rows = Rows(len(trials), lambda offset, limit: _rows(trials[offset : offset + limit]))
     paged_table("backtest", rows, _HEADINGS, zone=visit.tz, noun="profile", page_size=5)
@@ -148,8 +199,9 @@ def _draw_reply(review: Review, reply: Reply, key: str) -> None:
     status = f"**{review.method} answered {reply.status} {responses.get(reply.status, '')}".strip() + ".**"
     with st.container(key=key, gap="xsmall"):
         if reply.ok:
+            outcome = "registered" if review.changes_contract else "unchanged"
             st.success(
-                f"{status} The contract is registered.{being_typed(review.effects)}",
+                f"{status} The contract is {outcome}.{being_typed(review.effects)}",
                 icon=":material/check_circle:",
             )
         else:

@@ -1,5 +1,7 @@
 """The grids in which a steward edits a draft's levels and fields."""
 
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -9,6 +11,8 @@ from streamlit import column_config as column
 from dls_core.contracts.contract import Contract
 from dls_core.profiling.profile import DataType
 from dls_core.trace.profiles.contract_draft import INCLUDE, Edits, edited_attributes
+from dls_core.ui.contracts.contract_diff import draw_contract_diff
+from dls_core.ui.visit import Visit
 from dls_core.wording import counted
 
 Name = TypeVar("Name")
@@ -53,34 +57,80 @@ _COLUMNS = {
 }
 
 
-def draw_draft_editor(draft: Contract, subject: str) -> Edits:
-    """Edits are kept for each `subject`, until `forget_edits`."""
-    edits: Edits = st.session_state.setdefault(f"draft_edits_{subject}", Edits())
-    fields, levels = st.tabs(["Field information", "Level information"])
-    with fields:
-        _draw_fields(draft, edits)
-    with levels:
-        rows = {
-            level.path: {INCLUDE: True, "level": level.path, "description": level.description}
-            | edits.levels.get(level.path, {})
-            for level in draft.levels
-        }
-        _draw_grid("draft_levels", rows, _LEVELS, edits.levels)
-    if changed := len(edits.levels) + len(edits.fields):
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.caption(
-                f":material/edit: {counted(changed, 'row')} edited, not yet registered.", width="content"
-            )
-            st.button("Undo all edits", on_click=forget_edits, args=(subject,), type="tertiary")
-    return edits
+@dataclass
+class Draft:
+    """One visitor's edits, and the registered contract on which they began."""
+
+    subject: str
+    base: Contract | None
+    edits: Edits = field(default_factory=Edits)
+
+    def rebase(self, newest: Contract | None) -> None:
+        self.base = newest
+
+
+def open_draft(subject: str, newest: Contract | None) -> Draft:
+    """Kept for each `subject` until `forget_edits`. It follows the newest version until the first edit."""
+    draft: Draft = st.session_state.setdefault(f"draft_{subject}", Draft(subject, newest))
+    if not draft.edits:
+        draft.rebase(newest)
+    return draft
 
 
 def forget_edits(subject: str) -> None:
-    st.session_state.pop(f"draft_edits_{subject}", None)
+    st.session_state.pop(f"draft_{subject}", None)
     st.session_state["draft_grids"] = st.session_state.get("draft_grids", 0) + 1
 
 
-def _draw_fields(draft: Contract, edits: Edits) -> None:
+def draw_draft_editor(contract: Contract, draft: Draft, earlier: Edits) -> None:
+    """Shows the draft's edits over `earlier` ones."""
+    edits, shown = draft.edits, draft.edits.over(earlier)
+    fields, levels = st.tabs(["Field information", "Level information"])
+    with fields:
+        _draw_fields(contract, shown, edits)
+    with levels:
+        rows = {
+            level.path: {INCLUDE: True, "level": level.path, "description": level.description}
+            | shown.levels.get(level.path, {})
+            for level in contract.levels
+        }
+        _draw_grid("draft_levels", rows, _LEVELS, edits.levels)
+    with st.container(key="open_cell_script"):
+        script = Path(__file__).with_name("open_cell.js").read_text()
+        st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
+    if edits:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.caption(
+                f":material/edit: {counted(len(edits), 'row')} edited, not yet registered.", width="content"
+            )
+            st.button(
+                "Undo all edits", "draft_undo", on_click=forget_edits, args=(draft.subject,), type="tertiary"
+            )
+
+
+def draw_conflict(visit: Visit, draft: Draft, newest: Contract | None) -> str | None:
+    """Returns why the draft cannot be registered, if someone has written a version since its base."""
+    if newest is None or draft.base == newest:
+        return None
+    began = f"on version {draft.base.version}" if draft.base else "without a contract"
+    with st.container(border=True):
+        st.warning(
+            f"**Conflict: version {newest.version} was saved after you began {began}.** "
+            "Your changes are kept, and not saved. The other version changed this:",
+            icon=":material/warning:",
+        )
+        draw_contract_diff(visit, "conflict", draft.base, newest)
+        st.button(
+            f"Carry my changes over to version {newest.version}",
+            "draft_rebase",
+            on_click=draft.rebase,
+            args=(newest,),
+            help="Where both changed one thing, yours wins. You see the result before it is saved.",
+        )
+    return f"Version {newest.version} was saved meanwhile. Settle the conflict above first."
+
+
+def _draw_fields(contract: Contract, shown: Edits, edits: Edits) -> None:
     sought = st.text_input(
         "Find a field",
         placeholder="Find a field or level",
@@ -90,8 +140,8 @@ def _draw_fields(draft: Contract, edits: Edits) -> None:
         width=320,
     )
     rows = {
-        key: {"level": key[0], **edited_attributes(field, edits.fields.get(key, {}))}
-        for key, field in draft.keyed_fields()
+        key: {"level": key[0], **edited_attributes(one, shown.fields.get(key, {}))}
+        for key, one in contract.keyed_fields()
         if any(sought.strip().casefold() in part.casefold() for part in key)
     }
     _draw_grid("draft_fields", rows, _FIELDS, edits.fields)

@@ -37,7 +37,7 @@ _OF_ONE_SOURCE = _DEVIATION | {"deliveries": "Deliveries", "first": "First in"}
 _SOURCES_ON_A_PAGE = 20
 _ACCEPTING = (
     "Writes a new contract version: a new field is added as optional, a type widens, and a missing field "
-    "becomes optional or, if it was already, is no longer reported when absent."
+    "becomes optional. One that has been gone for a week is no longer reported."
 )
 
 
@@ -110,7 +110,7 @@ def _accept_button(visit: Visit, label: str, key: str, issues: Sequence[Issue], 
     st.button(
         label,
         f"{key}_{versions}",
-        help=_ACCEPTING,
+        help=_ACCEPTING if issues else "Tick the deviations to accept first.",
         on_click=start_accepting,
         args=(visit, issues),
         type="primary" if primary else "secondary",

@@ -50,7 +50,8 @@ def draw_scope(sourcefiles: Sequence[tuple[str, str]], day: date, today: date) -
             st.button(
                 "Select all systems", on_click=_choose, args=(every_system,), icon=":material/done_all:"
             )
-            st.button("Clear", on_click=_choose, args=([],), disabled=not (systems or chosen))
+            why_not = None if systems or chosen else "Nothing is selected."
+            st.button("Clear", on_click=_choose, args=([],), disabled=bool(why_not), help=why_not)
     return Filters(systems=tuple(systems), sourcefiles=tuple(chosen)) if systems or chosen else None
 
 

@@ -51,6 +51,7 @@ def draw_summary(visit: Visit, found: Validation, when: str) -> None:
             on_click="ignore",
             icon=":material/download:",
             disabled=not counts,
+            help=None if counts else "There are no deviations to export.",
         )
     if not found.checked:
         not_checked(f"None of these source files has both a contract and a profile {when}.")

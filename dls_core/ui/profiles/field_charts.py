@@ -103,11 +103,12 @@ def draw_course(deliveries: pa.Table, zone: tzinfo) -> None:
             "range": [-0.5, len(rows) - 0.5],
         },
         "yaxis": {"fixedrange": True, **_whole_numbers([row["records"] or 0 for row in rows])},
+        # Below the chart, since on a narrow screen it would cover the title.
         "legend": {
             "orientation": "h",
-            "x": 1,
-            "xanchor": "right",
-            "y": 1.02,
+            "x": 0,
+            "y": 0,
+            "yref": "container",
             "yanchor": "bottom",
             "traceorder": "normal",
         },

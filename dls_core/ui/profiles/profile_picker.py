@@ -78,17 +78,19 @@ def select(source: SourceFile, file_keys: set[str]) -> None:
 
 
 def draw_profile_list(visit: Visit, source: SourceFile, listed: Choice) -> Choice:
-    """Returns the selected ones: at first, the newest."""
-    profiles = listed.profiles
-    if (keys := selected_keys(source)) is None:
-        select(source, keys := {profiles[0].file_key})
+    """Returns the selected ones: at first, the newest that is not withdrawn."""
+    profiles, counting = listed.profiles, listed.without_withdrawn()
+    keys, at_first = selected_keys(source), f"first_profile_of_{source.key}"
+    if keys is None or (keys is st.session_state.get(at_first) and not counting.only(keys).profiles):
+        st.session_state[at_first] = keys = {profile.file_key for profile in counting.profiles[:1]}
+        select(source, keys)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.header("Profiles", anchor=False, width="stretch")
         ticked = st.query_params.get("all_profiles") == "on"
         everything = st.checkbox(
             "Display all data profiles", **in_url("all_profiles", ticked, lambda on: ["on"] if on else [])
         )
-    chosen = listed if everything else listed.only(keys)
+    chosen = counting if everything else listed.only(keys)
     chosen_keys = {profile.file_key for profile in chosen.profiles}
     pages = math.ceil(len(profiles) / _PAGE_SIZE)
     page_key = f"profiles_page_{source.key}"
@@ -136,7 +138,7 @@ def _draw_row(visit: Visit, source: SourceFile, profile: ListedProfile, ticked: 
         set_in_url("all_profiles", [])
 
     name, detected, records, levels, fields, link = st.columns(_WIDTHS, vertical_alignment="center")
-    mark = " :blue-badge[Uploaded]" if profile.is_upload else ""
+    mark = " :blue-badge[Uploaded]" * profile.is_upload + " :gray-badge[Withdrawn]" * profile.is_withdrawn
     name.checkbox(as_markdown(profile.file_name) + mark, key=key, on_change=change)
     detected.text(wall_clock(profile.detected_at, visit.tz))
     records.text("" if profile.records is None else f"{profile.records:,}")

@@ -1,6 +1,7 @@
 """The part of a rule's form that says what is measured."""
 
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -76,7 +77,11 @@ def _validity(rule: Rule, valid_by: Ask | None, key: str) -> dict[str, Any]:
 def _end(label: str, end: Scalar | None, key: str) -> Scalar | None:
     known = "" if end is None else str(end)
     typed = st.text_input(label, known, placeholder="Included. Leave empty for no limit", key=key).strip()
-    return end if typed == known else typed or None
+    if typed == known:
+        return end
+    # As the console itself writes large numbers.
+    is_grouped = re.fullmatch(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", typed)
+    return typed.replace(",", "") if is_grouped else typed or None
 
 
 def _sql(rule: Rule, key: str) -> dict[str, Any]:

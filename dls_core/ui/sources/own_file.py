@@ -1,16 +1,18 @@
 """Uploading a file to start a source file from, and following it until it is published."""
 
-from datetime import timedelta
+from datetime import UTC, timedelta
 
 import streamlit as st
 
 from dls_core.actions.first_delivery import draft_from_file
 from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.sql import literal
 from dls_core.trace.files import TracedFile, file_page
 from dls_core.trace.filters import Filters
 from dls_core.trace.window import Window
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.navigation import link_to, without_filters
+from dls_core.ui.open_dialog import open_dialog
 from dls_core.ui.sources.sourcefile_form import SentFile, last_sent_file, open_form
 from dls_core.ui.text import as_markdown, as_message
 from dls_core.ui.tracing.hold_panel import draw_hold
@@ -28,7 +30,7 @@ def draw_upload_button(visit: Visit, *, primary: bool) -> None:
         icon=":material/upload_file:",
     )
     if opening:
-        st.dialog("Start from a file", width="medium", on_dismiss="rerun")(_draw_dialog)(visit)
+        open_dialog("Start from a file", lambda: _draw_dialog(visit))
 
 
 def draw_sent_file(visit: Visit) -> None:
@@ -53,7 +55,7 @@ def _draw_dialog(visit: Visit) -> None:
     )
     if file := st.file_uploader("Your file", label_visibility="collapsed"):
         with errors_shown():
-            open_form(draft_from_file(file.name, file.getvalue()), upload=(file.name, file.getvalue()))
+            open_form(visit, draft_from_file(file.name, file.getvalue()), upload=(file.name, file.getvalue()))
             st.rerun()
 
 
@@ -79,12 +81,26 @@ def _draw_outcome(visit: Visit, source: SourceFile, file: TracedFile) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         if file.published_at:
-            table = as_markdown(source.target_key)
-            st.success(f"**{name}** is published to the table **{table}**.", icon=":material/check_circle:")
+            st.success(
+                f"**{name}** is published to {_tables(visit, source, file)}.", icon=":material/check_circle:"
+            )
             link_to("profiler", "Generate its contract", **its_own, generate="on")
         else:
             st.error(f"**{name}** stopped. {as_message(file.error)}", icon=":material/error:")
             link_to("trace", "Its timeline", **its_own, file_key=file.file_key)
+
+
+def _tables(visit: Visit, source: SourceFile, file: TracedFile) -> str:
+    """As Markdown. A workbook of several sheets has a table for each, and none under the target's name."""
+    of_file = (
+        f"day >= {literal(file.detected_at.astimezone(UTC).date())} and file_key = {literal(file.file_key)}"
+    )
+    names = set(
+        visit.lake.publish_events.read(of_file, ["target_table"])["target_table"].drop_null().to_pylist()
+    )
+    children = sorted(name for name in names if "__" in name)
+    tables = children if children and len(children) == len(names) else [source.target_key]
+    return f"the table{'s' * (len(tables) > 1)} " + ", ".join(f"**{as_markdown(one)}**" for one in tables)
 
 
 def _traced(visit: Visit, sent: SentFile) -> TracedFile | None:

@@ -1,7 +1,9 @@
 """The dialog that adds or edits a source file."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 
 import streamlit as st
 
@@ -16,12 +18,11 @@ from dls_core.lake.sourcefiles import SourceFile
 from dls_core.ui.errors import errors_shown, show_mistakes
 from dls_core.ui.file_preview import draw_preview
 from dls_core.ui.forecasts import draw_edits
-from dls_core.ui.notices import rerun_with_notice
+from dls_core.ui.open_dialog import Width, close_with_notice, open_dialog
 from dls_core.ui.sources.sourcefile_fields import LABELS, Values, draw_fields
 from dls_core.ui.text import as_markdown, as_message
 from dls_core.ui.visit import Visit
 
-_OPEN = "sourcefile_draft"
 _SENT = "sent_file"
 _BLANK = SourceFile.model_construct(
     system="", name="", pattern="", file_type=FileType.CSV, expected_per_day=1
@@ -46,10 +47,19 @@ class SentFile:
 
 
 def open_form(
-    sourcefile: SourceFile = _BLANK, based_on: int = 0, upload: tuple[str, bytes] | None = None
+    visit: Visit, sourcefile: SourceFile = _BLANK, based_on: int = 0, upload: tuple[str, bytes] | None = None
 ) -> None:
     """`based_on` is the stored version to edit, or 0 to add one. `upload` is a file name and bytes."""
-    st.session_state[_OPEN] = _Draft(sourcefile, based_on, upload)
+    _open(visit, _Draft(sourcefile, based_on, upload))
+
+
+def open_dialog_for(
+    visit: Visit, key: str, verb: str, draw: Callable[[], None], width: Width = "medium"
+) -> None:
+    """A dialog that names a source file, and ends if someone removes or renames it."""
+    open_dialog(
+        verb, draw, width, subject=key, exists=lambda: key in visit.lake.catalog.entries(Kind.SOURCEFILE)
+    )
 
 
 def last_sent_file() -> SentFile | None:
@@ -57,16 +67,12 @@ def last_sent_file() -> SentFile | None:
     return sent
 
 
-def draw_open_form(visit: Visit) -> None:
-    if draft := st.session_state.get(_OPEN):
-        title = "Edit source file" if draft.based_on else "Add source file"
-        st.dialog(title, width="large", on_dismiss=_close)(_confirmation if draft.refusal else _form)(
-            visit, draft
-        )
-
-
-def _close() -> None:
-    st.session_state.pop(_OPEN, None)
+def _open(visit: Visit, draft: _Draft) -> None:
+    draw = partial(_confirmation if draft.refusal else _form, visit, draft)
+    if draft.based_on:
+        open_dialog_for(visit, draft.sourcefile.key, "Edit", draw, "large")
+    else:
+        open_dialog("Add source file", draw, "large")
 
 
 def _form(visit: Visit, draft: _Draft) -> None:
@@ -93,11 +99,10 @@ def _form(visit: Visit, draft: _Draft) -> None:
                 has_choice = isinstance(refusal, NeedsRebuild) or _reads_otherwise(visit, sourcefile)
                 if draft.upload or not has_choice:
                     raise
-                st.session_state[_OPEN] = replace(draft, sourcefile=sourcefile, refusal=refusal)
+                _open(visit, replace(draft, sourcefile=sourcefile, refusal=refusal))
                 st.rerun()
             else:
-                _close()
-                rerun_with_notice(f"{sourcefile.key} is saved.")
+                close_with_notice(f"{sourcefile.key} is saved.")
     if draft.upload:
         with preview, errors_shown():
             _draw_rows(values, *draft.upload, quietly=saving)
@@ -116,7 +121,7 @@ def _confirmation(visit: Visit, draft: _Draft) -> None:
         )
     with st.container(horizontal=True, horizontal_alignment="right"):
         if st.button("Back", "edit_back"):
-            st.session_state[_OPEN] = replace(draft, refusal=None)
+            _open(visit, replace(draft, refusal=None))
             st.rerun()
         from_now_on = only_options and st.button("Only for files from now on", "save_from_now_on")
         rebuild = isinstance(refusal, NeedsRebuild) and st.button(
@@ -127,8 +132,7 @@ def _confirmation(visit: Visit, draft: _Draft) -> None:
             save_sourcefile(
                 visit.lake, visit.actor, sourcefile, draft.based_on, rebuild=rebuild, from_now_on=from_now_on
             )
-            _close()
-            rerun_with_notice(
+            close_with_notice(
                 f"{sourcefile.key} is saved." + (" A worker rebuilds its table." if rebuild else "")
             )
 

@@ -15,12 +15,12 @@ from dls_core.lake.sourcefiles import SourceFile, Weekday, sourcefile_key
 from dls_core.ui.errors import errors_shown, show_mistakes
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.notices import rerun_with_notice
-from dls_core.ui.open_dialog import cancel_button, close_with_notice, open_dialog
+from dls_core.ui.open_dialog import cancel_button, close_with_notice
 from dls_core.ui.paged_table import Rows, clear_selection, paged_table
 from dls_core.ui.rebuilds import rebuild_button
 from dls_core.ui.sources.own_file import draw_upload_button
 from dls_core.ui.sources.sourcefile_fields import LABELS
-from dls_core.ui.sources.sourcefile_form import open_form
+from dls_core.ui.sources.sourcefile_form import open_dialog_for, open_form
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.text import as_markdown
 from dls_core.ui.url_state import text_in_url
@@ -36,7 +36,6 @@ _COLUMNS = {
     "table": "Target table",
     "method": "Method",
 }
-_REMOVING = "sourcefile_to_remove"
 
 
 def draw_sourcefiles(visit: Visit) -> None:
@@ -56,6 +55,7 @@ def draw_sourcefiles(visit: Visit) -> None:
                 "Add source file",
                 "add_sourcefile",
                 on_click=open_form,
+                args=(visit,),
                 type="primary" if everything else "secondary",
                 icon=":material/add:",
             )
@@ -67,8 +67,6 @@ def draw_sourcefiles(visit: Visit) -> None:
         nothing_yet("No source file matches the search.", "Try fewer or shorter words.")
     else:
         _draw_table(visit, found, search, may_edit)
-    if key := st.session_state.get(_REMOVING):
-        _confirm_removal(visit, key)
 
 
 def _matching(sourcefiles: Sequence[SourceFile], search: str) -> list[SourceFile]:
@@ -125,17 +123,21 @@ def _draw_buttons(visit: Visit, sourcefile: SourceFile) -> None:
     key, paused = sourcefile.key, sourcefile.paused
     version = stored_version(visit.lake, Kind.SOURCEFILE, key)
     st.button(
-        "Edit", "edit_sourcefile", on_click=open_form, args=(sourcefile, version), icon=":material/edit:"
+        "Edit",
+        "edit_sourcefile",
+        on_click=open_form,
+        args=(visit, sourcefile, version),
+        icon=":material/edit:",
     )
     if st.button("Rename", "rename_sourcefile", icon=":material/label:"):
-        open_dialog(f"Rename {as_markdown(key)}", partial(_draw_rename, visit, sourcefile))
+        open_dialog_for(visit, key, "Rename", partial(_draw_rename, visit, sourcefile))
     label, icon = ("Resume", "play_arrow") if paused else ("Pause", "pause")
     if st.button(label, f"{label.lower()}_sourcefile", icon=f":material/{icon}:"):
         set_paused(visit.lake, visit.actor, key, not paused)
         rerun_with_notice(f"{key} is {'active again' if paused else 'paused'}.")
     rebuild_button(visit, sourcefile.named_target, "rebuild_table")
     if st.button("Remove", "remove_sourcefile", icon=":material/delete:"):
-        st.session_state[_REMOVING] = key
+        open_dialog_for(visit, key, "Remove", partial(_confirm_removal, visit, key), "small")
 
 
 def _draw_rename(visit: Visit, old: SourceFile) -> None:
@@ -152,7 +154,10 @@ def _draw_rename(visit: Visit, old: SourceFile) -> None:
     mistakes = st.container()
     with st.container(horizontal=True, horizontal_alignment="right"):
         cancel_button()
-        confirmed = st.button("Rename", "confirm_rename", type="primary", disabled=new == old.key)
+        why_not = "Type another system or name first." if new == old.key else None
+        confirmed = st.button(
+            "Rename", "confirm_rename", type="primary", disabled=bool(why_not), help=why_not
+        )
     if confirmed:
         with mistakes, errors_shown():
             try:
@@ -165,11 +170,6 @@ def _draw_rename(visit: Visit, old: SourceFile) -> None:
                 close_with_notice(f"{old.key} is now {new}.")
 
 
-def _close() -> None:
-    st.session_state.pop(_REMOVING, None)
-
-
-@st.dialog("Remove source file", on_dismiss=_close)
 def _confirm_removal(visit: Visit, key: str) -> None:
     st.markdown(
         f"Remove **{as_markdown(key)}**? Its files, their trace and its tables stay. "
@@ -178,6 +178,5 @@ def _confirm_removal(visit: Visit, key: str) -> None:
     if st.button("Remove", "confirm_removal", type="primary"):
         with errors_shown():
             remove_sourcefile(visit.lake, visit.actor, key)
-            _close()
             clear_selection("sourcefiles")
-            rerun_with_notice(f"{key} is removed.")
+            close_with_notice(f"{key} is removed.")

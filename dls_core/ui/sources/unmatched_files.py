@@ -40,21 +40,21 @@ def draw_unmatched_files(visit: Visit) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         if visit.actor.may(Permission.EDIT_CATALOG):
             files = unmatched_files(lake, None).files if selected and newest.total > _NEWEST else newest.files
-            _offer_form(lake, matcher, sorted(files, key=lambda file: file.file_key not in selected))
+            _offer_form(visit, matcher, sorted(files, key=lambda file: file.file_key not in selected))
         if visit.actor.may(Permission.MOVE_FILES):
             ready = bool(_matching_now(lake, matcher, newest.files))
             _offer_load_raw(visit, matcher, possible=ready or newest.total > _NEWEST)
     draw_receipt(visit)
 
 
-def _offer_form(lake: Lake, matcher: Matcher, files: Sequence[TracedFile]) -> None:
+def _offer_form(visit: Visit, matcher: Matcher, files: Sequence[TracedFile]) -> None:
     """For the first of the files that no pattern takes."""
-    paths = (_path(lake, file) for file in files)
+    paths = (_path(visit.lake, file) for file in files)
     if path := next((path for path in paths if path and not matcher.matches(path)), None):
         st.button(
             f"Add a source file for {as_markdown(path)}",
             "adopt_unmatched",
-            on_click=lambda: open_form(guess_sourcefile(path)),
+            on_click=lambda: open_form(visit, guess_sourcefile(path)),
             icon=":material/add:",
             help="Opens a filled-in form. Select another file to start from that one.",
         )
@@ -67,7 +67,9 @@ def _offer_load_raw(visit: Visit, matcher: Matcher, possible: bool) -> None:
         type="primary",
         icon=":material/replay:",
         disabled=not possible,
-        help="Sends through the files that match one source file now.",
+        help="Sends through the files that match one source file now."
+        if possible
+        else "No file matches exactly one source file yet. Add one, or change a pattern.",
     ):
         files = _matching_now(visit.lake, matcher, unmatched_files(visit.lake, None).files)
         confirm_retrigger(visit, plan_files(visit.lake, LOAD_RAW, files))

@@ -1,0 +1,22 @@
+"""The files that are withdrawn now."""
+
+from functools import lru_cache
+
+from dls_core.lake.lake import Lake
+from dls_core.lake.rows import WITHDRAWN
+from dls_core.lake.sql import literal
+from dls_core.trace.file_states import file_states
+
+
+def withdrawn_files(lake: Lake) -> frozenset[str]:
+    """Their keys. A file that was restarted and published again is not among them."""
+    return _withdrawn(lake, lake.file_events.version())
+
+
+@lru_cache(maxsize=2)
+def _withdrawn(lake: Lake, _version: int) -> frozenset[str]:
+    ever = lake.file_events.read(f"step = {literal(WITHDRAWN)}", ["file_key"])["file_key"]
+    if not len(ever):
+        return frozenset()
+    states = file_states(lake, ever.unique().to_pylist())
+    return frozenset(states["file_key"].filter(states["withdrawn"]).to_pylist())
