@@ -57,4 +57,5 @@ def test_the_core_refuses_what_is_beyond_a_role(lake, actor, beyond):
 def test_a_message_for_operators_and_alerts_does_not_give_a_maximum_away(measured):
     rule = Rule(name="r", expected_value=100, **measured)
     message = judge(rule, Measurement(177), Past((), NOW, NOW.tzinfo)).message
-    assert "expected 100" in message and "77" not in message
+    expected = "another value" if measured["metric"] == "sql" else "100"
+    assert f"expected {expected}" in message and "77" not in message

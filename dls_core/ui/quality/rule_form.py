@@ -129,7 +129,7 @@ def _draw_fields(table: QualityTable, draft: _Draft) -> dict[str, Any]:
             default=rule.strength,
             format_func=str.capitalize,
             required=True,
-            help="By default a strong rule blocks when it is red, and a weak one only alerts.",
+            help="By default a strong rule blocks when it is red or cannot be judged. A weak one alerts.",
             key=f"{key}_strength",
         )
         if rule.metric in ROW_LEVEL_METRICS or values["problem_rows_sql"]:
