@@ -3,14 +3,25 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from dls_core.lake.messages import Command
 from tests.support.browser import screenshot, select_row, wait_until_idle
 from tests.support.feeds import drop, published_rows, register, work
+from tests.support.worker import send
 
 pytestmark = pytest.mark.browser
 
 
 def customers(lake):
     return sorted(row["customer"] for row in published_rows(lake))
+
+
+def quality_alerts(webhook):
+    """No worker keeps running here, which the console may report too."""
+    return [one for one in webhook.alerts if one["topic"] == "quality"]
+
+
+def quality_changes(webhook):
+    return [one["change"] for one in quality_alerts(webhook)]
 
 
 def test_a_strong_rule_from_the_gallery_blocks_a_bad_file_and_alerts_once(lake, webhook, console, page):
@@ -37,14 +48,14 @@ def test_a_strong_rule_from_the_gallery_blocks_a_bad_file_and_alerts_once(lake, 
     page.get_by_role("button", name="Run test").click()
     expect(page.get_by_text("The null count of customer is 0")).to_be_visible()
     expect(page.get_by_text("Range: delivery")).to_be_visible()
-    assert webhook.alerts == []
+    assert quality_alerts(webhook) == []
 
     drop(lake, "shop/orders_2.csv", "id,customer\n2,b\n")
     drop(lake, "shop/orders_3.csv", "id,customer\n3,c\n4711,\n")
     work(lake)
     work(lake)
     assert customers(lake) == ["a", "b"]
-    (alert,) = webhook.wait_for(1)
+    (alert,) = quality_alerts(webhook)
     assert "No nulls: customer" in alert["detail"]
 
     page.goto(f"{url}/quality?{alert['url'].partition('?')[2]}")
@@ -68,7 +79,11 @@ def test_a_strong_rule_from_the_gallery_blocks_a_bad_file_and_alerts_once(lake, 
     work(lake)
     work(lake)
     assert customers(lake) == ["a", "b", "d"]
-    assert [one["change"] for one in webhook.wait_for(2)] == ["started", "recovered"]
+    assert quality_changes(webhook) == ["started"]
+    send(lake, Command.SKIP, "orders_3.csv")
+    work(lake)
+    work(lake)
+    assert quality_changes(webhook) == ["started", "recovered"]
 
 
 def test_a_dialog_names_its_table_and_ends_on_back_and_a_row_opens_its_timeline(lake, console, page):
