@@ -32,7 +32,7 @@ def rebuild_button(visit: Visit, target: Target, key: str, label: str = "Rebuild
                 plan = plan_rebuild(visit.lake, target)
         except DlsError as error:
             plan = error
-        open_dialog("Rebuild", partial(_draw_plan, visit, target, plan), subject=target.key)
+        open_dialog("Rebuild", partial(_draw_plan, visit, target, plan), subject=target.table or "")
         st.rerun()
 
 
