@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from dls_core.actions.quality import save_monitor, save_rule
 from dls_core.actions.rebuild import find_target, plan_rebuild, plan_withdrawal
 from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, RESTART, WITHDRAW, plan_files
 from dls_core.actions.retrigger_sending import apply_plan
@@ -15,6 +16,8 @@ from dls_core.pipeline import rebuild_task
 from dls_core.pipeline.consumer import Consumer
 from dls_core.publishing import delta_target
 from dls_core.publishing.rebuild_requests import ended_rebuilds
+from dls_core.quality.monitors import Monitor
+from dls_core.quality.rules import Rule
 from dls_core.trace.unresolved import unresolved_files
 from dls_core.verifying.verify import verify
 from tests.support.faults import Killed, impatient
