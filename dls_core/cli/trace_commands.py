@@ -50,9 +50,11 @@ def show_funnel(
 ) -> None:
     """Count the files that were expected, and those that reached each zone."""
     from dls_core.trace.funnel import funnel
+    from dls_core.trace.waiting import waiting_files
 
     lake, window = lake_and_window(location, start, end, last, file_key)
     with progress_bar(_READING):
+        waiting_files(lake, wait_seconds=None)  # a command cannot show the count later, as a page does
         found = funnel(lake, window, chosen_filters(lake, system, sourcefile, search, file_key, last_seen_on))
     if as_json:
         print_json(

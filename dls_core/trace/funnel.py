@@ -95,7 +95,7 @@ def funnel(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Funnel:
     early = sum(task.early for task in tasks)
     # An empty zone is no fault while all files are on their way or left out, or when none was due or came.
     calm = on_their_way + on_purpose == files if files else boxes[0].count == early
-    unseen, is_halted = _standstill(lake, window, filters)
+    unseen, is_halted = _standstill(lake, window, filters, on_their_way)
     names = lake.settings().zone_names
     for zone in ZONES:
         before = boxes[-1]
@@ -103,7 +103,7 @@ def funnel(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Funnel:
         coming, left_out = (_between(some, before.step, zone) for some in (moving, deliberate))
         elsewhere = early + unseen.total() - unseen["", ""] if zone is Step.LANDING else 0
         missing = max(before.count - count - coming - left_out - elsewhere, 0)
-        is_waiting = bool(unseen or (is_halted and on_their_way)) and (zone is Step.LANDING or not missing)
+        is_waiting = bool(unseen or is_halted) and (zone is Step.LANDING or not missing)
         verdict = Verdict.WAITING if is_waiting else _verdict(count, missing, calm)
         stopped_on = tuple(STEPS[STEPS.index(before.step) : STEPS.index(zone)]) if before.step else ()
         boxes.append(Box(zone, names.of(zone), count, verdict, missing, stopped_on, left_out))
@@ -119,13 +119,16 @@ def funnel(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Funnel:
     return Funnel(boxes, files, on_their_way, short, early, withdrawn, skipped, superseded, unseen.total())
 
 
-def _standstill(lake: Lake, window: Window, filters: Filters) -> tuple[Counter[tuple[str, str]], bool]:
-    """The unseen files by system and source file, and whether queued ones have no worker."""
+def _standstill(
+    lake: Lake, window: Window, filters: Filters, on_their_way: int
+) -> tuple[Counter[tuple[str, str]], bool]:
+    """The unseen files by system and source file, and whether others may be waiting for a worker."""
     if window.end < lake.clock() - STILL_MOVING:  # they will be detected later than this
         return Counter(), False
     waiting = waiting_files(lake)
     unseen = {names: count for names, count in waiting.unseen.by_sourcefile.items() if filters.covers(*names)}
-    return Counter(unseen), not waiting.workers and bool(waiting.on_queue)
+    is_halted = bool(on_their_way and waiting.on_queue and not waiting.workers)
+    return Counter(unseen), is_halted or waiting.unseen.is_counting
 
 
 def only_missing(lake: Lake, window: Window, filters: Filters) -> Filters:

@@ -76,8 +76,8 @@ def live_workers(lake: Lake) -> list[Heartbeat]:
     return [heartbeat for heartbeat in read_heartbeats(lake.store) if not heartbeat.overdue(now)]
 
 
-def waiting_files(lake: Lake) -> Waiting:
-    """Landing is listed only while no worker keeps up with it."""
+def waiting_files(lake: Lake, wait_seconds: float | None = 2) -> Waiting:
+    """Lists Landing only if no worker keeps up. A large one's first count gets `wait_seconds`."""
     workers, late = live_workers(lake), lake.clock() - _LISTING_OVERDUE_AFTER
     with _creating:
         if any((one.listing_due_at or one.beat_at) > late for one in workers):
@@ -85,7 +85,9 @@ def waiting_files(lake: Lake) -> Waiting:
             survey = None
         else:
             survey = _surveys.setdefault(lake, _LandingSurvey())
-    return Waiting(len(workers), survey.unseen(lake) if survey else Unseen(), lake.queue.depth())
+    return Waiting(
+        len(workers), survey.unseen(lake, wait_seconds) if survey else Unseen(), lake.queue.depth()
+    )
 
 
 class _LandingSurvey:
@@ -98,15 +100,15 @@ class _LandingSurvey:
         # Only for a large Landing: when it may be listed again.
         self._rests_until = 0.0
 
-    def unseen(self, lake: Lake) -> Unseen:
+    def unseen(self, lake: Lake, wait_seconds: float | None) -> Unseen:
         with self._in_use:
             if time.monotonic() >= self._rests_until:
-                self._look(lake)
+                self._look(lake, wait_seconds)
             if isinstance(self._found, DlsError):
                 raise self._found
             return self._found
 
-    def _look(self, lake: Lake) -> None:
+    def _look(self, lake: Lake, wait_seconds: float | None) -> None:
         if not self._rests_until:
             objects = frozenset(islice(_landing(lake), MOST_LISTED_AT_ONCE + 1))
             if len(objects) <= MOST_LISTED_AT_ONCE:
@@ -114,10 +116,12 @@ class _LandingSurvey:
                 if state != self._found_from:
                     self._found, self._found_from = _unseen_among(lake, objects), state
                 return
-        self._rests_until = float("inf")
+        is_first, self._rests_until = not self._rests_until, float("inf")
         # Handles of its own, so that the long read holds up no page.
         own = Lake(lake.store, lake.queue, lake.clock)
-        threading.Thread(target=self._list_whole, args=(own,), name="landing-survey", daemon=True).start()
+        thread = threading.Thread(target=self._list_whole, args=(own,), name="landing-survey", daemon=True)
+        thread.start()
+        thread.join(wait_seconds if is_first else 0)
 
     def _list_whole(self, lake: Lake) -> None:
         started = time.monotonic()

@@ -47,9 +47,7 @@ def test_the_webhooks_json(lake, webhook, monkeypatch):
     ]
 
 
-def test_own_subscribers_and_the_systems_are_both_told_and_the_default_only_without_any(
-    lake, webhook, monkeypatch
-):
+def test_own_subscribers_and_the_systems_are_told_or_else_the_default(lake, webhook, monkeypatch):
     for name in ("data_team", "shop"):
         set_channel(monkeypatch, name, type="webhook", url=f"{webhook.url}?to={name}")
     subscribe(lake, STEWARD, "shop", ["Shop"])

@@ -29,6 +29,11 @@ def shown_text(app):
     return re.sub(r"\\(.)|:gray\[\]", r"\1", prose)
 
 
+def errors_of(app):
+    """Apart from the notice that no worker runs, which is true of nearly every test's lake."""
+    return [one.value for one in app.error if "No worker is running" not in one.value]
+
+
 def _console(pages_folder):
     from dls_core.ui.shell import draw_console
 

@@ -1,4 +1,3 @@
-import threading
 from datetime import timedelta
 
 from dls_core.lake.heartbeats import Heartbeat, write_heartbeat
@@ -74,9 +73,6 @@ def test_a_large_landing_is_listed_once_for_all_who_ask(lake, monkeypatch):
     monkeypatch.setattr(waiting, "MOST_LISTED_AT_ONCE", 2)
     for name in "abc":
         drop(lake, name, "x")
-    waiting_files(lake)
-    for thread in threading.enumerate():
-        if thread.name == "landing-survey":
-            thread.join()
+    assert waiting_files(lake, wait_seconds=None).in_landing == 3
     drop(lake, "d", "x")
     assert waiting_files(lake).in_landing == 3

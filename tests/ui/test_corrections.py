@@ -19,7 +19,7 @@ from dls_core.ui.sources.sourcefile_fields import LABELS
 from tests.support.contracts import contract_json, contract_of
 from tests.support.feeds import ADMIN, STEWARD, register, work
 from tests.support.holds import deliver, put_contract, table
-from tests.support.pages import shown_text
+from tests.support.pages import errors_of, shown_text
 from tests.support.tables import act, rebuild
 
 
@@ -46,7 +46,7 @@ def test_withdrawn_and_skipped_files_are_deliberate_on_both_trace_pages(lake, op
     act(lake, SKIP, skipped)
     app = open_page(lake, "trace", file_key=withdrawn.file_key)
     assert "**1** withdrawn" in shown_text(app) and "**1** skipped on purpose" in shown_text(app)
-    assert not app.error and not [label for label in labels(app) if "missing" in label]
+    assert not errors_of(app) and not [label for label in labels(app) if "missing" in label]
     assert not app.button("timeline_restart").disabled
     assert set(open_page(lake, "publishes").dataframe[-1].value["verdict"]) == {"↩️ Withdrawn", "⏭️ Skipped"}
 

@@ -18,7 +18,7 @@ from tests.support.browser import screenshot, select_row, wait_until_idle
 from tests.support.contracts import contract_json, contract_of
 from tests.support.events import journey, publish
 from tests.support.feeds import drop, published_rows, register, work
-from tests.support.pages import shown_text
+from tests.support.pages import errors_of, shown_text
 
 
 def test_an_empty_window_does_not_look_healthy(lake, open_page):
@@ -43,7 +43,7 @@ def test_another_writers_operations_are_shown_but_cannot_be_acted_on(
     assert "Only another pipeline has traced 1 file" in shown_text(app)
     assert [button.disabled for button in app.button if button.label.endswith("1 file")] == [True] * buttons
     assert all("another pipeline" in button.help for button in app.button if button.disabled)
-    assert not app.error
+    assert not errors_of(app)
 
 
 def confirm(page, label):

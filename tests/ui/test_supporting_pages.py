@@ -4,7 +4,7 @@ from datetime import time
 from dls_core.lake.read_options import ReadOptions
 from dls_core.lake.sourcefiles import SourceFile, Target
 from tests.support.feeds import configure, drop, register, work
-from tests.support.pages import shown_text
+from tests.support.pages import errors_of, shown_text
 
 
 def test_the_form_has_every_field_and_saves_them(lake, open_page):
@@ -108,6 +108,6 @@ def test_a_lake_that_vanishes_shows_as_down_without_a_traceback(lake, open_page)
 def test_a_senseless_window_in_the_address_gets_a_message(lake, open_page):
     for window in ({"from": "soon"}, {"from": "2026-03-02", "to": "2026-03-01"}, {"from": "0001-01-01"}):
         app = open_page(lake, "trace", **window)
-        assert app.error
+        assert errors_of(app)
         assert "Something went wrong" not in shown_text(app)
         assert not app.exception
