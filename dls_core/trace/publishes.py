@@ -36,6 +36,7 @@ class PublishFilters:
     levels: tuple[str, ...] = ()
     cause: str = ""
     file_key: str = ""
+    without_files: tuple[str, ...] = ()
     # Part of a source file, table or file name, or a whole file key or error type.
     search: str = ""
 
@@ -52,6 +53,7 @@ class PublishFilters:
             levels=(among("source_level", "levels", self.levels), self.levels),
             cause=("cause = $cause", self.cause),
             file_key=("file_key = $file_key", self.file_key),
+            without=("coalesce(file_key, '') not in (select unnest($without))", self.without_files),
             search=(_FOUND, self.search.strip()),
         )
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import feeds
 from tests.support.events import journey
-from tests.support.pages import shown_text
+from tests.support.pages import errors_of, shown_text
 
 WINDOW = {"from": "2026-03-10", "to": "2026-03-11"}
 
@@ -40,6 +40,6 @@ def test_the_time_window_shows_only_where_it_counts(lake, open_page, path, shown
 def test_empty_and_unreadable_look_different(lake, open_page, path):
     empty = open_page(lake, path)
     assert "yet" in shown_text(empty)
-    assert not empty.error
+    assert not errors_of(empty)
     shutil.rmtree(lake.file_events.folder.url)
     assert "Could not read" in shown_text(open_page(lake, path))

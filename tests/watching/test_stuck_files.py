@@ -19,6 +19,7 @@ from tests.support.alerts import set_channel
 from tests.support.events import event, journey
 from tests.support.feeds import STEWARD, drop, register, work
 from tests.support.lakes import new_lake
+from tests.support.pages import shown_text
 from tests.support.webhook import receiving
 from tests.support.worker import send
 
@@ -80,12 +81,15 @@ def test_an_unmatched_file_is_told_to_the_system_whose_folder_it_is_in(live, web
     ]
 
 
-def test_a_failed_publish_alerts_once_and_ends_when_superseded(live, webhook):
+def test_a_failed_publish_alerts_once_and_ends_when_superseded(live, webhook, open_page):
     register(live, target={"method": "merge", "keys": ["id"]})
     deliver(live, "orders_1.csv", "id,n\n1,1\n,2\n")
     assert webhook.alerts[0]["detail"].startswith("orders_1.csv: ")
     deliver(live, "orders_1.csv", "id,n\n1,1\n2,2\n")
     assert heard(webhook) == [("failed_publish", "started"), ("failed_publish", "recovered")]
+    page = open_page(live, "publishes")
+    assert "Closed as superseded by a later file: 1 failure." in shown_text(page)
+    assert not [button for button in page.button if button.label.startswith("Restart")]
 
 
 def test_a_flood_of_anothers_failures_sends_few_messages_and_no_error_text(lake):
