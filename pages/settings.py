@@ -67,7 +67,12 @@ with st.form("settings", border=False, width=900):
             )
     saving = st.form_submit_button("Save settings", type="primary", key="save_settings")
 
-if version != newest:
+values = {"zone_names": zone_names, "timezone": timezone, "keep_data_in_trusted_for_days": days}
+if version != newest and values.items() <= visit.lake.stored_settings().model_dump().items():
+    # As after the first half of a double click.
+    del st.session_state[FORM_BASE]
+    rerun_with_notice("The settings are saved.")
+elif version != newest:
     with st.container(width=900):
         st.warning(
             "**Someone else changed the settings after you opened this form,** so it cannot be saved. "
@@ -81,7 +86,6 @@ if version != newest:
             args=(FORM_BASE, None),
         )
 elif saving:
-    values = {"zone_names": zone_names, "timezone": timezone, "keep_data_in_trusted_for_days": days}
     try:
         settings = validated(Settings, stored.model_dump() | values)
         with st.spinner("Saving"):

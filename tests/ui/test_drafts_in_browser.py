@@ -107,6 +107,12 @@ def test_forms_act_once_and_end_when_they_are_left(lake, console, page):
     )
     assert (luminance(*colors[0]) + 0.05) / (luminance(*colors[1]) + 0.05) >= 4.5
 
+    page.get_by_role("textbox", name="Name for Trusted").fill("Silver")
+    page.get_by_role("button", name="Save settings").dblclick(delay=60)
+    expect(page.get_by_text("Days to keep files in Silver")).to_be_visible()
+    wait_until_idle(page)
+    expect(page.get_by_text("Someone else")).to_have_count(0)
+
     page.get_by_role("textbox", name="What it is for").fill("nightly")
     page.get_by_role("button", name="Create token").dblclick(delay=60)
     expect(page.get_by_text("Copy the token now")).to_be_visible()
@@ -127,7 +133,7 @@ def test_forms_act_once_and_end_when_they_are_left(lake, console, page):
     file = {"name": "Sales December 2026.xlsx", "mimeType": "application/zip", "buffer": two_sheets()}
     page.locator("input[type=file]").set_input_files(file)
     expect(page.get_by_role("textbox", name="File pattern")).to_have_value("Sales *.xlsx")
-    click(page, "Save and send the file")
+    page.get_by_role("button", name="Save and send the file").dblclick(delay=60)
     expect(page.get_by_role("dialog")).to_have_count(0)
     work(lake)
     expect(page.get_by_text("is published to the tables")).to_contain_text(", ".join(published_tables(lake)))

@@ -81,7 +81,7 @@ def draw_profile_list(visit: Visit, source: SourceFile, listed: Choice) -> Choic
     """Returns the selected ones: at first, the newest that is not withdrawn."""
     profiles, counting = listed.profiles, listed.without_withdrawn()
     keys, at_first = selected_keys(source), f"first_profile_of_{source.key}"
-    if keys is None or (keys is st.session_state.get(at_first) and not counting.only(keys).profiles):
+    if keys is None or (keys is st.session_state.get(at_first) and not counting.only(keys or ()).profiles):
         st.session_state[at_first] = keys = {profile.file_key for profile in counting.profiles[:1]}
         select(source, keys)
     with st.container(horizontal=True, vertical_alignment="center"):
