@@ -80,6 +80,15 @@ def test_opening_and_saving_a_rule_changes_nothing(orders, open_page):
     assert library.rules_of(orders, TABLE) == {rule.name: rule for rule in rules}
 
 
+def test_a_limit_may_have_thousands_separators(orders, open_page):
+    rule = filled_in(template_named("Within a range"))
+    guard(orders, rule)
+    app = press(open_page(orders, "quality", table=TABLE), f"edit_rule_{rule.name}")
+    labelled(app.text_input, "Up to").set_value("1,000")
+    assert not press(app, "save_rule").error
+    assert float(library.rules_of(orders, TABLE)[rule.name].between[1]) == 1000
+
+
 def test_a_mistake_is_named_and_saves_neither_rule_nor_monitor(orders, open_page):
     app = press(press(open_page(orders, "quality", table=TABLE), "open_gallery"), "template_No nulls")
     assert "Column: null_count needs a column" in shown_text(press(app, "save_rule"))
