@@ -10,9 +10,8 @@ import pyarrow.compute as pc
 
 from dls_core.actions.retrigger import PURGE, SKIP, WITHDRAW
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Phase
+from dls_core.lake.rows import KEEPS_TRYING, Phase
 from dls_core.lake.sql import one_of
-from dls_core.pipeline.job import KEEPS_TRYING
 from dls_core.trace.file_states import file_states
 from dls_core.trace.mirroring.mirror import mirror_of
 
