@@ -65,7 +65,7 @@ class Due:
         for key, whole in self._histories.items():
             history = _from(whole, midnight)
             if history not in counts:
-                counts[history] = floor(self._between(history, first, last, start, end))
+                counts[history] = floor(self._between(history, last, start, end))
             expected[key] = counts[history]
         return expected
 
@@ -94,16 +94,17 @@ class Due:
             day -= _DAY
         return None
 
-    def _between(self, history: History, first: date, last: date, start: datetime, end: datetime) -> Fraction:
-        # All other days are whole, and under one schedule.
+    def _between(self, history: History, last: date, start: datetime, end: datetime) -> Fraction:
+        """`history` begins no earlier than the day of `start`."""
         changes = (period.since.astimezone(self._tz).date() for period in history)
-        edges = sorted({first, last, *(day for day in changes if first < day < last)})
+        # The days between these are whole, and under one schedule. Nothing is due before the first.
+        edges = sorted({last, *(day for day in changes if day < last)})
         whole = 0
         for before, after in pairwise(edges):
             midnight = _midnight(before + _DAY, self._tz)
-            if in_force := [period.schedule for period in history if period.since <= midnight]:
-                days = range(before.toordinal() + 1, after.toordinal())
-                whole += sum(in_force[-1].files_on(date.fromordinal(day)) for day in days)
+            schedule = _from(history, midnight)[0].schedule
+            days = range(before.toordinal() + 1, after.toordinal())
+            whole += sum(schedule.files_on(date.fromordinal(day)) for day in days)
         return sum((self._on_day(history, day, start, end) for day in edges), Fraction(whole))
 
     def _on_day(self, history: History, day: date, start: datetime, end: datetime) -> Fraction:

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.actions.retrigger import KINDS, PUBLISH_ANYWAY, PURGE, RESTART, SKIP, WITHDRAW
+from dls_core.actions.retrigger import KINDS, PUBLISH_ANYWAY, PURGE, RESTART, SKIP, WITHDRAW, why_not
 from dls_core.lake.access import Permission
 from dls_core.lake.rows import Step
 from dls_core.lake.settings import ZoneNames
@@ -113,13 +113,10 @@ def _draw_timeline(visit: Visit, file: TracedFile) -> None:
 def _draw_corrections(visit: Visit, file: TracedFile) -> None:
     states = file_states(visit.lake, [file.file_key])
     state = states.to_pylist()[0]
-    offered = {
-        RESTART: (state["withdrawn"] or state["skipped"]) and not state["purged"],
-        WITHDRAW: state["published"] and not state["purged"],
-        PURGE: state["published"] or not state["purged"],
-    }
-    for kind in filter(offered.get, offered):
-        cure_button(visit, f"timeline_{kind.name}", kind.title, kind, states)
+    kinds = (RESTART, WITHDRAW, PURGE) if state["withdrawn"] or state["skipped"] else (WITHDRAW, PURGE)
+    for kind in kinds:
+        if not why_not(visit.lake, kind, states):
+            cure_button(visit, f"timeline_{kind.name}", kind.title, kind, states)
 
 
 def _what(moment: Moment, zones: ZoneNames) -> str:
