@@ -147,7 +147,7 @@ def _keep_listed(
             yield start, part
             start += part.num_rows
 
-    wanted, found = set(selection.keys), {}
+    wanted, found = set(selection.keys), dict[str, int]()
     for start, part in places():
         listed = part[key_column].to_pylist() if part.num_rows else []
         found |= {key: position for position, key in enumerate(listed, start) if key in wanted}

@@ -46,6 +46,7 @@ def test_checklist(dls, lake):
             "expected_per_day": 2,
             "expected": 2,
             "received": 2,
+            "published": 1,
             "status": "delivered",
         }
     ]
