@@ -37,9 +37,9 @@ bench: .venv/installed-dev
 screenshots: .venv/installed-dev
 	$(BIN)/python -m docs.screenshots $(LAKE)
 
-# Two workers, 2,000 files and 100 kills. It takes minutes, so CI leaves it out.
+# Two workers, 1,000 files and 300 kills. It takes minutes, so CI leaves it out.
 soak: .venv/installed
-	$(BIN)/python benchmarks/soak.py
+	$(BIN)/python benchmarks/soak.py $(SOAK)
 
 pins: .venv/installed-spark
 	$(BIN)/pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools \

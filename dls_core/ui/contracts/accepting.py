@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import partial
 
 import streamlit as st
 
@@ -20,6 +21,7 @@ from dls_core.ui.contracts.contract_effects import being_typed
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.forecasts import draw_edits
 from dls_core.ui.navigation import link_to, without_filters
+from dls_core.ui.open_dialog import cancel_button, close_dialog, open_dialog
 from dls_core.ui.text import as_markdown
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
@@ -101,7 +103,9 @@ def draw_receipt(visit: Visit) -> None:
         with progress.container(gap="xsmall"), errors_shown():
             run.finished.result()
             if run.needs_confirmation:
-                _confirm_rebuilds(visit, run)
+                # From here on the dialog holds the run, so that it ends with the dialog.
+                open_dialog("Accept deviations", partial(_confirm_rebuilds, visit, run))
+                del st.session_state[_LAST_RUN]
             else:
                 _draw_outcome(run)
 
@@ -137,18 +141,13 @@ def refusal(reply: Reply) -> str:
     return f"HTTP {reply.status}. {as_markdown(str(reason)[:1000])}"
 
 
-def _forget() -> None:
-    st.session_state.pop(_LAST_RUN, None)
-
-
-@st.dialog("Accept deviations", width="medium", on_dismiss=_forget)
 def _confirm_rebuilds(visit: Visit, run: _Run) -> None:
     draw_edits([edit for edits in run.edits.values() for edit in edits])
     with st.container(horizontal=True, horizontal_alignment="right"):
-        if st.button("Cancel", "accept_cancel"):
-            _forget()
-            st.rerun()
+        cancel_button()
         if st.button("Accept and rebuild", "accept_confirm", type="primary"):
+            st.session_state[_LAST_RUN] = [run]
+            close_dialog()
             run.confirm(visit)
             st.rerun()
 

@@ -1,6 +1,7 @@
 """The state of each part of the machinery, each fault with its remedy, the workers and the dead letters."""
 
 from dataclasses import fields
+from functools import partial
 
 import pyarrow as pa
 import streamlit as st
@@ -9,8 +10,7 @@ from dls_core.actions.redrive import redrive
 from dls_core.lake.access import Actor, Permission
 from dls_core.lake.lake import Lake
 from dls_core.trace.health import Finding, Health, State, current_workers, dead_letter_subjects
-from dls_core.ui.errors import errors_shown
-from dls_core.ui.notices import rerun_with_notice
+from dls_core.ui.open_dialog import close_with_notice, open_dialog
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.states import Tone, nothing_yet, verdict_badge
 from dls_core.ui.text import as_markdown, as_message
@@ -83,12 +83,10 @@ def draw_dead_letters(visit: Visit) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.header("Dead letters", anchor=False)
         if visit.actor.may(Permission.MOVE_FILES) and st.button("Redrive", icon=":material/replay:"):
-            st.session_state["redriving"] = True
+            open_dialog("Redrive dead letters", partial(_confirm_redrive, lake, visit.actor, dead), "small")
     paged_table(
         "dead_letters", _dead_letters(lake, dead), {"object": "Object"}, zone=visit.tz, noun="message"
     )
-    if st.session_state.get("redriving"):
-        _confirm_redrive(lake, visit.actor, dead)
 
 
 def _dead_letters(lake: Lake, total: int) -> Rows:
@@ -100,18 +98,10 @@ def _dead_letters(lake: Lake, total: int) -> Rows:
     return Rows(total, fetch)
 
 
-def _close() -> None:
-    st.session_state.pop("redriving", None)
-
-
-@st.dialog("Redrive dead letters", on_dismiss=_close)
 def _confirm_redrive(lake: Lake, actor: Actor, dead: int) -> None:
     st.write(
         f"This puts **{counted(dead, 'message')}** back on the queue. "
         "One that still stops the worker is set aside again."
     )
     if st.button(f"Redrive {counted(dead, 'message')}", type="primary", key="confirm_redrive"):
-        with errors_shown():
-            revived = redrive(lake, actor)
-            _close()
-            rerun_with_notice(f"{counted(revived, 'message')} queued.")
+        close_with_notice(f"{counted(redrive(lake, actor), 'message')} queued.")
