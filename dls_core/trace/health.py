@@ -184,7 +184,7 @@ def _files(lake: Lake) -> Finding:
         ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count),
         f"{counted(sum(kinds.values()), 'file has', 'files have')} stopped on the way. "
         f"The oldest arrived {duration(lake.clock() - found.oldest_at)} ago.",
-        "Unresolved files, below, gives the cause and the remedy of each.",
+        "The table of unresolved files gives the cause and the remedy of each.",
     )
 
 

@@ -33,6 +33,7 @@ def export_button(
         icon=":material/download:",
         type="tertiary",
         disabled=not total,
+        help=None if total else "There is no row to export.",
     )
 
 

@@ -46,7 +46,7 @@ def draw_unresolved_files(visit: Visit) -> None:
             zone=visit.tz,
             noun="file",
             select="multi-row",
-            widths={"file_name": 215, "error": 280, "remedy": 135},
+            widths={"source": 130, "file_name": 190, "error": 275, "remedy": 145},
             wrap=True,
         )
         _draw_cures(visit, selected, total)
