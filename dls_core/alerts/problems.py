@@ -16,6 +16,7 @@ class Topic(StrEnum):
     FAILED_PUBLISH = "failed_publish"
     DEVIATION = "deviation"
     STUCK_FILE = "stuck_file"
+    REBUILD = "rebuild"
     WORKER = "worker"
 
 

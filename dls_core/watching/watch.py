@@ -14,6 +14,7 @@ from dls_core.watching.deviations import deviations
 from dls_core.watching.failed_publishes import failed_publishes
 from dls_core.watching.missed_deliveries import missed_deliveries
 from dls_core.watching.stuck_files import stuck_files
+from dls_core.watching.troubled_rebuilds import troubled_rebuilds
 from dls_core.watching.workers import worker_is_back
 
 _log = logging.getLogger(__name__)
@@ -25,6 +26,7 @@ WATCHERS = {
     Topic.DEVIATION: deviations,
     Topic.QUALITY: ended_blocks,
     Topic.STUCK_FILE: stuck_files,
+    Topic.REBUILD: troubled_rebuilds,
     Topic.WORKER: worker_is_back,
 }
 
