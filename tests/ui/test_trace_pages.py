@@ -1,9 +1,12 @@
 import shutil
+from urllib.parse import parse_qsl
 
 import pytest
 
 from tests.support import feeds
 from tests.support.events import journey
+from tests.support.holds import deliver
+from tests.support.lakes import new_lake
 from tests.support.pages import errors_of, shown_text
 
 WINDOW = {"from": "2026-03-10", "to": "2026-03-11"}
@@ -43,3 +46,17 @@ def test_empty_and_unreadable_look_different(lake, open_page, path):
     assert not errors_of(empty)
     shutil.rmtree(lake.file_events.folder.url)
     assert "Could not read" in shown_text(open_page(lake, path))
+
+
+@pytest.mark.parametrize(("actor", "links"), [(feeds.STEWARD, 1), (feeds.OPERATOR, 0)])
+def test_a_timeline_leads_stewards_to_the_files_rows(tmp_path, open_page, monkeypatch, actor, links):
+    feeds.register(lake := new_lake(tmp_path / "live"))
+    file = deliver(lake, "id\n1\n")
+    deliver(lake, "id\n2\n3\n")
+    monkeypatch.setattr("dls_core.ui.visit.current_actor", lambda: actor)
+    page = open_page(lake, "trace", file_key=file.file_key)
+    found = [one.proto for one in page.get("page_link") if "Its rows" in one.proto.label]
+    assert len(found) == links
+    for link in found:
+        rows = open_page(lake, link.page, **dict(parse_qsl(link.query_string)))
+        assert rows.dataframe[0].value["id"].astype(str).tolist() == ["1"]

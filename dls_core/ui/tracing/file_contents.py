@@ -1,16 +1,28 @@
-"""A file's first rows on its timeline, for those who may see values."""
+"""A file's first rows on its timeline, and the way to its rows in the table, for those who may see values."""
 
 import streamlit as st
 
 from dls_core.actions.file_contents import Contents, file_contents
 from dls_core.lake.access import Permission
+from dls_core.lake.sourcefiles import sourcefile_key
 from dls_core.trace.files import TracedFile
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.file_preview import draw_preview
+from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.text import as_markdown
 from dls_core.ui.visit import Visit
 
 _KEPT = "file_contents"
+
+
+def link_to_rows(visit: Visit, file: TracedFile) -> None:
+    """To the table that its source file has today, since rows follow a change of table."""
+    if not (file.published_at and visit.actor.may(Permission.SEE_VALUES)):
+        return
+    key = sourcefile_key(file.system or "", file.sourcefile or "")
+    if source := next((one for one in visit.lake.sourcefiles() if one.key == key), None):
+        place = {"table": source.table, "connection": source.target.connection, "file_key": file.file_key}
+        link_to("quality", f"Its rows in {source.table}", **without_filters() | place, tab="rows")
 
 
 def draw_contents(visit: Visit, file: TracedFile) -> None:

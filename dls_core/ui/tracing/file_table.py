@@ -15,7 +15,7 @@ from dls_core.trace.window import Window
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.states import Tone, verdict_badge
 from dls_core.ui.text import as_markdown, wall_clock
-from dls_core.ui.tracing.file_contents import draw_contents
+from dls_core.ui.tracing.file_contents import draw_contents, link_to_rows
 from dls_core.ui.tracing.hold_panel import draw_hold
 from dls_core.ui.tracing.publish_cures import cure_button
 from dls_core.ui.visit import Visit
@@ -88,6 +88,7 @@ def _draw_timeline(visit: Visit, file: TracedFile) -> None:
     with st.container(border=True, key="timeline", gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.subheader(f"Timeline of {as_markdown(file.file_name or file.file_key)}", anchor=False)
+            link_to_rows(visit, file)
             if visit.actor.may(Permission.MOVE_FILES):
                 _draw_corrections(visit, file)
         st.code(file.file_key, language=None, width="content")
