@@ -12,6 +12,7 @@ from dls_core.ui.tracing.publish_failures import draw_failures
 from dls_core.ui.tracing.publish_log import draw_log, draw_selection, log_filters
 from dls_core.ui.tracing.retrigger_dialog import draw_receipt
 from dls_core.ui.visit import current_visit
+from dls_core.wording import counted
 
 visit = current_visit()
 lake, window = visit.lake, current_window(visit)
@@ -38,6 +39,7 @@ figures = (
     (":red[:material/error:] Failed", metrics.failed),
     (":blue[:material/schedule:] In progress", metrics.in_progress),
     (skipped, metrics.skipped),
+    *([(":gray[:material/update:] Superseded", metrics.superseded)] if metrics.superseded else []),
     ("Rows inserted", metrics.rows_inserted),
     ("Unique files", metrics.unique_files),
 )
@@ -51,9 +53,11 @@ with st.container():
 
 st.header("Failed publishes", anchor=False)
 with st.container():
+    if metrics.superseded:
+        st.caption(f"Closed as superseded by a later file: {counted(metrics.superseded, 'failure')}.")
     if metrics.failed:
         draw_failures(visit, window, scope)
-    else:
+    elif not metrics.superseded:
         st.caption("No publish that started in this window has failed.")
 
 st.header("Table log", anchor=False)

@@ -74,6 +74,8 @@ class Trigger:
     kind: Kind
     # It is loaded again but not published, since only a restart takes back a skip.
     stays_skipped: bool
+    # A later file was published in its place, and the table may end up with the rows of both.
+    is_superseded: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +109,10 @@ class Plan:
     def staying_skipped(self) -> tuple[Trigger, ...]:
         return tuple(trigger for trigger in self.triggers if trigger.stays_skipped)
 
+    @property
+    def superseded(self) -> tuple[Trigger, ...]:
+        return tuple(trigger for trigger in self.triggers if trigger.is_superseded)
+
 
 def plan_filtered(lake: Lake, kind: Kind, window: Window, filters: Filters) -> Plan:
     """For all the files that pass the filters now."""
@@ -129,7 +135,8 @@ def plan_keys(lake: Lake, kind: Kind, file_keys: Sequence[str]) -> Plan:
         else:
             stays_skipped = file["skipped"] and way in (LOAD_RAW, LOAD_TRUSTED)
             url = landing_url(lake, copies[key]) if key in copies else _url(way, file)
-            triggers.append(Trigger(key, name, file["detected_at"], url, way, stays_skipped))
+            is_superseded = file["superseded"] and way not in (SKIP, WITHDRAW, PURGE)
+            triggers.append(Trigger(key, name, file["detected_at"], url, way, stays_skipped, is_superseded))
     return Plan(kind, tuple(sorted(triggers, key=lambda trigger: trigger.detected_at)), tuple(left_out))
 
 
@@ -197,6 +204,8 @@ def _obstacle(kind: Kind, way: Kind, file: Mapping[str, Any]) -> str | None:
         return "It has already reached {published}."
     if kind in (SKIP, RECOVER) and file["skipped"]:
         return "It was skipped on purpose. Restart takes that back."
+    if kind is RECOVER and file["superseded"]:
+        return "It is superseded: a later file was published in its place."
     if kind is PUBLISH_ANYWAY and not (file["blocked"] or file["held"]):
         return "It is not held, and no monitor has blocked it."
     if way in (RESTART, PUBLISH_ANYWAY) and file["expired"]:

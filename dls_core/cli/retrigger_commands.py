@@ -104,11 +104,15 @@ def _show(plan: "Plan", names: "ZoneNames", verb: str, *, list_files: bool) -> N
         sent = [(file.file_key, file.file_name, file.kind.route(names)) for file in plan.triggers[:_LISTED]]
         print_table(headers, [row[: len(headers)] for row in sent], to_stderr=True)
         _say_rest(len(plan.triggers))
-    if skipped := plan.staying_skipped:
-        say(f"Skipped, and so not published until they are restarted: {len(skipped):,}.")
-        rows = [(file.file_key, file.file_name) for file in skipped[:_LISTED]]
-        print_table(("Stays skipped", "File name"), rows, to_stderr=True)
-        _say_rest(len(skipped))
+    for heading, note, files in (
+        ("Stays skipped", "Skipped, and so not published until they are restarted", plan.staying_skipped),
+        ("Superseded", "Superseded by a later file, so a table may get the rows of both", plan.superseded),
+    ):
+        if files:
+            say(f"{note}: {len(files):,}.")
+            rows = [(file.file_key, file.file_name) for file in files[:_LISTED]]
+            print_table((heading, "File name"), rows, to_stderr=True)
+            _say_rest(len(files))
     if plan.left_out:
         left_out = [(file.file_key, file.file_name, file.reason) for file in plan.left_out[:_LISTED]]
         print_table(("Left out", "File name", "Reason"), left_out, to_stderr=True)

@@ -10,6 +10,7 @@ from dls_core.holds.hold import Cause
 from dls_core.lake.lake import Lake
 from dls_core.publishing.failures import ErrorType
 from dls_core.trace.mirroring.mirror import mirror_of
+from dls_core.trace.unresolved import superseded_files
 
 _FILES = """
     select distinct on (file_key) file_key, file_name, source, size_bytes, detected_at, error,
@@ -40,6 +41,7 @@ _STATES = """
         coalesce(expires_at < $now, false) and not withdrawn as expired,
         withdrawn, list_contains($purged, file_key) as purged,
         published, not published and coalesce(any_skipped, false) as skipped,
+        file_key in (from superseded_keys) as superseded,
         coalesce(any_blocked, false) as blocked, coalesce(any_held, false) as held, target_table,
         case when skipped then 'skipped' when any_failed then 'failed' when any_running then 'in_progress'
              when published then 'published' when error is not null then 'failed' else 'in_progress'
@@ -68,9 +70,11 @@ def file_states(lake: Lake, file_keys: Sequence[str]) -> pa.Table:
     now = lake.clock()
     since = min([pc.min(found["detected_at"]).as_py() or now, *starts.values()])
     kept = timedelta(days=lake.settings().keep_data_in_trusted_for_days)
+    superseded = _superseded(lake, found)
     with mirror.operations(since.astimezone(UTC).date()) as db:
         db.register("found", found)
         db.register("first_starts", first_starts)
+        db.register("superseded_keys", superseded)
         return db.sql(
             _STATES,
             params={
@@ -81,3 +85,10 @@ def file_states(lake: Lake, file_keys: Sequence[str]) -> pa.Table:
                 "held": [cause.value for cause in Cause],
             },
         ).to_arrow_table()
+
+
+def _superseded(lake: Lake, found: pa.Table) -> pa.Table:
+    unpublished = found.filter(pc.field("published_at").is_null() & ~pc.field("withdrawn"))
+    oldest = pc.min(unpublished["detected_at"]).as_py()
+    keys = superseded_files(lake, since=oldest.astimezone(UTC).date()) if oldest else set()
+    return pa.table({"file_key": pa.array(keys, pa.string())})

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,7 @@ from dls_core.trace.listing import Listing
 from dls_core.trace.mirroring.mirror import mirror_of
 from dls_core.trace.mirroring.tallies import OPERATION_TALLY
 from dls_core.trace.statuses import Status
+from dls_core.trace.unresolved import superseded_files
 from dls_core.trace.window import Window
 
 EVENT_COLUMNS = tuple(field.name for field in fields(PublishEvent))
@@ -71,6 +72,8 @@ class Metrics:
     # By the operations that are published.
     rows_inserted: int
     unique_files: int
+    # Failures that a later file has made good. They are not among `failed`.
+    superseded: int = 0
 
 
 @dataclass(frozen=True)
@@ -97,29 +100,35 @@ def publish_metrics(lake: Lake, window: Window, filters: PublishFilters = EVERY_
         query = f"select file_number from operations where {where.sql} and file_number is not null"
         files = np.sort(db.execute(query, where.values).fetchnumpy()["file_number"])
     counts = Counter({outcome: count for outcome, count, _ in totals})
+    superseded = _superseded_failures(lake, window, filters) if counts[Status.FAILED] else 0
     return Metrics(
         total=counts.total(),
         published=counts[Status.PUBLISHED],
-        failed=counts[Status.FAILED],
+        failed=max(counts[Status.FAILED] - superseded, 0),
         in_progress=counts[Status.IN_PROGRESS],
         skipped=counts[Status.SKIPPED],
         rows_inserted=sum(rows for _, _, rows in totals),
         # Sorting is about three times quicker than DuckDB's count(distinct) when nearly all differ.
         unique_files=int(np.count_nonzero(files[1:] != files[:-1])) + bool(files.size),
+        superseded=superseded,
     )
 
 
 def failure_groups(
     lake: Lake, window: Window, filters: PublishFilters = EVERY_OPERATION
 ) -> list[FailureGroup]:
-    """Largest first."""
-    with _asking(lake, window, filters) as (db, where):
+    """Largest first, and without superseded files."""
+    with _asking(lake, window, without_superseded(lake, window, filters)) as (db, where):
         query = f"""
             select cause, count(*) as failures, count(distinct file_number),
                 coalesce(list_sort(list(distinct source) filter (source is not null)), [])
             from operations where has_failed and {where.sql}
             group by cause order by failures desc, cause"""
         return [FailureGroup(*row) for row in db.execute(query, where.values).fetchall()]
+
+
+def without_superseded(lake: Lake, window: Window, filters: PublishFilters) -> PublishFilters:
+    return replace(filters, without_files=tuple(superseded_files(lake, since=window.days()[0])))
 
 
 def count_operations(lake: Lake, window: Window, filters: PublishFilters) -> int:
@@ -159,6 +168,15 @@ def publish_choices(lake: Lake, window: Window) -> PublishChoices:
         sourcefiles=sorted({(system, name) for system, name, _ in seen if system and name}),
         levels=sorted({level for _, _, level in seen if level}),
     )
+
+
+def _superseded_failures(lake: Lake, window: Window, filters: PublishFilters) -> int:
+    if not (keys := superseded_files(lake, since=window.days()[0])):
+        return 0
+    with _asking(lake, window, filters) as (db, where):
+        query = f"""select count(*) from operations
+            where has_failed and file_key in (select unnest($superseded)) and {where.sql}"""
+        return db.execute(query, {**where.values, "superseded": [*keys]}).fetchall()[0][0]
 
 
 def _totals(db: DuckDBPyConnection, window: Window, filters: PublishFilters) -> str:

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from dls_core.actions.retrigger import SKIP, plan_files
+from dls_core.actions.retrigger import LOAD_TRUSTED, RECOVER, SKIP, plan_files, plan_keys
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.trace.funnel import Verdict, funnel
 from dls_core.trace.health import check_health
@@ -55,6 +55,23 @@ def test_only_a_later_file_for_the_same_data_supersedes(lake, old, new, feed, da
     assert unresolved_files(lake).total == 1
     lake.file_events.append(journey("new", detected_at=EARLIER + timedelta(days=days_later), **new_names))
     assert (superseded_files(lake) == {"old"}, unresolved_files(lake).total == 0) == (is_superseded,) * 2
+
+
+def test_recover_leaves_a_superseded_file_out_and_other_actions_name_it(tmp_path):
+    lake = new_lake(tmp_path / "live")
+    register(lake, expected_per_day=1)
+    for name, content in (("03-01", ""), ("03-02", ""), ("03-01_v2", "id\n1\n")):
+        drop(lake, f"shop/orders_2026-{name}.csv", content)
+        work(lake)
+    keys = [*superseded_files(lake), *(file.file_key for file in unresolved_files(lake).files)]
+    recover, load, skip = (plan_keys(lake, kind, keys) for kind in (RECOVER, LOAD_TRUSTED, SKIP))
+    assert [file.file_name for file in recover.triggers] == ["orders_2026-03-02.csv"]
+    assert "superseded" in recover.left_out[0].reason
+    assert (len(load.triggers), [file.file_name for file in load.superseded]) == (
+        2,
+        ["orders_2026-03-01.csv"],
+    )
+    assert (len(skip.triggers), skip.superseded) == (2, ())
 
 
 def test_an_unmatched_file_that_was_deleted_and_skipped_is_gone_from_the_list(tmp_path):

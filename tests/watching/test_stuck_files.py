@@ -90,6 +90,8 @@ def test_a_failed_publish_alerts_once_and_ends_when_superseded(live, webhook, op
     page = open_page(live, "publishes")
     assert "Closed as superseded by a later file: 1 failure." in shown_text(page)
     assert not [button for button in page.button if button.label.startswith("Restart")]
+    figures = {metric.label.rpartition("] ")[2]: metric.value for metric in page.metric}
+    assert (figures["Total events"], figures["Failed"], figures["Superseded"]) == ("2", "0", "1")
 
 
 def test_a_flood_of_anothers_failures_sends_few_messages_and_no_error_text(lake):

@@ -18,8 +18,8 @@ from dls_core.trace.publishes import (
     failure_groups,
     operation_files,
     operation_rows,
+    without_superseded,
 )
-from dls_core.trace.unresolved import superseded_files
 from dls_core.trace.window import Window
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table
@@ -47,11 +47,7 @@ _COLUMNS = {
 
 def draw_failures(visit: Visit, window: Window, scope: PublishFilters) -> None:
     groups = failure_groups(visit.lake, window, scope)
-    if groups and (superseded := superseded_files(visit.lake, since=window.days()[0])):
-        failed, scope = groups, replace(scope, without_files=tuple(superseded))
-        groups = failure_groups(visit.lake, window, scope)
-        if closed := sum(one.operations for one in failed) - sum(one.operations for one in groups):
-            st.caption(f"Closed as superseded by a later file: {counted(closed, 'failure')}.")
+    scope = without_superseded(visit.lake, window, scope)
     with st.container(gap="xsmall"):
         listing, pages = st.container(gap="xsmall"), math.ceil(len(groups) / _GROUPS_ON_A_PAGE)
         page = pager(pages, "failure_page")

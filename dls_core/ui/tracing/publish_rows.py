@@ -14,6 +14,7 @@ from dls_core.wording import counted, duration
 
 _ICONS = {Status.PUBLISHED: "✅", Status.FAILED: "🔴", Status.SKIPPED: "⏭️", Status.IN_PROGRESS: "⏳"}
 _WITHDRAWN = "↩️ Withdrawn"
+_SUPERSEDED = "🔁 Superseded"
 _BETWEEN_KEYS = "\x1f"
 
 
@@ -60,9 +61,13 @@ def files_of(row_keys: frozenset[str]) -> list[str]:
 def shown_files(visit: Visit, states: pa.Table) -> pa.Table:
     """Adds `name`, `verdict` and `time_left` to rows of `file_states`."""
     now, labels = visit.lake.clock(), _status_labels(visit.zones)
-    files = states.select(["outcome", "expired", "expires_at", "withdrawn"]).to_pylist()
+    files = states.select(["outcome", "expired", "expires_at", "withdrawn", "superseded"]).to_pylist()
     verdicts = [
-        _WITHDRAWN if file["withdrawn"] and file["outcome"] == Status.SKIPPED else labels[file["outcome"]]
+        _WITHDRAWN
+        if file["withdrawn"] and file["outcome"] == Status.SKIPPED
+        else _SUPERSEDED
+        if file["superseded"] and file["outcome"] == Status.FAILED
+        else labels[file["outcome"]]
         for file in files
     ]
     return (

@@ -120,6 +120,13 @@ def _draw_plan(visit: Visit, plan: Plan, effects: Effects | None) -> None:
             icon=":material/skip_next:",
         )
         _draw_list(visit, plan, "staying_skipped", skipped, {"file_key": "File key"})
+    if superseded := plan.superseded:
+        st.warning(
+            f"**Superseded: {counted(len(superseded), 'file')}.** A later file was published in the place of "
+            "each. If these are published too, a table may hold the rows of both.",
+            icon=":material/update:",
+        )
+        _draw_list(visit, plan, "superseded", superseded, {"file_key": "File key"})
     if plan.left_out:
         with st.expander(f"{counted(len(plan.left_out), 'file')} left out", expanded=not plan.triggers):
             _draw_list(visit, plan, "left_out", plan.left_out, {"reason": "Reason", "file_key": "File key"})
