@@ -14,6 +14,7 @@ from duckdb import DuckDBPyConnection
 from dls_core.holds.hold import HELD
 from dls_core.lake.business_dates import NO_DATE
 from dls_core.lake.lake import Lake
+from dls_core.lake.patterns import has_wildcard
 from dls_core.lake.sourcefiles import Method, OnResend, SourceFile
 from dls_core.trace.files import FilePage, file_listing, traced_files
 from dls_core.trace.filters import Condition, among
@@ -65,8 +66,7 @@ def unpublished_files(lake: Lake, since: date = date.min) -> Iterator[DuckDBPyCo
     sources = lake.sourcefiles()
     feeds = {
         "source": pa.array([one.key for one in sources], pa.string()),
-        # Each version of an undated path is then a delivery of its own, which no later one makes good.
-        "reuses_paths": pa.array([one.target.on_resend is OnResend.APPEND for one in sources], pa.bool_()),
+        "reuses_paths": pa.array(map(_reuses_paths, sources), pa.bool_()),
         "one_for_each_date": pa.array(map(_has_one_for_each_date, sources), pa.bool_()),
     }
     with mirror_of(lake).leftovers(since) as db:
@@ -129,6 +129,16 @@ def open_blocks(lake: Lake) -> list[OpenBlock]:
     with unpublished_files(lake) as db:
         db.register("runs", runs)
         return [OpenBlock(**row) for row in db.sql(query).to_arrow_table().to_pylist()]
+
+
+def _reuses_paths(source: SourceFile) -> bool:
+    """Each version of an undated path is then a delivery of its own, which no later one makes good."""
+    target = source.target
+    if target.method is Method.OVERWRITE:
+        return False
+    if target.on_resend:
+        return target.on_resend is OnResend.APPEND
+    return not has_wildcard(source.pattern)
 
 
 def _has_one_for_each_date(source: SourceFile) -> bool:

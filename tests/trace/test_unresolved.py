@@ -36,6 +36,16 @@ def test_a_broken_file_is_superseded_when_its_path_is_published(tmp_path):
         ("orders", "orders", {}, 2, True),
         ("orders", "orders", {}, -2, False),
         ("orders", "orders", {"target": {"on_resend": "append"}}, 2, False),
+        *(
+            ("orders", "orders", {"pattern": "orders.csv", "target": target}, 2, is_superseded)
+            for target, is_superseded in (
+                ({}, False),
+                ({"method": "merge", "keys": ["id"]}, False),
+                ({"method": "replace_day"}, False),
+                ({"method": "overwrite"}, True),
+                ({"on_resend": "replace"}, True),
+            )
+        ),
         ("orders_2026-03-01", "orders_2026-03-01_v2", {"expected_per_day": 1}, 2, True),
         ("orders_20260301060000", "orders_20260301090000", {"expected_per_day": 1}, 2, True),
         ("orders_01032026", "orders_01032026 (1)", {"target": {"method": "replace_day"}}, 2, True),
