@@ -156,7 +156,7 @@ def link_to(path: str, label: str, **parameters: Parameter) -> None:
     """`label` is plain text. A parameter replaces the one in the URL, and None removes it."""
     st.page_link(
         st.session_state[_ROUTES][path],
-        label=f":primary[{as_markdown(label)}]",
+        label=f":green[{as_markdown(label)}]",
         icon=":material/arrow_forward:",
         icon_position="right",
         query_params=_carried(parameters),
