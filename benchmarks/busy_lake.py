@@ -8,9 +8,9 @@ from pathlib import Path
 import duckdb
 from deltalake import write_deltalake
 
-from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.catalog.documents import Change, Kind
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.lake import Lake, create_lake
-from dls_core.lake.sourcefiles import SourceFile
 
 FILES = 1_000_000
 SOURCEFILES = 2000

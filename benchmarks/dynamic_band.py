@@ -9,12 +9,12 @@ from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 from statistics import mode
 
-from dls_core.quality.baselines import Past, Sample
-from dls_core.quality.judging import judge
-from dls_core.quality.measurement import Measurement
-from dls_core.quality.rules import Rule
-from dls_core.quality.runs import Verdict
-from dls_core.quality.thresholds import exact
+from dls_core.quality.baselines.selection import Past, Sample
+from dls_core.quality.measuring.measurement import Measurement
+from dls_core.quality.rules.rule import Rule
+from dls_core.quality.rules.thresholds import exact
+from dls_core.quality.runs.judging import judge
+from dls_core.quality.runs.run import Verdict
 
 RULE = Rule(name="learned", metric="row_count", baseline="dynamic")
 SEEDS, DAYS = 50, 120

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from harness import GIB, Measured, Result, peak_bytes, under_2_gib
 from small_files import lake_with
 
-from dls_core.lake.delta import stream
 from dls_core.lake.lake import Lake
+from dls_core.lake.tables.delta import stream
 
 ROWS = 18_000_000
 _SELECT = f"""

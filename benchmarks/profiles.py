@@ -16,7 +16,7 @@ from peers import DLS, peer_python, whole_process
 import pandas  # noqa: F401  # isort: skip
 from dls_core.cli.read_options import FileReader
 from dls_core.formats import csv_reader, json_reader, parquet_reader  # noqa: F401
-from dls_core.lake.read_options import ReadOptions
+from dls_core.lake.catalog.read_options import ReadOptions
 from dls_core.profiling import profiler  # noqa: F401
 
 _DATA_SCAN = "import sys, pointblank; print(pointblank.DataScan(sys.argv[1]).to_json())"

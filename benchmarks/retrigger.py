@@ -10,10 +10,10 @@ from small_files import lake_with
 
 from dls_core.actions.retrigger import LOAD_RAW, plan_filtered
 from dls_core.actions.retrigger_sending import apply_plan
-from dls_core.lake.access import Actor, Role
+from dls_core.auth.roles import Actor, Role
 from dls_core.lake.detection import Feeds
 from dls_core.lake.lake import open_lake
-from dls_core.pipeline.landing import LandingWatch
+from dls_core.pipeline.landing.listing import LandingWatch
 from dls_core.trace.filters import NO_FILTERS
 from dls_core.trace.window import Window
 

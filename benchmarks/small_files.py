@@ -4,9 +4,9 @@ from datetime import date, timedelta
 from pathlib import Path
 from random import Random
 
-from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.catalog.documents import Change, Kind
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.lake import Lake, create_lake
-from dls_core.lake.sourcefiles import SourceFile
 
 _HEADER = "id,customer,zip,status,amount,items,placed_on,gift\n"
 

@@ -14,11 +14,11 @@ from small_files import lake_with
 
 from dls_core.cli.read_options import FileReader
 from dls_core.contracts.contract import Contract
-from dls_core.lake.catalog import Change, Kind
+from dls_core.contracts.validation.day import validate_day
+from dls_core.lake.catalog.documents import Change, Kind
+from dls_core.lake.catalog.read_options import ReadOptions
 from dls_core.lake.lake import Lake, open_lake
-from dls_core.lake.read_options import ReadOptions
 from dls_core.profiling.stored import StoredProfile, to_rows
-from dls_core.trace.validation.day import validate_day
 
 SOURCES = [f"feed{number:04}" for number in range(2000)]
 FIELDS = 200

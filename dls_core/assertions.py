@@ -7,16 +7,16 @@ from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
 
-from dls_core.actions.logic_test_file import run_logic_tests
-from dls_core.actions.mistakes import validated
 from dls_core.alerts.sending import send_pending
+from dls_core.config.validation_errors import validated
 from dls_core.errors import InvalidInput, NotFound
 from dls_core.lake.lake import Lake, open_lake
-from dls_core.quality.assertion_runs import run_assertion
-from dls_core.quality.custom_sql import query_value
-from dls_core.quality.rules import Metric, Rule, Strength
-from dls_core.quality.running import record
-from dls_core.quality.runs import Verdict
+from dls_core.quality.logic_tests import run_logic_tests
+from dls_core.quality.measuring.custom_sql import query_value
+from dls_core.quality.rules.rule import Metric, Rule, Strength
+from dls_core.quality.runs.assertion_runs import run_assertion
+from dls_core.quality.runs.run import Verdict
+from dls_core.quality.runs.running import record
 
 __all__ = ["assert_logic", "assert_query_value", "get_value_from_aggregate_query", "include_file"]
 

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from dls_core.contracts.registry import registry_for
-from dls_core.lake.access import Permission
+from dls_core.auth.roles import Permission
+from dls_core.contracts.registry.catalog import registry_for
 from dls_core.ui.contracts.contract_changes import draw_editor, draw_import, draw_last_save
 from dls_core.ui.contracts.contract_choice import choose_sourcefile, choose_version
 from dls_core.ui.contracts.contract_view import draw_json, draw_levels, draw_odcs, draw_versions

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from dls_core.trace.health import TARGETS_CHECKED_UNASKED, State, check_health
+from dls_core.health.status import TARGETS_CHECKED_UNASKED, State, check_health
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.health.action_log import draw_action_log
 from dls_core.ui.health.health_board import draw_dead_letters, draw_health_board, draw_workers

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from dls_core.lake.access import Permission
-from dls_core.lake.sourcefiles import SourceFile
-from dls_core.trace.profiles.profile_choice import Choice
-from dls_core.trace.profiles.profile_list import list_profiles
-from dls_core.trace.profiles.profile_table import load_profiles
+from dls_core.auth.roles import Permission
+from dls_core.lake.catalog.sourcefiles import SourceFile
+from dls_core.profiling.browsing.profile_choice import Choice
+from dls_core.profiling.browsing.profile_list import list_profiles
+from dls_core.profiling.browsing.profile_table import load_profiles
 from dls_core.ui.contracts.contract_generator import draw_generator
 from dls_core.ui.navigation import link_to
 from dls_core.ui.profiles.profile_detail import draw_profile_detail

@@ -6,11 +6,11 @@ import streamlit as st
 
 from dls_core.actions.catalog import save_settings, stored_version
 from dls_core.actions.edits import NeedsRebuild
-from dls_core.actions.mistakes import Mistakes, validated
-from dls_core.lake.catalog import Kind
-from dls_core.lake.environment import read_environment
+from dls_core.config.environment import read_environment
+from dls_core.config.validation_errors import Mistakes, validated
+from dls_core.lake.catalog.documents import Kind
+from dls_core.lake.catalog.settings import Settings, ZoneNames
 from dls_core.lake.lake import SETTINGS_NAME
-from dls_core.lake.settings import Settings, ZoneNames
 from dls_core.ui.api_tokens import draw_api_tokens
 from dls_core.ui.errors import show_mistakes
 from dls_core.ui.notices import rerun_with_notice

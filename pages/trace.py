@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from dls_core.lake.access import Permission
+from dls_core.auth.roles import Permission
 from dls_core.trace.arrivals import arrivals
 from dls_core.trace.files import count_files, filter_choices
 from dls_core.trace.funnel import funnel

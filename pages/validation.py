@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from dls_core.trace.validation.day import validate_day
-from dls_core.trace.validation.profile_rows import count_profiled
+from dls_core.contracts.validation.day import validate_day
+from dls_core.contracts.validation.profile_rows import count_profiled
 from dls_core.ui.contracts.accepting import draw_receipt
 from dls_core.ui.contracts.issue_tables import draw_per_file, draw_recurring
 from dls_core.ui.contracts.validation_scope import chosen_day, draw_scope

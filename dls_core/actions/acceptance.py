@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from dls_core.actions.contracts import error_reply, write_contract
+from dls_core.auth.roles import Actor
 from dls_core.contracts.deviations import Deviation, accepting
-from dls_core.contracts.registry import registry_for
-from dls_core.contracts.versions import Reply
+from dls_core.contracts.registry.base import Reply
+from dls_core.contracts.registry.catalog import registry_for
+from dls_core.contracts.validation.results import Checked
 from dls_core.errors import DlsError, NotFound
-from dls_core.lake.access import Actor
 from dls_core.lake.lake import Lake
-from dls_core.trace.validation.results import Checked
 
 
 def accept_deviations(lake: Lake, actor: Actor, source: Checked, deviations: Iterable[Deviation]) -> Reply:

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 
 from dls_core.actions.catalog import editing, write_changes
 from dls_core.actions.log import logged_action
-from dls_core.actions.mistakes import Mistake, Mistakes, validated
 from dls_core.alerts.channels import channel_names, load_channels
 from dls_core.alerts.console_address import console_url
 from dls_core.alerts.faults import NotDelivered
 from dls_core.alerts.notice import notice_of
 from dls_core.alerts.problems import Turn
 from dls_core.alerts.subscriptions import Subscription, subscriptions
+from dls_core.auth.roles import Actor, Permission
+from dls_core.config.validation_errors import Mistake, Mistakes, validated
 from dls_core.errors import describe
-from dls_core.lake.access import Actor, Permission
-from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Alert
+from dls_core.lake.tables.rows import Alert
 
 
 def send_test(lake: Lake, actor: Actor, name: str) -> None:

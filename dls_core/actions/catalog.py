@@ -6,16 +6,16 @@ from dataclasses import replace
 
 from dls_core.actions.edits import NeedsRebuild, TableEdit, described, rebuilding, table_edits
 from dls_core.actions.log import logged_action
-from dls_core.actions.mistakes import Mistake, Mistakes
 from dls_core.actions.sourcefile_checks import check_sourcefiles
+from dls_core.auth.roles import Actor, Permission
+from dls_core.config.validation_errors import Mistake, Mistakes
 from dls_core.errors import NotFound
 from dls_core.holds.feed_history import keeping_earlier_options
-from dls_core.lake.access import Actor, Permission
-from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.catalog.documents import Change, Kind
+from dls_core.lake.catalog.settings import Settings
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.lake import SETTINGS_NAME, Lake
-from dls_core.lake.rows import CatalogEntry, Step
-from dls_core.lake.settings import Settings
-from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.tables.rows import CatalogEntry, Step
 from dls_core.publishing.declarations import Declarations
 
 

@@ -7,17 +7,17 @@ from typing import Any
 
 from dls_core.actions.alerts import export_subscriptions, subscription_changes
 from dls_core.actions.catalog import editing, settings_change, write_changes
-from dls_core.actions.mistakes import Mistake, Mistakes, unknown_key, validated
 from dls_core.actions.quality_file import QUALITY_SECTIONS, export_quality, quality_changes
 from dls_core.actions.sourcefile_checks import check_sourcefiles
-from dls_core.actions.yaml_document import YamlDocument, read_yaml
+from dls_core.auth.roles import Actor
+from dls_core.config.validation_errors import Mistake, Mistakes, unknown_key, validated
+from dls_core.config.yaml_document import YamlDocument, read_yaml
 from dls_core.errors import InvalidInput
-from dls_core.lake.access import Actor
-from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.catalog.documents import Change, Kind
+from dls_core.lake.catalog.settings import Settings
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import CatalogEntry
-from dls_core.lake.settings import Settings
-from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.tables.rows import CatalogEntry
 
 _MOST_MISTAKES_SHOWN = 30
 # Their values are words of ours, taken in any letter case.

@@ -10,7 +10,7 @@ import yaml
 
 from dls_core.actions.contracts import read_contract
 from dls_core.contracts.contract import Contract
-from dls_core.contracts.odcs_import import from_odcs, is_odcs
+from dls_core.contracts.odcs.importing import from_odcs, is_odcs
 from dls_core.errors import InvalidInput
 
 

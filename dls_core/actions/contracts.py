@@ -7,20 +7,20 @@ from http import HTTPStatus
 
 from dls_core.actions.edits import contract_edits, rebuilding
 from dls_core.actions.log import logged_action
-from dls_core.actions.mistakes import Mistake, Mistakes, validated
+from dls_core.auth.roles import Actor, Permission
+from dls_core.config.validation_errors import Mistake, Mistakes, validated
 from dls_core.contracts.appending import appended
 from dls_core.contracts.contract import Contract
+from dls_core.contracts.drafting.draft import Edits
+from dls_core.contracts.drafting.kept_edits import kept_edits
 from dls_core.contracts.gained_formats import check_gained_formats
 from dls_core.contracts.matching import ignores_case
-from dls_core.contracts.registry import registry_for
-from dls_core.contracts.versions import Registry, Reply, Write
+from dls_core.contracts.registry.base import Registry, Reply, Write
+from dls_core.contracts.registry.catalog import registry_for
 from dls_core.errors import Conflict, DlsError, InvalidInput, NotAllowed, NotFound, RetryableError
-from dls_core.lake.access import Actor, Permission
-from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.catalog.documents import Change, Kind
+from dls_core.lake.catalog.sourcefiles import SourceFile, sourcefile_key
 from dls_core.lake.lake import Lake
-from dls_core.lake.sourcefiles import SourceFile, sourcefile_key
-from dls_core.trace.profiles.contract_draft import Edits
-from dls_core.trace.profiles.kept_edits import kept_edits
 
 ContractOrJson = Contract | Mapping[str, object] | str | bytes
 

@@ -4,19 +4,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
+from dls_core.auth.roles import Actor
 from dls_core.contracts.contract import Contract
 from dls_core.errors import InvalidInput
-from dls_core.lake.access import Actor
+from dls_core.lake.catalog.sourcefiles import Target
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Claim, ClaimState
-from dls_core.lake.sourcefiles import Target
+from dls_core.lake.tables.rows import Claim, ClaimState
 from dls_core.profiling.profile import DataType
 from dls_core.publishing.claims import read_claims
 from dls_core.publishing.declarations import Declarations, DeclaredTarget
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.precedence import Precedence
 from dls_core.publishing.rebuild_requests import Rebuild, ended_rebuild, requesting
-from dls_core.publishing.targets import open_target
+from dls_core.publishing.targets.kinds import open_target
 from dls_core.rebuilding.forecast import Forecast, forecast
 from dls_core.rebuilding.replay import NoLongerFits
 

@@ -6,19 +6,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from dls_core.auth.roles import Actor, Permission
 from dls_core.errors import NotFound, PermanentError, UnreadableFile
 from dls_core.formats.limits import MIB
 from dls_core.formats.preview import Preview, first_lines, preview_of
 from dls_core.holds.checking import Checked, check_delivery
 from dls_core.holds.feed import Feed
 from dls_core.holds.readings import Past, readings_of
-from dls_core.lake.access import Actor, Permission
 from dls_core.lake.archive import fetch_archived
+from dls_core.lake.catalog.patterns import Matcher
+from dls_core.lake.catalog.sourcefiles import sourcefile_key
 from dls_core.lake.detection import LANDING, find_deliveries
 from dls_core.lake.lake import Lake
-from dls_core.lake.patterns import Matcher
-from dls_core.lake.rows import Delivery
-from dls_core.lake.sourcefiles import sourcefile_key
+from dls_core.lake.tables.rows import Delivery
 from dls_core.publishing.declarations import Declarations
 from dls_core.rebuilding.purging import purged
 from dls_core.trace.files import TracedFile

@@ -7,22 +7,22 @@ from pathlib import Path
 
 from dls_core.actions.catalog import save_sourcefile
 from dls_core.actions.log import logged_action
-from dls_core.actions.mistakes import Mistake, Mistakes
 from dls_core.actions.sourcefile_checks import missing_columns
 from dls_core.actions.sourcefile_guess import guess_sourcefile
+from dls_core.auth.roles import Actor, Permission
+from dls_core.config.validation_errors import Mistake, Mistakes
 from dls_core.errors import Conflict, DlsError, InvalidInput, UnreadableFile
 from dls_core.formats.file_types import guess_file_type
-from dls_core.formats.levels import ParsedFile
+from dls_core.formats.levels.level import ParsedFile
 from dls_core.formats.limits import read_limits
 from dls_core.formats.preview import Preview, preview_of
 from dls_core.formats.unpacking import unpack
 from dls_core.holds.feed import Feed
-from dls_core.lake.access import Actor, Permission
+from dls_core.lake.catalog.patterns import Matcher, has_wildcard
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.detection import LANDING, is_delivery
 from dls_core.lake.lake import Lake
-from dls_core.lake.patterns import Matcher, has_wildcard
-from dls_core.lake.sourcefiles import SourceFile
-from dls_core.publishing.flatten import flat_tables
+from dls_core.publishing.staging.flatten import flat_tables
 
 
 def draft_from_file(name: str, content: bytes) -> SourceFile:

@@ -8,9 +8,10 @@ from dls_core.actions.catalog import save_sourcefile, stored_version
 from dls_core.actions.contracts import write_contract
 from dls_core.actions.file_contents import archived_file
 from dls_core.actions.log import logged_action
-from dls_core.actions.mistakes import validated
 from dls_core.actions.retrigger import LOAD_TRUSTED, plan_keys
 from dls_core.actions.retrigger_sending import Result, apply_plan
+from dls_core.auth.roles import Actor, Permission
+from dls_core.config.validation_errors import validated
 from dls_core.contracts.appending import optional, with_fields
 from dls_core.contracts.contract import Contract
 from dls_core.contracts.deviations import DeviationKind, accepting, compare
@@ -19,10 +20,9 @@ from dls_core.holds.checking import Checked
 from dls_core.holds.feed import Feed, with_formats
 from dls_core.holds.feed_history import Settlement, Shape, editing_history
 from dls_core.holds.hold import HELD, Cause, Fix, Hold
-from dls_core.lake.access import Actor, Permission
-from dls_core.lake.catalog import Kind
+from dls_core.lake.catalog.documents import Kind
+from dls_core.lake.catalog.sourcefiles import HoldOrPublish, SourceFile, sourcefile_key
 from dls_core.lake.lake import Lake
-from dls_core.lake.sourcefiles import HoldOrPublish, SourceFile, sourcefile_key
 from dls_core.lake.sql import literal
 from dls_core.publishing.duplicates import PUBLISH_DUPLICATES
 from dls_core.trace.files import TracedFile

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
+from dls_core.auth.roles import Actor, Permission
 from dls_core.errors import DlsError
-from dls_core.lake.access import Actor, Permission
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import ActionEvent, Phase
+from dls_core.lake.tables.rows import ActionEvent, Phase
 
 
 @dataclass

@@ -8,20 +8,20 @@ from datetime import date, datetime
 
 from dls_core.actions.catalog import editing, stored_version, write_changes
 from dls_core.actions.log import logged_action
-from dls_core.actions.mistakes import Mistake, Mistakes
 from dls_core.actions.quality_checks import SavedChecks, template_mistakes
 from dls_core.alerts.problems import Severity, Standing, Topic
 from dls_core.alerts.reporting import report
+from dls_core.auth.roles import Actor, Permission
+from dls_core.config.validation_errors import Mistake, Mistakes
 from dls_core.errors import NotFound
-from dls_core.lake.access import Actor, Permission
-from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.lake.lake import Lake
 from dls_core.quality import library
-from dls_core.quality.backfill import backfill
-from dls_core.quality.monitors import Monitor
-from dls_core.quality.rules import Rule
-from dls_core.quality.running import evaluate, record
-from dls_core.quality.runs import Run, RunKind
+from dls_core.quality.baselines.backfill import backfill
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.rules.rule import Rule
+from dls_core.quality.runs.run import Run, RunKind
+from dls_core.quality.runs.running import evaluate, record
 
 _STEWARDS = Permission.EDIT_CATALOG
 

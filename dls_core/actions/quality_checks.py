@@ -6,22 +6,22 @@ from collections.abc import Collection, Iterator
 
 from pydantic import BaseModel
 
-from dls_core.actions.mistakes import Mistake
+from dls_core.config.validation_errors import Mistake
 from dls_core.errors import InvalidInput, NotFound, PermanentError
 from dls_core.lake.lake import Lake
 from dls_core.lake.postgres import takes_deliveries
-from dls_core.quality.columns import Column, find_column
-from dls_core.quality.comparison_checks import comparison_mistakes
 from dls_core.quality.engines.connections import dialect_of
 from dls_core.quality.library import rule_key
-from dls_core.quality.monitors import DELIVERY, PUBLISH, Monitor
+from dls_core.quality.measuring.columns import Column, find_column
+from dls_core.quality.measuring.tables import open_table
+from dls_core.quality.monitors.monitor import DELIVERY, PUBLISH, Monitor
+from dls_core.quality.monitors.ranges import resolve_range
+from dls_core.quality.monitors.slots import cron_problem
 from dls_core.quality.queries.metrics import VALIDITY_METRICS
 from dls_core.quality.queries.problem_queries import ROW_LEVEL_METRICS
-from dls_core.quality.ranges import resolve_range
-from dls_core.quality.rule_checks import check_rule, regex_fault
-from dls_core.quality.rules import Metric, Rule
-from dls_core.quality.slots import cron_problem
-from dls_core.quality.tables import open_table
+from dls_core.quality.rules.checks import check_rule, regex_fault
+from dls_core.quality.rules.comparison_checks import comparison_mistakes
+from dls_core.quality.rules.rule import Metric, Rule
 
 _VALIDITY_KEYS = ("values", "regex", "between", "format")
 

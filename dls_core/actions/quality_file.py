@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from dls_core.actions.mistakes import Mistake, Mistakes, Place, validated
 from dls_core.actions.quality_checks import SavedChecks, TableName, template_mistakes
-from dls_core.actions.rule_yaml import keywords_lowered, listed, rule_as_yaml, rule_from
-from dls_core.actions.yaml_document import YamlDocument
-from dls_core.lake.catalog import Change, Kind
+from dls_core.config.validation_errors import Mistake, Mistakes, Place, validated
+from dls_core.config.yaml_document import YamlDocument
+from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.lake.lake import Lake
 from dls_core.quality import library
-from dls_core.quality.monitors import Monitor
-from dls_core.quality.rules import Rule
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.rules.rule import Rule
+from dls_core.quality.rules.rule_yaml import keywords_lowered, listed, rule_as_yaml, rule_from
 
 QUALITY_SECTIONS = ("templates", "rules", "monitors")
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from dls_core.actions.log import logged_action
+from dls_core.auth.roles import Actor, Permission
 from dls_core.errors import NotFound
-from dls_core.lake.access import Actor, Permission
+from dls_core.lake.catalog.sourcefiles import Target
 from dls_core.lake.lake import Lake
-from dls_core.lake.sourcefiles import Target
 from dls_core.lake.sql import one_of
 from dls_core.publishing.declarations import Declarations
 from dls_core.publishing.rebuild_requests import Rebuild, request_rebuild, unfinished_rebuild

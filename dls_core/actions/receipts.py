@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from dls_core.actions.retrigger import PURGE, SKIP, WITHDRAW
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import KEEPS_TRYING, Phase
 from dls_core.lake.sql import one_of
+from dls_core.lake.tables.rows import KEEPS_TRYING, Phase
+from dls_core.trace.cache.trace_cache import mirror_of
 from dls_core.trace.file_states import file_states
-from dls_core.trace.mirroring.mirror import mirror_of
 
 _TAKES_OUT = f"action in ('{WITHDRAW.name}', '{PURGE.name}')"
 # A skip is traced as a failure of the last step, so `refused` has yet to be told from one.

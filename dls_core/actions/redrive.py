@@ -1,7 +1,7 @@
 """Putting dead letters back on the queue."""
 
 from dls_core.actions.log import logged_action
-from dls_core.lake.access import Actor, Permission
+from dls_core.auth.roles import Actor, Permission
 from dls_core.lake.lake import Lake
 
 

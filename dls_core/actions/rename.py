@@ -4,21 +4,21 @@ from functools import partial
 
 from dls_core.actions.catalog import editing
 from dls_core.actions.log import logged_action
-from dls_core.actions.mistakes import validated
+from dls_core.auth.roles import Actor, Permission
+from dls_core.config.validation_errors import validated
 from dls_core.contracts.contract import Contract
-from dls_core.contracts.registry import CatalogRegistry, registry_for
+from dls_core.contracts.drafting.kept_edits import KeptEdits
+from dls_core.contracts.registry.catalog import CatalogRegistry, registry_for
 from dls_core.errors import Conflict, InvalidInput, NotFound
 from dls_core.holds.feed_history import move_history
-from dls_core.lake.access import Actor, Permission
-from dls_core.lake.catalog import Kind
+from dls_core.lake.catalog.documents import Kind
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.detection import DETECTION_LOCK
 from dls_core.lake.lake import Lake
-from dls_core.lake.sourcefiles import SourceFile
 from dls_core.lake.sql import literal, one_of
-from dls_core.pipeline.in_hand import Rename, renames_under_way, wait_for_batches
+from dls_core.pipeline.batch_locks import Rename, renames_under_way, wait_for_batches
 from dls_core.publishing.declarations import Declarations
 from dls_core.rebuilding.purging import rebuilding_lock
-from dls_core.trace.profiles.kept_edits import KeptEdits
 
 _MOVED_KINDS = (Kind.SOURCEFILE, Kind.CONTRACT, Kind.KEPT_EDITS)
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from dls_core.lake import catalog
-from dls_core.lake.access import Permission
+from dls_core.auth.roles import Permission
+from dls_core.lake.catalog import documents as catalog
+from dls_core.lake.catalog.patterns import Matcher
+from dls_core.lake.catalog.settings import ZoneNames
 from dls_core.lake.detection import LANDING
 from dls_core.lake.lake import Lake
-from dls_core.lake.patterns import Matcher
-from dls_core.lake.settings import ZoneNames
 from dls_core.rebuilding.purging import landing_url, with_copies
 from dls_core.trace.file_states import file_states
 from dls_core.trace.files import TracedFile, all_files

@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 
 from dls_core.actions.log import logged_action
 from dls_core.actions.retrigger import BATCH_SIZE, Plan, Trigger
+from dls_core.auth.roles import Actor
 from dls_core.errors import Conflict, InvalidInput, Unavailable
-from dls_core.lake.access import Actor
 from dls_core.lake.lake import Lake
-from dls_core.lake.messages import Command, Message, Request
+from dls_core.lake.queue.messages import Command, Message, Request
 from dls_core.lake.sql import literal
 from dls_core.wording import counted
 

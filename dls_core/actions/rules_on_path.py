@@ -3,17 +3,17 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from dls_core.actions.mistakes import Mistake, Mistakes, unknown_key
-from dls_core.actions.rule_yaml import listed, rule_from
-from dls_core.actions.yaml_document import read_yaml
+from dls_core.config.validation_errors import Mistake, Mistakes, unknown_key
+from dls_core.config.yaml_document import read_yaml
 from dls_core.errors import InvalidInput
-from dls_core.quality.baselines import Past
-from dls_core.quality.comparison_checks import comparison_mistakes
-from dls_core.quality.judging import judge
-from dls_core.quality.ranges import Range
-from dls_core.quality.rules import Rule
-from dls_core.quality.runs import RuleResult
-from dls_core.quality.tables import open_path
+from dls_core.quality.baselines.selection import Past
+from dls_core.quality.measuring.tables import open_path
+from dls_core.quality.monitors.ranges import Range
+from dls_core.quality.rules.comparison_checks import comparison_mistakes
+from dls_core.quality.rules.rule import Rule
+from dls_core.quality.rules.rule_yaml import listed, rule_from
+from dls_core.quality.runs.judging import judge
+from dls_core.quality.runs.run import RuleResult
 
 _SECTIONS = ("templates", "rules")
 

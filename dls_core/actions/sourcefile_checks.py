@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 
-from dls_core.actions.mistakes import Mistake
+from dls_core.config.validation_errors import Mistake
 from dls_core.contracts.contract import Contract
-from dls_core.contracts.registry import registry_for
+from dls_core.contracts.registry.catalog import registry_for
 from dls_core.errors import PermanentError
-from dls_core.formats.paths import ROOT, parse_path
+from dls_core.formats.levels.paths import ROOT, parse_path
+from dls_core.lake.catalog.sourcefiles import Normalization, SourceFile, Target
 from dls_core.lake.lake import Lake
 from dls_core.lake.postgres import postgres_url
-from dls_core.lake.sourcefiles import Normalization, SourceFile, Target
-from dls_core.publishing.shapes import FILE_COLUMNS
+from dls_core.publishing.staging.table_shape import FILE_COLUMNS
 
 _SHARED_BY_A_TABLE = ("method", "keys", "normalization", "partition_by")
 # PostgreSQL's 63, less what a child table needs to be told from its siblings.

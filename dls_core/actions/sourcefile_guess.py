@@ -3,9 +3,9 @@
 import re
 from pathlib import PurePosixPath
 
-from dls_core.lake.business_dates import named_date
-from dls_core.lake.read_options import FileType
-from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.catalog.business_dates import named_date
+from dls_core.lake.catalog.read_options import FileType
+from dls_core.lake.catalog.sourcefiles import SourceFile
 
 _TYPES = {
     **dict.fromkeys(("json", "jsonl", "ndjson", "geojson"), FileType.JSON),

@@ -9,9 +9,9 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from dls_core.actions.log import logged_action
+from dls_core.auth.roles import Actor, Permission, Role
 from dls_core.errors import InvalidInput, NotFound
-from dls_core.lake.access import Actor, Permission, Role
-from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.lake.lake import Lake
 
 _LONGEST_NAME = 80

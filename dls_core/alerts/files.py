@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from dls_core.lake.rows import Alert
+from dls_core.lake.tables.rows import Alert
 
 # An alert keeps this many files. Once it has them, further ones are told of at most once in each pause.
 MOST_FILES = 20

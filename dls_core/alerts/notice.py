@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 from dls_core.alerts.problems import Turn
-from dls_core.lake.rows import Alert
+from dls_core.lake.tables.rows import Alert
 
 # Control characters, line separators, and the marks that reverse the direction of text.
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")

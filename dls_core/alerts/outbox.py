@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from dls_core.alerts.problems import Turn
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Alert, AlertAttempt
+from dls_core.lake.tables.rows import Alert, AlertAttempt
 
 RETRIED_FOR = timedelta(days=3)
 SHOWN_FOR = timedelta(days=7)

@@ -9,10 +9,10 @@ from weakref import WeakKeyDictionary
 
 from dls_core.alerts.problems import Severity, Standing, Topic, Turn
 from dls_core.alerts.subscriptions import subscriptions
+from dls_core.config.secrets import plain_name
 from dls_core.errors import describe
-from dls_core.lake.deployment import plain_name
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Alert
+from dls_core.lake.tables.rows import Alert
 
 _log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from dls_core.alerts.channels import Channels
 from dls_core.alerts.outbox import outbox
 from dls_core.alerts.problems import Topic, Turn
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Alert, AlertAttempt
 from dls_core.lake.sql import literal, one_of
+from dls_core.lake.tables.rows import Alert, AlertAttempt
 
 # So that setting up the first channel does not bring out the past week.
 _WAITS_FOR_A_DEFAULT = timedelta(days=1)

@@ -18,7 +18,7 @@ from dls_core.alerts.outbox import Progress, Sending, outbox
 from dls_core.alerts.routing import route
 from dls_core.errors import describe
 from dls_core.lake.lake import Lake
-from dls_core.lake.store import LockBusy
+from dls_core.lake.storage.base import LockBusy
 
 _log = logging.getLogger(__name__)
 

@@ -2,10 +2,10 @@
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
-from dls_core.lake.catalog import Kind
-from dls_core.lake.deployment import plain_name
+from dls_core.config.secrets import plain_name
+from dls_core.lake.catalog.documents import Kind
+from dls_core.lake.catalog.sourcefiles import Name
 from dls_core.lake.lake import Lake
-from dls_core.lake.sourcefiles import Name
 
 
 class Subscription(BaseModel):

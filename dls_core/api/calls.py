@@ -8,8 +8,8 @@ from http import HTTPStatus
 from starlette.requests import Request
 from starlette.responses import Response
 
-from dls_core.contracts.versions import Reply
-from dls_core.lake.access import Actor
+from dls_core.auth.roles import Actor
+from dls_core.contracts.registry.base import Reply
 from dls_core.lake.lake import Lake
 
 

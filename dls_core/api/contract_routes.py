@@ -9,8 +9,8 @@ from starlette.responses import Response
 
 from dls_core.actions.contracts import no_contract, write_contract
 from dls_core.api.calls import Call, as_response
-from dls_core.contracts.registry import CatalogRegistry, registry_for
-from dls_core.contracts.versions import FORWARDED_HEADER, ContractVersion, Registry, Reply, Source
+from dls_core.contracts.registry.base import FORWARDED_HEADER, ContractVersion, Registry, Reply, Source
+from dls_core.contracts.registry.catalog import CatalogRegistry, registry_for
 from dls_core.errors import NotFound
 
 _HISTORY = TypeAdapter(list[ContractVersion])

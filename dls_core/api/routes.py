@@ -13,10 +13,10 @@ from dls_core.actions.contracts import error_reply
 from dls_core.actions.tokens import bearer_of
 from dls_core.api import contract_routes
 from dls_core.api.calls import Call, as_response, refusal
+from dls_core.auth.roles import Permission
 from dls_core.errors import DlsError, for_the_log
-from dls_core.lake.access import Permission
+from dls_core.health.status import current_workers, standstill
 from dls_core.lake.lake import Lake
-from dls_core.trace.health import current_workers, standstill
 from dls_core.trace.waiting import waiting_files
 
 OpenLake = Callable[[], Lake]

@@ -71,7 +71,7 @@ def rename(
     """Rename a source file, with its history and its contract. Its table keeps its name."""
     from dls_core.actions.rename import rename_sourcefile
     from dls_core.lake.lake import open_lake
-    from dls_core.pipeline.in_hand import renames_under_way
+    from dls_core.pipeline.batch_locks import renames_under_way
 
     opened = open_lake(lake)
     # A rename that broke off may have left only the new name, and the same command finishes it.

@@ -93,9 +93,9 @@ def put(
 ) -> None:
     """Register a contract, in place of the one that the source file has."""
     from dls_core.actions.contracts import write_contract
-    from dls_core.contracts.registry import registry_for
+    from dls_core.contracts.registry.catalog import registry_for
+    from dls_core.health.rebuilds import latest_rebuild
     from dls_core.lake.lake import open_lake
-    from dls_core.trace.rebuilds import latest_rebuild
 
     contract, opened = _read(file, object_name), open_lake(lake)
     targets = [
@@ -131,7 +131,7 @@ def get(
 ) -> None:
     """Print a registered contract."""
     from dls_core.actions.contracts import no_contract
-    from dls_core.contracts.registry import registry_for
+    from dls_core.contracts.registry.catalog import registry_for
     from dls_core.lake.lake import open_lake
 
     registry = registry_for(open_lake(lake))
@@ -167,7 +167,7 @@ def _read(path: Path, object_name: str | None) -> "Contract":
 
 
 def _print(contract: "Contract", notation: Notation, as_json: bool) -> None:
-    from dls_core.contracts.odcs_export import to_odcs, to_odcs_yaml
+    from dls_core.contracts.odcs.exporting import to_odcs, to_odcs_yaml
 
     if notation is Notation.JSON:
         print_json(contract.model_dump(mode="json", by_alias=True))

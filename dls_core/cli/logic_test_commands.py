@@ -15,7 +15,7 @@ def test(
     as_json: JsonOption = False,
 ) -> None:
     """Run transformations' SQL on fixed rows. Needs no lake. Exits 1 when a test fails."""
-    from dls_core.actions.logic_test_file import run_logic_tests
+    from dls_core.quality.logic_tests import run_logic_tests
 
     results = run_logic_tests(path)
     if as_json:

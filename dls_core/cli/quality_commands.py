@@ -17,7 +17,7 @@ from dls_core.errors import InvalidInput
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from dls_core.quality.runs import RuleResult
+    from dls_core.quality.runs.run import RuleResult
 
 commands = typer.Typer()
 quality = typer.Typer(name="quality", help="Check the contents of tables.", no_args_is_help=True)
@@ -62,7 +62,7 @@ def backfill(
     """Give a monitor one sample a day from the table's past partitions. It neither alerts nor blocks."""
     from dls_core.actions.quality import run_backfill
     from dls_core.lake.lake import open_lake
-    from dls_core.quality.runs import Verdict
+    from dls_core.quality.runs.run import Verdict
 
     opened, days = open_lake(lake), (_day(first, "--from"), _day(last, "--to"))
     with progress_bar("Days") as progress:
@@ -94,8 +94,8 @@ def check(
 
     from dls_core.actions.rules_on_path import check_path
     from dls_core.lake.clock import utc_now
-    from dls_core.quality.monitors import WHOLE_TABLE
-    from dls_core.quality.runs import Verdict
+    from dls_core.quality.monitors.monitor import WHOLE_TABLE
+    from dls_core.quality.runs.run import Verdict
 
     results = check_path(rules, table, _time(at, UTC) or utc_now())
     failed = any(result.verdict in (Verdict.RED, Verdict.ERROR) for result in results)

@@ -14,8 +14,8 @@ import typer
 from dls_core.errors import InvalidInput, UnreadableFile
 
 if TYPE_CHECKING:
-    from dls_core.formats.levels import ParsedFile
-    from dls_core.lake.read_options import FileType, ReadOptions
+    from dls_core.formats.levels.level import ParsedFile
+    from dls_core.lake.catalog.read_options import FileType, ReadOptions
     from dls_core.profiling.profile import Profile
     from dls_core.profiling.profiler import Hints
 
@@ -90,7 +90,7 @@ def _flag(name: str, kind: Any, flag: str, meaning: str) -> inspect.Parameter:
 def _reader(given: dict[str, Any]) -> FileReader:
     from pydantic import ValidationError
 
-    from dls_core.lake.read_options import FileType, ReadOptions
+    from dls_core.lake.catalog.read_options import FileType, ReadOptions
 
     file_type = given.pop("file_type", "").lower()
     if file_type and file_type not in list(FileType):

@@ -32,8 +32,8 @@ from dls_core.errors import InvalidInput, Unavailable
 
 if TYPE_CHECKING:
     from dls_core.actions.retrigger import Plan
+    from dls_core.lake.catalog.settings import ZoneNames
     from dls_core.lake.lake import Lake
-    from dls_core.lake.settings import ZoneNames
 
 commands = typer.Typer()
 

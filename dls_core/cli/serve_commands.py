@@ -18,7 +18,7 @@ def serve(
     as_json: JsonOption = False,
 ) -> None:
     """Serve the console, and run a worker beside it."""
-    from dls_core.lake.environment import read_environment
+    from dls_core.config.environment import read_environment
     from dls_core.ui.serving import server
 
     server.serve(lake or read_environment().lake, port=port, host=host, worker=not no_worker, as_json=as_json)

@@ -18,7 +18,7 @@ from dls_core.cli.trace_options import (
     chosen_filters,
     lake_and_window,
 )
-from dls_core.lake.rows import Step
+from dls_core.lake.tables.rows import Step
 
 commands = typer.Typer()
 

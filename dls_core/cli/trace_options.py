@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dls_core.cli.output import say
-from dls_core.lake.rows import Step
+from dls_core.lake.tables.rows import Step
 
 if TYPE_CHECKING:
     from dls_core.lake.lake import Lake

@@ -2,7 +2,7 @@
 
 import getpass
 
-from dls_core.lake.access import Actor, Role
+from dls_core.auth.roles import Actor, Role
 
 
 def command_line_user() -> Actor:

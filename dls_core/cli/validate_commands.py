@@ -35,8 +35,8 @@ def validate(
     as_json: JsonOption = False,
 ) -> None:
     """Compare a day's profiles with the contracts. Exit 1 when any deviates."""
+    from dls_core.contracts.validation.day import validate_day
     from dls_core.lake.lake import open_lake
-    from dls_core.trace.validation.day import validate_day
 
     lake = open_lake(location)
     with progress_bar("Comparing profiles with contracts"):

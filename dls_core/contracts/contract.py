@@ -7,11 +7,11 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 from pydantic.alias_generators import to_camel
 
-from dls_core.contracts.spellings import format_problem
+from dls_core.contracts.field_formats import format_problem
 from dls_core.errors import InvalidInput
-from dls_core.formats.paths import build_path, parse_path
+from dls_core.formats.levels.paths import build_path, parse_path
+from dls_core.profiling.data_types import type_named
 from dls_core.profiling.profile import DataType
-from dls_core.profiling.type_names import type_named
 
 # A level's path and a field's name.
 FieldKey = tuple[str, str]

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from dls_core.contracts.contract import ContractField
-from dls_core.contracts.spellings import DECIMAL_MARKS, NUMBERS, format_suits, formats_conflict
+from dls_core.contracts.field_formats import DECIMAL_MARKS, NUMBERS, format_suits, formats_conflict
+from dls_core.profiling.data_types import widest
 from dls_core.profiling.profile import DataType, FieldProfile
-from dls_core.profiling.widening import widest
 
 # What a published decimal and timestamp can hold.
 MAX_DIGITS = 38

@@ -1,11 +1,11 @@
 """A format that appending gives to a field must not turn round the deliveries that passed without one."""
 
 from dls_core.contracts.contract import Contract
+from dls_core.contracts.field_formats import DECIMAL_MARKS, formats_conflict
 from dls_core.contracts.matching import Names, ignores_case
-from dls_core.contracts.spellings import DECIMAL_MARKS, formats_conflict
-from dls_core.contracts.versions import Source
+from dls_core.contracts.registry.base import Source
 from dls_core.errors import InvalidInput
-from dls_core.formats.paths import ROOT
+from dls_core.formats.levels.paths import ROOT
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import literal
 

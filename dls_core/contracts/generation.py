@@ -7,7 +7,7 @@ from dls_core.contracts.contract import Contract, ContractField, ContractLevel, 
 from dls_core.contracts.field_types import field_holding
 from dls_core.contracts.matching import Names, Overlay, ignores_case
 from dls_core.errors import InvalidInput
-from dls_core.formats.paths import parse_path
+from dls_core.formats.levels.paths import parse_path
 from dls_core.profiling.profile import DataType, FieldProfile, Profile
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 
 from dls_core.contracts.contract import Contract, FieldKey
-from dls_core.formats.paths import ROOT, child_path, parse_path
-from dls_core.lake.read_options import FileType
+from dls_core.formats.levels.paths import ROOT, child_path, parse_path
+from dls_core.lake.catalog.read_options import FileType
 from dls_core.profiling.profile import LevelProfile, Profile
 
 # A key of a record, by the path of its level. An array directly inside an array has no name.

@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 from dls_core.contracts.appending import with_fields
 from dls_core.contracts.contract import Contract
 from dls_core.contracts.generation import generate
-from dls_core.contracts.registry import CatalogRegistry
-from dls_core.contracts.versions import Write
+from dls_core.contracts.registry.base import Write
+from dls_core.contracts.registry.catalog import CatalogRegistry
 from dls_core.demo.feeds import FEEDS, Feed
 from dls_core.formats.reading import read_file
 from dls_core.lake.lake import Lake

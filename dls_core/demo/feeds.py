@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from dls_core.demo import content, writers
 from dls_core.demo.content import Records
-from dls_core.lake.sourcefiles import SourceFile, Weekday
+from dls_core.lake.catalog.sourcefiles import SourceFile, Weekday
 
 TIME_ZONE = ZoneInfo("Europe/Stockholm")
 _WORKDAYS = ("mon", "tue", "wed", "thu", "fri")

@@ -12,13 +12,13 @@ from dls_core.demo.feeds import FEEDS, TIME_ZONE
 from dls_core.demo.incidents import SILENT_FOR, Arrival, arrivals
 from dls_core.demo.monitors import register_monitors, run_past_nights
 from dls_core.errors import Conflict, NotFound
-from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.catalog.documents import Change, Kind
+from dls_core.lake.catalog.settings import Settings
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.detection import file_key_of
-from dls_core.lake.folder_store import FolderStore
 from dls_core.lake.lake import SETTINGS_NAME, Lake
-from dls_core.lake.messages import Message, Request
-from dls_core.lake.settings import Settings
-from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.queue.messages import Message, Request
+from dls_core.lake.storage.folder import FolderStore
 from dls_core.pipeline.worker import Worker
 
 HISTORY = timedelta(days=30)

@@ -4,14 +4,14 @@ from datetime import datetime, time, timedelta
 from typing import Any
 
 from dls_core.demo.feeds import TIME_ZONE
-from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.lake.lake import Lake
-from dls_core.quality.backfill import backfill, rules_with_a_past
+from dls_core.quality.baselines.backfill import backfill, rules_with_a_past
 from dls_core.quality.library import all_monitors, rule_key
-from dls_core.quality.monitors import Monitor
-from dls_core.quality.rules import Rule
-from dls_core.quality.running import evaluate, record
-from dls_core.quality.runs import RunKind
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.rules.rule import Rule
+from dls_core.quality.runs.run import RunKind
+from dls_core.quality.runs.running import evaluate, record
 
 _NIGHTLY_AT = time(3)
 _NIGHTLY = f"{_NIGHTLY_AT.minute} {_NIGHTLY_AT.hour} * * *"

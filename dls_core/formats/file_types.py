@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from dls_core.errors import UnreadableFile
 from dls_core.formats.unpacking import Content
-from dls_core.lake.read_options import FileType
+from dls_core.lake.catalog.read_options import FileType
 
 _T = TypeVar("_T")
 

@@ -48,3 +48,15 @@ class Doubt:
     choices: tuple[Choice, ...] = ()
     # The text in question, for those who may see values.
     example: str | None = None
+
+
+_SIGNS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
+
+
+def described(decisions: Mapping[str, str]) -> list[str]:
+    """Without the counts of rows, which the parts that were left out tell better."""
+    return [
+        f"{name.replace('_', ' ')}: {_SIGNS.get(value.strip(' ') or value, value)}"
+        for name, value in decisions.items()
+        if not name.startswith("rows_")
+    ]

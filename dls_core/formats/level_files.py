@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 
 from dls_core.errors import NotFound, UnreadableFile
 from dls_core.formats.findings import Choice, Doubt, DoubtKind, LeftOut
-from dls_core.formats.levels import BATCH_ROWS, Field, Level, Origin, ParsedFile
-from dls_core.formats.spilling import level_writer
-from dls_core.lake.read_options import FileType
+from dls_core.formats.levels.level import BATCH_ROWS, Field, Level, Origin, ParsedFile
+from dls_core.formats.levels.spilling import level_writer
+from dls_core.lake.catalog.read_options import FileType
 
 # Written last, so a folder that has it is whole. It holds the first level too, unless that was spilled.
 MANIFEST_FILE = "levels.parquet"

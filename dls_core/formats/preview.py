@@ -8,7 +8,7 @@ import chardet
 import pyarrow as pa
 
 from dls_core.formats.findings import Doubt, LeftOut
-from dls_core.formats.levels import Level, ParsedFile
+from dls_core.formats.levels.level import Level, ParsedFile
 
 PREVIEW_ROWS = 20
 _HEAD_BYTES, _LONGEST_LINE = 64 * 1024, 500

@@ -5,20 +5,19 @@ from importlib import import_module
 from pathlib import Path
 
 from dls_core.formats.file_types import check_file_type, guess_file_type
-from dls_core.formats.known_shape import FIRST_DELIVERY, KnownShape
-from dls_core.formats.levels import ParsedFile
+from dls_core.formats.levels.level import ParsedFile
 from dls_core.formats.limits import read_limits
-from dls_core.formats.request import ReadRequest, empty_file
+from dls_core.formats.request import FIRST_DELIVERY, KnownShape, ReadRequest, empty_file
 from dls_core.formats.unpacking import unpack
-from dls_core.lake.read_options import FileType, ReadOptions
+from dls_core.lake.catalog.read_options import FileType, ReadOptions
 
 # Each module has `read(request: ReadRequest) -> ParsedFile`.
 READERS = {
-    FileType.CSV: "dls_core.formats.csv_reader",
-    FileType.JSON: "dls_core.formats.json_reader",
-    FileType.XML: "dls_core.formats.xml_reader",
-    FileType.PARQUET: "dls_core.formats.parquet_reader",
-    FileType.EXCEL: "dls_core.formats.excel_reader",
+    FileType.CSV: "dls_core.formats.csv.reader",
+    FileType.JSON: "dls_core.formats.json.reader",
+    FileType.XML: "dls_core.formats.xml.reader",
+    FileType.PARQUET: "dls_core.formats.parquet",
+    FileType.EXCEL: "dls_core.formats.excel.reader",
 }
 
 _NO_OPTIONS = ReadOptions()

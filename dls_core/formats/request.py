@@ -1,12 +1,27 @@
 """What a reader is given."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from dls_core.errors import UnreadableFile
-from dls_core.formats.known_shape import KnownShape
 from dls_core.formats.limits import Limits
-from dls_core.lake.read_options import ReadOptions
+from dls_core.lake.catalog.read_options import ReadOptions
+
+
+@dataclass(frozen=True)
+class KnownShape:
+    """Empty for a feed's first delivery."""
+
+    # Field names by level path: the contract's, or else those of the latest published deliveries.
+    fields: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # The sheet that the latest workbook had as `$`.
+    sheet: str | None = None
+    # Of the latest delivery that was not plain ASCII.
+    encoding: str | None = None
+
+
+FIRST_DELIVERY = KnownShape()
 
 
 @dataclass(frozen=True)

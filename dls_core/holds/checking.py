@@ -8,15 +8,15 @@ from datetime import datetime, timedelta
 from dls_core.contracts.contract import FieldKey
 from dls_core.contracts.hints import hints_of
 from dls_core.formats.findings import Doubt, DoubtKind
-from dls_core.formats.levels import ParsedFile
+from dls_core.formats.levels.level import ParsedFile
 from dls_core.holds.feed import Feed
 from dls_core.holds.feed_history import FeedHistory
 from dls_core.holds.format_check import FormatCheck
 from dls_core.holds.hold import Cause, Fix, Hold
 from dls_core.holds.readings import Past, formats_json
 from dls_core.holds.shape_check import ShapeCheck
-from dls_core.lake.business_dates import named_date
-from dls_core.lake.rows import Delivery, FileReading
+from dls_core.lake.catalog.business_dates import named_date
+from dls_core.lake.tables.rows import Delivery, FileReading
 from dls_core.profiling.profile import Profile
 from dls_core.profiling.profiler import profile_file
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from dls_core.contracts.appending import with_fields
 from dls_core.contracts.contract import Contract, FieldKey
 from dls_core.contracts.matching import ignores_case
-from dls_core.formats.known_shape import KnownShape
-from dls_core.formats.levels import ParsedFile
-from dls_core.formats.paths import child_path
+from dls_core.formats.levels.level import ParsedFile
+from dls_core.formats.levels.paths import child_path
 from dls_core.formats.reading import read_file
+from dls_core.formats.request import KnownShape
 from dls_core.holds.feed_history import FeedHistory, Shape
-from dls_core.lake.sourcefiles import Normalization, SourceFile
+from dls_core.lake.catalog.sourcefiles import Normalization, SourceFile
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from pydantic import BaseModel, JsonValue
 
 from dls_core.contracts.contract import Contract, FieldKey
 from dls_core.errors import NotFound
-from dls_core.formats.paths import ROOT
+from dls_core.formats.levels.paths import ROOT
+from dls_core.lake.catalog.read_options import ReadOptions
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.lake import Lake
-from dls_core.lake.read_options import ReadOptions
-from dls_core.lake.sourcefiles import SourceFile
 
 LATEST_DELIVERIES = 10
 

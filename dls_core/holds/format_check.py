@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dls_core.contracts.contract import FieldKey
+from dls_core.contracts.field_formats import DATES, DECIMAL_MARKS, NUMBERS
 from dls_core.contracts.matching import Names
-from dls_core.contracts.spellings import DATES, DECIMAL_MARKS, NUMBERS
-from dls_core.formats.levels import ParsedFile
+from dls_core.formats.levels.level import ParsedFile
 from dls_core.holds.feed import Feed
 from dls_core.holds.hold import Cause, Fix, Hold
 from dls_core.holds.readings import Past, UsedFormat, formats_of
 from dls_core.holds.shape_check import field_name
-from dls_core.lake.rows import Delivery
-from dls_core.profiling.evidence import FormatDecision, KnownField, decide_formats
+from dls_core.lake.tables.rows import Delivery
+from dls_core.profiling.inference.evidence import FormatDecision, KnownField, decide_formats
 from dls_core.profiling.profile import FieldHint
 from dls_core.wording import counted
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from dls_core.contracts.contract import FieldKey
 from dls_core.formats.findings import LeftOut
-from dls_core.formats.known_shape import KnownShape
+from dls_core.formats.request import KnownShape
 from dls_core.holds.feed import Feed
+from dls_core.lake.catalog.read_options import ReadOptions
 from dls_core.lake.lake import Lake
-from dls_core.lake.read_options import ReadOptions
-from dls_core.lake.rows import Delivery, FileReading
 from dls_core.lake.sql import one_of
+from dls_core.lake.tables.rows import Delivery, FileReading
 
 
 class UsedFormat(NamedTuple):

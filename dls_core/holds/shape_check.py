@@ -5,14 +5,14 @@ from functools import cached_property
 
 from dls_core.contracts.contract import FieldKey
 from dls_core.contracts.matching import Names, Overlay
-from dls_core.formats.header_search import written_names
-from dls_core.formats.levels import Level, ParsedFile
-from dls_core.formats.paths import ROOT, child_path
+from dls_core.formats.levels.level import Level, ParsedFile
+from dls_core.formats.levels.paths import ROOT, child_path
+from dls_core.formats.tabular.header_search import written_names
 from dls_core.holds.feed import Feed
 from dls_core.holds.feed_history import Shape
 from dls_core.holds.hold import Cause, Fix, Hold
-from dls_core.lake.read_options import FileType
-from dls_core.lake.sourcefiles import HoldOrPublish, Method
+from dls_core.lake.catalog.read_options import FileType
+from dls_core.lake.catalog.sourcefiles import HoldOrPublish, Method
 from dls_core.profiling.profile import DataType, FieldProfile, LevelProfile, Profile
 from dls_core.wording import counted
 

@@ -1,1 +1,1 @@
-"""The object store, the queue, the Delta tables and the catalog."""
+"""A lake: its storage, queue, tables and catalog."""

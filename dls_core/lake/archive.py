@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from dls_core.errors import NotFound, PermanentError
-from dls_core.lake.rows import Claim, Delivery
-from dls_core.lake.store import ObjectStore
+from dls_core.lake.storage.base import ObjectStore
+from dls_core.lake.tables.rows import Claim, Delivery
 
 DAMAGED_COPY = (
     "The archived copy is missing or differs from its checksum. "

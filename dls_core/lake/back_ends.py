@@ -4,22 +4,22 @@ import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dls_core.config.environment import Environment
 from dls_core.errors import InvalidInput
-from dls_core.lake.environment import Environment
-from dls_core.lake.folder_store import FolderStore
-from dls_core.lake.queue import Queue
-from dls_core.lake.sqlite_queue import SqliteQueue
-from dls_core.lake.store import ObjectStore
+from dls_core.lake.queue.base import Queue
+from dls_core.lake.queue.sqlite import SqliteQueue
+from dls_core.lake.storage.base import ObjectStore
+from dls_core.lake.storage.folder import FolderStore
 
 if TYPE_CHECKING:
-    from dls_core.lake.s3_store import S3Store
+    from dls_core.lake.storage.s3 import S3Store
 
 
 def store_and_queue(location: str, environment: Environment) -> tuple[ObjectStore, Queue]:
     """boto3 is slow to import, so only a lake that needs it loads it."""
     store, queue_file = _bucket(location, environment) if "://" in location else _folder(location)
     if environment.queue:
-        from dls_core.lake.sqs_queue import SqsQueue
+        from dls_core.lake.queue.sqs import SqsQueue
 
         return store, SqsQueue(environment.queue, store, environment.lease_seconds)
     if store.is_remote:
@@ -28,7 +28,7 @@ def store_and_queue(location: str, environment: Environment) -> tuple[ObjectStor
 
 
 def bucket_store(location: str, environment: Environment) -> "S3Store":
-    from dls_core.lake.s3_store import S3Store
+    from dls_core.lake.storage.s3 import S3Store
 
     return S3Store(location, _state_folder(environment), environment.lease_seconds)
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
+from dls_core.lake.catalog.patterns import Matcher
+from dls_core.lake.catalog.settings import Settings
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.lake import Lake
-from dls_core.lake.patterns import Matcher
-from dls_core.lake.rows import Delivery
-from dls_core.lake.settings import Settings
-from dls_core.lake.sourcefiles import SourceFile
 from dls_core.lake.sql import literal, one_of
-from dls_core.lake.store import StoredObject
+from dls_core.lake.storage.base import StoredObject
+from dls_core.lake.tables.rows import Delivery
 
 LANDING = "landing/"
 # Held from looking a delivery up until it is recorded, so that two workers agree on when it was detected.

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from pydantic import BaseModel, ConfigDict
 
 from dls_core.errors import NotFound
-from dls_core.lake.store import ObjectStore
+from dls_core.lake.storage.base import ObjectStore
 
 _FOLDER = "meta/_workers"
 OVERDUE_AFTER = timedelta(seconds=60)

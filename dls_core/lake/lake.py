@@ -4,19 +4,19 @@ import json
 from pathlib import Path
 from typing import Any
 
+from dls_core.config.environment import read_environment
 from dls_core.errors import NotFound, PermanentError, Unavailable
-from dls_core.lake import rows
 from dls_core.lake.back_ends import store_and_queue
-from dls_core.lake.catalog import Catalog, Kind
+from dls_core.lake.catalog.documents import Catalog, Kind
+from dls_core.lake.catalog.settings import Settings
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.clock import Clock, utc_now
-from dls_core.lake.delta import DeltaFolder
-from dls_core.lake.environment import read_environment
-from dls_core.lake.meta_table import MetaTable
 from dls_core.lake.migrations import complete_claims
-from dls_core.lake.queue import Queue
-from dls_core.lake.settings import Settings
-from dls_core.lake.sourcefiles import SourceFile
-from dls_core.lake.store import ObjectStore
+from dls_core.lake.queue.base import Queue
+from dls_core.lake.storage.base import ObjectStore
+from dls_core.lake.tables import rows
+from dls_core.lake.tables.delta import DeltaFolder
+from dls_core.lake.tables.meta_table import MetaTable
 
 FORMAT_VERSION = 2
 SETTINGS_NAME = "lake"

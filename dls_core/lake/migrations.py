@@ -2,9 +2,9 @@
 
 from deltalake import write_deltalake
 
-from dls_core.lake.delta import stream
-from dls_core.lake.meta_table import MetaTable
-from dls_core.lake.rows import Claim, ClaimState, Delivery, FileEvent, Step
+from dls_core.lake.tables.delta import stream
+from dls_core.lake.tables.meta_table import MetaTable
+from dls_core.lake.tables.rows import Claim, ClaimState, Delivery, FileEvent, Step
 
 
 def complete_claims(

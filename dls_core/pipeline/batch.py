@@ -5,26 +5,26 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
-from dls_core.formats.levels import ParsedFile
+from dls_core.formats.levels.level import ParsedFile
 from dls_core.holds.feed import Feed
 from dls_core.holds.readings import options_of
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.lake import Lake
-from dls_core.lake.messages import Command
-from dls_core.lake.rows import Delivery, Purge, Step
-from dls_core.lake.sourcefiles import SourceFile
-from dls_core.pipeline.archive_step import Purged, archive
-from dls_core.pipeline.check_step import Checker
+from dls_core.lake.queue.messages import Command
+from dls_core.lake.tables.rows import Delivery, Purge, Step
+from dls_core.pipeline.batch_locks import in_hand, wait_for_batches
 from dls_core.pipeline.faults import attempt
-from dls_core.pipeline.in_hand import in_hand, wait_for_batches
 from dls_core.pipeline.job import Job
-from dls_core.pipeline.profile_step import profile_files
-from dls_core.pipeline.publish_step import publish_files, refuse_expired
-from dls_core.pipeline.retention import oldest_kept
-from dls_core.pipeline.skip_step import fail_early_restarts, lift_skips, skip_files, was_skipped_early
-from dls_core.pipeline.trusted_step import fetch_from_trusted, keep_in_trusted, parse
-from dls_core.pipeline.withdraw_step import finish_withdrawals, request_withdrawals, trace_withdrawals
+from dls_core.pipeline.steps.archive import Purged, archive
+from dls_core.pipeline.steps.check import Checker
+from dls_core.pipeline.steps.profile import profile_files
+from dls_core.pipeline.steps.publish import publish_files, refuse_expired
+from dls_core.pipeline.steps.skip import fail_early_restarts, lift_skips, skip_files, was_skipped_early
+from dls_core.pipeline.steps.trusted import fetch_from_trusted, keep_in_trusted, parse
+from dls_core.pipeline.steps.withdraw import finish_withdrawals, request_withdrawals, trace_withdrawals
+from dls_core.pipeline.tasks.retention import oldest_kept
 from dls_core.publishing.rebuild_requests import Withdrawal
-from dls_core.publishing.staging import FileToPublish
+from dls_core.publishing.staging.staged_file import FileToPublish
 from dls_core.rebuilding.purging import purged
 
 # Parsed files wait in memory for their commit; this many bytes of them bring it forward.

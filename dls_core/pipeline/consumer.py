@@ -9,13 +9,13 @@ from functools import partial
 from dls_core.errors import InvalidInput, RetryableError, Unavailable
 from dls_core.lake.detection import Feeds
 from dls_core.lake.lake import Lake
-from dls_core.lake.messages import Message, decode_messages
-from dls_core.lake.queue import Received
+from dls_core.lake.queue.base import Received
+from dls_core.lake.queue.messages import Message, decode_messages
 from dls_core.pipeline.batch import run_jobs
 from dls_core.pipeline.intake import take_in
 from dls_core.pipeline.job import Job, StepClock
-from dls_core.pipeline.notifications import is_for_us
-from dls_core.pipeline.side_lane import SideLane, is_large
+from dls_core.pipeline.landing.notifications import is_for_us
+from dls_core.pipeline.large_files import SideLane, is_large
 
 _log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dls_core.errors import DlsError, PermanentError, RetryableError, describe
-from dls_core.lake.rows import Step
+from dls_core.lake.tables.rows import Step
 from dls_core.pipeline.job import Job
 
 

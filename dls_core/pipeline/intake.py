@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 from dls_core.lake import detection
 from dls_core.lake.detection import DETECTION_LOCK, LANDING, Feeds
 from dls_core.lake.lake import Lake
-from dls_core.lake.messages import Command, Message
-from dls_core.lake.rows import Delivery, FileEvent, Step
+from dls_core.lake.queue.messages import Command, Message
 from dls_core.lake.sql import one_of
+from dls_core.lake.tables.rows import Delivery, FileEvent, Step
 from dls_core.pipeline.job import Job, StepClock, is_passing
-from dls_core.pipeline.notifications import notified_delivery
+from dls_core.pipeline.landing.notifications import notified_delivery
+from dls_core.pipeline.landing.rewrites import PathHistory
 from dls_core.pipeline.operations import unfinished_files
-from dls_core.pipeline.rewrites import PathHistory
 
 
 def take_in(lake: Lake, messages: Sequence[Message], feeds: Feeds, clock: StepClock) -> list[Job]:

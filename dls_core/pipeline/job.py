@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import takewhile
 
-from dls_core.lake.messages import Command, Message
-from dls_core.lake.rows import KEEPS_TRYING, WITHDRAWN, Delivery, FileEvent, Step
-from dls_core.lake.sourcefiles import SourceFile, sourcefile_key
+from dls_core.lake.catalog.sourcefiles import SourceFile, sourcefile_key
+from dls_core.lake.queue.messages import Command, Message
+from dls_core.lake.tables.rows import KEEPS_TRYING, WITHDRAWN, Delivery, FileEvent, Step
 
 # Given when a file's message was sent, the time of a step. Replaying history needs more than "now".
 StepClock = Callable[[datetime], datetime]

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from datetime import UTC
 from enum import StrEnum
 
-from dls_core.formats.paths import ROOT
+from dls_core.formats.levels.paths import ROOT
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import PublishEvent, Step
 from dls_core.lake.sql import literal, one_of
+from dls_core.lake.tables.rows import PublishEvent, Step
 from dls_core.pipeline.job import Job
 
 

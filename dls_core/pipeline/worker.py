@@ -10,18 +10,18 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 
+from dls_core.config.environment import read_environment
 from dls_core.errors import RetryableError, Unavailable, describe
 from dls_core.lake.detection import Feeds
-from dls_core.lake.environment import read_environment
 from dls_core.lake.heartbeats import Heartbeat, remove_heartbeat, write_heartbeat
 from dls_core.lake.lake import Lake
-from dls_core.pipeline.alerting import Alerting
 from dls_core.pipeline.consumer import Consumer
 from dls_core.pipeline.job import StepClock
-from dls_core.pipeline.landing import LandingWatch
-from dls_core.pipeline.monitor_chore import MonitorChore
-from dls_core.pipeline.rebuild_task import RebuildTask
-from dls_core.pipeline.upkeep import Upkeep
+from dls_core.pipeline.landing.listing import LandingWatch
+from dls_core.pipeline.tasks.alerting import Alerting
+from dls_core.pipeline.tasks.maintenance import Upkeep
+from dls_core.pipeline.tasks.monitors import MonitorChore
+from dls_core.pipeline.tasks.rebuilds import RebuildTask
 
 _log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dls_core.formats.levels import Origin
+from dls_core.formats.levels.level import Origin
 
 Chunks = Callable[[], Iterable[pa.ChunkedArray]]
 

@@ -9,18 +9,18 @@ from types import MappingProxyType
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dls_core.formats.levels import Field, Level, Origin, ParsedFile
-from dls_core.lake.read_options import ReadOptions
+from dls_core.formats.levels.level import Field, Level, Origin, ParsedFile
+from dls_core.lake.catalog.read_options import ReadOptions
 from dls_core.profiling.columns import Chunks
-from dls_core.profiling.evidence import FileEvidence, KnownField, SurveyedField, date_format_of
-from dls_core.profiling.forms import MARKS, ORDERS, Reading
-from dls_core.profiling.moments import today
-from dls_core.profiling.native import is_whole, native_profile, native_text, native_type
+from dls_core.profiling.inference.evidence import FileEvidence, KnownField, SurveyedField, date_format_of
+from dls_core.profiling.inference.format_choice import DATES, NUMBERS, Spelling, spelling_of
+from dls_core.profiling.inference.forms import MARKS, ORDERS, Reading
+from dls_core.profiling.inference.shapes import Grammar
+from dls_core.profiling.inference.survey import Survey
+from dls_core.profiling.inference.timestamps import today
 from dls_core.profiling.profile import DataType, FieldHint, FieldProfile, LevelProfile, Profile
-from dls_core.profiling.shapes import Grammar
-from dls_core.profiling.spelling import DATES, NUMBERS, Spelling, spelling_of
-from dls_core.profiling.survey import Survey
-from dls_core.profiling.text_field import TextColumn, scan_mixed, scan_text, text_profile
+from dls_core.profiling.statistics.native_field import is_whole, native_profile, native_text, native_type
+from dls_core.profiling.statistics.text_field import TextColumn, scan_mixed, scan_text, text_profile
 
 # By level path and field name.
 Hints = Mapping[tuple[str, str], FieldHint]

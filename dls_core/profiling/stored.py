@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from dls_core.lake.rows import ProfileRow
+from dls_core.lake.tables.rows import ProfileRow
+from dls_core.profiling.data_types import type_named
 from dls_core.profiling.profile import DataType, FieldProfile, LevelProfile, Profile, TopValue, ValueKind
-from dls_core.profiling.type_names import type_named
 
 
 @dataclass(frozen=True)

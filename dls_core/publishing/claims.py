@@ -5,10 +5,10 @@ from dataclasses import replace
 from datetime import timedelta
 
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Claim, ClaimState
 from dls_core.lake.sql import one_of
-from dls_core.publishing.shapes import FILE_KEY, TableShape
-from dls_core.publishing.target import TargetTables
+from dls_core.lake.tables.rows import Claim, ClaimState
+from dls_core.publishing.staging.table_shape import FILE_KEY, TableShape
+from dls_core.publishing.targets.base import TargetTables
 
 # Beyond this, reading the whole column is quicker than naming the files.
 _MOST_FILES_NAMED = 500

@@ -3,18 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from dls_core.lake.catalog.patterns import has_wildcard
 from dls_core.lake.lake import Lake
-from dls_core.lake.patterns import has_wildcard
-from dls_core.lake.rows import Claim, ClaimState
 from dls_core.lake.sql import one_of
+from dls_core.lake.tables.rows import Claim, ClaimState
 from dls_core.publishing.claims import files_present, read_claims
 from dls_core.publishing.duplicates import check_no_duplicate, rows_digest
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.methods import METHODS
 from dls_core.publishing.precedence import Precedence, Verdict
-from dls_core.publishing.shapes import TableShape
-from dls_core.publishing.staging import FileToPublish
-from dls_core.publishing.target import TargetTables
+from dls_core.publishing.staging.staged_file import FileToPublish
+from dls_core.publishing.staging.table_shape import TableShape
+from dls_core.publishing.targets.base import TargetTables
 
 
 @dataclass(frozen=True)

@@ -12,17 +12,17 @@ from zoneinfo import ZoneInfo
 from dls_core.contracts.appending import appended
 from dls_core.contracts.contract import Contract
 from dls_core.contracts.matching import ignores_case
-from dls_core.contracts.registry import registry_for
+from dls_core.contracts.registry.catalog import registry_for
 from dls_core.holds.feed import Feed, with_formats
 from dls_core.holds.feed_history import read_history
-from dls_core.lake.business_dates import business_date
-from dls_core.lake.catalog import Kind
+from dls_core.lake.catalog.business_dates import business_date
+from dls_core.lake.catalog.documents import Kind
+from dls_core.lake.catalog.sourcefiles import SourceFile, Target, target_key
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Claim, Delivery
-from dls_core.lake.sourcefiles import SourceFile, Target, target_key
-from dls_core.publishing.contract_types import ContractTypes
+from dls_core.lake.tables.rows import Claim, Delivery
 from dls_core.publishing.failures import PublishError
-from dls_core.publishing.targets import open_target
+from dls_core.publishing.staging.contract_types import ContractTypes
+from dls_core.publishing.targets.kinds import open_target
 
 # Later deliveries have greater ones.
 Order = tuple[date, datetime, datetime, datetime, str, str]

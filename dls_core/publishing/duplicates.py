@@ -6,18 +6,18 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dls_core.formats.levels import PARENT, ParsedFile
+from dls_core.formats.levels.level import PARENT, ParsedFile
 from dls_core.holds.hold import Cause, Fix, Hold, held_error
-from dls_core.lake.business_dates import named_date
-from dls_core.lake.rows import Claim, ClaimState
-from dls_core.lake.sourcefiles import HoldOrPublish
+from dls_core.lake.catalog.business_dates import named_date
+from dls_core.lake.catalog.sourcefiles import HoldOrPublish
+from dls_core.lake.tables.rows import Claim, ClaimState
 from dls_core.profiling.columns import text_buffers
-from dls_core.profiling.native import native_text
+from dls_core.profiling.statistics.native_field import native_text
 from dls_core.publishing.claims import files_present
 from dls_core.publishing.failures import PublishError
-from dls_core.publishing.shapes import TableShape
-from dls_core.publishing.staging import FileToPublish
-from dls_core.publishing.target import TargetTables
+from dls_core.publishing.staging.staged_file import FileToPublish
+from dls_core.publishing.staging.table_shape import TableShape
+from dls_core.publishing.targets.base import TargetTables
 
 PUBLISH_DUPLICATES = Fix("Never hold this feed for repeated rows", target={"on_duplicate": "publish"})
 

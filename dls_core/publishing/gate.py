@@ -8,21 +8,21 @@ from functools import partial
 import pyarrow as pa
 
 from dls_core.errors import Unavailable
+from dls_core.lake.catalog.sourcefiles import target_key
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import ClaimState
-from dls_core.lake.sourcefiles import target_key
+from dls_core.lake.tables.rows import ClaimState
 from dls_core.publishing.claims import files_present
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.outcome import surviving_rows
 from dls_core.publishing.planning import PublishPlan
-from dls_core.publishing.shapes import FILE_KEY
-from dls_core.publishing.staging import FileToPublish
-from dls_core.publishing.target import TableChange, TargetTables
+from dls_core.publishing.staging.staged_file import FileToPublish
+from dls_core.publishing.staging.table_shape import FILE_KEY
+from dls_core.publishing.targets.base import TableChange, TargetTables
 from dls_core.quality.library import all_monitors
-from dls_core.quality.measurement import PendingDelivery, PendingTable
-from dls_core.quality.monitors import PUBLISH, Monitor
-from dls_core.quality.running import evaluate, record
-from dls_core.quality.runs import Run, RunKind
+from dls_core.quality.measuring.measurement import PendingDelivery, PendingTable
+from dls_core.quality.monitors.monitor import PUBLISH, Monitor
+from dls_core.quality.runs.run import Run, RunKind
+from dls_core.quality.runs.running import evaluate, record
 
 # A child table that no delivery has brought.
 _NO_ROWS_YET = PendingTable(pa.schema({FILE_KEY: pa.string()}), lambda: iter(()), lambda: iter(()))

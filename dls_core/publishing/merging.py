@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dls_core.publishing.failures import ErrorType, PublishError
-from dls_core.publishing.layout import Placement
-from dls_core.publishing.native_types import conformed
-from dls_core.publishing.shapes import FILE_KEY, PARENT_ID, ROW_ID, TableShape
-from dls_core.publishing.target import TargetTables
+from dls_core.publishing.staging.layout import Placement
+from dls_core.publishing.staging.native_types import conformed
+from dls_core.publishing.staging.table_shape import FILE_KEY, PARENT_ID, ROW_ID, TableShape
+from dls_core.publishing.targets.base import TargetTables
 
 # Given some file keys, a value for each by which a newer delivery is greater.
 Orders = Callable[[Sequence[str]], Mapping[str, Any]]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from datetime import date
 
-from dls_core.lake.sourcefiles import Method, OnResend, Target
+from dls_core.lake.catalog.sourcefiles import Method, OnResend, Target
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dls_core.publishing.native_types import conformed
-from dls_core.publishing.shapes import FILE_KEY, ROW_ID
-from dls_core.publishing.target import TableChange, TargetTables
+from dls_core.publishing.staging.native_types import conformed
+from dls_core.publishing.staging.table_shape import FILE_KEY, ROW_ID
+from dls_core.publishing.targets.base import TableChange, TargetTables
 
 
 def surviving_rows(

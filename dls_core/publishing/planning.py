@@ -8,12 +8,12 @@ from functools import partial
 import pyarrow as pa
 
 from dls_core.publishing.deciding import Decision
-from dls_core.publishing.layout import Layout, Placement
 from dls_core.publishing.merging import Losers, Merge, Orders
 from dls_core.publishing.outcome import without
-from dls_core.publishing.shapes import FILE_KEY, ROW_ID, TableShape
-from dls_core.publishing.staging import StagedFile
-from dls_core.publishing.target import TableChange, TargetTables
+from dls_core.publishing.staging.layout import Layout, Placement
+from dls_core.publishing.staging.staged_file import StagedFile
+from dls_core.publishing.staging.table_shape import FILE_KEY, ROW_ID, TableShape
+from dls_core.publishing.targets.base import TableChange, TargetTables
 
 
 @dataclass(frozen=True)

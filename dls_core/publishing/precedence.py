@@ -8,9 +8,9 @@ from enum import StrEnum
 
 from dls_core.errors import PermanentError
 from dls_core.lake.archive import fetch_archived
+from dls_core.lake.catalog.sourcefiles import OnResend
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Claim, ClaimState
-from dls_core.lake.sourcefiles import OnResend
+from dls_core.lake.tables.rows import Claim, ClaimState
 from dls_core.publishing.declarations import DeclaredTarget
 from dls_core.publishing.methods import METHODS
 

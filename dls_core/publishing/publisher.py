@@ -6,8 +6,8 @@ from pathlib import Path
 
 from dls_core.errors import RetryableError
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Claim, ClaimState, SkipMark
 from dls_core.lake.sql import one_of
+from dls_core.lake.tables.rows import Claim, ClaimState, SkipMark
 from dls_core.publishing.claims import read_claims, write_claims
 from dls_core.publishing.deciding import claim_for, decide
 from dls_core.publishing.declarations import Declarations, DeclaredTarget
@@ -16,12 +16,12 @@ from dls_core.publishing.gate import guards_of, judged
 from dls_core.publishing.planning import PublishPlan, TableResult, plan_publish
 from dls_core.publishing.precedence import Effect, Verdict
 from dls_core.publishing.rebuild_requests import Rebuild, ended_rebuild, open_rebuild, request_rebuild
-from dls_core.publishing.shapes import TableShape
 from dls_core.publishing.skips import skipped_files
-from dls_core.publishing.staging import FileToPublish, StagedFile, stage
-from dls_core.publishing.target import TargetTables
-from dls_core.publishing.targets import open_target, target_lock
-from dls_core.quality.monitors import Monitor
+from dls_core.publishing.staging.staged_file import FileToPublish, StagedFile, stage
+from dls_core.publishing.staging.table_shape import TableShape
+from dls_core.publishing.targets.base import TargetTables
+from dls_core.publishing.targets.kinds import open_target, target_lock
+from dls_core.quality.monitors.monitor import Monitor
 
 _LOCK_WAIT_SECONDS = 10
 

@@ -9,8 +9,8 @@ from urllib.parse import quote
 from pydantic import BaseModel, Field
 
 from dls_core.errors import NotFound
+from dls_core.lake.catalog.sourcefiles import Target, target_key
 from dls_core.lake.lake import Lake
-from dls_core.lake.sourcefiles import Target, target_key
 
 FOLDER = "meta/rebuilds"
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import SkipMark
 from dls_core.lake.sql import one_of
+from dls_core.lake.tables.rows import SkipMark
 
 
 def skipped_files(lake: Lake, file_keys: Collection[str]) -> dict[str, SkipMark]:

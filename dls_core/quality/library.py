@@ -4,11 +4,11 @@ import difflib
 from itertools import takewhile
 
 from dls_core.errors import NotFound
-from dls_core.lake.catalog import Kind
+from dls_core.lake.catalog.documents import Kind
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import CatalogEntry
-from dls_core.quality.monitors import Monitor
-from dls_core.quality.rules import Rule
+from dls_core.lake.tables.rows import CatalogEntry
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.rules.rule import Rule
 
 
 def all_monitors(lake: Lake) -> list[Monitor]:

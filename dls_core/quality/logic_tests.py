@@ -7,20 +7,23 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal, InvalidOperation
+from pathlib import Path
 
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
-from dls_core.errors import InvalidInput
-from dls_core.formats.levels import Field, Level, Origin, ParsedFile
-from dls_core.lake.read_options import FileType, ReadOptions
-from dls_core.profiling.conversion import converter
-from dls_core.profiling.does_not_fit import DoesNotFit
-from dls_core.profiling.native import native_type
+from dls_core.config.validation_errors import Mistakes, validated
+from dls_core.config.yaml_document import read_yaml
+from dls_core.errors import InvalidInput, NotFound
+from dls_core.formats.levels.level import Field, Level, Origin, ParsedFile
+from dls_core.lake.catalog.read_options import FileType, ReadOptions
+from dls_core.profiling.conversion.convert import converter
+from dls_core.profiling.conversion.does_not_fit import DoesNotFit
+from dls_core.profiling.data_types import type_named
 from dls_core.profiling.profile import DataType
 from dls_core.profiling.profiler import profile_file
-from dls_core.profiling.type_names import type_named
-from dls_core.quality.custom_sql import select_over
+from dls_core.profiling.statistics.native_field import native_type
+from dls_core.quality.measuring.custom_sql import select_over
 from dls_core.quality.queries.sql_templates import render_sql
 
 Row = dict[str, str | None]
@@ -149,3 +152,44 @@ def _canonical(value: object) -> str | None:
         case datetime():
             return (value.astimezone(UTC) if value.tzinfo else value).replace(tzinfo=None).isoformat(" ")
     return str(value)
+
+
+class _TestFile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    tests: list[LogicTest]
+
+
+def run_logic_tests(path: Path) -> list[LogicResult]:
+    """Of one file, or of every YAML file below a folder that has the key `tests`."""
+    files = sorted(one for one in path.rglob("*.y*ml") if _has_tests(one)) if path.is_dir() else [path]
+    tests = [test for file in files for test in _read(file)]
+    if not tests:
+        raise NotFound(f"{path} holds no logic test. Write them under the key tests, in a YAML file.")
+    return [run_logic_test(test) for test in tests]
+
+
+def _has_tests(file: Path) -> bool:
+    values = read_yaml(file).values
+    return isinstance(values, dict) and "tests" in values
+
+
+def _read(file: Path) -> list[LogicTest]:
+    document = read_yaml(file)
+    try:
+        if document.mistakes:
+            raise Mistakes(document.mistakes)
+        tests = validated(_TestFile, document.values).tests
+    except Mistakes as wrong:
+        lines = (f"{file}, line {document.line_of(one.place)}: {one}" for one in wrong.found)
+        raise InvalidInput("\n".join(lines)) from None
+    return [test.model_copy(update={"sql": _sql(test.sql, file)}) for test in tests]
+
+
+def _sql(given: str, file: Path) -> str:
+    if not given.lower().endswith(".sql") or "\n" in given:
+        return given
+    try:
+        return (file.parent / given).read_text("utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise InvalidInput(f"{file}: {given} cannot be read as UTF-8 text: {error}.") from None

@@ -9,12 +9,12 @@ from itertools import accumulate
 import pyarrow as pa
 
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Claim
+from dls_core.lake.tables.rows import Claim
 from dls_core.publishing.declarations import DeclaredTarget
 from dls_core.publishing.failures import PublishError
-from dls_core.publishing.shapes import FILE_KEY, TableShape
-from dls_core.publishing.target import TargetTables
-from dls_core.publishing.targets import open_target
+from dls_core.publishing.staging.table_shape import FILE_KEY, TableShape
+from dls_core.publishing.targets.base import TargetTables
+from dls_core.publishing.targets.kinds import open_target
 from dls_core.rebuilding.replay import Replay
 from dls_core.rebuilding.work import work_for
 from dls_core.wording import counted

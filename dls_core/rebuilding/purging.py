@@ -10,24 +10,24 @@ from datetime import datetime
 from pathlib import Path
 
 from dls_core.errors import PermanentError
-from dls_core.formats.paths import ROOT, child_path
+from dls_core.formats.levels.paths import ROOT, child_path
 from dls_core.holds.feed_history import editing_history
 from dls_core.lake.archive import fetch_archived
-from dls_core.lake.catalog import Kind
+from dls_core.lake.catalog.documents import Kind
+from dls_core.lake.catalog.sourcefiles import SourceFile, Target
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import WITHDRAWN, Claim, Delivery, Purge, Step
-from dls_core.lake.sourcefiles import SourceFile, Target
 from dls_core.lake.sql import literal, one_of, quoted
-from dls_core.lake.store import LockBusy
+from dls_core.lake.storage.base import LockBusy
+from dls_core.lake.tables.rows import WITHDRAWN, Claim, Delivery, Purge, Step
 from dls_core.publishing.claims import read_claims
 from dls_core.publishing.declarations import Declarations, DeclaredTarget
 from dls_core.publishing.failures import ErrorType, PublishError
-from dls_core.publishing.postgres.transaction import transaction
 from dls_core.publishing.rebuild_requests import FOLDER
-from dls_core.publishing.shapes import FILE_KEY, TableShape
-from dls_core.publishing.target import TableChange, TargetTables
-from dls_core.publishing.targets import open_target, target_lock
-from dls_core.quality.kept_rows import destroy_measured_values
+from dls_core.publishing.staging.table_shape import FILE_KEY, TableShape
+from dls_core.publishing.targets.base import TableChange, TargetTables
+from dls_core.publishing.targets.kinds import open_target, target_lock
+from dls_core.publishing.targets.postgres.transaction import transaction
+from dls_core.quality.runs.kept_rows import destroy_measured_values
 from dls_core.rebuilding.work import deleting
 
 _BLOCK_BYTES = 2**20

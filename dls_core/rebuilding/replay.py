@@ -7,24 +7,24 @@ from datetime import UTC
 from pathlib import Path
 
 from dls_core.errors import PermanentError
-from dls_core.formats.levels import ParsedFile
+from dls_core.formats.levels.level import ParsedFile
 from dls_core.holds.checking import Checked, check_delivery
 from dls_core.holds.feed import Feed
 from dls_core.holds.readings import Past, readings_of
 from dls_core.lake.archive import fetch_archived
-from dls_core.lake.folder_store import FolderStore
+from dls_core.lake.catalog.read_options import FileType
 from dls_core.lake.lake import Lake
-from dls_core.lake.read_options import FileType
-from dls_core.lake.rows import Claim, Delivery, FileReading
+from dls_core.lake.storage.folder import FolderStore
+from dls_core.lake.tables.rows import Claim, Delivery, FileReading
 from dls_core.publishing.deciding import Decision
 from dls_core.publishing.declarations import DeclaredTarget
-from dls_core.publishing.delta_target import DeltaTarget
 from dls_core.publishing.failures import PublishError
 from dls_core.publishing.planning import plan_publish
 from dls_core.publishing.precedence import Effect, Verdict
-from dls_core.publishing.shapes import TableShape
-from dls_core.publishing.staging import FileToPublish, StagedFile, stage
-from dls_core.publishing.target import TargetTables
+from dls_core.publishing.staging.staged_file import FileToPublish, StagedFile, stage
+from dls_core.publishing.staging.table_shape import TableShape
+from dls_core.publishing.targets.base import TargetTables
+from dls_core.publishing.targets.delta import DeltaTarget
 
 BATCH_FILES = 200
 # Of parsed files that wait in memory for their commit.

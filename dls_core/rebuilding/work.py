@@ -7,16 +7,16 @@ from functools import partial
 
 import pyarrow as pa
 
+from dls_core.lake.catalog.read_options import FileType
 from dls_core.lake.lake import Lake
-from dls_core.lake.read_options import FileType
-from dls_core.lake.rows import Claim, ClaimState
 from dls_core.lake.sql import one_of
+from dls_core.lake.tables.rows import Claim, ClaimState
 from dls_core.publishing.claims import read_claims
 from dls_core.publishing.declarations import DeclaredTarget
-from dls_core.publishing.native_types import conformed
 from dls_core.publishing.precedence import Precedence
-from dls_core.publishing.shapes import TableShape
-from dls_core.publishing.target import TableChange, TargetTables
+from dls_core.publishing.staging.native_types import conformed
+from dls_core.publishing.staging.table_shape import TableShape
+from dls_core.publishing.targets.base import TableChange, TargetTables
 
 # A column that none of this many other deliveries has is taken for the withdrawn file's own.
 _DELIVERIES_COMPARED = 50

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 from pydantic import TypeAdapter
 
-from dls_core.lake.catalog import Kind
+from dls_core.lake.catalog.documents import Kind
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import literal
 from dls_core.schedules.schedule import Schedule

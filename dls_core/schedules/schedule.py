@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, time
 
-from dls_core.lake.sourcefiles import Weekday
+from dls_core.lake.catalog.sourcefiles import Weekday
 
 _WEEK = list(Weekday)
 

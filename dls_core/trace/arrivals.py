@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Step
+from dls_core.lake.tables.rows import Step
+from dls_core.trace.cache.folds import STEPS
+from dls_core.trace.cache.trace_cache import mirror_of
 from dls_core.trace.filters import NO_FILTERS, Filters
-from dls_core.trace.mirroring.folds import STEPS
-from dls_core.trace.mirroring.mirror import mirror_of
 from dls_core.trace.window import Window
 
 _WIDTHS = [timedelta(minutes=minutes) for minutes in (5, 15, 60, 6 * 60, 24 * 60, 7 * 24 * 60)]

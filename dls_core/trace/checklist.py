@@ -6,13 +6,13 @@ from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Step
-from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.tables.rows import Step
 from dls_core.schedules.due import Due
+from dls_core.trace.cache.folds import STEPS
+from dls_core.trace.cache.trace_cache import mirror_of
 from dls_core.trace.filters import NO_FILTERS, Filters
-from dls_core.trace.mirroring.folds import STEPS
-from dls_core.trace.mirroring.mirror import mirror_of
 from dls_core.trace.window import Window, calendar_days
 
 GRID_DAYS = 21

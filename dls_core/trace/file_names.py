@@ -5,10 +5,10 @@ from datetime import timedelta
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dls_core.lake.delta import stream
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import one_of
-from dls_core.trace.mirroring.mirror import mirror_of
+from dls_core.lake.tables.delta import stream
+from dls_core.trace.cache.trace_cache import mirror_of
 from dls_core.trace.window import Window
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from dls_core.holds.hold import Cause
 from dls_core.lake.lake import Lake
 from dls_core.publishing.failures import ErrorType
-from dls_core.trace.mirroring.mirror import mirror_of
+from dls_core.trace.cache.trace_cache import mirror_of
 from dls_core.trace.unresolved import superseded_files
 
 _FILES = """

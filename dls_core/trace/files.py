@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from dls_core.holds.hold import HELD
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Step
+from dls_core.lake.tables.rows import Step
+from dls_core.trace.cache.folds import STEPS
+from dls_core.trace.cache.trace_cache import mirror_of
 from dls_core.trace.filters import NO_FILTERS, Filters
 from dls_core.trace.listing import Listing
-from dls_core.trace.mirroring.folds import STEPS
-from dls_core.trace.mirroring.mirror import mirror_of
 from dls_core.trace.window import Window
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Sized
 from dataclasses import dataclass, field
 
-from dls_core.lake.rows import Step
-from dls_core.lake.sourcefiles import sourcefile_key
-from dls_core.trace.mirroring.folds import STEPS
-from dls_core.trace.mirroring.tallies import FILE_TALLY
+from dls_core.lake.catalog.sourcefiles import sourcefile_key
+from dls_core.lake.tables.rows import Step
+from dls_core.trace.cache.folds import STEPS
+from dls_core.trace.cache.rollups import FILE_TALLY
 from dls_core.trace.window import Window
 
 _FEW = 3

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import pyarrow.compute as pc
 
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Step
+from dls_core.lake.tables.rows import Step
+from dls_core.trace.cache.folds import STEPS
+from dls_core.trace.cache.trace_cache import mirror_of
 from dls_core.trace.checklist import Delivered, Task, checklist
 from dls_core.trace.filters import NO_FILTERS, Filters
-from dls_core.trace.mirroring.folds import STEPS
-from dls_core.trace.mirroring.mirror import mirror_of
 from dls_core.trace.unresolved import ON_ITS_WAY, STILL_MOVING, unpublished_files
 from dls_core.trace.waiting import waiting_files
 from dls_core.trace.window import Window

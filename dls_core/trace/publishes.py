@@ -10,12 +10,12 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import PublishEvent
+from dls_core.lake.tables.rows import PublishEvent
+from dls_core.trace.cache.rollups import OPERATION_TALLY
+from dls_core.trace.cache.trace_cache import mirror_of
 from dls_core.trace.file_names import files_named
 from dls_core.trace.filters import Condition, among, of_sourcefiles
 from dls_core.trace.listing import Listing
-from dls_core.trace.mirroring.mirror import mirror_of
-from dls_core.trace.mirroring.tallies import OPERATION_TALLY
 from dls_core.trace.statuses import Status
 from dls_core.trace.unresolved import superseded_files
 from dls_core.trace.window import Window

@@ -7,22 +7,22 @@ from datetime import UTC, datetime
 from enum import StrEnum
 
 from dls_core.contracts.deviations import Deviation, compare
-from dls_core.contracts.registry import registry_for
+from dls_core.contracts.registry.catalog import registry_for
+from dls_core.contracts.siblings import fold_siblings
 from dls_core.errors import DlsError
-from dls_core.formats.decisions import described
-from dls_core.formats.paths import child_path
+from dls_core.formats.findings import described
+from dls_core.formats.levels.paths import child_path
 from dls_core.holds.hold import HELD, Cause
 from dls_core.holds.readings import formats_of, left_out_of
 from dls_core.holds.shape_check import field_name
+from dls_core.lake.catalog.settings import ZoneNames
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import WITHDRAWN, FileEvent, FileReading, PublishEvent, Step
-from dls_core.lake.settings import ZoneNames
 from dls_core.lake.sql import literal
+from dls_core.lake.tables.rows import WITHDRAWN, FileEvent, FileReading, PublishEvent, Step
 from dls_core.profiling.stored import StoredProfile, from_rows
+from dls_core.trace.cache.folds import STEPS
 from dls_core.trace.files import TracedFile
-from dls_core.trace.mirroring.folds import STEPS
 from dls_core.trace.statuses import Status, status_of
-from dls_core.trace.validation.issues import fold_siblings
 from dls_core.wording import counted
 
 

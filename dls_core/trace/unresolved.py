@@ -12,14 +12,14 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from dls_core.holds.hold import HELD
-from dls_core.lake.business_dates import NO_DATE
+from dls_core.lake.catalog.business_dates import NO_DATE
+from dls_core.lake.catalog.patterns import has_wildcard
+from dls_core.lake.catalog.sourcefiles import Method, OnResend, SourceFile
 from dls_core.lake.lake import Lake
-from dls_core.lake.patterns import has_wildcard
-from dls_core.lake.sourcefiles import Method, OnResend, SourceFile
+from dls_core.trace.cache.trace_cache import mirror_of
+from dls_core.trace.cache.unpublished import SKIPPED_LEFTOVERS
 from dls_core.trace.files import FilePage, file_listing, traced_files
 from dls_core.trace.filters import Condition, among
-from dls_core.trace.mirroring.leftovers import SKIPPED_LEFTOVERS
-from dls_core.trace.mirroring.mirror import mirror_of
 
 STILL_MOVING = timedelta(minutes=2)
 ON_ITS_WAY = "published_at is null and error is null and moved_at >= $moving_since"

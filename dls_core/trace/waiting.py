@@ -15,8 +15,8 @@ from dls_core.errors import DlsError
 from dls_core.lake.detection import LANDING, Feeds, is_delivery, is_unicode, landing_path_of
 from dls_core.lake.heartbeats import Heartbeat, read_heartbeats
 from dls_core.lake.lake import Lake
-from dls_core.lake.queue import QueueDepth
-from dls_core.lake.store import StoredObject
+from dls_core.lake.queue.base import QueueDepth
+from dls_core.lake.storage.base import StoredObject
 from dls_core.wording import counted, duration
 
 # A worker that is this late with its listing of Landing is not keeping up.

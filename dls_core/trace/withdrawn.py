@@ -3,8 +3,8 @@
 from functools import lru_cache
 
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import WITHDRAWN
 from dls_core.lake.sql import literal
+from dls_core.lake.tables.rows import WITHDRAWN
 from dls_core.trace.file_states import file_states
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from dls_core.lake.access import Actor
-from dls_core.lake.identity import Identity
+from dls_core.auth.identity import Identity
+from dls_core.auth.roles import Actor
 from dls_core.ui.text import as_markdown
 
 _HERE = Path(__file__).parent

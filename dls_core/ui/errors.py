@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import streamlit as st
 
-from dls_core.actions.mistakes import Mistakes
+from dls_core.config.validation_errors import Mistakes
 from dls_core.errors import DlsError, Unavailable, for_the_log
 from dls_core.ui.states import could_not_read
 from dls_core.ui.text import as_markdown, as_message

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.formats.decisions import described
+from dls_core.formats.findings import described
 from dls_core.formats.preview import Preview
-from dls_core.profiling.native import native_text
+from dls_core.profiling.statistics.native_field import native_text
 from dls_core.ui.text import as_markdown
 from dls_core.wording import counted
 

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import streamlit as st
 
-from dls_core.lake.access import Actor, Permission
+from dls_core.auth.roles import Actor, Permission
 from dls_core.ui.text import as_markdown
 
 Parameter = str | Sequence[str] | None

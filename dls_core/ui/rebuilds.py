@@ -6,12 +6,12 @@ from functools import partial
 import streamlit as st
 
 from dls_core.actions.rebuild import plan_rebuild, start_rebuild
+from dls_core.auth.roles import Permission
 from dls_core.errors import DlsError
-from dls_core.lake.access import Permission
-from dls_core.lake.sourcefiles import Target
+from dls_core.health.rebuilds import failed_rebuilds, latest_rebuild
+from dls_core.lake.catalog.sourcefiles import Target
 from dls_core.publishing.rebuild_requests import Rebuild, open_rebuilds
 from dls_core.rebuilding.forecast import Forecast
-from dls_core.trace.rebuilds import failed_rebuilds, latest_rebuild
 from dls_core.ui.forecasts import HOW_IT_IS_REBUILT, draw_forecasts
 from dls_core.ui.open_dialog import cancel_button, close_with_notice, open_dialog
 from dls_core.ui.text import as_markdown, as_message

@@ -7,7 +7,7 @@ import streamlit as st
 
 from dls_core.actions.catalog import save_settings
 from dls_core.actions.edits import TableEdit
-from dls_core.lake.settings import Settings
+from dls_core.lake.catalog.settings import Settings
 from dls_core.ui.forecasts import draw_edits, rebuilt_tables
 from dls_core.ui.open_dialog import cancel_button, close_with_notice, open_dialog
 from dls_core.ui.visit import Visit

@@ -6,7 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from dls_core.errors import DlsError
-from dls_core.trace.health import standstill
+from dls_core.health.status import standstill
 from dls_core.trace.waiting import waiting_files
 from dls_core.ui.account import draw_account, draw_entrance
 from dls_core.ui.errors import errors_shown

@@ -8,7 +8,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.formats.csv_export import write_csv
+from dls_core.formats.csv.export import write_csv
 
 # The server holds a download in memory, and a million files are 600 MB of CSV.
 MOST_ROWS_UNZIPPED = 100_000

@@ -7,14 +7,14 @@ from zoneinfo import ZoneInfo
 
 import streamlit as st
 
+from dls_core.auth.identity import Identity, identify
+from dls_core.auth.roles import Actor, Role
+from dls_core.auth.sign_in_settings import SignIn, read_sign_in
+from dls_core.config.environment import read_environment
 from dls_core.errors import NotAllowed
-from dls_core.lake.access import Actor, Role
+from dls_core.lake.catalog.settings import Settings, ZoneNames
 from dls_core.lake.clock import utc_now
-from dls_core.lake.environment import read_environment
-from dls_core.lake.identity import Identity, identify
 from dls_core.lake.lake import Lake, open_lake
-from dls_core.lake.settings import Settings, ZoneNames
-from dls_core.lake.sign_in_settings import SignIn, read_sign_in
 
 
 @dataclass(frozen=True)

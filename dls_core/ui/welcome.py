@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from dls_core.lake.access import Permission
+from dls_core.auth.roles import Permission
 from dls_core.ui.navigation import go_to, link_to
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.text import as_markdown

@@ -11,9 +11,9 @@ from dls_core.errors import InvalidInput, NotFound, PermanentError
 from dls_core.lake.archive import checksum_of
 from dls_core.lake.detection import LANDING, REWRITTEN, Feeds, is_delivery, is_unicode, landing_path_of
 from dls_core.lake.lake import Lake
-from dls_core.lake.messages import decode_messages
-from dls_core.lake.rows import KEEPS_TRYING
-from dls_core.lake.store import StoredObject
+from dls_core.lake.queue.messages import decode_messages
+from dls_core.lake.storage.base import StoredObject
+from dls_core.lake.tables.rows import KEEPS_TRYING
 from dls_core.verifying.ledger import Ledger
 from dls_core.verifying.report import Finding
 

@@ -9,8 +9,8 @@ import duckdb
 import pyarrow as pa
 
 from dls_core.errors import Unavailable
-from dls_core.lake.delta import stream
-from dls_core.lake.meta_table import MetaTable
+from dls_core.lake.tables.delta import stream
+from dls_core.lake.tables.meta_table import MetaTable
 
 _MEMORY = "512MB"
 _ROWS_AT_ONCE = 20_000

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from dls_core.lake.rows import Claim, ClaimState
-from dls_core.publishing.native_types import conformed, wider
-from dls_core.publishing.shapes import FILE_KEY, PARENT_ID, ROW_ID, TableShape
-from dls_core.publishing.target import TargetTables
+from dls_core.lake.tables.rows import Claim, ClaimState
+from dls_core.publishing.staging.native_types import conformed, wider
+from dls_core.publishing.staging.table_shape import FILE_KEY, PARENT_ID, ROW_ID, TableShape
+from dls_core.publishing.targets.base import TargetTables
 from dls_core.verifying.ledger import Ledger
 from dls_core.verifying.report import Finding
 from dls_core.wording import counted

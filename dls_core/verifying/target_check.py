@@ -6,16 +6,16 @@ from pathlib import Path
 import pyarrow as pa
 
 from dls_core.errors import PermanentError, Unavailable
+from dls_core.lake.catalog.sourcefiles import Target
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Claim
-from dls_core.lake.sourcefiles import Target
 from dls_core.lake.sql import literal
+from dls_core.lake.tables.rows import Claim
 from dls_core.publishing.claims import read_claims
 from dls_core.publishing.declarations import Declarations
 from dls_core.publishing.precedence import Effect, Precedence, Verdict
 from dls_core.publishing.rebuild_requests import ended_rebuild, open_rebuild
-from dls_core.publishing.shapes import FILE_KEY, TableShape
-from dls_core.publishing.targets import open_target, target_lock
+from dls_core.publishing.staging.table_shape import FILE_KEY, TableShape
+from dls_core.publishing.targets.kinds import open_target, target_lock
 from dls_core.rebuilding.replay import NoLongerFits, Replay
 from dls_core.verifying.ledger import Ledger
 from dls_core.verifying.report import Finding

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dls_core.lake.archive import DAMAGED_COPY
 from dls_core.lake.lake import Lake
-from dls_core.pipeline.passed_over import passed_over
+from dls_core.pipeline.landing.passed_over import passed_over
 from dls_core.verifying.deliveries import check_bytes, check_trace, count_undetected, read_deliveries
 from dls_core.verifying.ledger import Ledger, open_ledger
 from dls_core.verifying.report import Finding, Report

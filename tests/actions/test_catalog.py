@@ -2,10 +2,10 @@ import pytest
 
 from dls_core.actions.catalog import remove_sourcefile, save_settings, save_sourcefile, set_paused
 from dls_core.actions.catalog_file import apply_file
+from dls_core.actions.history import ActionHistory
 from dls_core.actions.redrive import redrive
 from dls_core.errors import Conflict, InvalidInput, NotAllowed, NotFound
-from dls_core.lake.settings import Settings
-from dls_core.trace.action_history import ActionHistory
+from dls_core.lake.catalog.settings import Settings
 from tests.support.feeds import OPERATOR, STEWARD, register
 
 

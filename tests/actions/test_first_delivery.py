@@ -4,8 +4,8 @@ import pytest
 
 from dls_core.actions.first_delivery import add_with_file, draft_from_file
 from dls_core.errors import DlsError
-from dls_core.lake.read_options import FileType
-from dls_core.lake.sourcefiles import Target
+from dls_core.lake.catalog.read_options import FileType
+from dls_core.lake.catalog.sourcefiles import Target
 from tests.support.feeds import OPERATOR, STEWARD, drop, published_rows, register, work
 
 NAME, CONTENT = "orders_2026-03-14.csv", b"id\n007\n"

@@ -3,7 +3,7 @@ from dataclasses import replace
 from dls_core.actions.receipts import Receipt, receipt_of
 from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, RESTART, SKIP, WITHDRAW, plan_keys, why_not
 from dls_core.actions.retrigger_sending import apply_plan
-from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.trace.file_states import file_states
 from dls_core.trace.unresolved import unresolved_files
 from tests.support.feeds import ADMIN, drop, published_rows, register, work

@@ -10,17 +10,18 @@ from dls_core.actions.catalog import save_sourcefile
 from dls_core.actions.rebuild import find_target, start_rebuild
 from dls_core.actions.rename import rename_sourcefile
 from dls_core.actions.retrigger import LOAD_TRUSTED, RESTART, WITHDRAW
-from dls_core.contracts.registry import registry_for
+from dls_core.contracts.registry.catalog import registry_for
 from dls_core.errors import Conflict, InvalidInput, NotAllowed, NotFound
 from dls_core.holds.feed_history import read_history
-from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.catalog.documents import Change, Kind
+from dls_core.lake.catalog.sourcefiles import SourceFile, Target
 from dls_core.lake.detection import Feeds
 from dls_core.lake.lake import open_lake
-from dls_core.lake.sourcefiles import SourceFile, Target
-from dls_core.lake.store import LockBusy
-from dls_core.pipeline import batch, in_hand
+from dls_core.lake.storage.base import LockBusy
+from dls_core.pipeline import batch
+from dls_core.pipeline import batch_locks as in_hand
 from dls_core.pipeline.consumer import Consumer
-from dls_core.pipeline.rebuild_task import RebuildTask
+from dls_core.pipeline.tasks.rebuilds import RebuildTask
 from dls_core.publishing.declarations import Declarations
 from dls_core.verifying.verify import verify
 from tests.support.contracts import contract_json, contract_of

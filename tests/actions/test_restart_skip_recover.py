@@ -5,7 +5,7 @@ import pytest
 from dls_core.actions.retrigger import KINDS, LOAD_TRUSTED, RECOVER, RESTART, SKIP, plan_keys
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.lake.clock import utc_now
-from dls_core.lake.messages import decode_messages
+from dls_core.lake.queue.messages import decode_messages
 from tests.support.events import journey, publish
 from tests.support.feeds import ADMIN, configure, drop, published_rows, register, work
 

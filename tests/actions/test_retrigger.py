@@ -8,7 +8,7 @@ from dls_core.actions.receipts import Receipt, receipt_of
 from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, plan_filtered
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.errors import Conflict, NotAllowed
-from dls_core.lake.messages import decode_messages
+from dls_core.lake.queue.messages import decode_messages
 from dls_core.trace.filters import NO_FILTERS
 from dls_core.trace.window import Window
 from tests.support.events import EARLIER, NOW, event, journey

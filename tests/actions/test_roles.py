@@ -4,14 +4,14 @@ import pytest
 
 from dls_core.actions import alerts, catalog, quality, tokens
 from dls_core.actions.redrive import redrive
+from dls_core.auth.roles import Role
 from dls_core.errors import NotAllowed
-from dls_core.lake.access import Role
-from dls_core.lake.settings import Settings
-from dls_core.quality.baselines import Past
-from dls_core.quality.judging import judge
-from dls_core.quality.measurement import Measurement
-from dls_core.quality.monitors import Monitor
-from dls_core.quality.rules import Rule
+from dls_core.lake.catalog.settings import Settings
+from dls_core.quality.baselines.selection import Past
+from dls_core.quality.measuring.measurement import Measurement
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.rules.rule import Rule
+from dls_core.quality.runs.judging import judge
 from tests.support.events import NOW
 from tests.support.feeds import OPERATOR, STEWARD, register
 

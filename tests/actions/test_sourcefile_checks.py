@@ -4,9 +4,9 @@ import pytest
 
 from dls_core.actions.catalog import save_sourcefile
 from dls_core.actions.catalog_file import apply_file
-from dls_core.actions.mistakes import Mistakes, validated
+from dls_core.config.validation_errors import Mistakes, validated
 from dls_core.errors import InvalidInput
-from dls_core.lake.sourcefiles import SourceFile, Target
+from dls_core.lake.catalog.sourcefiles import SourceFile, Target
 from tests.support.feeds import STEWARD
 from tests.support.validation import promise
 

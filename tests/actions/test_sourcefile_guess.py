@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dls_core.actions.sourcefile_guess import guess_sourcefile
-from dls_core.lake.business_dates import named_date
-from dls_core.lake.patterns import Matcher
+from dls_core.lake.catalog.business_dates import named_date
+from dls_core.lake.catalog.patterns import Matcher
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from dls_core.alerts.outbox import outbox
 from dls_core.alerts.problems import Severity
 from dls_core.alerts.reporting import report
 from dls_core.alerts.sending import send_pending
+from dls_core.health.status import State, check_health
 from dls_core.lake.lake import open_lake
-from dls_core.trace.health import State, check_health
 from tests.support.alerts import set_channel, standing, stored_text
 from tests.support.feeds import STEWARD
 from tests.support.webhook import SECRET_PATH, Answer, receiving

@@ -4,7 +4,7 @@ import pytest
 import requests
 
 from dls_core.actions.tokens import create_token
-from dls_core.lake.access import Role
+from dls_core.auth.roles import Role
 from dls_core.lake.lake import Lake, create_lake
 from tests.support.browser import running_console
 from tests.support.feeds import ADMIN

@@ -4,7 +4,7 @@ import pytest
 import requests
 
 from dls_core.actions.contracts import write_contract
-from dls_core.contracts.registry import CatalogRegistry, registry_for
+from dls_core.contracts.registry.catalog import CatalogRegistry, registry_for
 from dls_core.errors import InvalidInput, Unavailable
 from tests.support.contracts import contract_json, contract_of, fields_of
 from tests.support.feeds import STEWARD, register

@@ -5,7 +5,7 @@ import pytest
 from dls_core.cli.read_options import FileReader
 from dls_core.contracts.deviations import grouped
 from dls_core.contracts.generation import generate
-from dls_core.lake.read_options import ReadOptions
+from dls_core.lake.catalog.read_options import ReadOptions
 from tests.support.contracts import contract_json
 from tests.support.feeds import register
 

@@ -1,7 +1,7 @@
 import pytest
 
 from dls_core.actions.contracts import write_contract
-from dls_core.contracts.registry import registry_for
+from dls_core.contracts.registry.catalog import registry_for
 from tests.support.contracts import contract_json, fields_of
 from tests.support.feeds import STEWARD, drop, register, work
 

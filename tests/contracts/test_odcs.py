@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from dls_core.actions.contract_file import read_contract_file
 from dls_core.contracts.contract import Contract, ContractField, ContractLevel
-from dls_core.contracts.odcs_export import to_odcs_yaml
+from dls_core.contracts.odcs.exporting import to_odcs_yaml
 from dls_core.errors import InvalidInput
-from dls_core.formats.paths import Step, build_path
+from dls_core.formats.levels.paths import Step, build_path
 from dls_core.profiling.profile import DataType
 from tests.support.contracts import fields_of
 

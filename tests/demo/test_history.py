@@ -4,12 +4,12 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from dls_core.contracts.deviations import DeviationKind
+from dls_core.contracts.validation.day import validate_day
+from dls_core.contracts.validation.issues import issues_of, recurring_issues
 from dls_core.demo.history import drop_due_files, fill
 from dls_core.errors import Conflict
 from dls_core.lake.lake import create_lake
-from dls_core.lake.messages import Command
-from dls_core.trace.validation.day import validate_day
-from dls_core.trace.validation.issues import issues_of, recurring_issues
+from dls_core.lake.queue.messages import Command
 from tests.support.feeds import register, work
 from tests.support.worker import errors, events, operations, reached, send
 

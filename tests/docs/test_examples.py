@@ -18,9 +18,9 @@ import pytest
 import yaml
 
 from dls_core.alerts.channels import load_channels
-from dls_core.lake.connections import connection_names
-from dls_core.lake.deployment import DeploymentSettings
-from dls_core.lake.sign_in_settings import read_sign_in
+from dls_core.auth.sign_in_settings import read_sign_in
+from dls_core.config.connections import connection_names
+from dls_core.config.secrets import DeploymentSettings
 from tests.support.docs import DOCS, PAGES, examples, write_named_examples
 from tests.support.feeds import drop, register, work
 

@@ -12,21 +12,21 @@ from dls_core.alerts.senders.channel import Channel
 from dls_core.alerts.senders.types import CHANNEL_TYPES
 from dls_core.alerts.subscriptions import Subscription
 from dls_core.api.routes import api_routes
+from dls_core.auth.roles import Role
+from dls_core.auth.sign_in_settings import Auth, Members
+from dls_core.config.connections import Connection, ConnectionType
+from dls_core.config.environment import Environment
+from dls_core.config.secrets import DeploymentSettings
 from dls_core.contracts.contract import Contract, ContractField, ContractLevel
 from dls_core.formats.limits import Limits as FileLimits
-from dls_core.lake.access import Role
-from dls_core.lake.connections import Connection, ConnectionType
-from dls_core.lake.deployment import DeploymentSettings
-from dls_core.lake.environment import Environment
-from dls_core.lake.messages import Command
-from dls_core.lake.read_options import ReadOptions
-from dls_core.lake.settings import Settings, ZoneNames
-from dls_core.lake.sign_in_settings import Auth, Members
-from dls_core.lake.sourcefiles import SourceFile, Target
-from dls_core.quality.limits import Limits as RuleLimits
+from dls_core.lake.catalog.read_options import ReadOptions
+from dls_core.lake.catalog.settings import Settings, ZoneNames
+from dls_core.lake.catalog.sourcefiles import SourceFile, Target
+from dls_core.lake.queue.messages import Command
 from dls_core.quality.logic_tests import LogicTest
-from dls_core.quality.monitors import Monitor
-from dls_core.quality.rules import Baseline, Metric, Rule
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.rules.limits import Limits as RuleLimits
+from dls_core.quality.rules.rule import Baseline, Metric, Rule
 from tests.support.docs import PAGES, ROOT, commands, examples, prose, quoted, read, sections
 
 COMMANDS = commands()

@@ -1,9 +1,10 @@
 import pytest
 
-from dls_core.formats import csv_reader, json_reader
-from dls_core.formats.known_shape import FIRST_DELIVERY
+from dls_core.formats.csv import reader as csv_reader
+from dls_core.formats.json import reader as json_reader
 from dls_core.formats.reading import read_file
-from dls_core.lake.read_options import ReadOptions
+from dls_core.formats.request import FIRST_DELIVERY
+from dls_core.lake.catalog.read_options import ReadOptions
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from pydantic import ValidationError
 
 from dls_core.errors import UnreadableFile
 from dls_core.formats.findings import LeftOut
-from dls_core.formats.known_shape import FIRST_DELIVERY, KnownShape
-from dls_core.lake.read_options import FileType, ReadOptions
+from dls_core.formats.request import FIRST_DELIVERY, KnownShape
+from dls_core.lake.catalog.read_options import FileType, ReadOptions
 from tests.support.levels import values
 
 pytestmark = pytest.mark.usefixtures("any_block_size")

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 
-from dls_core.formats.csv_export import write_csv
+from dls_core.formats.csv.export import write_csv
 
 
 def exported(columns, headings=None):

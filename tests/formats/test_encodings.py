@@ -3,7 +3,7 @@ import pytest
 from dls_core.errors import UnreadableFile
 from dls_core.formats import text
 from dls_core.formats.findings import DoubtKind
-from dls_core.formats.known_shape import KnownShape
+from dls_core.formats.request import KnownShape
 from tests.support.levels import values
 
 WESTERN = ["é", "£", "ÅÄÖ", "Åsa Öberg", "café €5", "Niccolò", "Søren", "Peña", "Größe", "Århus", "“x”"]

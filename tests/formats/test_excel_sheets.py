@@ -9,7 +9,7 @@ import xlsxwriter
 
 from dls_core.errors import UnreadableFile
 from dls_core.formats.findings import DoubtKind
-from dls_core.formats.known_shape import KnownShape
+from dls_core.formats.request import KnownShape
 from tests.support.levels import values
 
 ORDERS = [["id", "name", "amount"], [1, "Ann", 10], [2, "Bo", 20]]

@@ -9,7 +9,7 @@ import pytest
 from pyarrow import feather, orc
 
 from dls_core.errors import UnreadableFile
-from dls_core.lake.read_options import FileType
+from dls_core.lake.catalog.read_options import FileType
 from tests.support.levels import values
 
 ANY_TYPE = [None, *FileType]

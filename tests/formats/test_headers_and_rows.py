@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dls_core.formats.findings import DoubtKind, LeftOut
-from dls_core.formats.known_shape import KnownShape
+from dls_core.formats.request import KnownShape
 from tests.support.levels import values
 from tests.support.workbooks import workbook
 

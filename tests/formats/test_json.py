@@ -1,7 +1,7 @@
 import pytest
 
 from dls_core.errors import UnreadableFile
-from dls_core.formats.levels import Origin
+from dls_core.formats.levels.level import Origin
 from tests.support.levels import column, level_at, values
 
 pytestmark = pytest.mark.usefixtures("any_block_size")

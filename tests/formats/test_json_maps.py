@@ -5,7 +5,7 @@ from uuid import UUID
 import pytest
 
 from dls_core.formats.findings import DoubtKind
-from dls_core.formats.known_shape import KnownShape
+from dls_core.formats.request import KnownShape
 
 
 def lines(records):

@@ -9,9 +9,9 @@ import pyarrow.parquet as pq
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dls_core.formats.json_lines import parse_lines
-from dls_core.formats.levels import PARENT, ROW, Origin
-from dls_core.lake.read_options import FileType
+from dls_core.formats.json.lines import parse_lines
+from dls_core.formats.levels.level import PARENT, ROW, Origin
+from dls_core.lake.catalog.read_options import FileType
 from tests.support.levels import column, values
 
 seeded = settings(

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from dls_core.errors import UnreadableFile
-from dls_core.formats.levels import PARENT, Origin
+from dls_core.formats.levels.level import PARENT, Origin
 from tests.support.levels import column, level_at, values
 
 

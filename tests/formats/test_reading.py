@@ -10,7 +10,7 @@ import pytest
 
 from dls_core.errors import InvalidInput, NotFound, UnreadableFile
 from dls_core.formats.level_files import MANIFEST_FILE, open_levels, write_levels
-from dls_core.formats.paths import Step, build_path, parent_path, parse_path
+from dls_core.formats.levels.paths import Step, build_path, parent_path, parse_path
 from tests.support.levels import values
 
 
@@ -83,7 +83,7 @@ def test_a_bad_archive_is_refused(read, content, message):
     ],
 )
 def test_a_limit_is_named(read, monkeypatch, variable, content):
-    monkeypatch.setattr("dls_core.formats.csv_reader.BLOCK_BYTES", 13)
+    monkeypatch.setattr("dls_core.formats.csv.reader.BLOCK_BYTES", 13)
     read(content)
     monkeypatch.setenv(variable, "3")
     with pytest.raises(UnreadableFile, match=variable):

@@ -1,6 +1,6 @@
 import pytest
 
-from dls_core.formats import csv_reader
+from dls_core.formats.csv import reader as csv_reader
 from dls_core.formats.findings import LeftOut
 from tests.support.levels import values
 

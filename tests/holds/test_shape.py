@@ -7,9 +7,9 @@ import pytest
 from dls_core.actions.holds import review_hold
 from dls_core.actions.retrigger import PUBLISH_ANYWAY, RECOVER, plan_files
 from dls_core.actions.retrigger_sending import apply_plan
-from dls_core.contracts.registry import registry_for
+from dls_core.contracts.registry.catalog import registry_for
 from dls_core.errors import NotAllowed
-from dls_core.lake.messages import Command
+from dls_core.lake.queue.messages import Command
 from tests.support.contracts import contract_json, fields_of
 from tests.support.feeds import (
     ADMIN,

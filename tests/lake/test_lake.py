@@ -7,7 +7,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from dls_core.errors import Conflict, PermanentError, Unavailable
-from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.lake.lake import create_lake, open_lake
 from tests.support.feeds import configure, published_rows, register
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from dls_core.errors import InvalidInput
-from dls_core.lake.messages import decode_messages
+from dls_core.lake.queue.messages import decode_messages
 
 ANNOUNCED = {
     "s3Event": ["s3://lambda-artifacts-deafc19498e3f2df/b21b84d653bb07b05b1e6b33684dc11b"],

@@ -1,7 +1,7 @@
 import pytest
 
-from dls_core.lake.patterns import Matcher
-from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.catalog.patterns import Matcher
+from dls_core.lake.catalog.sourcefiles import SourceFile
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ import json
 import pytest
 
 from dls_core.errors import InvalidInput, Unavailable
-from dls_core.lake.folder_store import FolderStore
 from dls_core.lake.lake import create_lake
-from dls_core.lake.queue import QueueDepth
-from dls_core.lake.sqlite_queue import SqliteQueue
-from dls_core.lake.sqs_queue import SqsQueue
+from dls_core.lake.queue.base import QueueDepth
+from dls_core.lake.queue.sqlite import SqliteQueue
+from dls_core.lake.queue.sqs import SqsQueue
+from dls_core.lake.storage.folder import FolderStore
 from tests.support.servers import wait_for
 
 

@@ -10,19 +10,19 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from dls_core.config.environment import read_environment
 from dls_core.errors import InvalidInput, NotFound, Unavailable
-from dls_core.lake import s3_store
 from dls_core.lake.back_ends import store_and_queue
-from dls_core.lake.delta import stream
-from dls_core.lake.environment import read_environment
 from dls_core.lake.lake import create_lake
-from dls_core.lake.store import LockBusy
+from dls_core.lake.storage import s3 as s3_store
+from dls_core.lake.storage.base import LockBusy
+from dls_core.lake.tables.delta import stream
 from tests.support.feeds import register
 
 HOLD_A_LOCK = """
 import sys
 from dls_core.lake.back_ends import store_and_queue
-from dls_core.lake.environment import read_environment
+from dls_core.config.environment import read_environment
 with store_and_queue(sys.argv[1], read_environment())[0].lock("a/b"):
     print(flush=True)
     input()

@@ -16,9 +16,9 @@ from dls_core.actions.retrigger import RESTART, WITHDRAW
 from dls_core.demo.history import fill
 from dls_core.lake import migrations
 from dls_core.lake.clock import utc_now
-from dls_core.lake.folder_store import FolderStore
 from dls_core.lake.lake import open_lake
-from dls_core.lake.meta_table import MetaTable
+from dls_core.lake.storage.folder import FolderStore
+from dls_core.lake.tables.meta_table import MetaTable
 from dls_core.publishing.declarations import Declarations
 from dls_core.publishing.rebuild_requests import ended_rebuilds
 from dls_core.trace.files import find_file

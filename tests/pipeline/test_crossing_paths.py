@@ -9,11 +9,12 @@ import pytest
 from dls_core.actions.contracts import write_contract
 from dls_core.errors import NotAllowed
 from dls_core.lake.lake import open_lake
-from dls_core.lake.messages import Command
-from dls_core.lake.sqlite_queue import SqliteQueue
-from dls_core.pipeline import publish_step
+from dls_core.lake.queue.messages import Command
+from dls_core.lake.queue.sqlite import SqliteQueue
+from dls_core.pipeline.steps import publish as publish_step
 from dls_core.pipeline.worker import Worker
-from dls_core.publishing import delta_target, publisher
+from dls_core.publishing import publisher
+from dls_core.publishing.targets import delta as delta_target
 from dls_core.verifying.verify import verify
 from tests.support.contracts import contract_json
 from tests.support.faults import Killed, impatient

@@ -9,10 +9,10 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from dls_core.health.status import State, check_health
 from dls_core.lake.lake import create_lake
-from dls_core.lake.queue import QueueDepth
+from dls_core.lake.queue.base import QueueDepth
 from dls_core.pipeline.worker import Worker
-from dls_core.trace.health import State, check_health
 from dls_core.verifying.verify import verify
 from tests.support.feeds import drop, published_rows, register, work
 from tests.support.servers import wait_for

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from dls_core.errors import PermanentError
-from dls_core.pipeline.passed_over import passed_over
+from dls_core.health.status import State, check_health
+from dls_core.pipeline.landing.passed_over import passed_over
 from dls_core.pipeline.worker import Worker
-from dls_core.trace.health import State, check_health
 from tests.support.feeds import drop, published_rows, register, work
 
 

@@ -1,8 +1,8 @@
 import shutil
 
 from dls_core.contracts.contract import Contract
-from dls_core.lake.catalog import Change, Kind
-from dls_core.lake.settings import Settings
+from dls_core.lake.catalog.documents import Change, Kind
+from dls_core.lake.catalog.settings import Settings
 from dls_core.pipeline import worker
 from dls_core.profiling.stored import from_rows
 from tests.support.faults import impatient

@@ -4,10 +4,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dls_core.lake import folder_store, s3_store
 from dls_core.lake.clock import utc_now
 from dls_core.lake.detection import Feeds
-from dls_core.pipeline.landing import LandingWatch
+from dls_core.lake.storage import folder as folder_store
+from dls_core.lake.storage import s3 as s3_store
+from dls_core.pipeline.landing.listing import LandingWatch
 from dls_core.pipeline.worker import Worker
 from tests.support.faults import Killed
 from tests.support.feeds import drop, published_rows, register, work

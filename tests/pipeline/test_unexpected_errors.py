@@ -1,7 +1,7 @@
 import pytest
 
 from dls_core.alerts.reporting import report
-from dls_core.quality.monitors import Monitor
+from dls_core.quality.monitors.monitor import Monitor
 from tests.support.alerts import standing
 from tests.support.feeds import drop, register, work
 
@@ -9,10 +9,10 @@ from tests.support.feeds import drop, register, work
 @pytest.mark.parametrize(
     "place",
     [
-        "dls_core.pipeline.upkeep.Upkeep._compact",
-        "dls_core.pipeline.upkeep.expire_trusted",
+        "dls_core.pipeline.tasks.maintenance.Upkeep._compact",
+        "dls_core.pipeline.tasks.maintenance.expire_trusted",
         "dls_core.alerts.senders.webhook.Webhook.send",
-        "dls_core.quality.schedule.Schedule.run_next",
+        "dls_core.quality.monitors.schedule.Schedule.run_next",
     ],
 )
 def test_the_log_has_the_traceback_and_not_the_text(lake, webhook, monkeypatch, caplog, place):
@@ -24,7 +24,7 @@ def test_the_log_has_the_traceback_and_not_the_text(lake, webhook, monkeypatch, 
     monkeypatch.setattr(place, breaks_here)
     if "Schedule" in place:
         monkeypatch.setattr(
-            "dls_core.quality.schedule.Schedule.due", lambda _: [Monitor(name="m", table="t")]
+            "dls_core.quality.monitors.schedule.Schedule.due", lambda _: [Monitor(name="m", table="t")]
         )
     register(lake)
     drop(lake, "shop/orders_1.csv", "id\n1\n")

@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from dls_core.formats.reading import read_file
-from dls_core.lake.read_options import ReadOptions
-from dls_core.profiling.conversion import converter
-from dls_core.profiling.evidence import KnownField, decide_formats
+from dls_core.lake.catalog.read_options import ReadOptions
+from dls_core.profiling.conversion.convert import converter
+from dls_core.profiling.inference.evidence import KnownField, decide_formats
 from dls_core.profiling.profile import DataType
 from dls_core.profiling.profiler import profile_file
 

@@ -8,11 +8,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dls_core.contracts.generation import generate
-from dls_core.lake.read_options import ReadOptions
+from dls_core.lake.catalog.read_options import ReadOptions
 from dls_core.profiling import columns
-from dls_core.profiling.conversion import converter
-from dls_core.profiling.does_not_fit import DoesNotFit
-from dls_core.profiling.evidence import KnownField, TwoReadings, decide_formats
+from dls_core.profiling.conversion.convert import converter
+from dls_core.profiling.conversion.does_not_fit import DoesNotFit
+from dls_core.profiling.inference.evidence import KnownField, TwoReadings, decide_formats
 from dls_core.profiling.profile import DataType, FieldHint
 from dls_core.profiling.profiler import profile_file
 

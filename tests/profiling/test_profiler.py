@@ -9,9 +9,10 @@ import pytest
 
 from dls_core.errors import UnreadableFile
 from dls_core.formats.reading import read_file
-from dls_core.profiling import census, columns
+from dls_core.profiling import columns
 from dls_core.profiling.profile import FieldHint, TopValue
 from dls_core.profiling.profiler import profile_file
+from dls_core.profiling.statistics import value_counts as census
 
 
 def types(profile):

@@ -1,7 +1,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from dls_core.lake.rows import ProfileRow
+from dls_core.lake.tables.rows import ProfileRow
 from dls_core.profiling.stored import StoredProfile, from_rows, to_rows
 
 NOON = datetime(2026, 3, 14, 12, tzinfo=UTC)

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 import xlsxwriter
 
+from dls_core.profiling.data_types import widest
 from dls_core.profiling.profile import DataType, FieldHint, TopValue, ValueKind
-from dls_core.profiling.widening import widest
 
 SPELLINGS = {
     "Integer": {

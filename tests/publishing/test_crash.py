@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dls_core.publishing import delta_target
-from dls_core.publishing.postgres import target as postgres_target
+from dls_core.publishing.targets import delta as delta_target
+from dls_core.publishing.targets.postgres import target as postgres_target
 from dls_core.verifying.verify import verify
 from tests.support.faults import Killed, impatient
 from tests.support.feeds import DATABASES, drop, published_rows, published_state, register, work

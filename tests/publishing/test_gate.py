@@ -8,13 +8,13 @@ from pydantic import RootModel
 
 from dls_core.actions.quality import save_monitor, save_rule
 from dls_core.errors import Unavailable
-from dls_core.lake.catalog import Change, Kind
-from dls_core.lake.messages import Command
+from dls_core.lake.catalog.documents import Change, Kind
+from dls_core.lake.queue.messages import Command
+from dls_core.quality.browsing.table_verdicts import table_standings
 from dls_core.quality.engines.delta_source import DeltaSource
 from dls_core.quality.library import monitor_named
-from dls_core.quality.monitors import Monitor
-from dls_core.quality.rules import Rule
-from dls_core.trace.quality_tables import table_standings
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.rules.rule import Rule
 from tests.support.feeds import (
     STEWARD,
     drop,

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from dls_core.actions.retrigger import PUBLISH_ANYWAY
-from dls_core.lake.business_dates import named_date
+from dls_core.lake.catalog.business_dates import named_date
 from dls_core.verifying.verify import verify
 from tests.support.feeds import drop, published_rows, register, work
 from tests.support.holds import again, choose, deliver, table

@@ -11,13 +11,13 @@ import pytest
 
 from dls_core.actions.contracts import write_contract
 from dls_core.actions.quality import save_monitor, save_rule
-from dls_core.lake.messages import Command
+from dls_core.health.status import State, check_health
+from dls_core.lake.queue.messages import Command
 from dls_core.pipeline import worker
-from dls_core.publishing.postgres import transaction
-from dls_core.publishing.targets import open_target
-from dls_core.quality.monitors import Monitor
-from dls_core.quality.rules import Rule
-from dls_core.trace.health import State, check_health
+from dls_core.publishing.targets.kinds import open_target
+from dls_core.publishing.targets.postgres import transaction
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.rules.rule import Rule
 from dls_core.verifying.verify import verify
 from tests.support.faults import impatient
 from tests.support.feeds import STEWARD, drop, published_rows, register, work

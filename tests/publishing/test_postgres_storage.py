@@ -3,7 +3,7 @@
 import pytest
 
 from dls_core.errors import Unavailable
-from dls_core.publishing.postgres.target import PostgresTarget
+from dls_core.publishing.targets.postgres.target import PostgresTarget
 from tests.support.targets import TABLE, put, shape_with, stored_rows
 
 MARKER = "SECRET"

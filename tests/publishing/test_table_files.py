@@ -16,9 +16,9 @@ from pyarrow import parquet
 from dls_core.errors import Unavailable
 from dls_core.lake.clock import utc_now
 from dls_core.lake.lake import open_lake
-from dls_core.lake.meta_table import MetaTable
-from dls_core.publishing.delta_target import DeltaTarget
+from dls_core.lake.tables.meta_table import MetaTable
 from dls_core.publishing.failures import ErrorType, PublishError
+from dls_core.publishing.targets.delta import DeltaTarget
 from dls_core.quality.engines.delta_source import DeltaSource
 from tests.support.faults import Killed
 from tests.support.feeds import drop, register, work
@@ -193,7 +193,7 @@ def test_a_write_that_runs_out_of_space_leaves_no_files_and_spares_the_history(l
 KILLED_AT_THE_COMMIT = """
 import pathlib, resource, signal, sys
 from dls_core.lake.lake import open_lake
-from dls_core.publishing.delta_target import DeltaTarget
+from dls_core.publishing.targets.delta import DeltaTarget
 from tests.support.targets import TABLE, put
 target = DeltaTarget(open_lake(sys.argv[1]), TABLE, pathlib.Path(sys.argv[1]))
 signal.signal(signal.SIGXFSZ, signal.SIG_DFL)

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
 
-from dls_core.formats import levels
-from dls_core.lake.messages import Command
+from dls_core.formats.levels import level as levels
+from dls_core.lake.queue.messages import Command
 from tests.support.feeds import (
     drop,
     published_rows,

@@ -6,10 +6,10 @@ from datetime import date
 import pyarrow as pa
 import pytest
 
-from dls_core.publishing.delta_target import DeltaTarget
 from dls_core.publishing.failures import ErrorType, PublishError
-from dls_core.publishing.target import TableChange
-from dls_core.publishing.targets import open_target
+from dls_core.publishing.targets.base import TableChange
+from dls_core.publishing.targets.delta import DeltaTarget
+from dls_core.publishing.targets.kinds import open_target
 from tests.support.feeds import register
 from tests.support.lakes import new_lake
 from tests.support.targets import TABLE, put, rows_of, shape_with, stored_rows

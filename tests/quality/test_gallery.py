@@ -1,9 +1,9 @@
 from dls_core.actions.quality import run_test
 from dls_core.actions.quality_checks import SavedChecks
-from dls_core.quality.gallery import GALLERY, template_named
-from dls_core.quality.monitors import Monitor
-from dls_core.quality.rules import Baseline, Metric
-from dls_core.quality.runs import Verdict
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.rules.gallery import GALLERY, template_named
+from dls_core.quality.rules.rule import Baseline, Metric
+from dls_core.quality.runs.run import Verdict
 from tests.support.feeds import STEWARD, drop, register, work
 from tests.support.gallery import filled_in
 

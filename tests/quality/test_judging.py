@@ -5,13 +5,13 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from dls_core.quality.baselines import Past, Sample
-from dls_core.quality.comparison_checks import comparison_mistakes
-from dls_core.quality.judging import judge
-from dls_core.quality.measurement import Measurement
-from dls_core.quality.rules import Rule
-from dls_core.quality.runs import Bounds
-from dls_core.quality.thresholds import exact
+from dls_core.quality.baselines.selection import Past, Sample
+from dls_core.quality.measuring.measurement import Measurement
+from dls_core.quality.rules.comparison_checks import comparison_mistakes
+from dls_core.quality.rules.rule import Rule
+from dls_core.quality.rules.thresholds import exact
+from dls_core.quality.runs.judging import judge
+from dls_core.quality.runs.run import Bounds
 
 NOW = datetime(2026, 3, 18, 2, tzinfo=UTC)
 

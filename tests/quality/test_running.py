@@ -9,17 +9,18 @@ from deltalake import write_deltalake
 
 from dls_core.actions import quality as actions
 from dls_core.actions.catalog import stored_version
-from dls_core.actions.mistakes import Mistakes
+from dls_core.config.validation_errors import Mistakes
 from dls_core.errors import Conflict, InvalidInput, NotAllowed
-from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.lake.lake import open_lake
-from dls_core.quality import history, library
-from dls_core.quality.measurement import PendingDelivery, PendingTable
-from dls_core.quality.monitors import Monitor
-from dls_core.quality.rules import Rule
-from dls_core.quality.running import evaluate, record
-from dls_core.quality.runs import RunKind, worst
-from dls_core.quality.slots import slots_after
+from dls_core.quality import library
+from dls_core.quality.measuring.measurement import PendingDelivery, PendingTable
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.monitors.slots import slots_after
+from dls_core.quality.rules.rule import Rule
+from dls_core.quality.runs import history
+from dls_core.quality.runs.run import RunKind, worst
+from dls_core.quality.runs.running import evaluate, record
 from tests.support.alerts import Clock
 from tests.support.contracts import contract_of
 from tests.support.feeds import OPERATOR, STEWARD, drop, published_rows, register, work

@@ -1,4 +1,4 @@
-from dls_core.quality.thresholds import shown
+from dls_core.quality.rules.thresholds import shown
 
 
 def test_a_percentage_is_never_rounded_to_all_or_none():

@@ -6,9 +6,9 @@ import pytest
 
 from dls_core.actions.catalog import remove_sourcefile, save_settings, save_sourcefile
 from dls_core.actions.edits import NeedsRebuild
-from dls_core.actions.mistakes import Mistakes
+from dls_core.config.validation_errors import Mistakes
 from dls_core.errors import InvalidInput
-from dls_core.lake.settings import Settings
+from dls_core.lake.catalog.settings import Settings
 from dls_core.publishing.rebuild_requests import open_rebuilds
 from dls_core.verifying.verify import verify
 from tests.support.contracts import contract_json

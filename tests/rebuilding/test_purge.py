@@ -18,14 +18,15 @@ from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, PURGE, RESTART, W
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.lake.detection import Feeds
 from dls_core.lake.lake import open_lake
-from dls_core.lake.messages import Command
-from dls_core.pipeline import batch, in_hand
+from dls_core.lake.queue.messages import Command
+from dls_core.pipeline import batch
+from dls_core.pipeline import batch_locks as in_hand
 from dls_core.pipeline.consumer import Consumer
-from dls_core.pipeline.rebuild_task import RebuildTask
+from dls_core.pipeline.tasks.rebuilds import RebuildTask
 from dls_core.publishing.rebuild_requests import ended_rebuilds, open_rebuilds
-from dls_core.quality.history import problem_rows, runs_of
-from dls_core.quality.monitors import Monitor
-from dls_core.quality.rules import Rule
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.rules.rule import Rule
+from dls_core.quality.runs.history import problem_rows, runs_of
 from dls_core.trace.unresolved import unresolved_files
 from dls_core.verifying.verify import verify
 from tests.support.faults import Killed

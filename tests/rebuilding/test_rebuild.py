@@ -9,7 +9,7 @@ import pytest
 from dls_core.actions.rebuild import find_target, plan_rebuild, start_rebuild
 from dls_core.actions.retrigger import WITHDRAW
 from dls_core.contracts.contract import Contract
-from dls_core.lake.catalog import Change, Kind
+from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.lake.lake import open_lake
 from dls_core.publishing.rebuild_requests import ended_rebuilds, open_rebuilds
 from dls_core.rebuilding import forecast, replay

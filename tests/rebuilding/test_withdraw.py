@@ -12,12 +12,12 @@ from dls_core.actions.rebuild import find_target, plan_rebuild, plan_withdrawal
 from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, RESTART, WITHDRAW, plan_files
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.lake.detection import Feeds
-from dls_core.pipeline import rebuild_task
 from dls_core.pipeline.consumer import Consumer
-from dls_core.publishing import delta_target
+from dls_core.pipeline.tasks import rebuilds as rebuild_task
 from dls_core.publishing.rebuild_requests import ended_rebuilds
-from dls_core.quality.monitors import Monitor
-from dls_core.quality.rules import Rule
+from dls_core.publishing.targets import delta as delta_target
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.rules.rule import Rule
 from dls_core.trace.unresolved import unresolved_files
 from dls_core.verifying.verify import verify
 from tests.support.faults import Killed, impatient

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from dls_core.lake.rows import FileEvent, PublishEvent
+from dls_core.lake.tables.rows import FileEvent, PublishEvent
 
 NOW = datetime(2026, 3, 10, 12, tzinfo=UTC)
 EARLIER = NOW - timedelta(hours=3)

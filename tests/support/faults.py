@@ -3,11 +3,11 @@
 import itertools
 from datetime import timedelta
 
-from dls_core.lake import meta_table
 from dls_core.lake.clock import utc_now
 from dls_core.lake.lake import Lake
-from dls_core.lake.sqlite_queue import SqliteQueue
-from dls_core.publishing import delta_target
+from dls_core.lake.queue.sqlite import SqliteQueue
+from dls_core.lake.tables import meta_table
+from dls_core.publishing.targets import delta as delta_target
 
 
 class Killed(BaseException):

@@ -4,12 +4,12 @@ import os
 from datetime import timedelta
 from pathlib import Path
 
-from dls_core.lake.access import Actor, Role
-from dls_core.lake.catalog import Change, Kind
-from dls_core.lake.delta import stream
+from dls_core.auth.roles import Actor, Role
+from dls_core.lake.catalog.documents import Change, Kind
+from dls_core.lake.catalog.settings import Settings
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.lake import SETTINGS_NAME, open_lake
-from dls_core.lake.settings import Settings
-from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.tables.delta import stream
 
 ADMIN = Actor("admin", Role.ADMIN)
 STEWARD = Actor("steward", Role.STEWARD)

@@ -1,6 +1,6 @@
 """Rules from the gallery, for a table with the columns id, amount and day."""
 
-from dls_core.quality.gallery import Ask
+from dls_core.quality.rules.gallery import Ask
 
 _ANSWERS = {
     Ask.COLUMN: {"columns": ["id"]},

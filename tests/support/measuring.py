@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from dls_core.quality.open_table import OpenTable
-from dls_core.quality.ranges import resolve_range
-from dls_core.quality.rules import Rule
+from dls_core.quality.measuring.open_table import OpenTable
+from dls_core.quality.monitors.ranges import resolve_range
+from dls_core.quality.rules.rule import Rule
 
 AT = datetime(2026, 3, 15, 12, tzinfo=UTC)
 

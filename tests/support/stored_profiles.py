@@ -4,10 +4,10 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 from dls_core.actions.contracts import write_contract
+from dls_core.profiling.browsing.profile_choice import Choice
+from dls_core.profiling.browsing.profile_list import list_profiles
 from dls_core.profiling.profile import DataType, FieldProfile, LevelProfile, Profile, TopValue, ValueKind
 from dls_core.profiling.stored import StoredProfile, to_rows
-from dls_core.trace.profiles.profile_choice import Choice
-from dls_core.trace.profiles.profile_list import list_profiles
 from dls_core.trace.window import Window
 from tests.support.feeds import STEWARD
 

@@ -6,8 +6,8 @@ from dls_core.actions.catalog import save_sourcefile, stored_version
 from dls_core.actions.rebuild import find_target, start_rebuild
 from dls_core.actions.retrigger import plan_files
 from dls_core.actions.retrigger_sending import apply_plan
-from dls_core.lake.catalog import Kind
-from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.catalog.documents import Kind
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from tests.support.feeds import ADMIN, work
 
 

@@ -2,8 +2,8 @@
 
 import pyarrow as pa
 
-from dls_core.publishing.shapes import Column, FieldId, TableShape
-from dls_core.publishing.target import TableChange
+from dls_core.publishing.staging.table_shape import Column, FieldId, TableShape
+from dls_core.publishing.targets.base import TableChange
 
 TABLE = "shop_orders"
 

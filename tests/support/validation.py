@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from dls_core.actions.contracts import write_contract
-from dls_core.lake.rows import ProfileRow
+from dls_core.lake.tables.rows import ProfileRow
 from tests.support import feeds
 
 NOON = datetime(2026, 3, 10, 12, tzinfo=UTC)

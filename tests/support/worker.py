@@ -1,8 +1,8 @@
 """Talking to the worker directly, and reading what it traced."""
 
 from dls_core.lake.detection import Feeds
-from dls_core.lake.messages import Message, Request
-from dls_core.pipeline.landing import LandingWatch
+from dls_core.lake.queue.messages import Message, Request
+from dls_core.pipeline.landing.listing import LandingWatch
 
 
 def detect(lake):

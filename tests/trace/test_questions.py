@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from dls_core.lake.lake import open_lake
-from dls_core.lake.rows import Step
+from dls_core.lake.tables.rows import Step
 from dls_core.trace.arrivals import arrivals
 from dls_core.trace.checklist import checklist, day_grid
 from dls_core.trace.files import file_page

@@ -4,8 +4,8 @@ import pytest
 
 from dls_core.actions.retrigger import LOAD_TRUSTED, RECOVER, SKIP, plan_files, plan_keys
 from dls_core.actions.retrigger_sending import apply_plan
+from dls_core.health.status import check_health
 from dls_core.trace.funnel import Verdict, funnel
-from dls_core.trace.health import check_health
 from dls_core.trace.unresolved import superseded_files, unmatched_files, unresolved_files
 from dls_core.trace.window import Window
 from tests.support.events import EARLIER, event, journey

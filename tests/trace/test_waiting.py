@@ -1,10 +1,10 @@
 from datetime import timedelta
 
+from dls_core.health.status import State, check_health
 from dls_core.lake.heartbeats import Heartbeat, write_heartbeat
 from dls_core.lake.lake import open_lake
 from dls_core.trace import waiting
 from dls_core.trace.funnel import Verdict, funnel
-from dls_core.trace.health import State, check_health
 from dls_core.trace.waiting import waiting_files
 from dls_core.trace.window import Window
 from tests.support.feeds import drop, register, work

@@ -5,8 +5,8 @@ from dls_core.alerts.reporting import report
 from dls_core.alerts.sending import send_pending
 from dls_core.alerts.subscriptions import subscriptions
 from dls_core.errors import NotAllowed
-from dls_core.lake.catalog import Change, Kind
-from dls_core.quality.monitors import Monitor
+from dls_core.lake.catalog.documents import Change, Kind
+from dls_core.quality.monitors.monitor import Monitor
 from tests.support.alerts import standing
 from tests.support.feeds import OPERATOR, register
 from tests.support.pages import shown_text

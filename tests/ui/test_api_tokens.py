@@ -1,8 +1,8 @@
 import pytest
 
 from dls_core.actions.tokens import bearer_of, create_token, list_tokens, revoke_token
+from dls_core.auth.roles import Role
 from dls_core.errors import NotAllowed
-from dls_core.lake.access import Role
 from tests.support.feeds import ADMIN, STEWARD
 
 

@@ -8,12 +8,12 @@ import pytest
 from dls_core.actions.rebuild import find_target, start_rebuild
 from dls_core.actions.retrigger import SKIP, WITHDRAW, plan_files
 from dls_core.actions.retrigger_sending import apply_plan
-from dls_core.contracts.registry import registry_for
-from dls_core.lake.read_options import ReadOptions
-from dls_core.lake.sourcefiles import SourceFile, Target
+from dls_core.contracts.registry.catalog import registry_for
+from dls_core.health.rebuilds import withdrawal_outcome
+from dls_core.health.status import State, check_health
+from dls_core.lake.catalog.read_options import ReadOptions
+from dls_core.lake.catalog.sourcefiles import SourceFile, Target
 from dls_core.publishing.rebuild_requests import open_rebuilds, report
-from dls_core.trace.health import State, check_health
-from dls_core.trace.rebuilds import withdrawal_outcome
 from dls_core.ui.contracts import contract_effects
 from dls_core.ui.sources.sourcefile_fields import LABELS
 from tests.support.contracts import contract_json, contract_of

@@ -6,7 +6,7 @@ import yaml
 from playwright.sync_api import expect
 
 from dls_core.actions.tokens import bearer_of, list_tokens
-from dls_core.contracts.registry import registry_for
+from dls_core.contracts.registry.catalog import registry_for
 from tests.support.browser import screenshot, wait_until_idle
 from tests.support.feeds import ADMIN, published_tables, register, work
 from tests.support.stored_profiles import agree, field, store

@@ -3,7 +3,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from dls_core.contracts.registry import registry_for
+from dls_core.contracts.registry.catalog import registry_for
 from tests.support.browser import screenshot, wait_until_idle
 from tests.support.feeds import published_rows
 from tests.support.servers import free_port, running

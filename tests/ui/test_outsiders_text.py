@@ -11,10 +11,10 @@ from playwright.sync_api import expect
 
 from dls_core.actions.contracts import write_contract
 from dls_core.actions.quality import save_monitor, save_rule
-from dls_core.quality.monitors import Monitor
-from dls_core.quality.rules import Rule
+from dls_core.health.watchers.watch import watch
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.rules.rule import Rule
 from dls_core.ui.navigation import PAGES
-from dls_core.watching.watch import watch
 from tests.support.browser import screenshot, select_row, wait_until_idle
 from tests.support.contracts import contract_json
 from tests.support.events import event, publish

@@ -4,7 +4,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from dls_core.contracts.registry import registry_for
+from dls_core.contracts.registry.catalog import registry_for
 from tests.support.browser import screenshot, select_row, wait_until_idle
 from tests.support.feeds import drop, register, work
 

@@ -6,10 +6,10 @@ import pytest
 from dls_core.actions.rename import rename_sourcefile
 from dls_core.actions.retrigger import WITHDRAW, plan_keys
 from dls_core.actions.retrigger_sending import apply_plan
-from dls_core.contracts.registry import registry_for
-from dls_core.trace.profiles.contract_draft import draft_of
-from dls_core.trace.profiles.kept_edits import KeptEdits, kept_edits
-from dls_core.trace.validation.day import validate_day
+from dls_core.contracts.drafting.draft import draft_of
+from dls_core.contracts.drafting.kept_edits import KeptEdits, kept_edits
+from dls_core.contracts.registry.catalog import registry_for
+from dls_core.contracts.validation.day import validate_day
 from dls_core.ui.contracts.contract_review import Review
 from dls_core.ui.visit import Visit
 from tests.support import feeds

@@ -10,7 +10,7 @@ from dls_core.actions.contracts import write_contract
 from dls_core.holds.hold import Cause
 from dls_core.lake.clock import utc_now
 from dls_core.lake.lake import open_lake
-from dls_core.lake.messages import decode_messages
+from dls_core.lake.queue.messages import decode_messages
 from dls_core.publishing.failures import ErrorType
 from dls_core.trace.causes import cause_words
 from tests.support import feeds

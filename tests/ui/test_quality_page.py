@@ -6,9 +6,9 @@ import pytest
 
 from dls_core.actions.quality import remove_rule, run_now, save_monitor, save_rule
 from dls_core.quality import library
-from dls_core.quality.gallery import template_named
-from dls_core.quality.monitors import Monitor
-from dls_core.quality.rules import Rule
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.rules.gallery import template_named
+from dls_core.quality.rules.rule import Rule
 from tests.support.alerts import Clock
 from tests.support.feeds import OPERATOR, STEWARD, drop, register, work
 from tests.support.gallery import filled_in

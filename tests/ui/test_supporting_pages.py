@@ -1,8 +1,8 @@
 import shutil
 from datetime import time
 
-from dls_core.lake.read_options import ReadOptions
-from dls_core.lake.sourcefiles import SourceFile, Target
+from dls_core.lake.catalog.read_options import ReadOptions
+from dls_core.lake.catalog.sourcefiles import SourceFile, Target
 from tests.support.feeds import configure, drop, register, work
 from tests.support.pages import errors_of, shown_text
 

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from dls_core.actions.contracts import write_contract
-from dls_core.contracts.registry import registry_for
+from dls_core.contracts.registry.catalog import registry_for
 from tests.support import feeds
 from tests.support.browser import wait_until_idle
 from tests.support.events import journey

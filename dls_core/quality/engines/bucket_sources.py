@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from urllib.parse import unquote, urlsplit
 
 from dls_core.errors import NotAllowed, NotFound
-from dls_core.lake.delta import DeltaFolder
-from dls_core.lake.store import ObjectStore
+from dls_core.lake.storage.base import ObjectStore
+from dls_core.lake.tables.delta import DeltaFolder
 from dls_core.quality.engines.delta_source import DeltaSource
 from dls_core.quality.engines.parquet_source import is_hidden
 

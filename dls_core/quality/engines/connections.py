@@ -3,13 +3,13 @@
 import warnings
 from pathlib import Path
 
+from dls_core.config.connections import ConnectionType, connection_named
 from dls_core.errors import InvalidInput, NotFound
-from dls_core.lake.connections import ConnectionType, connection_named
 from dls_core.quality.engines.duckdb_engine import DuckDbEngine
 from dls_core.quality.engines.engine import Engine
 from dls_core.quality.engines.folder_sources import FolderSources
 from dls_core.quality.engines.sources import Sources
-from dls_core.quality.limits import Limits
+from dls_core.quality.rules.limits import Limits
 
 
 def open_engine(name: str, limits: Limits) -> Engine:
@@ -51,8 +51,8 @@ def _sources_under(root: str, name: str) -> Sources:
         raise wrong
     if "://" not in root:
         return FolderSources(Path(root))
+    from dls_core.config.environment import read_environment
     from dls_core.lake.back_ends import bucket_store
-    from dls_core.lake.environment import read_environment
     from dls_core.quality.engines.bucket_sources import BucketSources
 
     try:

@@ -9,10 +9,10 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from dls_core.errors import NotFound
-from dls_core.lake.delta import DeltaFolder, stream
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import literal, quoted
-from dls_core.quality.columns import FLOATS, ColumnKind
+from dls_core.lake.tables.delta import DeltaFolder, stream
+from dls_core.quality.measuring.columns import FLOATS, ColumnKind
 from dls_core.quality.queries.scopes import Scope, Selection
 from dls_core.quality.queries.typed_values import Value
 

@@ -9,16 +9,16 @@ import pyarrow as pa
 from sqlglot import exp
 
 from dls_core.errors import DlsError, NotFound
-from dls_core.quality.columns import Column, columns_of
 from dls_core.quality.engines.duckdb_sandbox import FLAGS, ArrowStream, ParquetViews, attach, connect, running
 from dls_core.quality.engines.engine import QueryFailed
 from dls_core.quality.engines.parquet_source import ParquetSource
 from dls_core.quality.engines.sources import Source, Sources, StreamSource
 from dls_core.quality.engines.sql_child import SqlJob
 from dls_core.quality.engines.sql_process import run_apart
-from dls_core.quality.limits import Limits
+from dls_core.quality.measuring.columns import Column, columns_of
 from dls_core.quality.queries.scopes import Scope
 from dls_core.quality.queries.select_guard import bare_statement, parse_flag, parse_select, table_names
+from dls_core.quality.rules.limits import Limits
 
 
 class DuckDbEngine:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from dls_core.errors import PermanentError
-from dls_core.quality.columns import Column
+from dls_core.quality.measuring.columns import Column
 from dls_core.quality.queries.scopes import Scope
 
 NOT_CONVERTED = "A value cannot be converted to the type that the query needs."

@@ -57,8 +57,8 @@ def source_at(path: Path) -> Source:
 def _opened(path: Path) -> tuple[Source, Iterable[Path]]:
     if (path / "_delta_log").is_dir():
         # Imported here, since a check of a Parquet file needs no deltalake.
-        from dls_core.lake.delta import DeltaFolder
-        from dls_core.lake.folder_store import FolderStore
+        from dls_core.lake.storage.folder import FolderStore
+        from dls_core.lake.tables.delta import DeltaFolder
         from dls_core.quality.engines.delta_source import DeltaSource
 
         delta = DeltaSource(DeltaFolder(FolderStore(path.parent), path.name))

@@ -15,15 +15,15 @@ from sqlglot import exp
 
 from dls_core.errors import InvalidInput, NotFound
 from dls_core.lake.postgres import connect, stopped_answering
-from dls_core.quality.columns import Column
 from dls_core.quality.engines.engine import out_of_time
 from dls_core.quality.engines.postgres_results import LIKE_TEXT, arrow_rows, column_of, safe_error
 from dls_core.quality.engines.server_allow_lists import FLAGS, FUNCTIONS
 from dls_core.quality.engines.server_guard import ONLY_TABLES, guarded_select
 from dls_core.quality.engines.server_sql import postgres_sql, qualified
-from dls_core.quality.limits import Limits
+from dls_core.quality.measuring.columns import Column
 from dls_core.quality.queries.scopes import Scope
 from dls_core.quality.queries.select_guard import parse_flag, parse_query
+from dls_core.quality.rules.limits import Limits
 
 _SETTINGS = {
     # Quotes must be read as they were written and checked.

@@ -8,8 +8,8 @@ import psycopg
 import pyarrow as pa
 
 from dls_core.errors import DlsError, Unavailable
-from dls_core.quality.columns import Column, ColumnKind
 from dls_core.quality.engines.engine import NOT_CONVERTED, TOO_LARGE, QueryFailed, failed_on_contents
+from dls_core.quality.measuring.columns import Column, ColumnKind
 
 # These count as text, and only a cast gives them its operators and comparisons.
 LIKE_TEXT = frozenset({"bpchar", "citext", "enum", "name", "uuid"})

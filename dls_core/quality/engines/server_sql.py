@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from sqlglot import exp
 
-from dls_core.quality.columns import Column, ColumnKind
+from dls_core.quality.measuring.columns import Column, ColumnKind
 from dls_core.quality.queries.fragments import fragment
 from dls_core.quality.queries.regex_dialects import for_java, for_postgres
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from dls_core.errors import NotFound
 from dls_core.quality.engines.duckdb_sandbox import connect
 from dls_core.quality.engines.parquet_source import ParquetSource
-from dls_core.quality.measurement import PendingTable
+from dls_core.quality.measuring.measurement import PendingTable
 from dls_core.quality.queries.fragments import rows_in
 from dls_core.quality.queries.scopes import Scope
 

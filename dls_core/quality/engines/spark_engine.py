@@ -10,16 +10,16 @@ import pyarrow as pa
 from sqlglot import exp
 
 from dls_core.errors import InvalidInput, NotFound
-from dls_core.quality.columns import Column, ColumnKind
 from dls_core.quality.engines.engine import QueryFailed
 from dls_core.quality.engines.server_allow_lists import FLAGS
 from dls_core.quality.engines.server_guard import guarded_select, is_path
 from dls_core.quality.engines.server_sql import qualified, spark_sql
 from dls_core.quality.engines.spark_session import SparkSession
-from dls_core.quality.limits import Limits
+from dls_core.quality.measuring.columns import Column, ColumnKind
 from dls_core.quality.queries.fragments import rows_in
 from dls_core.quality.queries.scopes import Scope
 from dls_core.quality.queries.select_guard import parse_flag
+from dls_core.quality.rules.limits import Limits
 
 _ZONE = "spark.sql.session.timeZone"
 _KINDS = {

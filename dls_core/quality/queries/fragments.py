@@ -7,7 +7,7 @@ from functools import cache
 import sqlglot
 from sqlglot import exp
 
-from dls_core.quality.columns import FLOATS, Column, ColumnKind
+from dls_core.quality.measuring.columns import FLOATS, Column, ColumnKind
 from dls_core.quality.queries.scopes import Scope, Selection
 from dls_core.quality.queries.typed_values import Value
 

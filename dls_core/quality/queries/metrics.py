@@ -10,14 +10,14 @@ from typing import Any
 from sqlglot import exp
 
 from dls_core.errors import InvalidInput
-from dls_core.quality.columns import NUMBERS, TIMES, Column, ColumnKind, as_delivered, find_column
-from dls_core.quality.measurement import Number
+from dls_core.quality.measuring.columns import NUMBERS, TIMES, Column, ColumnKind, as_delivered, find_column
+from dls_core.quality.measuring.measurement import Number
+from dls_core.quality.monitors.time_expressions import in_zone
 from dls_core.quality.queries import text_readings
 from dls_core.quality.queries.fragments import count_where, fragment, reference
 from dls_core.quality.queries.typed_values import as_number
 from dls_core.quality.queries.validity import is_invalid
-from dls_core.quality.rules import Metric, Rule
-from dls_core.quality.time_expressions import in_zone
+from dls_core.quality.rules.rule import Metric, Rule
 from dls_core.wording import counted
 
 NULL_METRICS = frozenset({Metric.NULL_COUNT, Metric.NULL_PERCENT})

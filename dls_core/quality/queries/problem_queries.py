@@ -6,12 +6,12 @@ from datetime import datetime, tzinfo
 from sqlglot import exp
 
 from dls_core.errors import InvalidInput
-from dls_core.quality.columns import Column
+from dls_core.quality.measuring.columns import Column
 from dls_core.quality.queries import text_readings
 from dls_core.quality.queries.fragments import fragment, reference
 from dls_core.quality.queries.metrics import KEY_METRICS, NULL_METRICS, VALIDITY_METRICS, has_key
 from dls_core.quality.queries.validity import is_invalid
-from dls_core.quality.rules import Rule
+from dls_core.quality.rules.rule import Rule
 
 ROW_LEVEL_METRICS = NULL_METRICS | KEY_METRICS | VALIDITY_METRICS
 

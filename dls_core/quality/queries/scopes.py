@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import date, tzinfo
 
 from dls_core.errors import InvalidInput
-from dls_core.quality.columns import NUMBERS, TIMES, Column, ColumnKind, find_column
+from dls_core.quality.measuring.columns import NUMBERS, TIMES, Column, ColumnKind, find_column
+from dls_core.quality.monitors.ranges import Condition
 from dls_core.quality.queries.typed_values import Value, as_number, as_period, as_truth
-from dls_core.quality.ranges import Condition
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from dls_core.errors import InvalidInput
+from dls_core.quality.monitors.time_expressions import expand
 from dls_core.quality.queries.fragments import constant
 from dls_core.quality.queries.typed_values import as_number
-from dls_core.quality.time_expressions import expand
 
 _TABLE_NAME = re.compile(r"\$\{\s*tableName\s*\}", re.IGNORECASE)
 _MAX_STEPS = 100_000

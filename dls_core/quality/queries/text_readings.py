@@ -5,7 +5,7 @@ A cast alone is no test: it takes `1_000` for a number and `epoch` for a date.
 
 from sqlglot import exp
 
-from dls_core.quality.columns import Column
+from dls_core.quality.measuring.columns import Column
 from dls_core.quality.queries.fragments import as_text, count_where, fragment, matches
 from dls_core.quality.queries.named_formats import DAY_OR_SECOND, MINUTE
 from dls_core.quality.queries.typed_values import NUMBER
@@ -45,7 +45,7 @@ def moment(column: Column) -> exp.Expr:
 
 def is_null_word(column: Column) -> exp.Expr:
     # Imported here, since it brings in NumPy, and a check of a Parquet file never gets here.
-    from dls_core.profiling.null_words import NULL_WORDS
+    from dls_core.profiling.inference.null_words import NULL_WORDS
 
     return _lowered(column).isin(*NULL_WORDS)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal
 
-from dls_core.quality.columns import ColumnKind
+from dls_core.quality.measuring.columns import ColumnKind
 
 Value = bool | Decimal | str | date | datetime
 

@@ -8,13 +8,13 @@ from typing import TypeVar
 from sqlglot import exp
 
 from dls_core.errors import InvalidInput
-from dls_core.quality.columns import NUMBERS, TIMES, Column, ColumnKind
+from dls_core.quality.measuring.columns import NUMBERS, TIMES, Column, ColumnKind
+from dls_core.quality.monitors.time_expressions import expand
 from dls_core.quality.queries import text_readings
 from dls_core.quality.queries.fragments import as_text, constant, fragment, matches, reference
 from dls_core.quality.queries.named_formats import CALENDAR_FORMATS, FORMATS
 from dls_core.quality.queries.typed_values import TRUTH_WORDS, as_number, as_period, as_truth
-from dls_core.quality.rules import Rule, Scalar
-from dls_core.quality.time_expressions import expand
+from dls_core.quality.rules.rule import Rule, Scalar
 
 Read = TypeVar("Read")
 

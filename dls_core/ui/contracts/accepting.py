@@ -11,12 +11,12 @@ import streamlit as st
 from dls_core.actions.acceptance import accept_deviations
 from dls_core.actions.edits import TableEdit, contract_edits
 from dls_core.contracts.deviations import Deviation, accepting
-from dls_core.contracts.registry import registry_for
-from dls_core.contracts.versions import Reply
+from dls_core.contracts.registry.base import Reply
+from dls_core.contracts.registry.catalog import registry_for
+from dls_core.contracts.validation.issues import Issue
+from dls_core.contracts.validation.results import Checked
 from dls_core.errors import DlsError
 from dls_core.trace.statuses import Status
-from dls_core.trace.validation.issues import Issue
-from dls_core.trace.validation.results import Checked
 from dls_core.ui.contracts.contract_effects import being_typed
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.forecasts import draw_edits

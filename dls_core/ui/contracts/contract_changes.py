@@ -9,11 +9,11 @@ from dls_core.actions.contract_file import ContractFile, read_contract_file
 from dls_core.actions.contracts import keep_edits, write_contract
 from dls_core.contracts.contract import Contract
 from dls_core.contracts.diff import diff
+from dls_core.contracts.drafting.draft import Edits, edited, unhidden
 from dls_core.errors import InvalidInput
-from dls_core.lake.catalog import Kind
-from dls_core.lake.sourcefiles import SourceFile
-from dls_core.trace.profiles.contract_draft import Edits, edited, unhidden
-from dls_core.trace.rebuilds import latest_rebuild
+from dls_core.health.rebuilds import latest_rebuild
+from dls_core.lake.catalog.documents import Kind
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.ui.contracts.accepting import link_to_failed_publishes, refusal
 from dls_core.ui.contracts.contract_diff import draw_contract_diff
 from dls_core.ui.contracts.contract_effects import Effects, being_typed, draw_effects, effects_of

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from dls_core.contracts.versions import ContractVersion, Registry
-from dls_core.lake.sourcefiles import sourcefile_key
+from dls_core.contracts.registry.base import ContractVersion, Registry
+from dls_core.lake.catalog.sourcefiles import sourcefile_key
 from dls_core.ui.text import as_markdown
 from dls_core.ui.url_state import choice_in_url, set_in_url
 from dls_core.ui.visit import Visit

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
+from dls_core.auth.roles import Permission
 from dls_core.contracts.contract import Contract
-from dls_core.contracts.odcs_export import to_odcs_yaml
-from dls_core.contracts.registry import registry_for
-from dls_core.lake.access import Permission
-from dls_core.lake.sourcefiles import SourceFile
-from dls_core.trace.profiles.contract_draft import draft_of, edited
-from dls_core.trace.profiles.kept_edits import kept_edits
-from dls_core.trace.profiles.profile_choice import Choice
+from dls_core.contracts.drafting.draft import draft_of, edited
+from dls_core.contracts.drafting.kept_edits import kept_edits
+from dls_core.contracts.odcs.exporting import to_odcs_yaml
+from dls_core.contracts.registry.catalog import registry_for
+from dls_core.lake.catalog.sourcefiles import SourceFile
+from dls_core.profiling.browsing.profile_choice import Choice
 from dls_core.ui.contracts.contract_review import Review, draw_last_reply, open_review
 from dls_core.ui.contracts.draft_editor import draw_conflict, draw_draft_editor, open_draft
 from dls_core.ui.errors import errors_shown

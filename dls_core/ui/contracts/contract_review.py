@@ -13,14 +13,14 @@ from dls_core.actions.contracts import keep_edits, resulting_contract, write_con
 from dls_core.contracts.contract import Contract
 from dls_core.contracts.deviations import Deviation
 from dls_core.contracts.diff import diff
+from dls_core.contracts.drafting.backtest import Trial, backtest
+from dls_core.contracts.drafting.draft import Edits, appended_with_edits, edited, unhidden
 from dls_core.contracts.gained_formats import check_gained_formats
-from dls_core.contracts.versions import Reply
+from dls_core.contracts.registry.base import Reply
 from dls_core.errors import InvalidInput
-from dls_core.formats.paths import child_path
-from dls_core.lake.sourcefiles import SourceFile
-from dls_core.trace.profiles.backtest import Trial, backtest
-from dls_core.trace.profiles.contract_draft import Edits, appended_with_edits, edited, unhidden
-from dls_core.trace.profiles.profile_choice import Choice
+from dls_core.formats.levels.paths import child_path
+from dls_core.lake.catalog.sourcefiles import SourceFile
+from dls_core.profiling.browsing.profile_choice import Choice
 from dls_core.ui.contracts.contract_diff import draw_contract_diff
 from dls_core.ui.contracts.contract_effects import Effects, being_typed, draw_effects, effects_of
 from dls_core.ui.contracts.draft_editor import forget_edits

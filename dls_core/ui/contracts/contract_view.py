@@ -7,8 +7,8 @@ import pyarrow as pa
 import streamlit as st
 
 from dls_core.contracts.contract import Contract, ContractField, ContractLevel
-from dls_core.contracts.odcs_export import to_odcs_yaml
-from dls_core.contracts.versions import ContractVersion
+from dls_core.contracts.odcs.exporting import to_odcs_yaml
+from dls_core.contracts.registry.base import ContractVersion
 from dls_core.ui.contracts.contract_diff import draw_contract_diff
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.pager import pager

@@ -9,8 +9,8 @@ import streamlit as st
 from streamlit import column_config as column
 
 from dls_core.contracts.contract import Contract
+from dls_core.contracts.drafting.draft import INCLUDE, Edits, edited_attributes
 from dls_core.profiling.profile import DataType
-from dls_core.trace.profiles.contract_draft import INCLUDE, Edits, edited_attributes
 from dls_core.ui.contracts.contract_diff import draw_contract_diff
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted

@@ -6,7 +6,7 @@ from datetime import date
 import streamlit as st
 
 from dls_core.errors import InvalidInput
-from dls_core.lake.sourcefiles import sourcefile_key
+from dls_core.lake.catalog.sourcefiles import sourcefile_key
 from dls_core.trace.filters import Filters
 from dls_core.ui.url_state import choices_in_url, in_url, set_in_url
 

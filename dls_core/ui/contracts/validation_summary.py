@@ -6,8 +6,8 @@ import pyarrow as pa
 import streamlit as st
 
 from dls_core.contracts.deviations import DeviationKind
-from dls_core.formats.csv_export import write_csv
-from dls_core.trace.validation.results import NO_CONTRACT, Validation
+from dls_core.contracts.validation.results import NO_CONTRACT, Validation
+from dls_core.formats.csv.export import write_csv
 from dls_core.ui.contracts.issue_tables import kind_label
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table

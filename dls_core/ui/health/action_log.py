@@ -3,11 +3,11 @@
 import pyarrow as pa
 import streamlit as st
 
+from dls_core.actions.history import ActionHistory, PastAction, file_keys_of
 from dls_core.actions.receipts import Receipt, receipts_of
 from dls_core.actions.retrigger import KINDS
-from dls_core.lake.rows import Phase
-from dls_core.lake.settings import ZoneNames
-from dls_core.trace.action_history import ActionHistory, PastAction, file_keys_of
+from dls_core.lake.catalog.settings import ZoneNames
+from dls_core.lake.tables.rows import Phase
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.text import as_markdown, wall_clock

@@ -7,9 +7,9 @@ import pyarrow as pa
 import streamlit as st
 
 from dls_core.actions.redrive import redrive
-from dls_core.lake.access import Actor, Permission
+from dls_core.auth.roles import Actor, Permission
+from dls_core.health.status import Finding, Health, State, current_workers, dead_letter_subjects
 from dls_core.lake.lake import Lake
-from dls_core.trace.health import Finding, Health, State, current_workers, dead_letter_subjects
 from dls_core.ui.open_dialog import close_with_notice, open_dialog
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.states import Tone, nothing_yet, verdict_badge

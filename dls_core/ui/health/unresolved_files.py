@@ -6,8 +6,8 @@ import pyarrow as pa
 import streamlit as st
 
 from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, RECOVER, SKIP, plan_files
-from dls_core.lake.access import Permission
-from dls_core.lake.settings import ZoneNames
+from dls_core.auth.roles import Permission
+from dls_core.lake.catalog.settings import ZoneNames
 from dls_core.trace.files import TracedFile
 from dls_core.trace.unresolved import unresolved_files
 from dls_core.trace.window import calendar_days

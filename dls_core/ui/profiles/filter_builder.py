@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from dls_core.trace.profiles.conditions import Column, Condition, Operator
+from dls_core.profiling.browsing.conditions import Column, Condition, Operator
 from dls_core.ui.url_state import set_in_url
 
 

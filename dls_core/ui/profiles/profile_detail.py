@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import streamlit as st
 
-from dls_core.lake.sourcefiles import SourceFile
-from dls_core.trace.profiles.profile_choice import Choice, Reading, reading_of
-from dls_core.trace.profiles.profile_list import find_profile
-from dls_core.trace.profiles.profile_table import load_profiles
+from dls_core.lake.catalog.sourcefiles import SourceFile
+from dls_core.profiling.browsing.profile_choice import Choice, Reading, reading_of
+from dls_core.profiling.browsing.profile_list import find_profile
+from dls_core.profiling.browsing.profile_table import load_profiles
 from dls_core.ui.profiles.profile_sections import draw_sections
 from dls_core.ui.profiles.profile_upload import uploads_of
 from dls_core.ui.states import nothing_yet

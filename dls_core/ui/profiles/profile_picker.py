@@ -9,10 +9,10 @@ from pathlib import Path
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.formats.csv_export import write_csv
-from dls_core.lake.sourcefiles import SourceFile
-from dls_core.trace.profiles.profile_choice import Choice
-from dls_core.trace.profiles.profile_list import ListedProfile
+from dls_core.formats.csv.export import write_csv
+from dls_core.lake.catalog.sourcefiles import SourceFile
+from dls_core.profiling.browsing.profile_choice import Choice
+from dls_core.profiling.browsing.profile_list import ListedProfile
 from dls_core.ui.navigation import link_to
 from dls_core.ui.pager import pager
 from dls_core.ui.text import as_markdown, wall_clock

@@ -6,10 +6,10 @@ from typing import Any
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.formats.paths import ROOT
-from dls_core.trace.profiles import profile_questions as ask
-from dls_core.trace.profiles.conditions import Column
-from dls_core.trace.profiles.profile_table import ProfileTable
+from dls_core.formats.levels.paths import ROOT
+from dls_core.profiling.browsing import profile_questions as ask
+from dls_core.profiling.browsing.conditions import Column
+from dls_core.profiling.browsing.profile_table import ProfileTable
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.profiles.field_charts import draw_course, draw_distribution, shortened

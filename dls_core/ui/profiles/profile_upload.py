@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from dls_core.lake.sourcefiles import SourceFile
-from dls_core.trace.profiles.profile_choice import Upload
-from dls_core.trace.profiles.profile_upload import profile_upload
+from dls_core.lake.catalog.sourcefiles import SourceFile
+from dls_core.profiling.browsing.profile_choice import Upload
+from dls_core.profiling.browsing.profile_upload import profile_upload
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.profiles.profile_picker import select, selected_keys

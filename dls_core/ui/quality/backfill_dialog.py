@@ -6,11 +6,11 @@ from functools import partial
 import streamlit as st
 
 from dls_core.actions.quality import run_backfill
-from dls_core.lake.access import Permission
-from dls_core.quality.backfill import rules_with_a_past
+from dls_core.auth.roles import Permission
+from dls_core.quality.baselines.backfill import rules_with_a_past
 from dls_core.quality.library import monitor_named, monitors_of
-from dls_core.quality.monitors import Monitor
-from dls_core.quality.runs import Verdict
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.runs.run import Verdict
 from dls_core.ui.open_dialog import close_with_notice
 from dls_core.ui.quality.monitor_form import open_monitor_dialog
 from dls_core.ui.text import as_markdown

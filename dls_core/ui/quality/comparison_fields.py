@@ -7,7 +7,7 @@ from typing import Any
 
 import streamlit as st
 
-from dls_core.quality.rules import Baseline, Metric, Rule
+from dls_core.quality.rules.rule import Baseline, Metric, Rule
 from dls_core.ui.quality.quality_words import BASELINES, DIRECTIONS, SPREADS
 
 _OPERATORS = ("=", "!=", ">", ">=", "<", "<=")

@@ -9,12 +9,12 @@ from uuid import uuid4
 
 import streamlit as st
 
-from dls_core.actions.mistakes import Mistake, Mistakes, validated
 from dls_core.actions.quality import save_monitor
 from dls_core.alerts.channels import channel_names
+from dls_core.config.validation_errors import Mistake, Mistakes, validated
 from dls_core.lake.postgres import takes_deliveries
 from dls_core.quality.library import all_monitors
-from dls_core.quality.monitors import DELIVERY, MANUAL, PUBLISH, WHOLE_TABLE, Monitor
+from dls_core.quality.monitors.monitor import DELIVERY, MANUAL, PUBLISH, WHOLE_TABLE, Monitor
 from dls_core.ui.errors import show_mistakes
 from dls_core.ui.open_dialog import Width, close_with_notice, open_dialog
 from dls_core.ui.quality.quality_table import QualityTable

@@ -6,8 +6,8 @@ import streamlit as st
 
 from dls_core.actions.catalog import stored_version
 from dls_core.actions.quality import remove_monitor, run_now
-from dls_core.lake.catalog import Kind
-from dls_core.quality.monitors import Finding, Monitor
+from dls_core.lake.catalog.documents import Kind
+from dls_core.quality.monitors.monitor import Finding, Monitor
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.health.alert_channels import draw_channel_faults
 from dls_core.ui.navigation import link_to, without_filters

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.lake.connections import connection_names
-from dls_core.quality.runs import Verdict
-from dls_core.quality.tables import connection_faults
-from dls_core.trace.quality_tables import TableStanding, table_standings
+from dls_core.config.connections import connection_names
+from dls_core.quality.browsing.table_verdicts import TableStanding, table_standings
+from dls_core.quality.measuring.tables import connection_faults
+from dls_core.quality.runs.run import Verdict
 from dls_core.ui.navigation import link_to
 from dls_core.ui.paged_table import Rows, clear_selection, paged_table
 from dls_core.ui.quality.quality_words import VERDICTS, verdict_cell

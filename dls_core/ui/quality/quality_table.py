@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from dls_core.lake.access import Permission
-from dls_core.quality.columns import Column
+from dls_core.auth.roles import Permission
 from dls_core.quality.library import rules_of
-from dls_core.quality.monitors import Monitor
-from dls_core.quality.rules import Rule
-from dls_core.quality.runs import Verdict, worst
+from dls_core.quality.measuring.columns import Column
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.rules.rule import Rule
+from dls_core.quality.runs.run import Verdict, worst
 from dls_core.ui.open_dialog import Width, open_dialog
 from dls_core.ui.visit import Visit
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import pyarrow as pa
 import streamlit as st
 
+from dls_core.auth.roles import Permission
 from dls_core.errors import DlsError, NotFound
-from dls_core.lake.access import Permission
-from dls_core.quality.columns import Column
+from dls_core.quality.browsing.table_verdicts import current_verdicts
 from dls_core.quality.library import monitors_of, rules_of
-from dls_core.quality.runs import Run
-from dls_core.quality.tables import open_table
-from dls_core.trace.quality_tables import current_verdicts
+from dls_core.quality.measuring.columns import Column
+from dls_core.quality.measuring.tables import open_table
+from dls_core.quality.runs.run import Run
 from dls_core.ui.errors import errors_shown, show_error
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.paged_table import Rows, paged_table

@@ -1,8 +1,8 @@
 """Rules, monitors and verdicts in plain words."""
 
-from dls_core.quality.monitors import DELIVERY, MANUAL, PUBLISH, WHOLE_TABLE, Finding, Monitor
-from dls_core.quality.rules import Baseline, Direction, Metric, Rule, Strength
-from dls_core.quality.runs import RuleResult, RunKind, Verdict
+from dls_core.quality.monitors.monitor import DELIVERY, MANUAL, PUBLISH, WHOLE_TABLE, Finding, Monitor
+from dls_core.quality.rules.rule import Baseline, Direction, Metric, Rule, Strength
+from dls_core.quality.runs.run import RuleResult, RunKind, Verdict
 from dls_core.ui.states import Tone
 
 METRICS = {

@@ -5,8 +5,8 @@ from datetime import datetime
 import streamlit as st
 
 from dls_core.errors import InvalidInput
-from dls_core.quality.monitors import DELIVERY, WHOLE_TABLE
-from dls_core.quality.ranges import resolve_range
+from dls_core.quality.monitors.monitor import DELIVERY, WHOLE_TABLE
+from dls_core.quality.monitors.ranges import resolve_range
 from dls_core.ui.quality.quality_table import QualityTable
 from dls_core.ui.text import as_markdown, wall_clock
 

@@ -4,9 +4,9 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from dls_core.publishing.shapes import FILE_KEY
+from dls_core.publishing.staging.table_shape import FILE_KEY
+from dls_core.quality.browsing.table_rows import table_rows
 from dls_core.trace.files import find_file
-from dls_core.trace.table_rows import table_rows
 from dls_core.ui.file_preview import draw_values
 from dls_core.ui.quality.quality_table import QualityTable
 from dls_core.ui.states import nothing_yet

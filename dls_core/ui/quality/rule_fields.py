@@ -8,11 +8,11 @@ from typing import Any
 
 import streamlit as st
 
-from dls_core.quality.columns import NUMBERS, TIMES, Column, ColumnKind
-from dls_core.quality.gallery import Ask, columns_asked
+from dls_core.quality.measuring.columns import NUMBERS, TIMES, Column, ColumnKind
 from dls_core.quality.queries.metrics import VALIDITY_METRICS
 from dls_core.quality.queries.named_formats import FORMATS
-from dls_core.quality.rules import Metric, Rule, Scalar
+from dls_core.quality.rules.gallery import Ask, columns_asked
+from dls_core.quality.rules.rule import Metric, Rule, Scalar
 
 # Without a contract every published column is text, which is then read as numbers or times.
 _KINDS = {

@@ -7,13 +7,13 @@ from uuid import uuid4
 
 import streamlit as st
 
-from dls_core.actions.mistakes import Mistakes, validated
 from dls_core.actions.quality import run_test, save_monitor, save_rule
-from dls_core.quality.gallery import Ask, named_after
+from dls_core.config.validation_errors import Mistakes, validated
 from dls_core.quality.library import monitors_of
-from dls_core.quality.monitors import PUBLISH, Monitor
+from dls_core.quality.monitors.monitor import PUBLISH, Monitor
 from dls_core.quality.queries.problem_queries import ROW_LEVEL_METRICS
-from dls_core.quality.rules import Metric, Rule, Strength
+from dls_core.quality.rules.gallery import Ask, named_after
+from dls_core.quality.rules.rule import Metric, Rule, Strength
 from dls_core.ui.errors import show_mistakes
 from dls_core.ui.open_dialog import close_with_notice, open_dialog
 from dls_core.ui.quality.comparison_fields import draw_comparison

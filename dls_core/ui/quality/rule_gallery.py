@@ -5,9 +5,9 @@ from functools import partial
 import streamlit as st
 
 from dls_core.actions.quality import remove_template
-from dls_core.quality.gallery import GALLERY, Group
+from dls_core.quality.browsing.rule_suggestions import Suggestion, suggest_rules
 from dls_core.quality.library import templates
-from dls_core.trace.rule_suggestions import Suggestion, suggest_rules
+from dls_core.quality.rules.gallery import GALLERY, Group
 from dls_core.ui.open_dialog import close_with_notice, open_dialog
 from dls_core.ui.quality.quality_table import QualityTable
 from dls_core.ui.quality.rule_form import choose_monitors, open_rule_form, save_placed

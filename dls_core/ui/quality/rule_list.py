@@ -5,13 +5,13 @@ from functools import partial
 import streamlit as st
 
 from dls_core.actions.catalog import stored_version
-from dls_core.actions.mistakes import Mistakes
 from dls_core.actions.quality import remove_rule, save_rule, save_template
-from dls_core.lake.access import Permission
-from dls_core.lake.catalog import Kind
+from dls_core.auth.roles import Permission
+from dls_core.config.validation_errors import Mistakes
+from dls_core.lake.catalog.documents import Kind
 from dls_core.quality.library import rule_key
-from dls_core.quality.rules import Metric, Rule
-from dls_core.quality.runs import Verdict
+from dls_core.quality.rules.rule import Metric, Rule
+from dls_core.quality.runs.run import Verdict
 from dls_core.ui.errors import show_mistakes
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.open_dialog import close_with_notice, open_dialog

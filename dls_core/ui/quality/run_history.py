@@ -5,8 +5,8 @@ from functools import partial
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.quality.history import run_by_id, runs_of, runs_of_file
-from dls_core.quality.runs import Run, Verdict
+from dls_core.quality.runs.history import run_by_id, runs_of, runs_of_file
+from dls_core.quality.runs.run import Run, Verdict
 from dls_core.ui.paged_table import Rows, clear_selection, paged_table
 from dls_core.ui.quality.quality_words import KINDS, verdict_cell
 from dls_core.ui.quality.run_results import draw_run, outcome_of

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta, tzinfo
 import plotly.graph_objects as go
 import streamlit as st
 
-from dls_core.quality.history import ChartPoint
-from dls_core.quality.runs import Verdict
+from dls_core.quality.runs.history import ChartPoint
+from dls_core.quality.runs.run import Verdict
 from dls_core.ui.quality.quality_words import VERDICTS
 from dls_core.ui.states import Tone
 

@@ -5,9 +5,9 @@ from datetime import datetime
 import streamlit as st
 
 from dls_core.actions.quality import run_test
-from dls_core.quality.history import run_by_id
-from dls_core.quality.monitors import Monitor
-from dls_core.quality.slots import first_moment
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.monitors.slots import first_moment
+from dls_core.quality.runs.history import run_by_id
 from dls_core.ui.quality.quality_table import QualityTable
 from dls_core.ui.quality.range_field import draw_range
 from dls_core.ui.quality.run_results import draw_run

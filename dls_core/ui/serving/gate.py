@@ -13,9 +13,9 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from streamlit.web.server.starlette.starlette_app_utils import decode_signed_value
 from streamlit.web.server.starlette.starlette_server_config import USER_COOKIE_NAME
 
+from dls_core.auth.identity import Identity, identify
+from dls_core.auth.sign_in_settings import SignIn
 from dls_core.lake.clock import Clock, utc_now
-from dls_core.lake.identity import Identity, identify
-from dls_core.lake.sign_in_settings import SignIn
 
 _EXTRAS = ("/_stcore/agent", "/_stcore/metrics", "/_stcore/script-health-check", "/app/static")
 _DOWNLOADS_AND_UPLOADS = ("/media/", "/_stcore/upload_file/")

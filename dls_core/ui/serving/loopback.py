@@ -7,8 +7,8 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from dls_core.config.secrets import is_loopback
 from dls_core.errors import NotAllowed
-from dls_core.lake.deployment import is_loopback
 
 
 def require_loopback(address: str | None) -> None:

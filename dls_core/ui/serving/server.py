@@ -14,9 +14,9 @@ from pathlib import Path
 from streamlit.web import cli as streamlit_cli
 
 from dls_core.alerts.console_address import note_console_url
+from dls_core.auth.sign_in_settings import read_sign_in
 from dls_core.errors import Unavailable
 from dls_core.lake.lake import open_lake
-from dls_core.lake.sign_in_settings import read_sign_in
 from dls_core.pipeline.child_worker import child_worker
 from dls_core.ui.serving.loopback import require_loopback
 

@@ -6,7 +6,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from dls_core.lake.sign_in_settings import Auth
+from dls_core.auth.sign_in_settings import Auth
 from dls_core.ui.serving.gate import route_path
 
 _COOKIE = "dls_return_to"

@@ -10,14 +10,14 @@ import streamlit as st
 from starlette.middleware import Middleware
 from streamlit import config
 
+from dls_core.auth.sign_in_settings import SignIn
+from dls_core.config.secrets import secrets_file
 from dls_core.errors import DlsError, InvalidInput
-from dls_core.lake.deployment import secrets_file
-from dls_core.lake.sign_in_settings import SignIn
+from dls_core.health.watchers.workers import WorkerWatch
 from dls_core.ui.serving.gate import SignedInOnly, WithoutExtras
 from dls_core.ui.serving.loopback import LoopbackOnly, require_loopback
 from dls_core.ui.serving.sign_in_redirects import SignInRedirects
 from dls_core.ui.visit import shared_lake, sign_in_in_force
-from dls_core.watching.workers import WorkerWatch
 
 
 def secure_or_exit() -> tuple[Mapping[str, Any] | None, list[Middleware]]:

@@ -5,7 +5,7 @@ from datetime import UTC, timedelta
 import streamlit as st
 
 from dls_core.actions.first_delivery import draft_from_file
-from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.sql import literal
 from dls_core.trace.files import TracedFile, file_page
 from dls_core.trace.filters import Filters

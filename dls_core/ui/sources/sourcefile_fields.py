@@ -7,11 +7,10 @@ from typing import Any
 
 import streamlit as st
 
+from dls_core.config.connections import connection_names
 from dls_core.errors import InvalidInput
-from dls_core.lake.connections import connection_names
-from dls_core.lake.postgres import takes_deliveries
-from dls_core.lake.read_options import FileType, ReadOptions
-from dls_core.lake.sourcefiles import (
+from dls_core.lake.catalog.read_options import FileType, ReadOptions
+from dls_core.lake.catalog.sourcefiles import (
     HoldOrPublish,
     Method,
     Normalization,
@@ -20,6 +19,7 @@ from dls_core.lake.sourcefiles import (
     Target,
     Weekday,
 )
+from dls_core.lake.postgres import takes_deliveries
 from dls_core.ui.text import as_markdown
 
 Values = dict[str, object]

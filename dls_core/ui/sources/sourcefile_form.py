@@ -10,11 +10,11 @@ import streamlit as st
 from dls_core.actions.catalog import save_sourcefile
 from dls_core.actions.edits import NeedsRebuild
 from dls_core.actions.first_delivery import add_with_file, preview_upload
-from dls_core.actions.mistakes import Mistakes, validated
+from dls_core.config.validation_errors import Mistakes, validated
 from dls_core.errors import InvalidInput, UnreadableFile
-from dls_core.lake.catalog import Kind
-from dls_core.lake.read_options import FileType
-from dls_core.lake.sourcefiles import SourceFile
+from dls_core.lake.catalog.documents import Kind
+from dls_core.lake.catalog.read_options import FileType
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.ui.errors import errors_shown, show_mistakes
 from dls_core.ui.file_preview import draw_preview
 from dls_core.ui.forecasts import draw_edits

@@ -7,11 +7,11 @@ import pyarrow as pa
 import streamlit as st
 
 from dls_core.actions.catalog import remove_sourcefile, set_paused, stored_version
-from dls_core.actions.mistakes import Mistakes
 from dls_core.actions.rename import rename_sourcefile
-from dls_core.lake.access import Permission
-from dls_core.lake.catalog import Kind
-from dls_core.lake.sourcefiles import SourceFile, Weekday, sourcefile_key
+from dls_core.auth.roles import Permission
+from dls_core.config.validation_errors import Mistakes
+from dls_core.lake.catalog.documents import Kind
+from dls_core.lake.catalog.sourcefiles import SourceFile, Weekday, sourcefile_key
 from dls_core.ui.errors import errors_shown, show_mistakes
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.notices import rerun_with_notice

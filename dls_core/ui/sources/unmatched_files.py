@@ -7,9 +7,9 @@ import streamlit as st
 
 from dls_core.actions.retrigger import LOAD_RAW, plan_files
 from dls_core.actions.sourcefile_guess import guess_sourcefile
-from dls_core.lake.access import Permission
+from dls_core.auth.roles import Permission
+from dls_core.lake.catalog.patterns import Matcher
 from dls_core.lake.lake import Lake
-from dls_core.lake.patterns import Matcher
 from dls_core.trace.files import TracedFile
 from dls_core.trace.unresolved import unmatched_files
 from dls_core.ui.paged_table import Rows, paged_table

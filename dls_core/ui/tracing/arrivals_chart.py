@@ -3,7 +3,7 @@
 import plotly.graph_objects as go
 import streamlit as st
 
-from dls_core.lake.rows import Step
+from dls_core.lake.tables.rows import Step
 from dls_core.trace.arrivals import Arrivals
 from dls_core.trace.window import Window
 from dls_core.ui.states import Tone

@@ -10,8 +10,8 @@ from urllib.parse import urlencode
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.formats.csv_export import write_csv
-from dls_core.lake.sourcefiles import SourceFile
+from dls_core.formats.csv.export import write_csv
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.trace.checklist import Delivered, Task, day_grid
 from dls_core.trace.window import calendar_days
 from dls_core.ui.pager import pager

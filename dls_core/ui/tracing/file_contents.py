@@ -3,8 +3,8 @@
 import streamlit as st
 
 from dls_core.actions.file_contents import Contents, file_contents
-from dls_core.lake.access import Permission
-from dls_core.lake.sourcefiles import sourcefile_key
+from dls_core.auth.roles import Permission
+from dls_core.lake.catalog.sourcefiles import sourcefile_key
 from dls_core.trace.files import TracedFile
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.file_preview import draw_preview

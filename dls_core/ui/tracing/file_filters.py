@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import streamlit as st
 
+from dls_core.lake.catalog.settings import ZoneNames
+from dls_core.lake.catalog.sourcefiles import sourcefile_key
 from dls_core.lake.lake import Lake
-from dls_core.lake.rows import Step
-from dls_core.lake.settings import ZoneNames
-from dls_core.lake.sourcefiles import sourcefile_key
+from dls_core.lake.tables.rows import Step
 from dls_core.trace.files import Choices
 from dls_core.trace.filters import Filters
 from dls_core.trace.funnel import only_missing

@@ -4,9 +4,9 @@ import pyarrow as pa
 import streamlit as st
 
 from dls_core.actions.retrigger import KINDS, PUBLISH_ANYWAY, PURGE, RESTART, SKIP, WITHDRAW, why_not
-from dls_core.lake.access import Permission
-from dls_core.lake.rows import Step
-from dls_core.lake.settings import ZoneNames
+from dls_core.auth.roles import Permission
+from dls_core.lake.catalog.settings import ZoneNames
+from dls_core.lake.tables.rows import Step
 from dls_core.trace.file_states import file_states
 from dls_core.trace.files import TracedFile, file_page, file_parts, file_rows
 from dls_core.trace.filters import Filters
@@ -17,7 +17,7 @@ from dls_core.ui.states import Tone, verdict_badge
 from dls_core.ui.text import as_markdown, wall_clock
 from dls_core.ui.tracing.file_contents import draw_contents, link_to_rows
 from dls_core.ui.tracing.hold_panel import draw_hold
-from dls_core.ui.tracing.publish_cures import cure_button
+from dls_core.ui.tracing.publish_fixes import cure_button
 from dls_core.ui.visit import Visit
 
 _BADGES = {

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from dls_core.lake.rows import Step
+from dls_core.lake.tables.rows import Step
 from dls_core.trace.checklist import Task
 from dls_core.trace.funnel import Box, Funnel, Verdict
 from dls_core.ui.navigation import go_to, link_to

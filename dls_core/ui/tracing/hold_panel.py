@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 import streamlit as st
 
 from dls_core.actions.holds import HoldReview, review_hold, settle_hold
+from dls_core.auth.roles import Permission
 from dls_core.holds.hold import Fix, Hold
-from dls_core.lake.access import Permission
 from dls_core.trace.files import TracedFile
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.notices import rerun_with_notice

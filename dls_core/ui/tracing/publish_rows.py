@@ -6,8 +6,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dls_core.lake.rows import WITHDRAWN
-from dls_core.lake.settings import ZoneNames
+from dls_core.lake.catalog.settings import ZoneNames
+from dls_core.lake.tables.rows import WITHDRAWN
 from dls_core.trace.statuses import Status
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted, duration

@@ -4,7 +4,7 @@ import streamlit as st
 
 from dls_core.actions.receipts import Receipt, receipt_of
 from dls_core.actions.retrigger import PURGE, SKIP, WITHDRAW, Kind
-from dls_core.trace.health import worker_is_down
+from dls_core.health.status import worker_is_down
 from dls_core.ui.text import as_message
 from dls_core.ui.visit import Visit
 

@@ -9,9 +9,9 @@ import streamlit as st
 from dls_core.actions.rebuild import plan_withdrawal
 from dls_core.actions.retrigger import PURGE, Kind, Plan
 from dls_core.errors import DlsError
+from dls_core.health.rebuilds import withdrawal_outcome
+from dls_core.health.status import worker_is_down
 from dls_core.rebuilding.forecast import Forecast
-from dls_core.trace.health import worker_is_down
-from dls_core.trace.rebuilds import withdrawal_outcome
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.text import as_markdown, as_message
 from dls_core.ui.tracing.receipts import NO_WORKER

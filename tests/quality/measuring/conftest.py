@@ -8,9 +8,9 @@ import pytest
 from deltalake import write_deltalake
 
 from dls_core.lake.sql import quoted
-from dls_core.quality.columns import ColumnKind, columns_of
-from dls_core.quality.measurement import PendingDelivery, PendingTable
-from dls_core.quality.tables import open_path, open_table
+from dls_core.quality.measuring.columns import ColumnKind, columns_of
+from dls_core.quality.measuring.measurement import PendingDelivery, PendingTable
+from dls_core.quality.measuring.tables import open_path, open_table
 from tests.support.measuring import Measurer
 from tests.support.spark import SPARK_MARKS
 

@@ -3,7 +3,7 @@ import pytest
 from deltalake import write_deltalake
 
 from dls_core.errors import NotAllowed, NotFound
-from dls_core.quality.tables import TableName, list_tables, open_table
+from dls_core.quality.measuring.tables import TableName, list_tables, open_table
 from tests.support.measuring import Measurer, rule, sql
 
 

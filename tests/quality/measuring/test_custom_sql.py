@@ -7,9 +7,9 @@ import pytest
 from deltalake import write_deltalake
 
 from dls_core.errors import InvalidInput, NotFound
-from dls_core.quality.custom_sql import query_value, select_over
 from dls_core.quality.engines.duckdb_sandbox import connect
 from dls_core.quality.engines.engine import QueryFailed
+from dls_core.quality.measuring.custom_sql import query_value, select_over
 from dls_core.quality.queries.sql_templates import render_sql
 from tests.support.measuring import AT, rule, sql
 

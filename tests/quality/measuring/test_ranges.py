@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from dls_core.errors import InvalidInput
-from dls_core.quality.ranges import RangeKind, resolve_range
-from dls_core.quality.time_expressions import expand
+from dls_core.quality.monitors.ranges import RangeKind, resolve_range
+from dls_core.quality.monitors.time_expressions import expand
 
 STOCKHOLM = ZoneInfo("Europe/Stockholm")
 AT = datetime(2026, 3, 31, 0, 10, tzinfo=STOCKHOLM).astimezone(UTC)

@@ -1,8 +1,8 @@
 import pyarrow as pa
 import pytest
 
-from dls_core.quality.columns import columns_of
-from dls_core.quality.rule_checks import check_rule
+from dls_core.quality.measuring.columns import columns_of
+from dls_core.quality.rules.checks import check_rule
 from tests.support.measuring import rule, sql
 
 COLUMNS = columns_of(

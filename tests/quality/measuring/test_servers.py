@@ -10,9 +10,9 @@ from deltalake import write_deltalake
 
 from dls_core.actions.quality import run_now, save_monitor, save_rule
 from dls_core.errors import NotFound, Unavailable
-from dls_core.quality.monitors import Monitor
-from dls_core.quality.rules import Rule
-from dls_core.quality.tables import TableName, connection_faults, list_tables, open_table
+from dls_core.quality.measuring.tables import TableName, connection_faults, list_tables, open_table
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.rules.rule import Rule
 from tests.support.feeds import STEWARD
 from tests.support.measuring import Measurer, rule, sql
 from tests.support.pages import shown_text

@@ -13,10 +13,10 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from dls_core.errors import NotAllowed, NotFound, Unavailable, UnreadableFile
-from dls_core.lake.rows import PublishEvent
-from dls_core.quality.measurement import PendingDelivery, PendingTable
-from dls_core.quality.ranges import resolve_range
-from dls_core.quality.tables import TableName, connection_faults, list_tables, open_path, open_table
+from dls_core.lake.tables.rows import PublishEvent
+from dls_core.quality.measuring.measurement import PendingDelivery, PendingTable
+from dls_core.quality.measuring.tables import TableName, connection_faults, list_tables, open_path, open_table
+from dls_core.quality.monitors.ranges import resolve_range
 from tests.support.measuring import AT, Measurer, rule, sql
 
 DAYS = pa.table({"dt": [date(2026, 3, 14)] * 2 + [date(2026, 3, 15)], "n": [1, 2, 4]})
@@ -243,7 +243,7 @@ def test_a_check_of_a_parquet_file_imports_little(tmp_path):
     pq.write_table(DAYS, tmp_path / "t.parquet")
     script = f"""
 import sys
-from dls_core.quality.tables import open_path
+from dls_core.quality.measuring.tables import open_path
 from tests.support.measuring import Measurer, rule
 with open_path({str(tmp_path / "t.parquet")!r}) as table:
     assert Measurer(table).values(rule("sum", "n")) == [7]

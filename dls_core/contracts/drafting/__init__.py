@@ -1,0 +1,1 @@
+"""Drafting a contract from chosen profiles, and backtesting it."""

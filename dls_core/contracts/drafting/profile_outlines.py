@@ -1,0 +1,76 @@
+"""Profiles cut down to what a contract depends on. They share their field objects, and hold no value."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import lru_cache
+
+import polars as pl
+
+from dls_core.formats.levels.paths import ROOT
+from dls_core.lake.lake import Lake
+from dls_core.profiling.browsing.profile_choice import Choice, read_rows
+from dls_core.profiling.data_types import type_named
+from dls_core.profiling.profile import DataType, FieldProfile, LevelProfile, Profile
+
+_OF_A_FIELD = (
+    "field",
+    "data_type",
+    "format",
+    "undecided_type",
+    "integer_digits",
+    "fraction_digits",
+    "is_float",
+)
+_AROUND = ("file_key", "profiled_at", "file_type", "level", "position", "level_records", "count", "nulls")
+
+
+@lru_cache(maxsize=4)
+def outlines(lake: Lake, choice: Choice) -> Mapping[str, Profile]:
+    """By file key. Their counts tell only whether there was anything: 0 or 1."""
+    records = pl.coalesce("level_records", pl.sum_horizontal("count", "nulls"))
+    count = pl.coalesce("count", records - pl.col("nulls").fill_null(0))
+    rows = (
+        pl.DataFrame(read_rows(lake, choice, (*_AROUND, *_OF_A_FIELD)))
+        .filter(pl.col("profiled_at") == pl.col("profiled_at").max().over("file_key"))
+        .with_columns(pl.col("level").fill_null(ROOT), level_records=records > 0, count=count > 0)
+        .unique(["file_key", "level", "field"])
+        .sort("position", "level", "field")
+        .with_columns(shape=pl.struct("count", *_OF_A_FIELD).rank("dense"))
+    )
+    shapes = rows.filter(pl.col("field").is_not_null()).unique("shape").select("shape", "count", *_OF_A_FIELD)
+    fields = {shape: _field(*rest) for shape, *rest in shapes.iter_rows()}
+    levels: dict[tuple[str, str | None], list[LevelProfile]] = defaultdict(list)
+    by_level = rows.group_by("file_key", "file_type", "level", maintain_order=True)
+    for file_key, file_type, path, filled, held in by_level.agg(
+        pl.col("level_records").any(), "shape"
+    ).iter_rows():
+        own = tuple(fields[shape] for shape in held if shape in fields)
+        levels[file_key, file_type].append(LevelProfile(path, int(filled), own))
+    return {
+        file_key: Profile(found[0].records, tuple(found), file_type=file_type)
+        for (file_key, file_type), found in levels.items()
+    }
+
+
+def _field(
+    filled: bool,
+    name: str,
+    type_name: str | None,
+    spelling: str | None,
+    undecided: str | None,
+    integer_digits: int | None,
+    fraction_digits: int | None,
+    is_float: bool | None,
+) -> FieldProfile:
+    return FieldProfile(
+        name,
+        type_named(type_name or "") or DataType.UNKNOWN,
+        count=int(filled),
+        nulls=0,
+        distinct=0,
+        format=spelling,
+        undecided_type=type_named(undecided or ""),
+        integer_digits=integer_digits,
+        fraction_digits=fraction_digits,
+        is_float=bool(is_float),
+    )

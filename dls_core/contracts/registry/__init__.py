@@ -1,0 +1,1 @@
+"""Where contracts are kept: in the lake, or on another server."""

@@ -1,0 +1,68 @@
+"""Where contracts are kept: in the lake's catalog, or on the server that DLS_CONTRACT_API names."""
+
+from collections.abc import Iterable
+from http import HTTPStatus
+
+from dls_core.config.environment import read_environment
+from dls_core.contracts.contract import Contract
+from dls_core.contracts.registry.base import ContractVersion, Outcome, Registry, Reply, Source, Write
+from dls_core.errors import Conflict
+from dls_core.lake.catalog.documents import Catalog, Change, Kind
+from dls_core.lake.catalog.sourcefiles import sourcefile_key
+from dls_core.lake.lake import Lake
+
+
+def registry_for(lake: Lake) -> Registry:
+    """Cheap to call. Reading raises `Unavailable` when the store or the server does not answer."""
+    environment = read_environment()
+    if environment.contract_api is None:
+        return CatalogRegistry(lake.catalog)
+    # Importing `requests` is slow, and most lakes never need it.
+    from dls_core.contracts.registry.remote import remote_registry
+
+    return remote_registry(environment.contract_api, environment.contract_token)
+
+
+class CatalogRegistry:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+
+    def get(self, system: str, sourcefile: str) -> Contract | None:
+        return self._catalog.document(Kind.CONTRACT, sourcefile_key(system, sourcefile), Contract)
+
+    def many(self, sources: Iterable[Source]) -> dict[Source, Contract]:
+        wanted = list(sources)
+        # One look at the catalog is quicker than many, but it parses every contract.
+        if 2 * len(wanted) < len(self._catalog.entries(Kind.CONTRACT)):
+            return {source: found for source in wanted if (found := self.get(*source))}
+        stored = self._catalog.documents(Kind.CONTRACT, Contract)
+        return {source: stored[key] for source in wanted if (key := sourcefile_key(*source)) in stored}
+
+    def history(self, system: str, sourcefile: str) -> list[ContractVersion]:
+        return [
+            ContractVersion(entry.version, entry.author, entry.written_at, Contract.model_validate_json(body))
+            for entry in self._catalog.history(Kind.CONTRACT, sourcefile_key(system, sourcefile))
+            if (body := entry.body)
+        ]
+
+    def versions(self) -> dict[Source, int]:
+        entries = self._catalog.entries(Kind.CONTRACT).values()
+        return {(name[0], name[2]): entry.version for entry in entries if (name := entry.name.partition("/"))}
+
+    def write(self, write: Write, outcome: Outcome) -> Reply:
+        # The lock keeps two appends from starting out from the same version.
+        with self._catalog.table.folder.store.lock("contract-editing"):
+            current = self.get(write.system, write.sourcefile)
+            newest = (current.version or 0) if current else 0
+            key = sourcefile_key(write.system, write.sourcefile)
+            if write.contract.version not in (None, newest):
+                raise Conflict(
+                    f"The contract of {key} is at version {newest}, but this change is based on version "
+                    f"{write.contract.version}. Load it again and redo the change."
+                )
+            stamp = {"system": write.system, "sourcefile": write.sourcefile, "version": newest + 1}
+            stored = outcome(current).model_copy(update=stamp)
+            if current and stored.model_dump()["levels"] == current.model_dump()["levels"]:
+                return Reply(HTTPStatus.OK.value, current.model_dump_json(by_alias=True))
+            self._catalog.write([Change(Kind.CONTRACT, key, stored, newest)], write.author)
+        return Reply(HTTPStatus.OK.value, stored.model_dump_json(by_alias=True))

@@ -1,0 +1,93 @@
+"""Validating one calendar day: each delivery's newest profile against its source file's contract."""
+
+from datetime import date
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from dls_core.contracts.deviations import GroupedDeviation, grouped
+from dls_core.contracts.registry.base import Source
+from dls_core.contracts.validation.absences import absent_for_a_week
+from dls_core.contracts.validation.contract_rows import Bodies, contract_bodies, contract_rows
+from dls_core.contracts.validation.prefilter import Shape, sift
+from dls_core.contracts.validation.profile_rows import SOURCE, newest_rows
+from dls_core.contracts.validation.results import (
+    NO_CONTRACT,
+    NO_PROFILE,
+    NOT_PROFILED,
+    Checked,
+    Finding,
+    Unchecked,
+    Validation,
+)
+from dls_core.errors import InvalidInput
+from dls_core.lake.lake import Lake
+from dls_core.trace.window import calendar_days
+from dls_core.trace.withdrawn import withdrawn_files
+
+_DAYS = date(1971, 1, 1), date(2198, 12, 31)
+
+
+def validate_day(lake: Lake, day: date | None = None) -> Validation:
+    """Today by default. The answer is kept until a profile, a contract or a source file changes,
+    or a file is withdrawn."""
+    tz = lake.settings().tz
+    day = day or lake.clock().astimezone(tz).date()
+    if not _DAYS[0] <= day <= _DAYS[1]:
+        raise InvalidInput(f"{day} is out of range. Choose a day from {_DAYS[0]} to {_DAYS[1]}.")
+    profiled = {(source.system, source.name): source.profile for source in lake.sourcefiles()}
+    bodies = contract_bodies(lake, profiled)
+    return _validate(
+        lake, day, tz, bodies, tuple(profiled.items()), lake.profiles.version(), withdrawn_files(lake)
+    )
+
+
+@lru_cache(maxsize=8)
+def _validate(
+    lake: Lake,
+    day: date,
+    tz: ZoneInfo,
+    bodies: Bodies,
+    sources: tuple[tuple[Source, bool], ...],
+    _version: int,
+    _withdrawn: frozenset[str],
+) -> Validation:
+    rows, contracts, profiled = (
+        newest_rows(lake, calendar_days(day, day, tz)),
+        contract_rows(bodies),
+        dict(sources),
+    )
+    per_source = rows.group_by(SOURCE).agg(pl.col("file_key").n_unique())
+    deliveries = {(system, name): count for system, name, count in per_source.iter_rows()}
+    sifted = sift(rows, contracts)
+    found: dict[Source, list[GroupedDeviation]] = {}
+    faults: dict[Source, str] = {}
+    for source, (contract, shapes) in list(sifted.items()):
+        try:
+            found[source] = grouped(contract, (shape.profile for shape in shapes))
+        except InvalidInput as error:  # another pipeline's mistake must not hide the other source files
+            faults[source] = f"A profile cannot be read. {error}"
+            del sifted[source]
+    for source, absent in absent_for_a_week(lake, day, tz, sifted).items():
+        # A required field is among the day's deviations already.
+        found[source] = [*{one.deviation: one for one in (*found[source], *absent)}.values()]
+
+    checked, unchecked = [], []
+    for source in sorted({*profiled, *deliveries}):
+        count = deliveries.get(source, 0)
+        if source not in contracts.versions:
+            unchecked.append(Unchecked(*source, count, NO_CONTRACT))
+        elif not count:
+            unchecked.append(Unchecked(*source, count, NO_PROFILE if profiled[source] else NOT_PROFILED))
+        elif source in faults:
+            unchecked.append(Unchecked(*source, count, faults[source]))
+        else:
+            findings = tuple(_finding(one, sifted[source][1]) for one in found.get(source, ()))
+            checked.append(Checked(*source, count, contracts.versions[source], findings))
+    return Validation(day, tuple(sorted(checked, key=lambda one: -len(one.findings))), tuple(unchecked))
+
+
+def _finding(group: GroupedDeviation, shapes: list[Shape]) -> Finding:
+    files = (file for position in group.deliveries for file in shapes[position].files)
+    return Finding(group.deviation, tuple(sorted(files)))

@@ -1,0 +1,63 @@
+"""Deviations as people read them: indexed siblings as one, and one issue across many source files."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from dls_core.contracts.deviations import Deviation, DeviationKind
+from dls_core.contracts.siblings import sibling_families
+from dls_core.contracts.validation.results import Checked, Finding, ProfiledFile
+
+Occurrence = tuple[Checked, Finding]
+
+
+@dataclass(frozen=True)
+class Issue:
+    # With * for an index that differs between the siblings.
+    deviation: Deviation
+    # How many fields it stands for.
+    siblings: int
+    occurrences: tuple[Occurrence, ...]
+
+    @property
+    def sources(self) -> list[str]:
+        return sorted({source.key for source, _ in self.occurrences})
+
+    @property
+    def files(self) -> list[ProfiledFile]:
+        """Oldest first."""
+        return sorted({file for _, finding in self.occurrences for file in finding.files})
+
+
+def issues_of(source: Checked) -> list[Issue]:
+    return _folded(Issue(one.deviation, 1, ((source, one),)) for one in source.findings)
+
+
+def recurring_issues(sources: Iterable[Checked]) -> list[Issue]:
+    """Those in more than one source file, the widest first."""
+    alike: dict[Hashable, list[Occurrence]] = defaultdict(list)
+    for source in sources:
+        for finding in source.findings:
+            one = finding.deviation
+            # A field that is new, or gone, is the same news whatever its type.
+            types = (one.contract_type, one.found_type) if one.kind is DeviationKind.TYPE_MISMATCH else None
+            alike[one.kind, one.level, one.field, types].append((source, finding))
+    shared = [
+        Issue(_in_common([finding.deviation for _, finding in found]), 1, tuple(found))
+        for found in alike.values()
+        if len({source.key for source, _ in found}) > 1
+    ]
+    return sorted(_folded(shared), key=lambda issue: -len(issue.sources))
+
+
+def _folded(issues: Iterable[Issue]) -> list[Issue]:
+    families = sibling_families(issues, lambda issue: (issue.deviation, tuple(issue.sources)))
+    return [
+        Issue(deviation, len(family), tuple(one for issue in family for one in issue.occurrences))
+        for deviation, family in families
+    ]
+
+
+def _in_common(deviations: Sequence[Deviation]) -> Deviation:
+    first = deviations[0]
+    return first if len(set(deviations)) == 1 else replace(first, contract_type=None, found_type=None)

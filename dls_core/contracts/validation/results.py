@@ -1,0 +1,98 @@
+"""What validating a day finds."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date, datetime
+
+import pyarrow as pa
+
+from dls_core.contracts.deviations import Deviation, DeviationKind
+from dls_core.lake.catalog.sourcefiles import sourcefile_key
+from dls_core.trace.filters import Filters
+
+NO_CONTRACT = "No contract"
+NO_PROFILE = "No profile on this day"
+NOT_PROFILED = "Profiling is switched off"
+
+
+@dataclass(frozen=True, order=True)
+class ProfiledFile:
+    detected_at: datetime
+    file_key: str
+    file_name: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    deviation: Deviation
+    # The day's deliveries that have it, oldest first.
+    files: tuple[ProfiledFile, ...]
+
+
+@dataclass(frozen=True)
+class _Verdict:
+    system: str
+    sourcefile: str
+    # How many were profiled on the day.
+    deliveries: int
+
+    @property
+    def key(self) -> str:
+        return sourcefile_key(self.system, self.sourcefile)
+
+
+@dataclass(frozen=True)
+class Checked(_Verdict):
+    contract_version: int | None
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class Unchecked(_Verdict):
+    reason: str
+
+
+@dataclass(frozen=True)
+class Validation:
+    day: date
+    # Those with the most deviations first.
+    checked: tuple[Checked, ...]
+    unchecked: tuple[Unchecked, ...]
+
+    @property
+    def with_issues(self) -> list[Checked]:
+        return [source for source in self.checked if source.findings]
+
+    @property
+    def deliveries(self) -> int:
+        return sum(source.deliveries for source in (*self.checked, *self.unchecked))
+
+    def counts(self) -> Counter[DeviationKind]:
+        return Counter(finding.deviation.kind for source in self.checked for finding in source.findings)
+
+    def within(self, scope: Filters) -> "Validation":
+        return Validation(
+            self.day,
+            tuple(one for one in self.checked if scope.covers(one.system, one.sourcefile)),
+            tuple(one for one in self.unchecked if scope.covers(one.system, one.sourcefile)),
+        )
+
+    def table(self) -> pa.Table:
+        """Every deviation, unfolded."""
+        return pa.Table.from_pylist(
+            [_row(source, finding) for source in self.checked for finding in source.findings]
+        )
+
+
+def _row(source: Checked, finding: Finding) -> dict[str, object]:
+    keys = ("kind", "level", "field", "contract_type", "found_type")
+    return {
+        "system": source.system,
+        "sourcefile": source.sourcefile,
+        **{key: getattr(finding.deviation, key) for key in keys},
+        "files": len(finding.files),
+        "first_file_name": finding.files[0].file_name,
+        "first_file_key": finding.files[0].file_key,
+        "first_detected_at": finding.files[0].detected_at,
+        "contract_version": source.contract_version,
+    }

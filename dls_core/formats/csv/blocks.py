@@ -1,0 +1,145 @@
+"""Parses a block of CSV rows: with Arrow where the block is regular, else row by row."""
+
+import csv
+import io
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from dls_core.errors import UnreadableFile
+from dls_core.formats.csv.layout import Layout
+from dls_core.formats.limits import MIB
+from dls_core.formats.text import TextFile
+from dls_core.wording import counted
+
+
+class EscapedRow(UnreadableFile):
+    """A broken row in which a backslash stands before a quote, a separator or a line end."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    columns: list[pa.Array]
+    # The bytes that were parsed. The rest of the block is the start of a row.
+    size: int
+
+
+def parse_regular(block: bytes, end: int, layout: Layout) -> Rows | None:
+    """The rows in `block[:end]`, or None if Arrow would fail on them or might misread them."""
+    dialect, names = layout.dialect, layout.header.names
+    named = layout.header.named_width
+    if dialect.spaced or not dialect.delimiter.isascii() or layout.row_width < named:
+        return None
+    if dialect.backslash and block.find(b"\\", 0, end) >= 0:
+        return None
+    is_quoted = dialect.quote is not None and block.find(dialect.quote.encode(), 0, end) >= 0
+    if is_quoted:
+        end = _end_of_quoted_rows(block, end, layout)
+    # Arrow would take these bytes for a byte order mark.
+    if not end or block.startswith(b"\xef\xbb\xbf"):
+        return None
+    numbers = [str(number) for number in range(layout.row_width)]
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(pa.py_buffer(block).slice(0, end)),
+            arrow_csv.ReadOptions(column_names=numbers, use_threads=end > MIB, block_size=2 * MIB),
+            arrow_csv.ParseOptions(
+                delimiter=dialect.delimiter,
+                quote_char=dialect.quote or False,
+                newlines_in_values=is_quoted,
+                ignore_empty_lines=False,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(numbers, pa.string()), null_values=[""], strings_can_be_null=True
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = table.columns
+    if any(extra.null_count < table.num_rows for extra in columns[len(names) :]):
+        return None
+    return Rows(columns[: len(names)], end)
+
+
+def parse_irregular(block: bytes, offset: int, layout: Layout, text: TextFile, *, is_last: bool) -> Rows:
+    """Takes what people's files hold, such as trailing separators, and names the line that is wrong."""
+    lines = io.StringIO(text.decode(block, offset), newline="").readlines()
+    names = layout.header.names
+    named = layout.header.named_width
+    reader = layout.dialect.reader(lines, strict=True)
+    rows, lines_done = [], 0
+
+    def failure(problem: str) -> UnreadableFile:
+        row = "".join(lines[max(lines_done - 1, 0) : reader.line_num])
+        is_escaped = any(f"\\{mark}" in row for mark in layout.dialect.escapable)
+        kind = EscapedRow if is_escaped else UnreadableFile
+        return kind(f"Line {text.line_at(offset) + lines_done:,} {problem}")
+
+    try:
+        for row in reader:
+            if named <= len(row) and not "".join(row[len(names) :]).strip():
+                rows.append(row[: len(names)] + [""] * (len(names) - len(row)))
+            elif "".join(row).strip():
+                raise failure(
+                    f"has {counted(len(row), 'cell')}, but the header has {named:,}. "
+                    "Ask the source for a whole file, or check the options delimiter, quote and skip_rows. "
+                    "If it is a total or a trailer, the option skip_last_rows leaves it out."
+                )
+            else:
+                rows.append([""] * len(names))
+            lines_done = reader.line_num
+    except csv.Error as error:
+        if "end of data" not in str(error):
+            raise failure(
+                "has text after a closing quote. Ask the source to double the quotes inside values, "
+                "or set the option escape to backslash or quote to none."
+            ) from None
+        if is_last:
+            raise failure("opens a quote that never closes. Ask the source to send the file again.") from None
+    cells = zip(*rows, strict=True) if rows else [()] * len(names)
+    columns = [pa.array([cell or None for cell in column], pa.string()) for column in cells]
+    return Rows(columns, len(block) - len("".join(lines[lines_done:]).encode()))
+
+
+def unwrapped(rows: Rows, block: bytes, layout: Layout) -> list[pa.Array]:
+    """The values without a database client's padding, and without the `="007"` that keeps zeros in Excel."""
+    columns = rows.columns
+    if layout.header.rule:
+        columns = [_null_if_empty(pc.utf8_trim(column, " ")) for column in columns]
+    # A search for one byte is far quicker than one for two.
+    if layout.dialect.quote and b"=" in block and b'="' in block:
+        columns = [
+            _null_if_empty(pc.replace_substring_regex(column, '^="([^"]*)"$', r"\1"))
+            if pc.any(pc.starts_with(column, '="')).as_py()
+            else column
+            for column in columns
+        ]
+    return columns
+
+
+def _null_if_empty(column: pa.Array) -> pa.Array:
+    return pc.if_else(pc.equal(column, ""), None, column)
+
+
+def _end_of_quoted_rows(block: bytes, end: int, layout: Layout) -> int:
+    """Where the last whole row ends; 0 unless every quote opens a cell, closes one or is doubled.
+
+    Arrow drops misplaced quotes and accepts an open one, both in silence.
+    """
+    quote = ord(layout.dialect.quote or '"')
+    data = np.frombuffer(block, np.uint8, end)
+    quotes = np.flatnonzero(data == quote)
+    is_edge = np.zeros(256, bool)
+    is_edge[[quote, ord(layout.dialect.delimiter), ord("\r"), ord("\n")]] = True
+    # At either end of the block, clipping makes a quote its own neighbour.
+    before = data.take(quotes[::2] - 1, mode="clip")
+    after = data.take(quotes[1::2] + 1, mode="clip")
+    if not (is_edge[before].all() and is_edge[after].all()):
+        return 0
+    while (count := int(quotes.searchsorted(end))) % 2:
+        opening = int(quotes[count - 1])
+        end = max(block.rfind(b"\n", 0, opening), block.rfind(b"\r", 0, opening)) + 1
+    return end

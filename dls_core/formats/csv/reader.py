@@ -1,0 +1,103 @@
+"""Reads CSV and other delimited text."""
+
+from dataclasses import replace
+
+from dls_core.errors import UnreadableFile
+from dls_core.formats.csv.blocks import EscapedRow, parse_irregular, parse_regular, unwrapped
+from dls_core.formats.csv.footer import END_MARK, Footer, end_of_lines, find_footer, start_of_last_rows
+from dls_core.formats.csv.layout import Layout, find_layout
+from dls_core.formats.levels.builder import LevelTree
+from dls_core.formats.levels.level import ParsedFile
+from dls_core.formats.limits import MIB
+from dls_core.formats.request import ReadRequest
+from dls_core.formats.tabular.flat_table import FlatTable
+from dls_core.formats.text import TextFile, open_text
+from dls_core.lake.catalog.read_options import FileType
+
+BLOCK_BYTES = 8 * MIB
+
+_HEAD_BYTES = 64 * 1024
+_HEAD_LINES = 100
+
+
+def read(request: ReadRequest) -> ParsedFile:
+    text = open_text(request)
+    try:
+        return _read(text, request)
+    except EscapedRow as error:
+        if request.options.escape:
+            raise
+        # A file has one reading if it is broken without escapes and whole with them.
+        options = request.options.model_copy(update={"escape": "backslash"})
+        try:
+            return _read(text, replace(request, options=options))
+        except UnreadableFile:
+            raise error from None
+
+
+def _read(text: TextFile, request: ReadRequest) -> ParsedFile:
+    layout = find_layout(_head(text, request), request)
+    tree = LevelTree(request)
+    table = FlatTable(tree.root(), layout.header, layout.places)
+    footer = _read_rows(text, layout, table, request)
+    rows_of_nulls = table.blank_rows - layout.header.blank_rows
+    if request.options.skip_last_rows:
+        table.skip_last(footer.rows, footer.blank_rows)
+    else:
+        table.skip_last(footer.rows, footer.blank_rows, "a database client's footer")
+    records = table.records
+    report = table.finish()
+    decisions = {"encoding": text.encoding, **layout.decisions}
+    doubts = (*text.doubts, *report.doubts, *footer.doubts(records, rows_of_nulls))
+    return ParsedFile(FileType.CSV, tree.finish(), decisions, report.notes, report.left_out, doubts)
+
+
+def _head(text: TextFile, request: ReadRequest) -> str:
+    """Whole lines from the start, enough to hold the titles, the header and some rows."""
+    wanted = _HEAD_LINES + (request.options.skip_rows or 0)
+    head, lines = bytearray(), 0
+    for block in text.blocks(_HEAD_BYTES):
+        head += block
+        lines += block.count(b"\n") or block.count(b"\r")
+        is_enough = lines >= wanted and not head.isspace()
+        if is_enough or len(head) > max(request.limits.max_record_bytes, _HEAD_BYTES):
+            del head[end_of_lines(head, len(head)) :]
+            if not head:
+                raise request.limits.refusal("max_record_bytes", "The size in bytes of line 1")
+            break
+    return text.decode(bytes(head), 0)
+
+
+def _read_rows(text: TextFile, layout: Layout, table: FlatTable, request: ReadRequest) -> Footer:
+    limits, options, dialect = request.limits, request.options, layout.dialect
+    offset, pending, in_quotes = layout.start, b"", False
+    quote = options.quote.encode()
+    blocks = text.blocks(BLOCK_BYTES, layout.start)
+    block = next(blocks, b"")
+    while True:
+        following = next(blocks, None)
+        pending += block
+        footer = None
+        if following is None:
+            pending = pending.removesuffix(END_MARK)
+            footer = find_footer(pending, dialect.delimiter, options.skip_last_rows)
+            end = whole = footer.start
+        else:
+            whole = end_of_lines(pending, len(pending))
+            end = min(whole, start_of_last_rows(pending, dialect.delimiter, options.skip_last_rows))
+        # The lines that may be a footer are no part of an unfinished row.
+        waiting = 0 if options.skip_last_rows else whole - end
+        # Inside an open quote, a block without one cannot end the row.
+        if footer or not in_quotes or quote in block:
+            rows = parse_regular(pending, end, layout)
+            if rows is None or (footer and rows.size < end):
+                rows = parse_irregular(pending[:end], offset, layout, text, is_last=footer is not None)
+            table.append(unwrapped(rows, pending, layout))
+            in_quotes = rows.size < end and quote not in pending[end:] and not dialect.backslash
+            offset, pending = offset + rows.size, pending[rows.size :]
+        if footer:
+            return footer
+        if len(pending) - waiting > limits.max_record_bytes:
+            row = f"the row at line {text.line_at(offset):,}, which may hold an open quote,"
+            raise limits.refusal("max_record_bytes", f"The size in bytes of {row}")
+        block = following or b""

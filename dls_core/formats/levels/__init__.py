@@ -1,0 +1,1 @@
+"""Levels, and splitting nested records into them."""

@@ -1,0 +1,1 @@
+"""What CSV files and sheets share: headers, titles, totals and trailers."""

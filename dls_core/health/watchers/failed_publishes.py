@@ -1,0 +1,123 @@
+"""Publishes of any age that failed, and whose files were not published, skipped or superseded since."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from urllib.parse import urlencode
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dls_core.alerts.problems import Severity, Standing, Topic
+from dls_core.health.watchers.file_news import StoppedFile, file_news, link_since
+from dls_core.lake.lake import Lake
+from dls_core.lake.tables.delta import stream
+from dls_core.lake.tables.rows import Alert
+from dls_core.publishing.failures import ErrorType
+from dls_core.trace.cache.folds import OPERATIONS
+from dls_core.trace.statuses import Status, statuses_of
+from dls_core.trace.unresolved import unpublished_files
+from dls_core.wording import counted
+
+_NO_TYPE = "no error type"
+# A blocked file is its monitor's problem.
+_FAILURES = """
+    select system, concat_ws('/', system, sourcefile) as source,
+        coalesce(nullif(trim(error_type), ''), $no_type) as error_type, file_key,
+        any_value(file_name) as file_name, arg_max(error, event_at) as error, max(event_at) as failed_at,
+        min(coalesce(started_at, event_at)) as started_at
+    from endings left join (select file_key, file_name from open_files) using (file_key)
+    where outcome = $failed and error_type is distinct from $blocked and event_at is not null
+        and file_key not in (from superseded_files)
+    group by 1, 2, 3, 4 order by 2, 3"""
+
+
+@dataclass(frozen=True)
+class _Failure:
+    system: str | None
+    source: str
+    error_type: str
+    file_key: str
+    file_name: str | None
+    error: str | None
+    failed_at: datetime
+    started_at: datetime
+
+
+def failed_publishes(lake: Lake, problems: Mapping[str, Alert]) -> list[Standing]:
+    failing = defaultdict(list)
+    for failure in _failures(lake):
+        failing[f"{failure.source}: {failure.error_type}"].append(failure)
+    return [
+        *(_failing(lake, subject, group, problems.get(subject)) for subject, group in failing.items()),
+        *(_recovered(alert) for subject, alert in problems.items() if subject not in failing),
+    ]
+
+
+def _failing(lake: Lake, subject: str, failures: Sequence[_Failure], told: Alert | None) -> Standing:
+    first, since = failures[0], min(one.started_at for one in failures)
+    files = [
+        StoppedFile(one.file_key, one.file_name, one.error or one.error_type, one.failed_at)
+        for one in failures
+    ]
+    causes, detail = file_news(lake, files, told)
+    return Standing(
+        Topic.FAILED_PUBLISH,
+        subject,
+        Severity.CRITICAL,
+        f"{first.source} fails to publish {counted(len(files), 'file')} ({first.error_type})",
+        detail,
+        link_since(lake, "publishes", since, sourcefile=first.source, status=Status.FAILED.value),
+        causes,
+        system=first.system,
+    )
+
+
+def _recovered(told: Alert) -> Standing:
+    source, _, error_type = told.subject.partition(": ")
+    title, detail = (
+        f"{source} no longer fails to publish ({error_type})",
+        "No file waits for this cause any more.",
+    )
+    link = f"publishes?{urlencode({'window': '7d', 'sourcefile': source})}"
+    return Standing(Topic.FAILED_PUBLISH, told.subject, Severity.FINE, title, detail, link)
+
+
+def _failures(lake: Lake) -> list[_Failure]:
+    endings = _endings_of_failed(lake, lake.publish_events.version())
+    if not endings.num_rows:
+        return []
+    values = {"no_type": _NO_TYPE, "failed": Status.FAILED.value, "blocked": ErrorType.QUALITY_BLOCKED.value}
+    with unpublished_files(lake) as db:
+        db.register("endings", OPERATIONS.fold(endings))
+        return [_Failure(**row) for row in db.sql(_FAILURES, params=values).to_arrow_table().to_pylist()]
+
+
+@lru_cache(maxsize=1)
+def _endings_of_failed(lake: Lake, _version: int) -> pa.Table:
+    """The final events of each operation that ever failed. A restart under way is no recovery yet."""
+    columns = [
+        "publish_id",
+        "file_key",
+        "system",
+        "sourcefile",
+        "status",
+        "error_type",
+        "error",
+        "started_at",
+        "event_at",
+    ]
+    with lake.publish_events.latest() as table:
+        odd = stream(
+            table, ["publish_id", "status", "day"], "status not in ('published', 'started')"
+        ).read_all()
+        failed = odd.filter(pc.equal(statuses_of(odd["status"]), Status.FAILED.value))
+        if not failed.num_rows:
+            return pa.table({})
+        ids = failed["publish_id"].unique()
+        reader = stream(table, columns, f"day >= '{pc.min(failed['day'])}' and status != 'started'")
+        endings = [batch.filter(pc.is_in(batch["publish_id"], ids)) for batch in reader]
+    events = pa.Table.from_batches(endings).combine_chunks()
+    return events.filter(pc.not_equal(statuses_of(events["status"]), Status.IN_PROGRESS.value))

@@ -1,0 +1,58 @@
+"""What an alert says about files that have stopped: their names and causes, and none of their values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from urllib.parse import urlencode
+
+from dls_core.alerts.files import MOST_FILES, file_causes, files_of
+from dls_core.lake.lake import Lake
+from dls_core.lake.sql import one_of
+from dls_core.lake.tables.rows import Alert
+
+_MOST_NAMED = 5
+# A failure is in the trace a little after its time.
+_COMMIT_LAG = timedelta(minutes=5)
+_NOT_OURS = "Another pipeline reported an error, which the console shows."
+
+
+@dataclass(frozen=True)
+class StoppedFile:
+    file_key: str
+    file_name: str | None
+    error: str | None
+    stopped_at: datetime
+
+
+def file_news(lake: Lake, files: Sequence[StoppedFile], told: Alert | None) -> tuple[frozenset[str], str]:
+    """The causes and the detail of one problem."""
+    known = files_of(told)
+    newest = sorted(files, key=lambda file: (file.stopped_at, file.file_key), reverse=True)
+    # An alert that is full has forgotten some of the files that it told of.
+    since = told.raised_at - _COMMIT_LAG if told and len(known) >= MOST_FILES else None
+    keys = [file.file_key for file in newest[:MOST_FILES] if not since or file.stopped_at > since]
+    causes = file_causes(told, keys, lake.clock())
+    if told and causes == set(told.causes):
+        return causes, told.detail
+    named = sorted(newest, key=lambda file: file.file_key in known)[:_MOST_NAMED]
+    recorded = lake.deliveries.read(one_of("file_key", (file.file_key for file in named)), ["file_key"])
+    # Another pipeline's error text may quote values.
+    ours = set(recorded["file_key"].to_pylist())
+    lines = [f"{file.file_name or file.file_key}: {_cause(file, file.file_key in ours)}" for file in named]
+    if unnamed := len(files) - len(named):
+        lines.append(f"and {unnamed:,} more")
+    return causes, "\n".join(lines)
+
+
+def link_since(lake: Lake, page: str, since: datetime, **filters: str) -> str:
+    """To a page whose window runs from that day through today."""
+    first, last = (moment.astimezone(lake.settings().tz).date() for moment in (since, lake.clock()))
+    return (
+        f"{page}?{urlencode({'window': 'custom', 'from': first, 'to': last + timedelta(days=1), **filters})}"
+    )
+
+
+def _cause(file: StoppedFile, is_ours: bool) -> str:
+    if not file.error:
+        return "It stopped moving, and no error was recorded."
+    return " ".join(file.error.split()) if is_ours else _NOT_OURS

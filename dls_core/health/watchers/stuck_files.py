@@ -1,0 +1,115 @@
+"""Open files that have stopped at any step, and that no failed publish or monitor has alerted on."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+
+from dls_core.alerts.files import files_of
+from dls_core.alerts.problems import Severity, Standing, Topic
+from dls_core.alerts.reporting import open_problems
+from dls_core.health.watchers.file_news import StoppedFile, file_news, link_since
+from dls_core.lake.detection import LANDING
+from dls_core.lake.lake import Lake
+from dls_core.lake.tables.rows import KEEPS_TRYING, Alert
+from dls_core.publishing.failures import ErrorType
+from dls_core.trace.cache.folds import OPERATIONS
+from dls_core.trace.unresolved import open_blocks, unpublished_files
+from dls_core.wording import counted
+
+_UNMATCHED = "unmatched files"
+# How long a file may meet a transient error, or stand still without any while the queue is empty.
+_PATIENCE = timedelta(minutes=15)
+_PATIENCE_WITH_A_BACKLOG = timedelta(days=1)
+
+# A file that was told of stays in its problem while it is open, so a restart under way is no recovery.
+_STUCK = f"""
+    with parts as (from leftover_operations),
+    publishes as (
+        select file_key, max(event_at) as tried_at,
+            bool_or(has_failed and error_type is distinct from $blocked) as publish_failed
+        from ({OPERATIONS.merge}) group by file_key),
+    timed as (
+        select *, case
+            when ends_with(error, $keeps_trying) then moved_at + $patience
+            when error <> coalesce(profile_error, '') and coalesce(tried_at <= moved_at, true) then moved_at
+            else greatest(moved_at, tried_at) + $stillness end as stopped_at
+        from open_files left join publishes using (file_key))
+    select file_key, file_name, error, least(stopped_at, $now) as stopped_at, system, source, landing_url,
+        detected_at
+    from timed
+    where file_key in (select unnest($told::text[]))
+        or (timed.stopped_at <= $now and publish_failed is not true)"""
+
+
+def stuck_files(lake: Lake, problems: Mapping[str, Alert]) -> list[Standing]:
+    """One problem for each source file, and one for each system's unmatched files."""
+    systems = {source.system for source in lake.sourcefiles()}
+    groups: dict[tuple[str, str | None], list[dict[str, Any]]] = defaultdict(list)
+    for file in _stuck(lake, {key for told in problems.values() for key in files_of(told)}):
+        if file["source"]:
+            groups[file["source"], file["system"]].append(file)
+        elif (folder := _top_folder(lake, file["landing_url"])) in systems:
+            groups[f"{_UNMATCHED} of {folder}", folder].append(file)
+        else:
+            groups[_UNMATCHED, None].append(file)
+    subjects = {subject for subject, _ in groups}
+    return [
+        *(_standing(lake, *group, files, problems.get(group[0])) for group, files in groups.items()),
+        *(_recovered(told) for subject, told in problems.items() if subject not in subjects),
+    ]
+
+
+def _stuck(lake: Lake, told: set[str]) -> list[dict[str, Any]]:
+    depth = lake.queue.depth()
+    values = {
+        "blocked": ErrorType.QUALITY_BLOCKED.value,
+        "keeps_trying": KEEPS_TRYING,
+        "patience": _PATIENCE,
+        "stillness": _PATIENCE_WITH_A_BACKLOG if depth.waiting or depth.in_flight else _PATIENCE,
+        "told": sorted(told),
+        "now": lake.clock(),
+    }
+    # Asked before and after, since a monitor may block a file, or let one go, in between.
+    blocked = _told_by_monitors(lake)
+    with unpublished_files(lake) as db:
+        files = db.sql(_STUCK, params=values).to_arrow_table().to_pylist()
+    blocked |= _told_by_monitors(lake) if files else set()
+    return [file for file in files if file["file_key"] in told or file["file_key"] not in blocked]
+
+
+def _told_by_monitors(lake: Lake) -> set[str]:
+    monitors = {name for name, told in open_problems(lake, Topic.QUALITY).items() if files_of(told)}
+    return {block.file_key for block in open_blocks(lake) if block.monitor in monitors} if monitors else set()
+
+
+def _top_folder(lake: Lake, url: str | None) -> str:
+    return (lake.store.key_of(url or "") or "").removeprefix(LANDING).partition("/")[0]
+
+
+def _standing(
+    lake: Lake, subject: str, system: str | None, files: Sequence[dict[str, Any]], told: Alert | None
+) -> Standing:
+    stopped = [
+        StoppedFile(one["file_key"], one["file_name"], one["error"], one["stopped_at"]) for one in files
+    ]
+    causes, detail = file_news(lake, stopped, told)
+    first = files[0]
+    if first["source"]:
+        severity, title = Severity.CRITICAL, f"{subject} has {counted(len(files), 'stuck file')}"
+    else:
+        severity, title = Severity.WARNING, f"No source file takes {counted(len(files), 'file')} in Landing"
+    link = (
+        "health" if files[1:] else link_since(lake, "trace", first["detected_at"], file_key=first["file_key"])
+    )
+    return Standing(Topic.STUCK_FILE, subject, severity, title, detail, link, causes, system=system)
+
+
+def _recovered(told: Alert) -> Standing:
+    title, detail = (
+        f"No file is stuck any more: {told.subject}",
+        "Each was published, skipped, withdrawn or superseded.",
+    )
+    if told.subject.startswith(_UNMATCHED):
+        detail = "Each was matched, skipped or superseded."
+    return Standing(Topic.STUCK_FILE, told.subject, Severity.FINE, title, detail, "health")

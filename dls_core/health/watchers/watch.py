@@ -1,0 +1,41 @@
+"""One look by every watcher."""
+
+import logging
+from collections.abc import Iterable
+from contextlib import suppress
+
+from dls_core.alerts.problems import Topic
+from dls_core.alerts.reporting import open_problems, report
+from dls_core.errors import describe
+from dls_core.health.watchers.blocks import ended_blocks
+from dls_core.health.watchers.deviations import deviations
+from dls_core.health.watchers.failed_publishes import failed_publishes
+from dls_core.health.watchers.missed_deliveries import missed_deliveries
+from dls_core.health.watchers.stuck_files import stuck_files
+from dls_core.health.watchers.troubled_rebuilds import troubled_rebuilds
+from dls_core.health.watchers.workers import worker_is_back
+from dls_core.lake.lake import Lake
+from dls_core.lake.storage.base import LockBusy
+
+_log = logging.getLogger(__name__)
+
+# Each takes the lake and the problems that it has open, and says how things stand now.
+WATCHERS = {
+    Topic.MISSED_DELIVERY: missed_deliveries,
+    Topic.FAILED_PUBLISH: failed_publishes,
+    Topic.DEVIATION: deviations,
+    Topic.QUALITY: ended_blocks,
+    Topic.STUCK_FILE: stuck_files,
+    Topic.REBUILD: troubled_rebuilds,
+    Topic.WORKER: worker_is_back,
+}
+
+
+def watch(lake: Lake, topics: Iterable[Topic] = WATCHERS) -> None:
+    """One worker at a time, so that an older view is never reported after a newer one."""
+    with suppress(LockBusy), lake.store.lock("watching", wait_seconds=0):
+        for topic in topics:
+            try:
+                report(lake, WATCHERS[topic](lake, open_problems(lake, topic)))
+            except Exception as error:
+                _log.warning("The watch for %s failed. %s", topic, describe(error))

@@ -1,0 +1,92 @@
+"""The alert that no worker is alive. The console raises and sends it, since no worker can."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+from dls_core.alerts.channels import channel_names
+from dls_core.alerts.problems import Severity, Standing, Topic
+from dls_core.alerts.reporting import open_problems, report
+from dls_core.alerts.sending import send_pending
+from dls_core.alerts.subscriptions import subscriptions
+from dls_core.errors import describe
+from dls_core.health.status import standstill, worker_is_down
+from dls_core.lake.lake import Lake
+from dls_core.lake.tables.rows import Alert
+from dls_core.trace.waiting import waiting_files
+
+_log = logging.getLogger(__name__)
+
+_SUBJECT = "workers"
+_LOOKING_SECONDS = 10
+# Enough for a worker to start, or to be started again.
+_GRACE = timedelta(seconds=30)
+
+
+def worker_is_back(lake: Lake, problems: Mapping[str, Alert]) -> list[Standing]:
+    if not problems or worker_is_down(lake):
+        return []
+    return [
+        Standing(
+            Topic.WORKER, _SUBJECT, Severity.FINE, "A worker is running again", "Files move again.", "health"
+        )
+    ]
+
+
+class WorkerWatch:
+    def __init__(self, open_lake: Callable[[], Lake]) -> None:
+        self._open_lake = open_lake
+        self._down_since: datetime | None = None
+        self._fault: str | None = None
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        stopped = threading.Event()
+        threading.Thread(target=self._repeat, args=(stopped,), name="worker-watch", daemon=True).start()
+        try:
+            yield
+        finally:
+            stopped.set()
+
+    def look(self) -> None:
+        if not channel_names():
+            return
+        lake = self._open_lake()
+        lake.check_reachable()  # a folder that is gone lists as having no worker
+        if not worker_is_down(lake):
+            self._down_since = None
+            return
+        self._down_since = self._down_since or lake.clock()
+        if lake.clock() - self._down_since >= _GRACE:
+            if _SUBJECT not in open_problems(lake, Topic.WORKER):
+                report(lake, _no_worker(lake))
+            send_pending(lake)
+
+    def _repeat(self, stopped: threading.Event) -> None:
+        while not stopped.wait(_LOOKING_SECONDS):
+            try:
+                self.look()
+            except Exception as error:
+                if repr(error) != self._fault:
+                    self._fault = repr(error)
+                    _log.warning("The console cannot watch the workers. %s", describe(error))
+
+
+def _no_worker(lake: Lake) -> list[Standing]:
+    waiting = waiting_files(lake)
+    if waiting.workers or not (found := standstill(lake, waiting)):
+        return []
+    title, detail = "No worker is running", f"{found.fault}\n{found.remedy}"
+    return [
+        Standing(
+            Topic.WORKER,
+            _SUBJECT,
+            Severity.CRITICAL,
+            title,
+            detail,
+            "health",
+            other_systems=(*subscriptions(lake),),
+        )
+    ]

@@ -1,0 +1,1 @@
+"""The lake's versioned configuration: settings and source files."""

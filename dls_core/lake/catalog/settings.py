@@ -1,0 +1,40 @@
+"""The settings that a lake keeps in its catalog."""
+
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from dls_core.lake.tables.rows import Step
+
+
+class ZoneNames(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+
+    landing: str = Field("Landing", min_length=1, max_length=40)
+    raw: str = Field("Raw Archive", min_length=1, max_length=40)
+    trusted: str = Field("Trusted", min_length=1, max_length=40)
+    published: str = Field("Published", min_length=1, max_length=40)
+
+    def of(self, step: Step) -> str:
+        return "Profile" if step is Step.PROFILE else getattr(self, step.value)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    timezone: str = "UTC"
+    zone_names: ZoneNames = ZoneNames()
+    keep_data_in_trusted_for_days: float = Field(3, gt=0, le=36_500)
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f"{name!r} is not a time zone; use a name such as Europe/Stockholm") from None
+        return name
+
+    @property
+    def tz(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)

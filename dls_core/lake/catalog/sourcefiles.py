@@ -1,0 +1,171 @@
+"""A source file: one configured feed of a system."""
+
+import re
+from contextlib import suppress
+from datetime import date, datetime, time
+from enum import StrEnum
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from dls_core.config.secrets import plain_name
+from dls_core.lake.catalog.business_dates import NO_DATE, date_expression
+from dls_core.lake.catalog.read_options import FileType, ReadOptions
+
+
+def _folder_name(name: str) -> str:
+    if not re.fullmatch(r"\w([\w .-]{0,78}\w)?", name):
+        raise ValueError("use up to 80 letters, digits and _, with spaces, dots or hyphens between them")
+    return name
+
+
+def _table_name(name: str) -> str:
+    # Two underscores join a child table's name to its parent's.
+    if not re.fullmatch(r"[^\W_]+([_-][^\W_]+)*", name) or len(name) > 161:
+        raise ValueError("use letters and digits, joined by single underscores or hyphens")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_folder_name)]
+
+
+class Weekday(StrEnum):
+    """In the order of `date.weekday()`."""
+
+    MON = "mon"
+    TUE = "tue"
+    WED = "wed"
+    THU = "thu"
+    FRI = "fri"
+    SAT = "sat"
+    SUN = "sun"
+
+
+class Method(StrEnum):
+    APPEND = "append"
+    OVERWRITE = "overwrite"
+    MERGE = "merge"
+    REPLACE_DAY = "replace_day"
+
+
+class Normalization(StrEnum):
+    LISTS = "lists"
+    NONE = "none"
+
+
+class OnResend(StrEnum):
+    REPLACE = "replace"
+    APPEND = "append"
+
+
+class HoldOrPublish(StrEnum):
+    HOLD = "hold"
+    PUBLISH = "publish"
+
+
+class Target(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+
+    table: Annotated[str, AfterValidator(_table_name)] | None = None
+    # None for the lake's Published zone.
+    connection: Name | None = None
+    method: Method = Method.APPEND
+    keys: tuple[str, ...] = ()
+    normalization: Normalization = Normalization.LISTS
+    on_resend: OnResend | None = None
+    on_missing_field: HoldOrPublish = HoldOrPublish.HOLD
+    on_new_field: HoldOrPublish = HoldOrPublish.PUBLISH
+    on_duplicate: HoldOrPublish = HoldOrPublish.HOLD
+    allow_empty: bool = False
+    partition_by: tuple[str, ...] = ()
+
+    @field_validator("keys", "partition_by", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return (value,) if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _keys_go_with_merge(self) -> Self:
+        if self.method is Method.MERGE and not self.keys:
+            raise ValueError("the method merge needs keys")
+        if self.method is not Method.MERGE and self.keys:
+            raise ValueError("keys are only used by the method merge")
+        return self
+
+    @model_validator(mode="after")
+    def _partitions_are_folders(self) -> Self:
+        if self.connection and self.partition_by:
+            raise ValueError("partition_by is only for tables in the lake; leave it out with a connection")
+        return self
+
+
+class SourceFile(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+
+    system: Name
+    name: Name
+    pattern: str = Field(min_length=1)
+    file_type: FileType
+    expected_per_day: int = Field(ge=0)
+    weekdays: tuple[Weekday, ...] | None = Field(None, min_length=1)
+    due_by: time | None = None
+    date_in_name: str | None = None
+    profile: bool = True
+    paused: bool = False
+    ignore_before: date | None = None
+    options: ReadOptions = ReadOptions()
+    target: Target = Target()
+
+    @field_validator("pattern")
+    @classmethod
+    def _relative(cls, pattern: str) -> str:
+        pattern = pattern.replace("\\", "/").removeprefix("./")
+        if pattern.startswith("/") or ".." in pattern.split("/"):
+            raise ValueError("a pattern is relative to the landing folder, such as shop/orders_*.csv")
+        return pattern
+
+    @field_validator("date_in_name")
+    @classmethod
+    def _date_format(cls, format: str | None) -> str | None:
+        if format and format.lower() == NO_DATE:
+            return NO_DATE
+        if format:
+            date_expression(format)
+        return format or None
+
+    @field_validator("due_by", mode="before")
+    @classmethod
+    def _wall_clock(cls, value: object) -> object:
+        if value is None or isinstance(value, time):
+            return value
+        typed = str(value).lower().replace(" ", "").replace(".m.", "m").replace(".", ":")
+        for spelling in ("%H:%M", "%H:%M:00", "%I%p", "%I:%M%p"):
+            with suppress(ValueError):
+                return datetime.strptime(typed, spelling).time()
+        raise ValueError("write a time of day, such as 06:00 or 6am")
+
+    @property
+    def key(self) -> str:
+        return sourcefile_key(self.system, self.name)
+
+    @property
+    def table(self) -> str:
+        return self.target.table or "_".join(re.findall(r"[^\W_]+", self.key.lower()))
+
+    @property
+    def named_target(self) -> Target:
+        return self.target.model_copy(update={"table": self.table})
+
+    @property
+    def target_key(self) -> str:
+        return target_key(self.table, self.target.connection)
+
+
+def target_key(table: str, connection: str | None) -> str:
+    """How claims and locks name a target: one table name on two connections is two targets."""
+    return f"{plain_name(connection)}:{table}" if connection else table
+
+
+def sourcefile_key(system: str, name: str) -> str:
+    """How the catalog names a source file and its contract."""
+    return f"{system}/{name}"

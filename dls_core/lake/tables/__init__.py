@@ -1,0 +1,1 @@
+"""Delta tables, and the rows of those in `meta/`."""

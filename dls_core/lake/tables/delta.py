@@ -1,0 +1,97 @@
+"""Opening and reading one Delta table in the lake."""
+
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import pyarrow as pa
+from deltalake import DeltaTable
+from deltalake.exceptions import DeltaError, TableNotFoundError
+
+from dls_core.errors import Unavailable
+from dls_core.lake.storage.base import ObjectStore, StoredObject
+
+
+class DeltaFolder:
+    """Keeps its handle, since catching up costs far less than opening."""
+
+    def __init__(self, store: ObjectStore, key: str) -> None:
+        self.store = store
+        self.key = key
+        self._handle: DeltaTable | None = None
+        self._known_commit: StoredObject | None = None
+        self._options: dict[str, str] = {}
+        self._in_use = threading.RLock()
+
+    @property
+    def url(self) -> str:
+        return self.store.url(self.key)
+
+    @property
+    def known_version(self) -> int | None:
+        """The newest version that this process has seen, without asking the store."""
+        with self._in_use:
+            return self._handle.version() if self._handle else None
+
+    @contextmanager
+    def latest(self) -> Iterator[DeltaTable | None]:
+        """The newest version, or None before the table exists. No other thread moves it meanwhile."""
+        with self._in_use, self.reaching():
+            yield self._caught_up()
+
+    @contextmanager
+    def reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except (DeltaError, OSError, pa.ArrowException) as error:
+            self._handle = None
+            raise Unavailable(f"The table {self.url} cannot be used: {self._cause(error)}") from None
+
+    def _cause(self, error: Exception) -> str:
+        cause = str(error).partition("\n")[0]
+        # S3's refusals, in XML, can repeat the token or signature that they refuse.
+        return re.sub(r"(?<=://)[^/\s]*@", "", cause.partition("<")[0]) if self.store.is_remote else cause
+
+    def _caught_up(self) -> DeltaTable | None:
+        options, handle = self.store.delta_options(), self._handle
+        if handle is not None and options == self._options and self._is_same_table():
+            # Commits are numbered without gaps, and one look for the next costs far less than a listing.
+            if self._commit(handle.version() + 1):
+                handle.update_incremental()
+            return self._remembered(handle)
+        if self.store.is_remote:
+            # A store that is down says so in seconds this way, and in minutes through deltalake.
+            self.store.stat(f"{self.key}/_delta_log/_last_checkpoint")
+        self._handle = self._known_commit = None
+        try:
+            self._handle, self._options = DeltaTable(self.url, storage_options=options), options
+        except TableNotFoundError:
+            return None
+        return self._remembered(self._handle)
+
+    def _remembered(self, handle: DeltaTable) -> DeltaTable:
+        if not (self._known_commit and self._known_commit.key == self._commit_key(handle.version())):
+            self._known_commit = self._commit(handle.version())
+        return handle
+
+    def _is_same_table(self) -> bool:
+        """A handle notices neither that its table has vanished, nor that another has taken its place."""
+        known = self._known_commit
+        found = self.store.stat(known.key) if known else None
+        return bool(known and found and found.version == known.version)
+
+    def _commit(self, version: int) -> StoredObject | None:
+        return self.store.stat(self._commit_key(version))
+
+    def _commit_key(self, version: int) -> str:
+        return f"{self.key}/_delta_log/{version:020}.json"
+
+
+def stream(
+    table: DeltaTable, columns: Sequence[str] | None = None, predicate: str | None = None
+) -> pa.RecordBatchReader:
+    """The matching rows, in no order. Strings come as plain Arrow strings, which every kernel takes."""
+    reader = pa.RecordBatchReader.from_stream(table.scan(list(columns) if columns else None, predicate))
+    plain = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
+    return reader.cast(pa.schema([f.with_type(plain.get(f.type, f.type)) for f in reader.schema]))

@@ -1,0 +1,95 @@
+"""Keeping workers out of the way of a rename or a purge: the batches in hand, and the renames under way."""
+
+import json
+import time
+import uuid
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+
+from pydantic import BaseModel
+
+from dls_core.errors import NotFound, RetryableError
+from dls_core.lake.lake import Lake
+from dls_core.lake.storage.base import LockBusy
+from dls_core.pipeline.job import Job
+
+_BATCHES, _RENAMES = "meta/_batches", "meta/renames"
+_WAIT_SECONDS, _POLL_SECONDS = 30, 0.2
+
+
+class Rename(BaseModel):
+    """Stored from before a rename's first change until after its last."""
+
+    old: str
+    new: str
+    # The catalog's, when it began.
+    revision: int
+
+    @property
+    def key(self) -> str:
+        return f"{_RENAMES}/{self.old}.json"
+
+    @property
+    def note(self) -> str:
+        return (
+            f"{self.old} is being renamed. If that has broken off, finish it with "
+            f'`dls rename "{self.old}" "{self.new}"`.'
+        )
+
+
+def renames_under_way(lake: Lake) -> dict[str, Rename]:
+    """By the old key, and by the new one."""
+    found: dict[str, Rename] = {}
+    for stored in lake.store.objects(_RENAMES):
+        with suppress(NotFound):
+            if stored.key.endswith(".json"):
+                rename = Rename.model_validate_json(lake.store.read(stored.key))
+                found |= {rename.old: rename, rename.new: rename}
+    return found
+
+
+@contextmanager
+def in_hand(lake: Lake, jobs: Sequence[Job]) -> Iterator[list[Job]]:
+    """Gives the jobs that can go on. Those of a source file that changes its name come round again."""
+    with ExitStack() as stack:
+        for slot in count():
+            with suppress(LockBusy):
+                stack.enter_context(lake.store.lock(f"batch-{slot}", wait_seconds=0))
+                break
+        names = {name for job in jobs for name in (job.delivery.file_key, *_sourcefiles_of(job))}
+        lake.store.write(f"{_BATCHES}/{slot}", json.dumps([uuid.uuid4().hex, *names]).encode())
+        try:
+            renames, current = renames_under_way(lake), {one.key for one in lake.sourcefiles()}
+            # These faults are not traced, since the trace would get rows under the old name.
+            for job in jobs:
+                if renamed := _sourcefiles_of(job) & renames.keys():
+                    job.fault = renames[min(renamed)].note
+                elif job.sourcefile and job.sourcefile.key not in current:
+                    job.fault = f"{job.sourcefile.key} has just been renamed or removed."
+            yield [job for job in jobs if not job.fault]
+        finally:
+            with suppress(RetryableError):  # without its lock it holds nobody up
+                lake.store.delete(f"{_BATCHES}/{slot}")
+
+
+def wait_for_batches(lake: Lake, names: Collection[str]) -> None:
+    """Until the batches that now have any of these files or source files are done. Raises `LockBusy`."""
+    give_up_at = time.monotonic() + _WAIT_SECONDS
+    slots = (stored.key.rpartition("/")[2] for stored in lake.store.objects(_BATCHES))
+    for slot, batch in {slot: _batch_in(lake, slot) for slot in slots if slot.isdigit()}.items():
+        while not set(batch).isdisjoint(names) and _batch_in(lake, slot) == batch:
+            with suppress(LockBusy), lake.store.lock(f"batch-{slot}", _POLL_SECONDS):
+                break
+            if time.monotonic() > give_up_at:
+                raise LockBusy("A worker still has files of this source file in hand. Try again shortly.")
+
+
+def _batch_in(lake: Lake, slot: str) -> list[str]:
+    with suppress(NotFound):
+        return list(json.loads(lake.store.read(f"{_BATCHES}/{slot}")))
+    return []
+
+
+def _sourcefiles_of(job: Job) -> set[str]:
+    return {key for key in (job.sourcefile.key if job.sourcefile else None, job.traced_sourcefile) if key}

@@ -1,0 +1,1 @@
+"""Finding the deliveries in Landing."""

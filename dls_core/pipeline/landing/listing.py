@@ -1,0 +1,217 @@
+"""Listing Landing, and announcing the objects that are new."""
+
+import logging
+import time
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dls_core.errors import Unavailable
+from dls_core.lake import detection
+from dls_core.lake.clock import utc_now
+from dls_core.lake.detection import DETECTION_LOCK, LANDING, Feeds
+from dls_core.lake.lake import Lake
+from dls_core.lake.queue.messages import Command, Message, Request
+from dls_core.lake.sql import one_of
+from dls_core.lake.storage.base import StoredObject
+from dls_core.lake.tables.rows import Delivery, FileEvent, Step
+from dls_core.pipeline.job import file_event, is_passing
+from dls_core.pipeline.landing.passed_over import passed_over
+from dls_core.pipeline.landing.rewrites import PathHistory, has_other_bytes
+
+_log = logging.getLogger(__name__)
+
+_ANNOUNCED_AT_ONCE = 1000
+# The share of the worker's time that listing may take: a small Landing is listed whole every time.
+_FULL_LISTING_SHARE, _QUICK_LISTING_SHARE = 0.01, 0.1
+
+
+@dataclass
+class _News:
+    new: list[Delivery] = field(default_factory=list)
+    # Known deliveries, with the time of their latest change.
+    touched: list[Delivery] = field(default_factory=list)
+    retried: list[Delivery] = field(default_factory=list)
+    undecided: set[str] = field(default_factory=set)
+
+
+class LandingWatch:
+    def __init__(self, lake: Lake, settle_seconds: float, interval_seconds: float) -> None:
+        self._lake = lake
+        self._settle = timedelta(seconds=settle_seconds)
+        self._interval = interval_seconds
+        # What each key held last. Hashes take far less memory than the names would.
+        self._seen: dict[int, int] = {}
+        self._left_alone: set[int] = set()
+        self._feeds: Feeds | None = None
+        self._unsettled: list[str] = []
+        self.passed_over: list[str] = []
+        self._listed_at: datetime | None = None
+        self._next_listing = self._next_full_listing = time.monotonic()
+
+    @property
+    def seconds_until_due(self) -> float:
+        return max(0, self._next_listing - time.monotonic())
+
+    @property
+    def due_at(self) -> datetime:
+        """In the past while the next listing is late."""
+        return self._lake.clock() + timedelta(seconds=self._next_listing - time.monotonic())
+
+    def look_if_due(self, feeds: Feeds) -> None:
+        started = time.monotonic()
+        if started < self._next_listing:
+            return
+        full = started >= self._next_full_listing
+        found, seconds = self._list(feeds, None if full else self._listed_at)
+        self._announce_all(found, feeds)
+        # A bucket can only be listed whole.
+        share = _FULL_LISTING_SHARE if self._lake.store.is_remote else _QUICK_LISTING_SHARE
+        self._next_listing = time.monotonic() + max(self._interval, seconds / share)
+        if full:
+            self._next_full_listing = started + seconds / _FULL_LISTING_SHARE
+
+    def take_all(self, feeds: Feeds) -> None:
+        """One full listing, and a wait for those of its objects that are still being written."""
+        self._announce_all(self._list(feeds, None)[0], feeds)
+        while self._unsettled:
+            time.sleep(min(0.25, self._settle.total_seconds()))
+            self._announce_all(self._settled_of(self._look_again(), feeds), feeds)
+
+    def _list(self, feeds: Feeds, changed_since: datetime | None) -> tuple[list[StoredObject], float]:
+        if feeds is not self._feeds:
+            self._feeds, self._left_alone, changed_since = feeds, set(), None
+        # The file system keeps real time, whatever the lake's clock says; and it keeps it coarsely.
+        started, listed_at = time.monotonic(), utc_now() - timedelta(seconds=2)
+        objects = {stored.key: stored for stored in self._look_again()} if changed_since else {}
+        for stored in self._lake.store.objects(LANDING.rstrip("/"), changed_since):
+            if self._seen.get(hash(stored.key)) != _mark(stored) and _mark(stored) not in self._left_alone:
+                objects[stored.key] = stored
+        self._listed_at = listed_at
+        if changed_since is None:
+            self._note_passed_over()
+        return self._settled_of(list(objects.values()), feeds), time.monotonic() - started
+
+    def _note_passed_over(self) -> None:
+        found = passed_over(self._lake.store)
+        for sentence in sorted(set(found) - set(self.passed_over)):
+            _log.warning("%s", sentence)
+        self.passed_over = found
+
+    def _look_again(self) -> list[StoredObject]:
+        return [stored for key in self._unsettled if (stored := self._lake.store.stat(key))]
+
+    def _settled_of(self, objects: list[StoredObject], feeds: Feeds) -> list[StoredObject]:
+        settled, self._unsettled, now = [], [], utc_now()
+        for stored in objects:
+            if not detection.is_delivery(stored.key) or feeds.leaves_alone(stored):
+                self._left_alone.add(_mark(stored))
+            elif stored.changed_at and abs(now - stored.changed_at) < self._settle:
+                self._unsettled.append(stored.key)
+            elif not detection.is_unicode(stored.key):
+                self._left_alone.add(_mark(stored))
+            else:
+                settled.append(stored)
+        return sorted(settled, key=lambda stored: (stored.modified_at, stored.key))
+
+    def _announce_all(self, objects: list[StoredObject], feeds: Feeds) -> None:
+        undecided: set[str] = set()
+        try:
+            new = objects if self._seen else self._never_recorded(objects)
+            for start in range(0, len(new), _ANNOUNCED_AT_ONCE):
+                undecided |= self._announce(new[start : start + _ANNOUNCED_AT_ONCE], feeds)
+        except Exception:
+            self._listed_at = None  # so that the next listing finds them again
+            raise
+        self._seen.update((hash(one.key), _mark(one)) for one in objects if one.key not in undecided)
+
+    def _never_recorded(self, objects: list[StoredObject]) -> list[StoredObject]:
+        """The first listing holds all history, and one read of each path's last delivery clears it."""
+        if not objects:
+            return []
+        recorded = self._lake.deliveries.read(
+            columns=["file_key", "changed_at", "landing_path", "detected_at"]
+        )
+        last = recorded.group_by("landing_path").aggregate([("detected_at", "max")])
+        recorded = recorded.join(
+            last, ["landing_path", "detected_at"], ["landing_path", "detected_at_max"], "left semi"
+        )
+        recorded = recorded.select(["file_key", "changed_at"])
+        listed = {
+            "file_key": [detection.file_key_of(stored) for stored in objects],
+            "changed_at": [stored.changed_at for stored in objects],
+        }
+        known = pc.is_in(_joined(pa.table(listed, recorded.schema)), _joined(recorded)).to_pylist()
+        return [stored for stored, is_known in zip(objects, known, strict=True) if not is_known]
+
+    def _announce(self, objects: list[StoredObject], feeds: Feeds) -> set[str]:
+        """Returns the keys that need another look, since they changed on their way to Raw Archive."""
+        lake = self._lake
+        with lake.store.lock(DETECTION_LOCK):
+            news = self._news_of(objects)
+            messages = [self._message(one, Command.DETECT) for one in news.new]
+            messages += [self._message(one, Command.LOAD_RAW) for one in news.retried]
+            # Messages first: the worker that takes one records whatever a crash here leaves out.
+            if not all(lake.queue.send([message.encode() for message in messages])):
+                raise Unavailable("The queue did not take every message.")
+            lake.deliveries.append(news.new + news.touched)
+            lake.file_events.append([self._landing_event(one, feeds) for one in news.new])
+        return news.undecided
+
+    def _news_of(self, objects: list[StoredObject]) -> _News:
+        now, news = self._lake.clock(), _News()
+        listed = [detection.new_delivery(stored, now) for stored in objects]
+        paths, unarchived = PathHistory(self._lake, listed), []
+        for found in listed:
+            delivery = paths.delivery_of(found)
+            if not paths.has(delivery):
+                news.new.append(delivery)
+            elif paths.has_seen(found):
+                continue
+            elif not delivery.sha256:
+                unarchived.append(replace(delivery, changed_at=found.changed_at))
+            elif has_other_bytes(self._lake.store, delivery):
+                news.new.append(paths.rewritten(found))
+            else:
+                news.touched.append(replace(delivery, changed_at=found.changed_at))
+        stopped_at = self._stopped_at(unarchived)
+        for delivery in unarchived:
+            step = stopped_at.get(delivery.file_key)
+            if step is None:
+                news.undecided.add(LANDING + delivery.landing_path)
+                continue
+            news.touched.append(delivery)
+            if step == Step.RAW:  # the change may be the `chmod` that it needed
+                news.retried.append(delivery)
+        return news
+
+    def _stopped_at(self, deliveries: list[Delivery]) -> dict[str, str]:
+        """By file key, the step of those that failed for good before they were archived."""
+        if not deliveries:
+            return {}
+        days, keys = (one.day for one in deliveries), (one.file_key for one in deliveries)
+        events = self._lake.file_events.rows(
+            f"{one_of('day', days)} and {one_of('file_key', keys)} and event_at is not null "
+            f"and {one_of('step', [Step.LANDING, Step.RAW])}"
+        )
+        last = {event.file_key: event for event in sorted(events, key=lambda event: event.event_at)}
+        return {key: event.step for key, event in last.items() if event.error and not is_passing(event)}
+
+    def _message(self, delivery: Delivery, command: Command) -> Message:
+        request = Request(command=command, file_key=delivery.file_key, detected_at=delivery.detected_at)
+        return Message(self._lake.store.url(LANDING + delivery.landing_path), delivery.detected_at, request)
+
+    def _landing_event(self, delivery: Delivery, feeds: Feeds) -> FileEvent:
+        match, url = feeds.match(delivery.landing_path), self._lake.store.url(LANDING + delivery.landing_path)
+        return file_event(delivery, match.sourcefile, Step.LANDING, url, match.problem, delivery.detected_at)
+
+
+def _mark(stored: StoredObject) -> int:
+    return hash((stored.key, stored.version, stored.changed_at))
+
+
+def _joined(keys_and_times: pa.Table) -> pa.ChunkedArray:
+    times = keys_and_times["changed_at"].cast(pa.int64()).cast(pa.string()).fill_null("")
+    return pc.binary_join_element_wise(keys_and_times["file_key"], times, " ")

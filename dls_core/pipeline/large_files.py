@@ -1,0 +1,44 @@
+"""A second thread for large files, one at a time, so that the small ones behind them keep moving."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+from dls_core.errors import RetryableError
+from dls_core.lake.queue.base import Received
+from dls_core.pipeline.job import Job
+
+_log = logging.getLogger(__name__)
+
+LARGE_BYTES = 64 * 2**20
+
+
+def is_large(job: Job) -> bool:
+    return job.delivery.size_bytes > LARGE_BYTES and job.message.request.command.reads_file
+
+
+class SideLane:
+    def __init__(self) -> None:
+        # The message in hand, which must stay hidden on the queue.
+        self.held: list[Received] = []
+        self._thread: threading.Thread | None = None
+
+    def try_to_start(self, received: Received, work: Callable[[], None]) -> bool:
+        if self._thread and self._thread.is_alive():
+            return False
+        self.held = [received]
+        self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
+        self._thread.start()
+        return True
+
+    def finish(self) -> None:
+        if self._thread:
+            self._thread.join()
+
+    def _run(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except RetryableError as fault:  # the message comes back by itself
+            _log.warning("Waiting: %s", fault)
+        finally:
+            self.held = []

@@ -1,0 +1,1 @@
+"""The steps that a batch of files goes through."""

@@ -1,0 +1,62 @@
+"""Landing to Raw Archive: the bytes unchanged, and never other bytes under a file's key."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from dls_core.errors import NotFound, PermanentError
+from dls_core.lake.archive import DAMAGED_COPY, checksum_of, download_checked, local_copy
+from dls_core.lake.catalog.sourcefiles import SourceFile
+from dls_core.lake.detection import LANDING, REWRITTEN
+from dls_core.lake.queue.messages import Command
+from dls_core.lake.storage.base import ObjectStore
+from dls_core.lake.tables.rows import Purge, Step
+from dls_core.pipeline.job import Job, zone_folder
+
+
+class Purged(Exception):
+    """The object has the bytes of a delivery that was purged."""
+
+    def __init__(self, purge: Purge) -> None:
+        self.purge = purge
+
+
+def archive(
+    store: ObjectStore, job: Job, sourcefile: SourceFile, folder: Path, purges: Mapping[str, Purge]
+) -> Path:
+    """Returns a local copy of the archived bytes, and gives the job's delivery its checksum."""
+    delivery = job.delivery
+    name = delivery.landing_path.rpartition("/")[2]
+    raw_key = delivery.raw_key or f"{zone_folder(Step.RAW, sourcefile, delivery)}/{name}"
+    copy = local_copy(delivery.landing_path, folder)
+    # Without a recorded checksum, a copy is one that a crash kept from being recorded.
+    checksum = download_checked(store, raw_key, delivery.sha256, copy)
+    copied = checksum is None
+    if checksum is None:
+        if delivery.sha256 and job.message.request.command is not Command.LOAD_RAW:
+            raise PermanentError(DAMAGED_COPY)
+        checksum = _from_landing(store, job, copy)
+        if checksum in purges:
+            raise Purged(purges[checksum])
+        store.upload(copy, raw_key, durable=True)
+    if delivery.sha256 is None:
+        job.delivery = replace(delivery, raw_key=raw_key, sha256=checksum, archived_at=job.now())
+    if copied or job.message.request.command is Command.LOAD_RAW or not job.succeeded_last(Step.RAW):
+        job.record(Step.RAW, store.url(raw_key))
+    return copy
+
+
+def _from_landing(store: ObjectStore, job: Job, copy: Path) -> str:
+    try:
+        stored = store.download(LANDING + job.delivery.landing_path, copy)
+    except NotFound:
+        raise PermanentError(
+            "The file was removed before it was archived. Have the source send it again."
+        ) from None
+    checksum = checksum_of(copy)
+    version = job.delivery.object_version.partition(REWRITTEN)[0]
+    if stored.version != version or job.delivery.sha256 not in (None, checksum):
+        raise PermanentError(
+            "The file was replaced before it was archived. The new one is a delivery of its own."
+        )
+    return checksum

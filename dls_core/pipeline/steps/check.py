@@ -1,0 +1,105 @@
+"""Checking a batch's deliveries against their feeds, each against what the ones before it have shown."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from dls_core.errors import RetryableError, Unavailable
+from dls_core.formats.levels.level import ParsedFile
+from dls_core.holds.checking import Checked, check_delivery
+from dls_core.holds.feed import Feed
+from dls_core.holds.feed_history import editing_history
+from dls_core.holds.hold import HELD
+from dls_core.holds.readings import Past, readings_of
+from dls_core.lake.catalog.sourcefiles import SourceFile
+from dls_core.lake.lake import Lake
+from dls_core.lake.queue.messages import Command
+from dls_core.lake.tables.rows import Claim, Step
+from dls_core.pipeline.faults import cause_of
+from dls_core.pipeline.job import Job
+from dls_core.publishing.declarations import DeclaredTarget, declared_feed
+from dls_core.publishing.staging.staged_file import FileToPublish
+
+
+class Checker:
+    def __init__(self, lake: Lake, jobs: Sequence[Job], scratch: Path) -> None:
+        # By source file, why its target could not be asked. Its files cannot be checked in full.
+        self.unreachable: dict[str, str] = {}
+        self._lake = lake
+        self._scratch = scratch
+        self._feeds: dict[str, Feed] = {}
+        self._targets: dict[str, DeclaredTarget] = {}
+        self._readings = readings_of(lake, [job.delivery for job in jobs if job.reached(Step.TRUSTED)])
+
+    def feed_of(self, job: Job, sourcefile: SourceFile) -> Feed:
+        if sourcefile.key not in self._feeds:
+            self._feeds[sourcefile.key] = self._load(sourcefile)
+        return self._feeds[sourcefile.key].as_published_at(self.past_of(job).published_at)
+
+    def past_of(self, job: Job) -> Past:
+        published = (one.event_at for one in job.history if one.step == Step.PUBLISHED and one.url)
+        request = job.message.request
+        asked = f"{request.command} {request.action_id or job.message.sent_at.isoformat()}"
+        return Past(self._readings.get(job.delivery.file_key, ()), next(published, None), asked)
+
+    def check(self, job: Job, feed: Feed, parsed: ParsedFile) -> FileToPublish:
+        past, anyway = self.past_of(job), job.message.request.command is Command.PUBLISH_ANYWAY
+        checked = check_delivery(feed, job.delivery, parsed, past, overrule=anyway)
+        # It overrules what stopped the file, and nothing that comes after that.
+        errors = [
+            event.error for event in job.history if event.error and event.event_at <= job.message.sent_at
+        ]
+        was_held = past.was_held or (bool(errors) and errors[-1].startswith(HELD))
+        file = FileToPublish(
+            checked,
+            self._targets[feed.sourcefile.key],
+            published_before=job.reached(Step.PUBLISHED),
+            overrules_gate=anyway and not was_held,
+            may_repeat=anyway and not past.was_held,
+        )
+        if not checked.holds:
+            checked.add_to(feed.history)
+            known = set(feed.columns)
+            feed.columns.extend(
+                one.id for table in file.tables for one in table.fields if one.id not in known
+            )
+        return file
+
+    def record(self, ready: Sequence[tuple[Job, FileToPublish]]) -> None:
+        """Before the publish, so that one which breaks off is finished with the same reading."""
+        for _, file in ready:
+            if not file.checked.holds and file.checked.stand_ins:
+                with editing_history(self._lake, file.sourcefile.key) as history:
+                    history.hidden |= set(file.checked.stand_ins)
+        self._lake.readings.append(
+            [file.checked.reading(job.now(), self.past_of(job).request) for job, file in ready]
+        )
+
+    def _load(self, sourcefile: SourceFile) -> Feed:
+        try:
+            declared, feed = declared_feed(self._lake, sourcefile)
+        except Exception as error:
+            # Only the contract says how to read the file, and which values must not be stored.
+            raise Unavailable(f"The contract of {sourcefile.key} cannot be read. {cause_of(error)}") from None
+        self._targets[sourcefile.key] = declared
+        try:
+            return declared.with_columns(self._lake, feed, self._scratch)
+        except RetryableError as fault:
+            self.unreachable[sourcefile.key] = str(fault)
+            return feed
+
+
+def remember_published(lake: Lake, published: Sequence[Checked]) -> None:
+    by_sourcefile = defaultdict(list)
+    for checked in published:
+        by_sourcefile[checked.feed.sourcefile.key].append(checked)
+    for key, deliveries in by_sourcefile.items():
+        with editing_history(lake, key) as history:
+            for checked in deliveries:
+                checked.add_to(history)
+
+
+def forget_deliveries(lake: Lake, withdrawn: Sequence[Claim]) -> None:
+    for key in {claim.sourcefile for claim in withdrawn}:
+        with editing_history(lake, key) as history:
+            history.forget({claim.file_key for claim in withdrawn})

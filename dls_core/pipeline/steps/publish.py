@@ -1,0 +1,149 @@
+"""Trusted to Published, with one operation in the trace for each of a file's tables."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from dls_core.errors import RetryableError
+from dls_core.formats.levels.paths import ROOT
+from dls_core.lake.lake import Lake
+from dls_core.lake.storage.base import LockBusy
+from dls_core.lake.tables.rows import PublishEvent, SkipMark, Step
+from dls_core.pipeline.faults import cause_of
+from dls_core.pipeline.job import Job
+from dls_core.pipeline.operations import (
+    Operations,
+    Status,
+    earlier_operations,
+    known_operations,
+    start_operations,
+)
+from dls_core.pipeline.steps.check import remember_published
+from dls_core.publishing.failures import ErrorType, PublishError
+from dls_core.publishing.planning import TableResult
+from dls_core.publishing.precedence import Effect, Verdict
+from dls_core.publishing.publisher import BeingRebuilt, Outcome, publish
+from dls_core.publishing.skips import skip_note
+from dls_core.publishing.staging.layout import wanted_table_name
+from dls_core.publishing.staging.staged_file import FileToPublish
+from dls_core.wording import counted
+
+
+def publish_files(
+    lake: Lake, ready: Sequence[tuple[Job, FileToPublish]], unreachable: Mapping[str, str], scratch: Path
+) -> None:
+    """`unreachable` has the fault of each source file whose target did not answer during the check."""
+    earlier = earlier_operations(lake, [job for job, _ in ready])
+    attempts = [_Attempt(job, file) for job, file in ready]
+    lake.publish_events.append([row for attempt in attempts for row in attempt.operations.rows])
+    by_sourcefile: dict[str, list[_Attempt]] = defaultdict(list)
+    for attempt in attempts:
+        by_sourcefile[attempt.file.sourcefile.key].append(attempt)
+    for key, together in by_sourcefile.items():
+        if key in unreachable:
+            for attempt in together:
+                attempt.postpone(unreachable[key])
+        else:
+            _publish(lake, together, scratch)
+    remember_published(lake, [attempt.file.checked for attempt in attempts if attempt.is_published])
+    ended = [row for attempt in attempts for row in attempt.operations.rows]
+    for attempt in attempts:
+        if rows := earlier.get(attempt.file.delivery.file_key):
+            ended += attempt.outdated(rows)
+    lake.publish_events.append(ended)
+
+
+def refuse_expired(lake: Lake, jobs: Sequence[Job]) -> None:
+    """A published file stays published."""
+    refused = known_operations(lake, [job for job in jobs if not job.reached(Step.PUBLISHED)])
+    for operations in refused:
+        reason = "The file has no parsed copy left to publish from. Load it again from its archived copy."
+        _fail(operations, PublishError(ErrorType.TRUSTED_EXPIRED, reason))
+    lake.publish_events.append([row for operations in refused for row in operations.rows])
+
+
+def _publish(lake: Lake, attempts: list["_Attempt"], scratch: Path) -> None:
+    """What looks like a passing fault can be one file's doing, so a group that keeps failing is halved."""
+    groups, failed_alone = [attempts], 0
+    while groups:
+        waiting = {attempt.file.delivery.file_key: attempt for attempt in groups.pop()}
+        try:
+            for file_key, outcome in publish(lake, [attempt.file for attempt in waiting.values()], scratch):
+                waiting.pop(file_key).end(outcome)
+            failed_alone = 0
+        except Exception as error:
+            left, passing = list(waiting.values()), isinstance(error, RetryableError | OSError)
+            new_fault = any(attempt.job.message.request.retries < 2 for attempt in left)
+            # Two files that each fail alone point at the target.
+            wait = passing and (new_fault or failed_alone >= 2 or isinstance(error, LockBusy | BeingRebuilt))
+            if len(left) > 1 and not wait:
+                groups += [left[len(left) // 2 :], left[: len(left) // 2]]
+                continue
+            failed_alone += 1
+            for attempt in left:
+                if passing:
+                    attempt.postpone(str(error))
+                else:
+                    attempt.end(PublishError(ErrorType.UNEXPECTED, cause_of(error)))
+
+
+class _Attempt:
+    def __init__(self, job: Job, file: FileToPublish) -> None:
+        self.job, self.file = job, file
+        tables = [
+            (table.level.path, wanted_table_name(file.sourcefile.table, table)) for table in file.tables
+        ]
+        # Table names come from the file's own keys, which may not be shown.
+        whole_file = [(ROOT, file.sourcefile.table)]
+        self.operations = start_operations(job, whole_file if file.checked.holds else tables)
+
+    @property
+    def is_published(self) -> bool:
+        return self.operations.rows[0].status == Status.PUBLISHED
+
+    def end(self, outcome: Outcome) -> None:
+        if isinstance(outcome, PublishError):
+            _fail(self.operations, outcome)
+        elif isinstance(outcome, SkipMark):
+            self.operations.set_status(Status.SKIPPED, error=skip_note(outcome))
+            self.job.record(Step.PUBLISHED, error=skip_note(outcome))
+        else:
+            self.operations.set_status(Status.PUBLISHED)
+            self.operations.rows = [
+                replace(
+                    row,
+                    target_table=result.table,
+                    rows_inserted=result.rows,
+                    error=_why_fewer_rows(outcome.verdict, result),
+                )
+                for row, result in zip(self.operations.rows, outcome.tables, strict=True)
+            ]
+            self.job.record(Step.PUBLISHED, outcome.url)
+
+    def postpone(self, fault: str) -> None:
+        self.operations.set_status(Status.RETRYING, ErrorType.TARGET_UNAVAILABLE, fault)
+        self.job.postpone(Step.PUBLISHED, fault)
+
+    def outdated(self, earlier: Sequence[PublishEvent]) -> list[PublishEvent]:
+        """An earlier attempt's operations for levels that the file, as it is read now, does not have."""
+        current = {row.publish_id for row in self.operations.rows}
+        gone = Operations(self.job, [row for row in earlier if row.publish_id not in current])
+        gone.set_status(Status.PUBLISHED, error="The file no longer has rows for this table.")
+        return gone.rows if self.is_published else []
+
+
+def _why_fewer_rows(verdict: Verdict, result: TableResult) -> str | None:
+    other = verdict.other.landing_path if verdict.other else ""
+    if result.rows_superseded:
+        return f"Newer deliveries have the keys of {counted(result.rows_superseded, 'row')} of this file."
+    return {
+        Effect.DUPLICATE: "Duplicate: this path held the same bytes last time, so they are no new data.",
+        Effect.SUPERSEDED: f"A newer delivery was already published: {other}.",
+        Effect.EMPTY: "The file has no rows, so it replaced nothing. Set allow_empty to let it.",
+    }.get(verdict.effect)
+
+
+def _fail(operations: Operations, error: PublishError) -> None:
+    operations.set_status(Status.FAILED, error.error_type, str(error))
+    operations.job.record(Step.PUBLISHED, error=str(error))

@@ -1,0 +1,47 @@
+"""Raw Archive to Trusted: the file is parsed, once, into one Parquet file per level."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from dls_core.errors import PermanentError
+from dls_core.formats.level_files import open_levels, write_levels
+from dls_core.formats.levels.level import ParsedFile
+from dls_core.holds.feed import Feed
+from dls_core.holds.readings import Past
+from dls_core.lake.catalog.sourcefiles import Normalization, SourceFile
+from dls_core.lake.storage.base import ObjectStore
+from dls_core.lake.tables.rows import Step
+from dls_core.pipeline.job import Job, zone_folder
+
+
+def parse(copy: Path, feed: Feed, past: Past, folder: Path) -> ParsedFile:
+    (folder / "work").mkdir()
+    return feed.read(copy, folder / "work", past.known_shape(feed))
+
+
+def keep_in_trusted(
+    store: ObjectStore, job: Job, sourcefile: SourceFile, parsed: ParsedFile, folder: Path
+) -> None:
+    trusted = zone_folder(Step.TRUSTED, sourcefile, job.delivery)
+    for path in write_levels(parsed, folder / "levels"):
+        store.upload(path, f"{trusted}/{path.name}")
+    job.record(Step.TRUSTED, store.url(trusted))
+
+
+def fetch_from_trusted(
+    store: ObjectStore, job: Job, sourcefile: SourceFile, folder: Path
+) -> ParsedFile | None:
+    """None when the copy is damaged or gone, or lacks what the target's normalization now needs."""
+    levels = folder / "levels"
+    levels.mkdir(parents=True)
+    with suppress(PermanentError, FileNotFoundError):
+        for stored in store.objects(zone_folder(Step.TRUSTED, sourcefile, job.delivery)):
+            store.download(stored.key, levels / stored.key.rpartition("/")[2])
+        parsed = open_levels(levels)
+        whole = all(isinstance(level.data, Path) and level.data.exists() for level in parsed.levels)
+        needs_json = (
+            sourcefile.target.normalization is Normalization.NONE and not parsed.levels[0].nested_json
+        )
+        if whole and not (needs_json and any(level.parent_path for level in parsed.levels)):
+            return parsed
+    return None

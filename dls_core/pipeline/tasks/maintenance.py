@@ -1,0 +1,94 @@
+"""Keeping the Delta tables quick, so that the millionth file costs what the first did."""
+
+from collections import Counter
+from contextlib import suppress
+from datetime import timedelta
+
+import pyarrow as pa
+from deltalake import DeltaTable
+
+from dls_core.errors import DlsError, Unavailable, describe
+from dls_core.lake.heartbeats import read_heartbeats, remove_heartbeat
+from dls_core.lake.lake import Lake
+from dls_core.lake.storage.base import LockBusy
+from dls_core.lake.tables.delta import DeltaFolder
+from dls_core.lake.tables.meta_table import UPKEEP_LOCK
+from dls_core.pipeline.tasks.retention import expire_trusted
+from dls_core.publishing.targets.kinds import target_lock
+
+# Only files below this size are ever rewritten, which bounds the cost of each compaction.
+_COMPACT_BYTES = 16 * 2**20
+_SMALL_FILES_ALLOWED = 24
+# Far longer than any read or write of a table in `meta/` takes.
+_META_RETENTION_HOURS = 1
+_DEAD_WORKERS_SHOWN_FOR = timedelta(minutes=30)
+
+
+class Upkeep:
+    def __init__(self, lake: Lake) -> None:
+        self._lake = lake
+        self._tended_versions: dict[str, int] = {}
+
+    def compact(self) -> None:
+        """Looks only at tables that have changed. One that fails does not keep the others from it."""
+        tables = [(UPKEEP_LOCK, meta.folder) for meta in self._lake.meta_tables]
+        targets = {sourcefile.target_key for sourcefile in self._lake.sourcefiles()}
+        for name, folder in self._lake.published_in_use().items():
+            if (target := name.partition("__")[0]) in targets:
+                tables.append((target_lock(target), folder))
+        failures = []
+        for lock, folder in tables:
+            if folder.known_version == self._tended_versions.get(folder.key):
+                continue
+            try:
+                with suppress(LockBusy), self._lake.store.lock(lock, wait_seconds=0):
+                    self._compact(folder)
+            except DlsError as error:
+                failures.append(error)
+            except Exception as error:
+                failures.append(Unavailable(describe(error, f"the compaction of {folder.url}")))
+        if failures:
+            raise failures[0]
+
+    def expire(self) -> None:
+        store = self._lake.store
+        with suppress(LockBusy), store.lock("expiry", wait_seconds=0):
+            expire_trusted(self._lake)
+            for heartbeat in read_heartbeats(store):
+                if self._lake.clock() - heartbeat.beat_at > _DEAD_WORKERS_SHOWN_FOR:
+                    remove_heartbeat(store, heartbeat.worker_id)
+
+    def vacuum(self) -> None:
+        with suppress(LockBusy), self._lake.store.lock(UPKEEP_LOCK, wait_seconds=0):
+            for meta in self._lake.meta_tables:
+                with meta.latest() as table:
+                    table.vacuum(
+                        _META_RETENTION_HOURS, dry_run=False, enforce_retention_duration=False, full=True
+                    )
+
+    def _compact(self, folder: DeltaFolder) -> None:
+        with folder.latest() as table:
+            if table is None:
+                return
+            for partition in _crowded_partitions(table):
+                table.optimize.compact(partition or None, target_size=_COMPACT_BYTES)
+            self._tended_versions[folder.key] = table.version()
+
+
+def _crowded_partitions(table: DeltaTable) -> list[list[tuple[str, str, str]]]:
+    columns = table.metadata().partition_columns
+    files = pa.table(table.get_add_actions(flatten=True))
+    if files.num_rows <= _SMALL_FILES_ALLOWED:
+        return []
+    described = files.select(["size_bytes", *(f"partition.{column}" for column in columns)]).to_pydict()
+    small = Counter(
+        tuple(values) for size, *values in zip(*described.values(), strict=True) if size < _COMPACT_BYTES / 2
+    )
+    return [
+        [
+            (column, "=", "" if value is None else str(value))
+            for column, value in zip(columns, values, strict=True)
+        ]
+        for values, count in small.items()
+        if count > _SMALL_FILES_ALLOWED
+    ]

@@ -1,0 +1,60 @@
+"""Cron monitors, on a thread of their own so that a slow check holds up no file."""
+
+import logging
+import threading
+
+from dls_core.errors import DlsError, Unavailable, describe
+from dls_core.lake.lake import Lake
+from dls_core.quality.monitors.schedule import Schedule
+from dls_core.quality.runs.kept_rows import expire_kept_rows
+
+_log = logging.getLogger(__name__)
+
+
+class MonitorChore:
+    def __init__(self, lake: Lake) -> None:
+        self._lake = lake
+        self._schedule = Schedule(lake)
+        self._thread: threading.Thread | None = None
+        self._fault: DlsError | None = None
+
+    def start_due(self) -> None:
+        """Raises what went wrong in the round before."""
+        fault = self._fault
+        if not (self._thread and self._thread.is_alive()):
+            expire_kept_rows(self._lake)
+            if self._schedule.due():
+                self._thread = threading.Thread(target=self._run_due, name="monitors")
+                self._thread.start()
+            else:
+                self._fault = None
+        if fault:
+            raise fault
+
+    def finish(self) -> None:
+        if self._thread:
+            self._thread.join()
+        if self._fault:
+            _log.warning("A monitor's slot is left for the next worker. %s", self._fault)
+
+    def _run_due(self) -> None:
+        """A slot of each in turn, so that one monitor's backlog or fault does not stop the others."""
+        faults: dict[str, DlsError] = {}
+        moved = True
+        while moved:
+            moved = False
+            try:
+                due = [monitor for monitor in self._schedule.due() if monitor.name not in faults]
+            except DlsError as error:
+                self._fault = error
+                return
+            for monitor in due:
+                if not threading.main_thread().is_alive():
+                    return
+                try:
+                    moved |= self._schedule.run_next(monitor)
+                except DlsError as error:
+                    faults[monitor.name] = error
+                except Exception as error:
+                    faults[monitor.name] = Unavailable(describe(error, f"the monitor {monitor.name}"))
+        self._fault = next(iter(faults.values()), None)

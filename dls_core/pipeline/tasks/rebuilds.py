@@ -1,0 +1,203 @@
+"""Carrying out requested rebuilds, on a thread of their own so that other targets' files keep moving."""
+
+import hashlib
+import logging
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from dls_core.errors import NotFound, RetryableError
+from dls_core.holds.checking import Checked
+from dls_core.holds.readings import Past
+from dls_core.lake.lake import Lake
+from dls_core.lake.storage.base import LockBusy
+from dls_core.pipeline.batch_locks import renames_under_way, wait_for_batches
+from dls_core.pipeline.faults import cause_of
+from dls_core.pipeline.steps.check import forget_deliveries, remember_published
+from dls_core.pipeline.steps.withdraw import finish_withdrawals, trace_failed_withdrawals
+from dls_core.publishing.claims import write_claims
+from dls_core.publishing.declarations import Declarations, DeclaredTarget
+from dls_core.publishing.rebuild_requests import (
+    Rebuild,
+    Withdrawal,
+    open_rebuild,
+    open_rebuilds,
+    report,
+    request_lock,
+    request_rebuild,
+)
+from dls_core.publishing.skips import skipped_files
+from dls_core.publishing.targets.base import TargetTables
+from dls_core.publishing.targets.kinds import open_target, target_lock
+from dls_core.rebuilding.purging import rebuilding_lock, work_folder
+from dls_core.rebuilding.replay import Replay
+from dls_core.rebuilding.work import Work, deleting, replacing, work_for
+
+_log = logging.getLogger(__name__)
+
+
+class RebuildTask:
+    def __init__(self, lake: Lake) -> None:
+        self._lake = lake
+        self._thread: threading.Thread | None = None
+        self._stopping = threading.Event()
+
+    def start_due(self) -> None:
+        if not (self._thread and self._thread.is_alive()) and open_rebuilds(self._lake):
+            self._stopping.clear()
+            self._thread = threading.Thread(target=self._run_quietly, name="rebuilds", daemon=True)
+            self._thread.start()
+
+    def stop(self) -> None:
+        """After the batch in hand. Any worker goes on from there."""
+        self._stopping.set()
+        if self._thread:
+            self._thread.join()
+
+    def run_due(self, stop: threading.Event) -> bool:
+        """Until none is left that this worker can finish. True if it finished any."""
+        tried, finished = set(), False
+        while not stop.is_set() and (
+            due := [one for one in open_rebuilds(self._lake) if one.id not in tried]
+        ):
+            tried.add(due[0].id)
+            with (
+                suppress(LockBusy),
+                self._lake.store.lock(rebuilding_lock(due[0].key), wait_seconds=0),
+            ):
+                finished |= _rebuild(self._lake, due[0].key, stop)
+        return finished
+
+    def _run_quietly(self) -> None:
+        try:
+            self.run_due(self._stopping)
+        except RetryableError as fault:  # the request stays, and its turn comes again
+            _log.warning("Waiting: %s", fault)
+
+
+def _rebuild(lake: Lake, key: str, stop: threading.Event) -> bool:
+    # A publish that began before the request has ended once this lock is had, and later ones wait.
+    with lake.store.lock(target_lock(key)), request_lock(lake, key):
+        request = open_rebuild(lake, key)
+    if request is None:
+        return False
+    folder, fingerprint, error = work_folder(key), None, None
+    # A restart since then has taken a withdrawal back.
+    marked = skipped_files(lake, request.withdrawals)
+    withdrawals = {key: one for key, one in request.withdrawals.items() if key in marked or one.purges}
+    if withdrawals.keys() != request.withdrawals.keys():
+        # A run that broke off may have carried it out in some of the tables.
+        request = request.model_copy(update={"replays": True})
+    try:
+        declared = Declarations.of(lake).target(request.target)
+        fingerprint = declared.fingerprint
+        # Until its claims have the new name, a source file would seem to have no deliveries.
+        if renames := [one for name, one in renames_under_way(lake).items() if name in declared.sourcefiles]:
+            raise RetryableError(renames[0].note)
+        # A batch that began before a purge was marked may yet store or publish the file.
+        if purges := [file_key for file_key, one in withdrawals.items() if one.purges]:
+            wait_for_batches(lake, {*purges, *declared.sourcefiles})
+        with lake.store.scratch() as scratch:
+            run = _Run(lake, request, declared, withdrawals, scratch)
+            if not run.carry_out(folder, stop):
+                return False
+        request = run.request
+    except (RetryableError, OSError) as fault:
+        _log.warning("The rebuild of %s waits: %s", key, fault)
+        report(lake, request.model_copy(update={"error": str(fault)}))
+        return False
+    except Exception as failure:
+        error = cause_of(failure)
+        trace_failed_withdrawals(lake, withdrawals, error)
+    lake.store.delete(folder)
+    ending = {
+        "ended_at": lake.clock(),
+        "error": error,
+        "fingerprint": fingerprint,
+        "withdrawals": withdrawals,
+    }
+    return report(lake, request.model_copy(update=ending))
+
+
+class _Run:
+    def __init__(
+        self,
+        lake: Lake,
+        request: Rebuild,
+        declared: DeclaredTarget,
+        withdrawals: Mapping[str, Withdrawal],
+        scratch: Path,
+    ) -> None:
+        self.request = request
+        self._lake = lake
+        self._declared = declared
+        self._withdrawals = withdrawals
+        self._scratch = scratch
+        self._target = open_target(lake, declared.settings, scratch)
+
+    def carry_out(self, folder: str, stop: threading.Event) -> bool:
+        """False if it was stopped, or replaced by a newer request. Every step is safe to repeat."""
+        lake, target = self._lake, self._target
+        work = work_for(lake, self._declared, self._withdrawals, replays=self.request.replays)
+        shadow = self._replayed(work, folder, stop) if work.replays else None
+        if work.replays and shadow is None:
+            return False
+        with lake.store.lock(target_lock(target.key)):
+            shapes = target.shapes()
+            changes = deleting(shapes, work.leaving)
+            if shadow:
+                changes = replacing(self._declared, shapes, shadow)
+            target.prepare(changes)()
+            write_claims(lake, work.withdrawn)
+        forget_deliveries(lake, work.withdrawn)
+        lake.store.delete(folder)
+        for vacated in self.request.vacated:
+            reason = f"Its rows have moved to {target.key}"
+            request_rebuild(
+                lake,
+                Rebuild(
+                    target=vacated,
+                    reason=reason,
+                    **self.request.model_dump(include={"requested_by", "requested_at"}),
+                ),
+            )
+        finish_withdrawals(lake, self._withdrawals)
+        return True
+
+    def _replayed(self, work: Work, folder: str, stop: threading.Event) -> TargetTables | None:
+        lake, replay = (
+            self._lake,
+            Replay(self._lake, self._declared, work.counting, self._target, self._scratch),
+        )
+        # Shadow tables are of use only to a run that would make the same ones.
+        plan = repr((self.request.id, self._declared.fingerprint, [one.file_key for one in work.counting]))
+        zone = f"{folder}/{hashlib.sha256(plan.encode()).hexdigest()[:16]}"
+        try:
+            start: int | None = int(lake.store.read(f"{zone}/files_done"))
+        except NotFound:
+            start = None
+            lake.store.delete(folder)
+            lake.store.write(f"{zone}/files_done", b"0")
+        shadow, done = replay.shadow(f"{zone}/tables"), start or 0
+        if not self._report(done, len(work.counting)):
+            return None
+        for batch in replay.into(shadow, self._target.shapes(), start):
+            self._record(batch)
+            done += len(batch)
+            lake.store.write(f"{zone}/files_done", str(done).encode())
+            if not self._report(done, len(work.counting)) or stop.is_set():
+                return None
+        return shadow
+
+    def _record(self, batch: list[tuple[Checked, Past]]) -> None:
+        """How the files are read now, where that has changed, so that every later replay reads them alike."""
+        readings = [(checked.reading(self._lake.clock(), past.request), past) for checked, past in batch]
+        self._lake.readings.append([reading for reading, past in readings if past.differs_from(reading)])
+        remember_published(self._lake, [checked for checked, _ in batch if not checked.is_repeat])
+
+    def _report(self, done: int, total: int) -> bool:
+        self.request = self.request.model_copy(
+            update={"files_done": done, "files_total": total, "error": None}
+        )
+        return report(self._lake, self.request)

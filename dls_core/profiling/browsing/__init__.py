@@ -1,0 +1,1 @@
+"""Listing, choosing and querying stored profiles, for the Data Profiler."""

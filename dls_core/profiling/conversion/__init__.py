@@ -1,0 +1,1 @@
+"""Converting values to a contract's type."""

@@ -1,0 +1,203 @@
+"""Converts a column that the file wrote as text."""
+
+import re
+from collections.abc import Iterator
+from datetime import date, tzinfo
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dls_core.formats.levels.level import Origin
+from dls_core.profiling.columns import PIECE_ROWS, Chunks, filled, filled_pieces
+from dls_core.profiling.conversion.does_not_fit import DoesNotFit
+from dls_core.profiling.inference.format_choice import DATES, NUMBERS, choose_by_format, spelling_of
+from dls_core.profiling.inference.forms import MARKS, ORDERS, Reading, Rows
+from dls_core.profiling.inference.local_time import MICROSECOND_RANGE, to_utc
+from dls_core.profiling.inference.null_words import is_null_word
+from dls_core.profiling.inference.number_grammar import NumberForm
+from dls_core.profiling.inference.numbers import Numbers, aligned
+from dls_core.profiling.inference.shapes import Block, Found, Grammar, find_typed
+from dls_core.profiling.inference.survey import Survey
+from dls_core.profiling.inference.timestamps import DAY_SECONDS, Moments
+from dls_core.profiling.profile import DataType
+
+MOST_DIGITS = 38
+TIMESTAMP = pa.timestamp("us", "UTC")
+TOO_FINE_SECONDS = "has more than 6 digits after the second"
+
+_NO_VALUE = re.compile(r"nil|[-–—.?]+", re.IGNORECASE)
+_ARROW_TYPES = {
+    DataType.TIMESTAMP: TIMESTAMP,
+    DataType.DATE: pa.date32(),
+    DataType.TIME: pa.string(),
+    DataType.BOOLEAN: pa.bool_(),
+}
+
+
+class TextConverter:
+    def __init__(
+        self,
+        chunks: Chunks,
+        data_type: DataType,
+        format: str | None,
+        origin: Origin,
+        tz: tzinfo,
+        delivered_on: date,
+    ) -> None:
+        self._type, self._origin, self._tz = data_type, origin, tz
+        self._kin = NUMBERS if data_type in NUMBERS else DATES if data_type in DATES else (data_type,)
+        self._grammar = Grammar(
+            origin is not Origin.STRING, format if data_type in DATES else None, delivered_on
+        )
+        survey = Survey()
+        # A small column is converted in the one piece that was surveyed, and need not be read twice.
+        self._surveyed: tuple[pa.Array, list[Found]] | None = None
+        for piece in filled_pieces(chunks, origin):
+            found = survey.add(piece, self._grammar)
+            self._surveyed = (piece, found) if survey.count < PIECE_ROWS // 8 else None
+        family = MARKS if data_type in NUMBERS else ORDERS
+        spelling = spelling_of(survey, [(family, choose_by_format(survey, family, format, origin))])
+        self._has_words = 0 in survey.by_readings
+        self._currency = min(survey.currencies, key=survey.currencies.__getitem__, default=None)
+        self._readings, self._open = spelling.readings | int(Reading.FORMAT), spelling.open
+        typed = [part for part in survey.under(self._readings) if part.type in NUMBERS]
+        needed = max((part.fraction_digits for part in typed), default=0)
+        self._scale = min(needed, MOST_DIGITS) if data_type is DataType.DECIMAL else 0
+        is_small = data_type is DataType.INTEGER and all(p.low >= -(2**63) and p.high < 2**63 for p in typed)
+        number = pa.int64() if is_small else pa.decimal128(MOST_DIGITS, self._scale)
+        self._arrow_type = _ARROW_TYPES.get(data_type, number)
+
+    def __call__(self, values: pa.ChunkedArray) -> pa.ChunkedArray:
+        converted = []
+        for start in range(0, len(values), PIECE_ROWS):
+            texts = values.slice(start, PIECE_ROWS).combine_chunks()
+            rows = self._filled_rows(texts)
+            try:
+                array = self._convert(texts if rows is None else texts.take(rows))
+            except DoesNotFit as error:
+                position = error.position if rows is None else int(rows[error.position])
+                raise DoesNotFit(start + position, error.reason) from None
+            converted.append(array if rows is None else _spread(array, rows, len(texts)))
+        return pa.chunked_array(converted, self._arrow_type)
+
+    def _filled_rows(self, texts: pa.Array) -> Rows | None:
+        """Those that are neither null, blank nor a null word. None if that is all of them."""
+        values = texts.drop_null() if texts.null_count else texts
+        is_filled = filled(values, self._origin) if len(values) else None
+        if self._has_words:
+            is_filled = ~is_null_word(values) & (True if is_filled is None else is_filled)
+        if not texts.null_count:
+            return None if is_filled is None else np.flatnonzero(is_filled)
+        rows = np.flatnonzero(texts.is_valid().to_numpy(zero_copy_only=False))
+        return rows if is_filled is None else rows[is_filled]
+
+    def _convert(self, texts: pa.Array) -> pa.Array:
+        if not len(texts):
+            return pa.array([], self._arrow_type)
+        is_known = self._surveyed and self._surveyed[0].equals(texts)
+        found = self._surveyed[1] if self._surveyed and is_known else list(find_typed(texts, self._grammar))
+        found = [one for one in found if one.block.type in self._kin]
+        if self._origin is Origin.MIXED:
+            # Among JSON numbers, the string "12" can only mean 12, but "1,234" has two meanings.
+            found = [one for one in found if _is_spelled_as_json(one)]
+        blocks: list[Any] = [one.block for one in found if int(one.reading) & self._readings]
+        problems = [(int(rows[0]), why) for block in blocks for rows, why in self._losses(block) if len(rows)]
+        problems += [
+            (int(one.block.rows[0]), "is in another currency than the column's first amount")
+            for one in found
+            if isinstance(one.form, NumberForm) and one.form.currency not in (None, self._currency)
+        ]
+        if sum(len(block.rows) for block in blocks) < len(texts):
+            problems.append(self._first_stranger(found, blocks, texts))
+        if problems:
+            raise DoesNotFit(*min(problems))
+        if self._type in NUMBERS:
+            return _numbers(blocks, len(texts), self._scale, self._arrow_type)
+        if self._type is DataType.BOOLEAN:
+            truths = np.empty(len(texts), bool)
+            for block in blocks:
+                truths[block.rows] = block.truth
+            return pa.array(truths)
+        return _moments(blocks, len(texts), self._type, self._tz)
+
+    def _losses(self, block: Block) -> Iterator[tuple[Rows, str]]:
+        if isinstance(block, Numbers):
+            large, fine = block.exceeds(MOST_DIGITS - self._scale, self._scale)
+            too_long = f"needs more than {MOST_DIGITS} digits"
+            yield large, too_long + f" with the column's {self._scale} decimals" * bool(self._scale)
+            yield fine, too_long if self._type is DataType.DECIMAL else "is not a whole number"
+        elif isinstance(block, Moments) and block.type is DataType.TIMESTAMP:
+            if self._type is DataType.DATE:
+                yield block.rows[~_is_plain_midnight(block)], "has a time of day"
+            elif block.nanoseconds is not None:
+                yield block.rows[block.nanoseconds % 1000 != 0], TOO_FINE_SECONDS
+
+    def _first_stranger(self, found: list[Found], blocks: list[Block], texts: pa.Array) -> tuple[int, str]:
+        fits = np.zeros(len(texts), bool)
+        for block in blocks:
+            fits[block.rows] = True
+        row = int(fits.argmin())
+        readings = {one.reading for one in found if row in one.block.rows}
+        if readings & {*MARKS, *ORDERS}:
+            what, option = (
+                ("decimal mark", "decimal") if self._type in NUMBERS else ("day and month", "date_format")
+            )
+            doubt = "can be read in two ways" if self._open else f"differs from the column's {what}"
+            return row, f"{doubt}; the option {option} or the contract's format decides"
+        if _NO_VALUE.fullmatch(texts[row].as_py().strip()):
+            return (
+                row,
+                "is a word for a missing value, which the option null_values makes null at the next load",
+            )
+        if self._origin is Origin.STRING and self._type in (*NUMBERS, DataType.BOOLEAN):
+            return row, f"is a string in the file, which is never of the type {self._type}"
+        return row, f"is not of the type {self._type}"
+
+
+def _is_plain_midnight(block: Moments) -> NDArray[np.bool_]:
+    """As data frames and databases write a date. With a zone, the day would depend on the reader's."""
+    is_midnight: NDArray[np.bool_] = (block.seconds % DAY_SECONDS == 0) & (not block.has_zone)
+    return is_midnight if block.nanoseconds is None else is_midnight & (block.nanoseconds == 0)
+
+
+def _is_spelled_as_json(found: Found) -> bool:
+    return not isinstance(found.form, NumberForm) or not (
+        found.form.grouped or found.form.is_accounting or found.reading is Reading.COMMA
+    )
+
+
+def _numbers(blocks: list[Numbers], count: int, scale: int, arrow_type: pa.DataType) -> pa.Array:
+    whole = min(max(1, *(block.point for block in blocks)), MOST_DIGITS - scale)
+    text = aligned(blocks, count, whole, scale)
+    offsets = np.arange(0, text.size + 1, text.shape[1], dtype=np.int32)
+    unscaled = pa.Array.from_buffers(pa.string(), count, [None, pa.py_buffer(offsets), pa.py_buffer(text)])
+    if pa.types.is_integer(arrow_type):
+        return unscaled.cast(arrow_type)
+    return unscaled.cast(pa.decimal128(MOST_DIGITS, 0)).view(arrow_type)
+
+
+def _moments(blocks: list[Moments], count: int, data_type: DataType, tz: tzinfo) -> pa.Array:
+    seconds, nanoseconds = np.zeros((2, count), np.int64)
+    is_local = np.zeros(count, bool)
+    for block in blocks:
+        seconds[block.rows], is_local[block.rows] = block.seconds, not block.has_zone
+        if block.nanoseconds is not None:
+            nanoseconds[block.rows] = block.nanoseconds
+    if data_type is DataType.DATE:
+        return pa.array((seconds // DAY_SECONDS).astype(np.int32), pa.date32())
+    if data_type is DataType.TIME:
+        texts = pa.array(seconds * 10**9 + nanoseconds, pa.time64("ns")).cast(pa.string())
+        return pc.ascii_rtrim(pc.ascii_rtrim(texts, "0"), ".")
+    micros = seconds * 10**6 + nanoseconds // 1000
+    micros[is_local] = to_utc(micros[is_local], tz)
+    return pa.array(micros.clip(*MICROSECOND_RANGE), TIMESTAMP)
+
+
+def _spread(array: pa.Array, rows: NDArray[np.intp], count: int) -> pa.Array:
+    """With nulls in the other rows."""
+    indexes = np.full(count, -1)
+    indexes[rows] = np.arange(len(rows))
+    return array.take(pa.array(indexes, mask=indexes < 0))

@@ -1,0 +1,1 @@
+"""Which type and format the values of a text column have."""

@@ -1,0 +1,187 @@
+"""What a text column holds under every reading, gathered in one pass so that the choice can come last."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dls_core.profiling.inference.date_grammar import DateForm
+from dls_core.profiling.inference.forms import MARKS, ORDERS, ZERO, Family, Reading
+from dls_core.profiling.inference.null_words import is_null_word
+from dls_core.profiling.inference.number_grammar import NumberForm
+from dls_core.profiling.inference.numbers import Numbers
+from dls_core.profiling.inference.shapes import Found, Grammar, find_typed
+from dls_core.profiling.inference.timestamps import Moments
+from dls_core.profiling.profile import DataType
+
+Weights = NDArray[np.int64] | None
+
+_RIVALS = [(pair, sum(map(int, pair))) for family in (MARKS, ORDERS) for pair in combinations(family, 2)]
+
+
+@dataclass(slots=True)
+class Tally:
+    count: int
+    # Where the first of them is among the column's values, and its text.
+    position: int
+    example: str
+
+    def add(self, other: "Tally") -> None:
+        self.count += other.count
+        if other.position < self.position:
+            self.position, self.example = other.position, other.example
+
+
+@dataclass(slots=True)
+class Typed:
+    """Values that have one type under one reading."""
+
+    reading: Reading
+    type: DataType
+    tally: Tally
+    low: Any
+    high: Any
+    fraction_digits: int
+    format: str | None
+    grouped: bool
+    # Of decimals: all are written as a workbook's number cells reach us, with no trailing zero or ornament.
+    is_canonical: bool
+
+    def add(self, other: "Typed") -> None:
+        if other.tally.position < self.tally.position:
+            self.format = other.format
+        self.tally.add(other.tally)
+        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
+        self.fraction_digits = max(self.fraction_digits, other.fraction_digits)
+        self.grouped |= other.grouped
+        self.is_canonical &= other.is_canonical
+
+
+@dataclass
+class Survey:
+    count: int = 0
+    typed: dict[tuple[Reading, DataType], Typed] = field(default_factory=dict)
+    # The values by all the readings that give them a type. Under 0 is plain text.
+    by_readings: dict[int, Tally] = field(default_factory=dict)
+    # By the sum of two readings, the first value to which they give different meanings.
+    two_readings: dict[int, str] = field(default_factory=dict)
+    # Some number can only have a decimal point, and is not as a workbook's number cell would give it.
+    has_written_point: bool = False
+    # Where each first appears.
+    currencies: dict[bytes, int] = field(default_factory=dict)
+    # Some value has no type and is no null word. Null words are counted only until then.
+    has_text: bool = False
+    null_words: int = 0
+    null_spellings: set[str] = field(default_factory=set)
+    _seen: int = 0
+
+    def add(self, values: pa.StringArray, grammar: Grammar, weights: Weights = None) -> list[Found]:
+        """Takes values that are not null, and how often each occurs if not once."""
+        all_found = list(find_typed(values, grammar))
+        readings = np.zeros(len(values), np.uint8)
+        for found in all_found:
+            rows = found.block.rows
+            readings[rows if len(rows) < len(values) else slice(None)] |= int(found.reading)
+            count = len(rows) if weights is None else int(weights.take(rows).sum())
+            self._add_typed(found, self._tally(values, count, int(rows[0])))
+        counts = np.bincount(readings, weights)
+        for fitting in counts.nonzero()[0].tolist():
+            tally = self._tally(values, int(counts[fitting]), int((readings == fitting).argmax()))
+            self.count += tally.count
+            if self.by_readings.setdefault(fitting, tally) is not tally:
+                self.by_readings[fitting].add(tally)
+        if counts[0] and not self.has_text:
+            self._add_untyped(values, np.flatnonzero(readings == 0), weights)
+        if len(counts) > Reading.POINT:
+            self._add_rivals(values, all_found, readings)
+        self._seen += len(values)
+        return all_found
+
+    def without_null_words(self) -> "Survey":
+        """Of a column that has no other text."""
+        typed = {fitting: tally for fitting, tally in self.by_readings.items() if fitting}
+        return replace(self, count=self.count - self.null_words, by_readings=typed, null_words=0)
+
+    def fitting_all(self, family: Family) -> list[Reading]:
+        """The readings that fit every value which needs one of the family; none if no value does."""
+        needing = [fitting for fitting in self.by_readings if fitting & sum(family)]
+        return [one for one in family if needing and all(fitting & int(one) for fitting in needing)]
+
+    def fitting(self, readings: int) -> int:
+        """How many values have a type under any of the readings."""
+        return sum(tally.count for fitting, tally in self.by_readings.items() if fitting & int(readings))
+
+    def under(self, readings: int) -> list[Typed]:
+        return [typed for typed in self.typed.values() if int(typed.reading) & int(readings)]
+
+    def _tally(self, values: pa.StringArray, count: int, row: int) -> Tally:
+        return Tally(count, self._seen + row, values[row].as_py())
+
+    def _add_untyped(self, values: pa.StringArray, rows: NDArray[np.intp], weights: Weights) -> None:
+        # The first value is enough for nearly every column of text.
+        self.has_text = not (is_null_word(values.take(rows[:1]))[0] and is_null_word(values.take(rows)).all())
+        if self.has_text:
+            self.null_words = 0
+        else:
+            self.null_words += len(rows) if weights is None else int(weights.take(rows).sum())
+            self.null_spellings.update(values.take(rows).unique().to_pylist())
+
+    def _add_rivals(self, values: pa.StringArray, found: list[Found], readings: NDArray[np.uint8]) -> None:
+        for pair, both in _RIVALS:
+            if both in self.two_readings or not any(fitting & both == both for fitting in self.by_readings):
+                continue
+            differs = readings & both == both
+            if pair != MARKS:
+                differs &= _seconds(found, pair[0], len(values)) != _seconds(found, pair[1], len(values))
+            if differs.any():
+                self.two_readings[both] = values[int(differs.argmax())].as_py()
+        for one in found:
+            if one.reading is Reading.POINT and not self.has_written_point:
+                only_point = readings.take(one.block.rows) == Reading.POINT
+                self.has_written_point = bool((only_point & ~_is_canonical(one)).any())
+
+    def _add_typed(self, found: Found, tally: Tally) -> None:
+        block, form = found.block, found.form
+        low, high = block.extremes()
+        typed = Typed(
+            found.reading,
+            block.type,
+            tally,
+            low,
+            high,
+            fraction_digits=block.fraction_digits(),
+            format=form.format if isinstance(form, DateForm) else None,
+            grouped=isinstance(form, NumberForm) and form.grouped,
+            is_canonical=found.reading is Reading.POINT and bool(_is_canonical(found).all()),
+        )
+        if isinstance(form, NumberForm) and form.currency:
+            first = self.currencies.get(form.currency, tally.position)
+            self.currencies[form.currency] = min(first, tally.position)
+        if self.typed.setdefault((typed.reading, typed.type), typed) is not typed:
+            self.typed[typed.reading, typed.type].add(typed)
+
+
+def _is_canonical(found: Found) -> NDArray[np.bool_]:
+    form, block = found.form, found.block
+    assert isinstance(form, NumberForm) and isinstance(block, Numbers)
+    is_canonical: NDArray[np.bool_] = (block.digits[:, -1] != ZERO) & (
+        not form.grouped and not form.is_accounting
+    )
+    return is_canonical
+
+
+def _seconds(found: list[Found], reading: Reading, count: int) -> NDArray[np.int64]:
+    seconds = np.zeros(count, np.int64)
+    for one in found:
+        if one.reading is reading and isinstance(one.block, Moments):
+            seconds[one.block.rows] = one.block.seconds
+    return seconds
+
+
+def total(tallies: Iterable[Tally]) -> Tally | None:
+    ordered = sorted(tallies, key=lambda tally: tally.position)
+    return Tally(sum(t.count for t in ordered), ordered[0].position, ordered[0].example) if ordered else None

@@ -1,0 +1,121 @@
+"""Dates and times, checked against the calendar and the clock."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dls_core.profiling.inference.date_grammar import DateForm
+from dls_core.profiling.inference.forms import ZERO, Matrix, Rows
+from dls_core.profiling.profile import DataType
+
+DAY_SECONDS = 86_400
+# A date with a two-digit year lies at most so many years after its delivery.
+_YEARS_AHEAD = 20
+_CLOCK_PARTS = (("minute", 60, 59), ("second", 1, 59))
+_ZONE_PARTS = (("zone_hour", 3600, 18), ("zone_minute", 60, 59))
+
+
+class Moment(NamedTuple):
+    # Since 1970, in UTC if it has a zone; of a time, since midnight.
+    seconds: int
+    nanoseconds: int
+    has_zone: bool
+
+
+@dataclass(slots=True)
+class Moments:
+    type: DataType
+    rows: Rows
+    seconds: NDArray[np.int64]
+    nanoseconds: NDArray[np.int32] | None
+    has_zone: bool
+
+    def value(self, index: int) -> Moment:
+        nanoseconds = 0 if self.nanoseconds is None else int(self.nanoseconds[index])
+        return Moment(int(self.seconds[index]), nanoseconds, self.has_zone)
+
+    def extremes(self) -> tuple[Moment, Moment]:
+        low, high = self.value(int(self.seconds.argmin())), self.value(int(self.seconds.argmax()))
+        if self.nanoseconds is None:
+            return low, high
+        return (
+            low._replace(nanoseconds=int(self.nanoseconds[self.seconds == low.seconds].min())),
+            high._replace(nanoseconds=int(self.nanoseconds[self.seconds == high.seconds].max())),
+        )
+
+    def fraction_digits(self) -> int:
+        return 0 if self.nanoseconds is None else second_digits(self.nanoseconds, 9)
+
+
+def read_moments(form: DateForm, rows: Rows, text: Matrix, delivered_on: date) -> list[Moments]:
+    """Leaves out those that no calendar or clock has."""
+    digits = np.subtract(text.T, ZERO, order="C")
+    parts = {name: _number(digits, span) for name, span in form.spans.items()}
+    seconds, is_real = np.zeros(len(rows), np.int64), np.ones(len(rows), bool)
+    if "day" in parts:
+        year, day, month = parts["year"], parts["day"], form.named_month or parts["month"]
+        if len(form.spans["year"]) == 2:
+            year = _full_years(year, month * 100 + day, delivered_on)
+        index = year * 12 + (month - 1)
+        days = _month_starts().take(index, mode="clip") + (day - 1)
+        is_real &= (year > 0) & (month > 0) & (month <= 12) & (day > 0)
+        is_real &= days < _month_starts().take(index + 1, mode="clip")
+        seconds += days * DAY_SECONDS
+    if "hour" in parts:
+        hour = parts["hour"]
+        is_real &= hour < 24 if form.half_day is None else (hour > 0) & (hour <= 12)
+        clock = (hour if form.half_day is None else hour % 12 + form.half_day) * 3600
+        for sign, units in ((1, _CLOCK_PARTS), (-form.zone_sign, _ZONE_PARTS)):
+            for name, length, most in units:
+                if name in parts:
+                    is_real &= parts[name] <= most
+                    clock += parts[name] * (sign * length)
+        seconds += clock
+    nanoseconds = parts["fraction"] * 10 ** (9 - len(form.spans["fraction"])) if "fraction" in parts else None
+    if not is_real.all():
+        rows, seconds = rows[is_real], seconds[is_real]
+        nanoseconds = None if nanoseconds is None else nanoseconds[is_real]
+    return [Moments(form.type, rows, seconds, nanoseconds, form.has_zone)] if len(rows) else []
+
+
+def moment_text(moment: Moment, data_type: DataType) -> str:
+    date, _, time = str(np.datetime64(moment.seconds, "s")).partition("T")
+    if data_type is DataType.DATE:
+        return date
+    if moment.nanoseconds:
+        time += f".{moment.nanoseconds:09}".rstrip("0")
+    return time if data_type is DataType.TIME else f"{date}T{time}{'Z' * moment.has_zone}"
+
+
+def second_digits(ticks: NDArray[Any], digits: int) -> int:
+    """How many of the last `digits` digits are needed, once trailing zeros are gone."""
+    while digits and (ticks == (coarser := ticks // 10) * 10).all():
+        ticks, digits = coarser, digits - 1
+    return digits
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+def _full_years(short: Any, month_and_day: Any, delivered_on: date) -> Any:
+    last = delivered_on.year + _YEARS_AHEAD - (month_and_day > delivered_on.month * 100 + delivered_on.day)
+    return last - (last - short) % 100
+
+
+def _number(digits: Matrix, span: range) -> Any:
+    number = digits[span.start].astype(np.int32)
+    for position in span[1:]:
+        number *= 10
+        number += digits[position]
+    return number
+
+
+@cache
+def _month_starts() -> NDArray[np.int64]:
+    """For each month since year 0, its first day, counted from 1970."""
+    return (np.arange(10_000 * 12 + 1) - 1970 * 12).astype("M8[M]").astype("M8[D]").astype(np.int64)

@@ -1,0 +1,1 @@
+"""Counts, ranges and top values of a field."""

@@ -1,0 +1,211 @@
+"""The profile of a field that the file wrote as text."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dls_core.formats.levels.level import Origin
+from dls_core.profiling.columns import Chunks, filled, filled_pieces, pieces
+from dls_core.profiling.data_types import widest
+from dls_core.profiling.inference.format_choice import DATES, NUMBERS, Spelling
+from dls_core.profiling.inference.forms import ORDERS, Reading
+from dls_core.profiling.inference.null_words import is_null_word
+from dls_core.profiling.inference.numbers import integer_digits, number_text
+from dls_core.profiling.inference.shapes import Found, Grammar, find_typed
+from dls_core.profiling.inference.survey import Survey, Typed, total
+from dls_core.profiling.inference.timestamps import Moment, moment_text
+from dls_core.profiling.profile import DataType, FieldProfile, TopValue, ValueKind
+from dls_core.profiling.statistics.same_values import merge_same_values, top_values
+from dls_core.profiling.statistics.value_counts import Counts, Sketch, count_values, sketch_values
+
+# A profile is no place for a whole document that came in one cell.
+LONGEST_KEPT = 1000
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    chunks: Chunks
+    origin: Origin
+    grammar: Grammar
+    survey: Survey
+    # Of a column with few enough different values, each is judged once; otherwise there is a sketch.
+    census: Counts | Sketch
+    found: list[Found] | None
+
+    def texts(self) -> Iterable[pa.StringArray]:
+        if isinstance(self.census, Counts):
+            return [self.census.values]
+        return filled_pieces(self.chunks, self.origin)
+
+    def without_null_words(self) -> "TextColumn":
+        def kept(counts: Counts) -> Counts:
+            return counts.where(~is_null_word(counts.values))
+
+        def chunks() -> Iterable[pa.ChunkedArray]:
+            return (pa.chunked_array([one.filter(~is_null_word(one))]) for one in pieces(self.chunks()))
+
+        census, spellings = self.census, len(self.survey.null_spellings)
+        if isinstance(census, Counts):
+            census = kept(census)
+        else:
+            census = replace(census, distinct=census.distinct - spellings, frequent=kept(census.frequent))
+        return replace(
+            self, chunks=chunks, survey=self.survey.without_null_words(), census=census, found=None
+        )
+
+
+def scan_text(chunks: Chunks, origin: Origin, grammar: Grammar) -> TextColumn:
+    grammar, survey = replace(grammar, numbers_and_booleans=origin is not Origin.STRING), Survey()
+    counts = count_values(pieces(chunks()))
+    if counts is None:
+
+        def surveyed() -> Iterable[pa.StringArray]:
+            is_first_pass = not survey.count
+            for piece in filled_pieces(chunks, origin):
+                if is_first_pass:
+                    survey.add(piece, grammar)
+                yield piece
+
+        return TextColumn(chunks, origin, grammar, survey, sketch_values(surveyed), None)
+    if (is_filled := filled(counts.values, origin)) is not None:
+        counts = counts.where(is_filled)
+    found = survey.add(counts.values, grammar, counts.counts) if len(counts.values) else []
+    return TextColumn(chunks, origin, grammar, survey, counts, found)
+
+
+def scan_mixed(chunks: Chunks, strings: Chunks, literals: Chunks, grammar: Grammar) -> TextColumn:
+    """JSON strings beside numbers or Booleans: "12" is text and 12 is not."""
+    column, survey = scan_text(chunks, Origin.MIXED, grammar), Survey()
+    for part, is_literal in ((literals, True), (strings, False)):
+        for piece in pieces(part()):
+            survey.add(piece, replace(grammar, numbers_and_booleans=is_literal))
+    return replace(column, survey=survey)
+
+
+def text_profile(
+    name: str, records: int, column: TextColumn, spelling: Spelling, expected: DataType | None
+) -> FieldProfile:
+    """`expected` is the contract's type."""
+    if len(column.survey.currencies) > 1:
+        spelling = Spelling(0)
+    if column.survey.null_words and _is_typed(column.survey.without_null_words(), spelling, expected):
+        column = column.without_null_words()
+    survey, census = column.survey, column.census
+    if not survey.count:
+        return FieldProfile(name, DataType.UNKNOWN, 0, records, 0)
+    typed = _typed(survey, spelling.readings)
+    kinds = _kinds(survey, typed, spelling.readings)
+    data_type = widest(kind.type for kind in kinds)
+    if (expected, data_type) == (DataType.INTEGER, DataType.DECIMAL) and not any(
+        t.fraction_digits for t in typed
+    ):
+        data_type = DataType.INTEGER
+    counts = census if isinstance(census, Counts) else census.frequent
+    shortest, longest = _lengths(column.texts())
+    whole = fraction = None
+    if data_type is DataType.VARCHAR:
+        low, high = (text[:LONGEST_KEPT] for text in _range(column.texts()))
+        top, distinct = counts.top(), len(counts.values)
+        tops = zip((text[:LONGEST_KEPT] for text in top.values.to_pylist()), top.counts.tolist(), strict=True)
+    else:
+        least, most = min(part.low for part in typed), max(part.high for part in typed)
+        low, high = _text(least, data_type), _text(most, data_type)
+        whole = integer_digits(least, most) if data_type in NUMBERS else None
+        if data_type in (*NUMBERS, DataType.TIMESTAMP):
+            fraction = max(part.fraction_digits for part in typed)
+        found = column.found or (find_typed(counts.values, column.grammar) if len(counts.values) else ())
+        chosen = [one for one in found if _is_chosen(one.reading, one.block.type, spelling.readings)]
+        weights = merge_same_values(chosen, counts.counts, whole or 0, fraction or 0)
+        distinct = int(np.count_nonzero(weights))
+        tops = zip(*top_values(chosen, weights, lambda value: _text(value, data_type)), strict=True)
+    return FieldProfile(
+        name=name,
+        type=data_type,
+        count=survey.count,
+        nulls=records - survey.count,
+        distinct=census.distinct if isinstance(census, Sketch) else distinct,
+        min=low,
+        max=high,
+        distinct_is_estimate=isinstance(census, Sketch) and census.is_estimate,
+        min_length=shortest,
+        max_length=longest,
+        top_values=tuple(TopValue(*top) for top in tops),
+        kinds=kinds,
+        format=_format(column, typed, data_type),
+        undecided_type=_undecided_type(survey, spelling),
+        integer_digits=whole,
+        fraction_digits=fraction,
+    )
+
+
+def _is_typed(survey: Survey, spelling: Spelling, expected: DataType | None) -> bool:
+    if expected not in (None, DataType.VARCHAR, DataType.UNKNOWN):
+        return True
+    kinds = _kinds(survey, _typed(survey, spelling.readings), spelling.readings)
+    data_type = _undecided_type(survey, spelling) or widest(kind.type for kind in kinds)
+    return data_type not in (DataType.VARCHAR, DataType.UNKNOWN)
+
+
+def _is_chosen(reading: Reading, data_type: DataType, readings: int) -> bool:
+    """A format that makes dates of the whole column sets aside their reading as numbers."""
+    return bool(int(reading) & readings) and (data_type in DATES or not readings & int(Reading.FORMAT))
+
+
+def _typed(survey: Survey, readings: int) -> list[Typed]:
+    return [part for part in survey.typed.values() if _is_chosen(part.reading, part.type, readings)]
+
+
+def _kinds(survey: Survey, typed: list[Typed], readings: int) -> tuple[ValueKind, ...]:
+    tallies = {
+        kind: total(part.tally for part in typed if part.type is kind) for kind in {t.type for t in typed}
+    }
+    tallies[DataType.VARCHAR] = total(
+        t for fitting, t in survey.by_readings.items() if not fitting & readings
+    )
+    kinds = (ValueKind(kind, t.count, t.example[:LONGEST_KEPT]) for kind, t in tallies.items() if t)
+    return tuple(sorted(kinds, key=lambda kind: (-kind.count, kind.type)))
+
+
+def _undecided_type(survey: Survey, spelling: Spelling) -> DataType | None:
+    if survey.null_words == survey.count:
+        return DataType.UNKNOWN
+    if not spelling.open or survey.fitting(spelling.readings | spelling.open) < survey.count:
+        return None
+    data_type = widest(part.type for part in survey.under(spelling.readings | spelling.open))
+    # What is an integer under one mark is a decimal under the other.
+    return DataType.DECIMAL if data_type in NUMBERS else data_type if data_type in DATES else None
+
+
+def _format(column: TextColumn, typed: list[Typed], data_type: DataType) -> str | None:
+    if data_type in DATES:
+        if len(column.survey.fitting_all(ORDERS)) > 1 and not column.survey.two_readings:
+            # 01/01/2026 says nothing of the order.
+            return None
+        decided = [(part.tally.position, part.format) for part in typed if part.format]
+        return min(decided)[1] if decided else None
+    if data_type not in NUMBERS or column.origin is not Origin.TEXT:
+        return None
+    if any(part.reading in (Reading.COMMA, Reading.DOTTED_QUAD) for part in typed):
+        return ","
+    has_groups = any(part.grouped for part in typed if part.reading is Reading.POINT)
+    return "." if has_groups or column.survey.fitting(Reading.COMMA) else None
+
+
+def _text(value: Decimal | Moment | bool, data_type: DataType) -> str:
+    if isinstance(value, Decimal):
+        return number_text(value)
+    return moment_text(value, data_type) if isinstance(value, Moment) else str(value).lower()
+
+
+def _lengths(arrays: Iterable[pa.StringArray]) -> tuple[int, int]:
+    ends = [(each.min(), each.max()) for each in (pc.utf8_length(array).to_numpy() for array in arrays)]
+    return int(min(low for low, _ in ends)), int(max(high for _, high in ends))
+
+
+def _range(arrays: Iterable[pa.StringArray]) -> tuple[str, str]:
+    ends = [end.as_py() for array in arrays for end in pc.min_max(array).values()]
+    return min(ends), max(ends)

@@ -1,0 +1,126 @@
+"""How many different values a column has, and which are the most frequent."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dls_core.profiling.statistics.hashing import hashes_of
+from dls_core.profiling.statistics.short_texts import packed, unpacked
+
+EXACT_DISTINCT = 100_000
+TOP_VALUES = 10
+
+_EXACT_BYTES = 64 * 2**20
+_RUN_BYTES = 16 * 2**20
+_WORTH_PACKING = 10_000
+_BUCKETS = 2**16
+_FREQUENT_SHARE = 1 / 1000
+
+Pieces = Callable[[], Iterable[pa.Array]]
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Different values, in the order of their first appearance."""
+
+    values: pa.Array
+    counts: NDArray[np.int64]
+
+    def top(self) -> "Counts":
+        rows = (-self.counts).argsort(kind="stable")[:TOP_VALUES]
+        return Counts(self.values.take(rows), self.counts[rows])
+
+    def where(self, is_kept: NDArray[np.bool_]) -> "Counts":
+        return Counts(self.values.filter(is_kept), self.counts[is_kept])
+
+
+@dataclass(frozen=True)
+class Sketch:
+    distinct: int
+    is_estimate: bool
+    # The values that make up a thousandth of the column or more, with exact counts.
+    frequent: Counts
+
+
+def count_values(pieces: Iterable[pa.Array]) -> Counts | None:
+    """None as soon as they are too many to hold."""
+    counted = _NOTHING
+    for counted in _running_counts(pieces):
+        if len(counted.values) > EXACT_DISTINCT or counted.values.get_total_buffer_size() > _EXACT_BYTES:
+            return None
+    return counted
+
+
+def sketch_values(pieces: Pieces) -> Sketch:
+    """Estimates from the smallest hashes, which lie the closer together the more values there are."""
+    smallest, waiting = np.zeros(0, np.uint64), []
+    buckets = np.zeros(_BUCKETS, np.int64)
+    for piece in pieces():
+        hashes = hashes_of(piece)
+        buckets += np.bincount(hashes.astype(np.uint16), minlength=_BUCKETS)
+        waiting.append(hashes[hashes < smallest[-1]] if len(smallest) > EXACT_DISTINCT else hashes)
+        if sum(map(len, waiting)) > 2 * EXACT_DISTINCT:
+            smallest, waiting = _smallest([smallest, *waiting]), []
+    smallest = _smallest([smallest, *waiting])
+    frequent = _frequent(pieces, buckets)
+    if len(smallest) <= EXACT_DISTINCT:
+        return Sketch(len(smallest), False, frequent)
+    estimate = max(EXACT_DISTINCT * 2**64 // int(smallest[-1]), EXACT_DISTINCT + 1)
+    return Sketch(min(estimate, int(buckets.sum())), True, frequent)
+
+
+_NOTHING = Counts(pa.array([], pa.string()), np.zeros(0, np.int64))
+
+
+def _running_counts(pieces: Iterable[pa.Array]) -> Iterator[Counts]:
+    counted = None
+    for run in _growing_runs(pieces):
+        # Coming first, the known values keep their places.
+        found = _counted([counted.values, *run] if counted else run)
+        if counted:
+            found.counts[: len(counted.counts)] += counted.counts - 1
+        counted = found
+        yield counted
+
+
+def _counted(arrays: list[pa.Array]) -> Counts:
+    keys = []
+    if sum(map(len, arrays)) >= _WORTH_PACKING and arrays[0].type == pa.string():
+        keys = list(takewhile(lambda each: each is not None, map(packed, arrays)))
+    is_packed = len(keys) == len(arrays)
+    found = pa.chunked_array(keys if is_packed else arrays).value_counts()
+    values, counts = found.field(0), found.field(1).to_numpy().copy()
+    return Counts(unpacked(values.to_numpy()) if is_packed else values, counts)
+
+
+def _growing_runs(pieces: Iterable[pa.Array]) -> Iterator[list[pa.Array]]:
+    """Each run hashes the known values again, so runs double. Short first ones soon find too many values."""
+    run: list[pa.Array] = []
+    done = 0
+    for piece in pieces:
+        run.append(piece)
+        if len(run) >= done or sum(one.nbytes for one in run) > _RUN_BYTES:
+            yield run
+            run, done = [], done + len(run)
+    if run:
+        yield run
+
+
+def _frequent(pieces: Pieces, buckets: NDArray[np.int64]) -> Counts:
+    """A frequent value fills its hash bucket, so only values in full buckets need counting."""
+    least = max(buckets.sum() * _FREQUENT_SHARE, 2)
+    is_full, counted = buckets >= least, _NOTHING
+    if is_full.any():
+        suspects = (piece.filter(is_full.take(hashes_of(piece).astype(np.uint16))) for piece in pieces())
+        (counted,) = deque(_running_counts(suspects), maxlen=1)
+    return counted.where(counted.counts >= least)
+
+
+def _smallest(hashes: list[NDArray[np.uint64]]) -> NDArray[np.uint64]:
+    ordered = np.sort(np.concatenate(hashes))
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]][:EXACT_DISTINCT]])

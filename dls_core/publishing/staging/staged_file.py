@@ -1,0 +1,148 @@
+"""A file's rows, checked and typed before any table is touched."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from dls_core.formats.levels.level import ParsedFile
+from dls_core.holds.checking import Checked
+from dls_core.holds.hold import held_error
+from dls_core.lake.catalog.sourcefiles import SourceFile
+from dls_core.lake.tables.rows import Delivery
+from dls_core.profiling.conversion.convert import Converter
+from dls_core.profiling.conversion.does_not_fit import DoesNotFit
+from dls_core.publishing.declarations import DeclaredTarget
+from dls_core.publishing.failures import ErrorType, PublishError
+from dls_core.publishing.staging.contract_types import ContractTypes
+from dls_core.publishing.staging.flatten import FlatRows, FlatTable, flat_rows, flat_tables
+from dls_core.publishing.staging.native_types import storable, wider
+from dls_core.publishing.staging.spool import Spool
+from dls_core.publishing.staging.table_shape import (
+    BUSINESS_DATE,
+    FILE_KEY,
+    FILE_NAME,
+    PARENT_ID,
+    ROW_ID,
+    FieldId,
+)
+
+
+@dataclass(frozen=True)
+class FileToPublish:
+    checked: Checked
+    declared: DeclaredTarget
+    published_before: bool = False
+    # An admin has chosen to publish it whatever the monitors say.
+    overrules_gate: bool = False
+    # An admin has chosen to publish it though another file has the same rows.
+    may_repeat: bool = False
+
+    @property
+    def types(self) -> ContractTypes | None:
+        return self.declared.types[self.sourcefile.key]
+
+    @property
+    def file_values(self) -> dict[str, object]:
+        """What each of its top rows says of it."""
+        day = self.declared.business_date(self.sourcefile.key, self.delivery)
+        return {FILE_NAME: self.delivery.landing_path.rpartition("/")[2], BUSINESS_DATE: day}
+
+    @property
+    def delivery(self) -> Delivery:
+        return self.checked.delivery
+
+    @property
+    def sourcefile(self) -> SourceFile:
+        return self.checked.feed.sourcefile
+
+    @property
+    def parsed(self) -> ParsedFile:
+        return self.checked.parsed
+
+    @property
+    def tables(self) -> list[FlatTable]:
+        return flat_tables(self.parsed, self.declared.settings.normalization)
+
+
+@dataclass(frozen=True)
+class StagedTable:
+    flat: FlatTable
+    # The narrowest type that holds each field's values.
+    types: dict[FieldId, pa.DataType]
+    # Data columns are named by their position in `flat.fields`; the target decides their real names.
+    rows: Spool
+
+
+@dataclass(frozen=True)
+class StagedFile:
+    file: FileToPublish
+    tables: dict[str, StagedTable]
+
+    @property
+    def key(self) -> str:
+        return self.file.delivery.file_key
+
+
+def stage(file: FileToPublish, scratch: Path) -> StagedFile:
+    if holds := file.checked.holds:
+        raise PublishError(holds[0].cause, held_error(holds))
+    flats, key = file.tables, file.delivery.file_key
+    converters = _converters(file, flats)
+    tables = {
+        flat.level.path: StagedTable(flat, _empty_types(flat, file, converters), Spool(scratch))
+        for flat in flats
+    }
+    for rows in flat_rows(file.parsed, file.declared.settings.normalization, key):
+        table = tables[rows.level]
+        table.rows.add(_chunk(table, rows, file, converters))
+    return StagedFile(file, tables)
+
+
+def _converters(file: FileToPublish, flats: list[FlatTable]) -> dict[FieldId, Converter]:
+    fields = [field for flat in flats for field in flat.fields]
+    if file.types is None:
+        return {field.id: storable for field in fields}
+    levels, formats = {level.path: level for level in file.parsed.levels}, file.checked.formats.decisions
+    return {
+        one.id: file.types.converter(
+            one.id,
+            levels[one.id.level].column(one.field.column),
+            one.field.origin,
+            formats[one.id].format if one.id in formats else None,
+            file.delivery.day,
+        )
+        for one in fields
+    }
+
+
+def _empty_types(
+    flat: FlatTable, file: FileToPublish, converters: dict[FieldId, Converter]
+) -> dict[FieldId, pa.DataType]:
+    """A file with no rows still gives the table its columns."""
+    if flat.level.records:
+        return {field.id: pa.null() for field in flat.fields}
+    empty = {level.path: level.schema.empty_table() for level in file.parsed.levels}
+    return {one.id: converters[one.id](empty[one.id.level][one.field.column]).type for one in flat.fields}
+
+
+def _chunk(
+    table: StagedTable, rows: FlatRows, file: FileToPublish, converters: dict[FieldId, Converter]
+) -> pa.Table:
+    columns = {}
+    for position, field in enumerate(table.flat.fields):
+        try:
+            values = columns[str(position)] = converters[field.id](rows.values[field.id])
+        except DoesNotFit as error:
+            data_type = file.types.type_of(field.id) if file.types else None
+            raise PublishError(
+                ErrorType.VALUE_DOES_NOT_FIT,
+                f'Field "{field.id.name}" of {field.id.level} is {data_type} in the contract, '
+                f"but the value in row {rows.first_row + error.position + 1} {error.reason}. "
+                "Widen the contract or have the source correct the file, then restart it.",
+            ) from None
+        table.types[field.id] = wider(table.types[field.id], values.type)
+    columns |= {FILE_KEY: pa.repeat(file.delivery.file_key, len(rows.row_ids)), ROW_ID: rows.row_ids}
+    if rows.parent_ids is not None:
+        columns[PARENT_ID] = rows.parent_ids
+    return pa.table(columns)

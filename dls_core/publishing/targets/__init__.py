@@ -1,0 +1,1 @@
+"""The places that hold published tables."""

@@ -1,0 +1,309 @@
+"""A target in the lake's own Published zone."""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from decimal import Decimal
+from itertools import chain, islice
+from pathlib import Path
+from urllib.parse import quote
+
+import pyarrow as pa
+from deltalake import CommitProperties, DeltaTable, WriterProperties, write_deltalake
+
+from dls_core.errors import Unavailable
+from dls_core.lake.lake import Lake
+from dls_core.lake.sql import one_of
+from dls_core.lake.tables import delta_files
+from dls_core.lake.tables.delta import DeltaFolder, stream
+from dls_core.publishing.failures import ErrorType, PublishError
+from dls_core.publishing.outcome import surviving_rows
+from dls_core.publishing.staging.spool import Spool
+from dls_core.publishing.staging.table_shape import (
+    FILE_COLUMNS,
+    FILE_KEY,
+    ROW_ID,
+    Column,
+    FieldId,
+    TableShape,
+)
+from dls_core.publishing.targets.base import TableChange
+
+# The schema itself says what each column holds, so names and rows change in one commit.
+_FIELD, _LEVEL = b"dls.field", b"dls.level"
+_PROPERTIES = {"delta.checkpointInterval": "20"}
+_CHUNK_ROWS = 65_536
+_FILE_BYTES = 64 * 2**20
+# The writer queues a fixed number of batches and holds a whole row group, so both bound its memory.
+_BATCH_ROWS = 8192
+_WRITER = WriterProperties(max_row_group_size=131_072, compression="SNAPPY")
+_PUBLISHED = "published"
+
+_Rows = Callable[[], Iterator[pa.Table]]
+
+
+class DeltaTarget:
+    name_bytes = 200
+    reserved_columns: Collection[str] = ()
+    is_atomic = False
+
+    def __init__(
+        self,
+        lake: Lake,
+        name: str,
+        scratch: Path,
+        partition_by: Sequence[str] = (),
+        *,
+        zone: str = _PUBLISHED,
+    ) -> None:
+        self.name = self.key = name
+        self._lake = lake
+        self._scratch = scratch
+        self._partition_by = partition_by
+        self._zone = zone
+        self._folders: dict[str, DeltaFolder] = {}
+        self._versions: dict[str, int] = {}
+        self._partitioned: dict[str, list[str]] = {}
+
+    def url(self, table: str) -> str:
+        return self._folder(table).url
+
+    def table_called(self, name: str) -> str:
+        return name
+
+    def shapes(self) -> dict[str, TableShape]:
+        shapes = {}
+        for name in self._table_names():
+            with self._folder(name).latest() as table:
+                if table is not None:
+                    shape = _shape_of(name, pa.schema(table.schema().to_arrow()))
+                    shapes[shape.level], self._versions[name] = shape, table.version()
+                    self._partitioned[name] = table.metadata().partition_columns
+        return shapes
+
+    def read(
+        self,
+        shape: TableShape,
+        columns: Sequence[str] | None = None,
+        file_keys: Collection[str] | None = None,
+        like: pa.Table | None = None,
+    ) -> Iterator[pa.Table]:
+        folder = self._folder(shape.name)
+        with self._naming_missing_files(folder), folder.latest() as table:
+            if table is None:
+                raise Unavailable(f"The table {folder.url} is no longer there.")
+            reader = stream(table, columns, None if file_keys is None else one_of(FILE_KEY, file_keys))
+        with self._naming_missing_files(folder), folder.reaching():
+            yield from _gathered(pa.Table.from_batches([batch]) for batch in reader)
+
+    def prepare(self, changes: Sequence[TableChange]) -> Callable[[], None]:
+        prepared = [(change, self._partitions(change), self._rows_to_write(change)) for change in changes]
+        for _, partitions, rows in prepared:
+            check_partition_values(partitions, rows())
+
+        def write() -> None:
+            for change, partitions, rows in prepared:
+                self._write(change, partitions, rows)
+
+        return write
+
+    def destroy_history(self) -> None:
+        self.shapes()  # refuses a table that something else wrote
+        for name in self._table_names():
+            delta_files.destroy_history(self._folder(name))
+
+    def _table_names(self) -> list[str]:
+        names = self._lake.store.folders(self._zone)
+        return [name for name in names if name == self.name or name.startswith(f"{self.name}__")]
+
+    @contextmanager
+    def _naming_missing_files(self, folder: DeltaFolder) -> Iterator[None]:
+        try:
+            yield
+        except Unavailable:
+            if not (missing := delta_files.missing_files(folder)):
+                raise
+            # A partition's folder is named after a value.
+            name = missing[0].rpartition("/")[2]
+            others = f" and {len(missing) - 1} more" if missing[1:] else ""
+            raise PublishError(
+                ErrorType.MISSING_DATA_FILE,
+                f"The table {folder.url} has lost its data file {name}{others}. "
+                f"Rebuild it from Raw Archive with `dls rebuild {self.name}`.",
+            ) from None
+
+    def _folder(self, table: str) -> DeltaFolder:
+        if self._zone == _PUBLISHED:
+            return self._lake.published(table)
+        return self._folders.setdefault(table, DeltaFolder(self._lake.store, f"{self._zone}/{table}"))
+
+    def _rows_to_write(self, change: TableChange) -> _Rows:
+        """Delta replaces whole files' rows, so the rows that stay in those files are written again."""
+        if change.rebuilds:
+            return lambda: _gathered(change.rows())
+        kept = surviving_rows(self, change, None if change.converts else change.thinned_files)
+        rows = Spool(self._scratch)
+        for chunk in _gathered(chain(kept, change.rows())):
+            rows.add(chunk)
+        return rows.__iter__
+
+    def _partitions(self, change: TableChange) -> list[str]:
+        """Only a top table is partitioned, and it keeps its partitions until it is rebuilt."""
+        if change.before and not change.rebuilds:
+            return [
+                name for name in self._partitioned[change.after.name] if name in change.after.schema.names
+            ]
+        if change.after.parent_level:
+            return []
+        columns = {name: _column_name(change.after, name) for name in self._partition_by}
+        if missing := [name for name, column in columns.items() if column is None]:
+            raise PublishError(
+                ErrorType.MISSING_COLUMN,
+                f'The file has no field "{missing[0]}", which partition_by names. '
+                "Correct the source file's target.",
+            )
+        return [column for column in columns.values() if column]
+
+    def _write(self, change: TableChange, partitions: list[str], rows: _Rows) -> None:
+        folder = self._folder(change.after.name)
+        with (
+            nullcontext() if change.removes_all else self._naming_missing_files(folder),
+            delta_files.leaving_no_files(folder),
+            _reader(_schema_of(change.after), rows()) as data,
+            folder.latest() as table,
+        ):
+            if (table.version() if table else None) != self._versions.get(change.after.name):
+                raise Unavailable(f"Another writer changed the table {folder.url} during the publish.")
+            if table is None:
+                write_deltalake(
+                    folder.url,
+                    data,
+                    partition_by=partitions or None,
+                    configuration=_PROPERTIES,
+                    storage_options=self._lake.store.delta_options(),
+                    target_file_size=_FILE_BYTES,
+                    writer_properties=_WRITER,
+                    commit_properties=CommitProperties(max_commit_retries=0),
+                )
+            else:
+                _change(table, change, partitions, data)
+
+
+def _change(
+    table: DeltaTable, change: TableChange, partitions: list[str], data: pa.RecordBatchReader
+) -> None:
+    whole = change.removes_all or change.converts
+    replaced = frozenset() if whole else change.removed_files | change.thinned_files
+    write_deltalake(  # type: ignore[call-overload]
+        table,
+        data,
+        mode="overwrite" if whole or replaced else "append",
+        predicate=one_of(FILE_KEY, replaced | change.added_files) if replaced else None,
+        schema_mode="overwrite" if whole else "merge" if change.before != change.after else None,
+        partition_by=partitions if whole else partitions or None,
+        target_file_size=_FILE_BYTES,
+        writer_properties=_WRITER,
+        # The plan was made for this version of the table and no other.
+        commit_properties=CommitProperties(max_commit_retries=0),
+    )
+
+
+@contextmanager
+def _reader(schema: pa.Schema, chunks: Iterator[pa.Table]) -> Iterator[pa.RecordBatchReader]:
+    """The chunks for deltalake's writer. An error in making them is raised as itself, not as the writer's."""
+    failures: list[BaseException] = []
+    # Before the table is held, since the chunks may come from it.
+    chunks = chain(list(islice(chunks, 1)), chunks)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        try:
+            # The writer asks from one of deltalake's own threads, where no Delta table can be read.
+            while (chunk := thread.submit(next, chunks, None).result()) is not None:
+                yield from chunk.to_batches(_BATCH_ROWS)
+        except BaseException as error:
+            failures.append(error)
+            raise
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            yield pa.RecordBatchReader.from_batches(schema, batches())
+        except Exception:
+            if failures:
+                raise failures[0] from None
+            raise
+
+
+def _column_name(shape: TableShape, typed: str) -> str | None:
+    if column := shape.column_called(typed):
+        return column.name
+    return typed.lower() if typed.lower() in shape.file_columns else None
+
+
+def _gathered(chunks: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Many small chunks as a few of a good size."""
+    held: list[pa.Table] = []
+    count = 0
+    for chunk in chunks:
+        held.append(chunk)
+        count += chunk.num_rows
+        if count >= _CHUNK_ROWS:
+            yield pa.concat_tables(held).combine_chunks()
+            held, count = [], 0
+    if count:
+        yield pa.concat_tables(held).combine_chunks()
+
+
+def _schema_of(shape: TableShape) -> pa.Schema:
+    notes = {column.name: {_FIELD: json.dumps(column.field)} for column in shape.columns}
+    notes[ROW_ID] = {_LEVEL: json.dumps([shape.level, shape.parent_level])}
+    return pa.schema([field.with_metadata(notes.get(field.name, {})) for field in shape.schema])
+
+
+def _shape_of(name: str, schema: pa.Schema) -> TableShape:
+    notes = {field.name: field.metadata or {} for field in schema}
+    if _LEVEL not in notes.get(ROW_ID, {}):
+        raise PublishError(
+            ErrorType.FOREIGN_TABLE,
+            f"The table {name} was written by something else. Give the source file another target table.",
+        )
+    level, parent_level = json.loads(notes[ROW_ID][_LEVEL])
+    # A delivered field of such a name has a note.
+    plain = {field.name: field.type for field in schema if _FIELD not in notes[field.name]}
+    names_file = not parent_level and FILE_COLUMNS.items() <= plain.items()
+    system = TableShape(name, level, parent_level, (), names_file).schema.names
+    columns = [
+        # A column that someone added by hand is kept, as the field of that name.
+        Column(f.name, FieldId(*json.loads(notes[f.name].get(_FIELD, json.dumps([level, f.name])))), f.type)
+        for f in schema
+        if f.name not in system
+    ]
+    return TableShape(name, level, parent_level, tuple(columns), names_file)
+
+
+_NAME_BYTES = 255
+_READ_AS_NULL = {"": "an empty text", "__HIVE_DEFAULT_PARTITION__": "Hive's word for null"}
+
+
+def check_partition_values(columns: Sequence[str], chunks: Iterable[pa.Table]) -> None:
+    for chunk in chunks if columns else ():
+        for name in columns:
+            if problem := _problem(name, chunk[name].unique().drop_null()):
+                raise PublishError(
+                    ErrorType.VALUE_DOES_NOT_FIT,
+                    f'Column "{name}" has {problem}. Have the source correct it, '
+                    "or take the column out of partition_by and rebuild the table.",
+                )
+
+
+def _problem(column: str, values: pa.Array) -> str | None:
+    if pa.types.is_binary(values.type):
+        return "bytes, which a partition would change" if len(values) else None
+    for text in values.cast(pa.string()).to_pylist():
+        if text in _READ_AS_NULL:
+            return f"{_READ_AS_NULL[text]}, which a partition would turn into null"
+        # A folder's name has a float without an exponent.
+        written = f"{Decimal(text):f}" if pa.types.is_floating(values.type) else text
+        if len(quote(f"{column}={written}", safe="=")) > _NAME_BYTES:
+            return "a value that is too long to name a partition"
+    return None

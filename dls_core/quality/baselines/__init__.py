@@ -1,0 +1,1 @@
+"""Expectations from earlier samples."""

@@ -1,0 +1,87 @@
+"""Which earlier samples a baseline is made of. Days are those of the lake's zone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta, tzinfo
+from fractions import Fraction
+from functools import cached_property
+
+from dls_core.quality.rules.rule import Baseline
+from dls_core.wording import counted
+
+# The furthest that any baseline but `previous` looks back.
+LOOKBACK_DAYS = 56
+_DYNAMIC_LEAST_DAYS = 21
+_DAYS_AGO = {Baseline.DAY_1: 1, Baseline.DAY_7: 7, Baseline.DAY_30: 30}
+_SPANS = {Baseline.AVG_7D: 7, Baseline.AVG_30D: 30, Baseline.STDDEV_7D: 7, Baseline.STDDEV_30D: 30}
+DEVIATIONS = (Baseline.STDDEV_7D, Baseline.STDDEV_30D)
+
+
+@dataclass(frozen=True)
+class Sample:
+    at: datetime
+    value: Fraction | None
+    groups: Mapping[str | None, int] | None = None
+
+
+@dataclass(frozen=True)
+class Missing:
+    # Follows "needs" in a sentence.
+    what: str
+
+
+@dataclass(frozen=True)
+class Past:
+    """What came before the sample that is being judged, oldest first."""
+
+    samples: Sequence[Sample]
+    at: datetime
+    tz: tzinfo
+
+    def behind(self, baseline: Baseline) -> Mapping[int, Sample] | Missing:
+        """By how many days ago each was taken."""
+        if baseline is Baseline.PREVIOUS:
+            return {0: self.samples[-1]} if self.samples else Missing("1 earlier sample")
+        if baseline is Baseline.DYNAMIC:
+            found = self._within(LOOKBACK_DAYS)
+            return found if len(found) >= _DYNAMIC_LEAST_DAYS else _short(len(found), _DYNAMIC_LEAST_DAYS)
+        if baseline in _SPANS:
+            return self._span(_SPANS[baseline], least=2 if baseline in DEVIATIONS else 1)
+        # On the first of a month, `month_first` is that of the month before.
+        ago = _DAYS_AGO.get(baseline) or (self._today - timedelta(days=1)).day
+        if ago not in self._daily:
+            return Missing(f"the sample of {self._today - timedelta(days=ago)}")
+        return {ago: self._daily[ago]}
+
+    def _span(self, days: int, least: int) -> Mapping[int, Sample] | Missing:
+        """Gaps are fine, as a feed may rest at weekends, but the history must be as old as the span."""
+        found = self._within(days)
+        if (age := max(self._daily, default=0)) < days:
+            return _short(age, days)
+        if len(found) < least:
+            return Missing(f"samples on {least} of the last {days} days and has {len(found)}")
+        return found
+
+    def _within(self, days: int) -> dict[int, Sample]:
+        return {ago: sample for ago, sample in self._daily.items() if ago <= days}
+
+    @cached_property
+    def _today(self) -> date:
+        return self.at.astimezone(self.tz).date()
+
+    @cached_property
+    def _daily(self) -> dict[int, Sample]:
+        """Of each earlier day, the sample nearest in time of day, so that nights are compared with nights."""
+        now = self.at.astimezone(self.tz).replace(tzinfo=None)
+        nearest: dict[int, tuple[timedelta, Sample]] = {}
+        for sample in self.samples:
+            then = sample.at.astimezone(self.tz).replace(tzinfo=None)
+            ago = (now.date() - then.date()).days
+            distance = abs(now - then - timedelta(days=ago))
+            if ago > 0 and (ago not in nearest or distance <= nearest[ago][0]):
+                nearest[ago] = distance, sample
+        return {ago: sample for ago, (_, sample) in nearest.items()}
+
+
+def _short(has: int, needs: int) -> Missing:
+    return Missing(f"{counted(needs - has, 'more day')} of history (it has {has} of {needs})")

@@ -1,0 +1,1 @@
+"""What Data Quality shows of published tables: verdicts, rows and suggested rules."""

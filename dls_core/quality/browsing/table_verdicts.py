@@ -1,0 +1,67 @@
+"""Every table that can be monitored, with its latest verdicts. No table is opened for it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+
+from dls_core.lake.lake import Lake
+from dls_core.lake.sql import literal
+from dls_core.quality.library import all_monitors, tables_with_rules
+from dls_core.quality.measuring.tables import list_tables
+from dls_core.quality.runs.history import TableVerdicts, latest_verdicts
+from dls_core.quality.runs.run import RunKind, Verdict
+from dls_core.trace.unresolved import open_blocks
+
+_ORDER = (Verdict.RED, Verdict.ERROR, Verdict.ORANGE, Verdict.NO_BASELINE, Verdict.PASS, None)
+
+
+@dataclass(frozen=True)
+class TableStanding:
+    name: str
+    connection: str | None
+    # False for a table that only a source file, a rule, a monitor or an assertion names.
+    is_listed: bool
+    monitors: int
+    verdicts: Counter[Verdict]
+    blocked: bool
+    ran_at: datetime | None
+    # None is "not checked".
+    verdict: Verdict | None
+
+    def matches(self, search: str) -> bool:
+        text = f"{self.connection or ''} {self.name}".casefold()
+        return all(word in text for word in search.casefold().split())
+
+
+def table_standings(lake: Lake) -> list[TableStanding]:
+    """The worst first."""
+    listed = {(table.name, table.connection) for table in list_tables(lake)}
+    monitors = Counter((monitor.table, monitor.connection) for monitor in all_monitors(lake))
+    expected = {(sourcefile.table, sourcefile.target.connection) for sourcefile in lake.sourcefiles()}
+    asserted = lake.quality_results.read(f"kind = {literal(RunKind.ASSERTION)}", ["table_name"])
+    expected |= {(name, None) for name in asserted["table_name"].unique().to_pylist()}
+    latest = current_verdicts(lake)
+    standings = []
+    for key in {*listed, *monitors, *expected, *tables_with_rules(lake)}:
+        last = latest.get(key)
+        verdicts = Counter(last.verdicts.values() if last else ())
+        state = (bool(last.blocks), last.ran_at, last.verdict) if last else (False, None, None)
+        standings.append(TableStanding(*key, key in listed, monitors[key], verdicts, *state))
+    return sorted(
+        standings,
+        key=lambda one: (_ORDER.index(one.verdict), not one.monitors, one.connection or "", one.name),
+    )
+
+
+def current_verdicts(lake: Lake) -> dict[tuple[str, str | None], TableVerdicts]:
+    """`latest_verdicts`, kept until a run is stored, or the catalog or the open blocks change."""
+    blocks = tuple(block.run_id for block in open_blocks(lake))
+    return _verdicts(lake, blocks, lake.quality_results.version(), lake.catalog.table.version())
+
+
+@lru_cache(maxsize=2)
+def _verdicts(
+    lake: Lake, blocks: tuple[str, ...], *_versions: int
+) -> dict[tuple[str, str | None], TableVerdicts]:
+    return latest_verdicts(lake, blocks)

@@ -1,0 +1,1 @@
+"""Opening a table and measuring rules on it."""

@@ -1,0 +1,1 @@
+"""Monitors: when they run, on which rows, and what they alert."""

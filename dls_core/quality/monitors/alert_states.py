@@ -1,0 +1,89 @@
+"""What people are told about a monitor's runs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from urllib.parse import urlencode
+
+from dls_core.alerts.files import MOST_FILES, file_causes, files_of
+from dls_core.alerts.problems import Severity, Standing, Topic
+from dls_core.lake.catalog.sourcefiles import target_key
+from dls_core.lake.lake import Lake
+from dls_core.lake.tables.rows import Alert
+from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.runs.run import RuleResult, Run, RunKind, Verdict
+
+_MOST_LINES = 10
+
+
+def standing_of(lake: Lake, runs: Sequence[Run], creator: str | None) -> Standing:
+    """Of one monitor's runs together, so that a good file does not hide the bad one beside it."""
+    monitor = runs[-1].monitor
+    problems = [(run, one) for run in runs for one in run.results if one.finding in monitor.alert_on]
+    problems.sort(key=lambda problem: -list(Verdict).index(problem[1].verdict))
+    shown = problems[0][0] if problems else runs[-1]
+    place = {"table": monitor.table, "connection": monitor.connection, "run": shown.run_id}
+    subject = f"{monitor.name} on {monitor.table}" if monitor.table else monitor.name
+    lines = [_line(run, result) for run, result in problems[:_MOST_LINES]]
+    if len(problems) > _MOST_LINES:
+        lines.append(f"And {len(problems) - _MOST_LINES:,} more.")
+    if not problems:
+        severity, title = Severity.FINE, f"{subject} has nothing to alert on"
+    elif any(result.blocks(monitor) and run.held_back for run, result in problems):
+        severity, title = Severity.CRITICAL, f"{subject} blocked a delivery"
+    elif any(result.blocks(monitor) or result.verdict is Verdict.RED for _, result in problems):
+        severity, title = Severity.CRITICAL, f"{subject} failed"
+    else:
+        severity, title = Severity.WARNING, f"{subject} needs a look"
+    system, *other_systems = _systems_of(lake, monitor) or [""]
+    return Standing(
+        topic=Topic.QUALITY,
+        subject=monitor.name,
+        severity=severity,
+        title=title,
+        detail="\n".join([*lines, f"Range: {shown.range}"]),
+        link="quality?" + urlencode({key: value for key, value in place.items() if value}),
+        causes=frozenset(cause for _, result in problems for cause in _causes(result)),
+        subscribers=monitor.subscribers,
+        system=system or None,
+        creator=creator,
+        other_systems=tuple(other_systems),
+    )
+
+
+def with_blocks(
+    standing: Standing, runs: Sequence[Run], told: Alert | None, now: datetime
+) -> Standing | None:
+    """Keeps the problem open while a blocked file may be. The worker's watch ends it when none is."""
+    blocked = [
+        run.file_key or ""
+        for run in reversed(runs)
+        if run.held_back
+        and any(one.blocks(run.monitor) and one.finding in run.monitor.alert_on for one in run.results)
+    ]
+    known, judged = files_of(told), {run.file_key for run in runs if run.kind is RunKind.PUBLISH}
+    if not blocked and known <= judged and len(known) < MOST_FILES:
+        return standing
+    if standing.severity is Severity.FINE:
+        return None
+    earlier = {cause for cause in told.causes if cause not in file_causes(told, (), now)} if told else set()
+    causes = standing.causes | earlier | file_causes(told, blocked, now)
+    return replace(standing, severity=Severity.CRITICAL, causes=causes)
+
+
+def _systems_of(lake: Lake, monitor: Monitor) -> list[str]:
+    """Those whose source files publish to the monitor's table, or to its parent."""
+    table = monitor.table.rpartition(".")[2].partition("__")[0]
+    target = target_key(table, monitor.connection).lower()
+    return sorted({one.system for one in lake.sourcefiles() if one.target_key.lower() == target})
+
+
+def _line(run: Run, result: RuleResult) -> str:
+    file = f" in {run.file_name}" if run.file_name else ""
+    return f"{result.rule.name} ({result.verdict.replace('_', ' ')}){file}: {result.message}"
+
+
+def _causes(result: RuleResult) -> list[str]:
+    """Red includes orange, so that easing from red to orange is nothing new."""
+    verdicts = [Verdict.ORANGE, Verdict.RED] if result.verdict is Verdict.RED else [result.verdict]
+    return [f"{result.rule.name}: {verdict}" for verdict in verdicts]

@@ -1,0 +1,1 @@
+"""Rules: their model, their checks and the template gallery."""

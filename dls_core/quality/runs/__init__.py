@@ -1,0 +1,1 @@
+"""Running a monitor, judging its rules, and the stored runs."""

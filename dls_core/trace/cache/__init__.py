@@ -1,0 +1,1 @@
+"""The trace cache: the event tables in memory, kept up with the lake."""

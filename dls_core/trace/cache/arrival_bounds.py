@@ -1,0 +1,59 @@
+"""Each source file's first and last arrival in the whole history, without holding that history."""
+
+from collections.abc import Collection, Sequence
+from datetime import UTC, date, datetime, time
+
+from duckdb import DuckDBPyConnection
+
+from dls_core.lake.sql import one_of
+from dls_core.lake.tables.delta import stream
+from dls_core.trace.cache.event_days import Mark, Snapshot
+from dls_core.trace.cache.folded_table import on_days, transaction
+
+# A search reads one day, and then this many times as many as before, until it has found every source file.
+_GROWTH = 8
+
+
+class ArrivalBounds:
+    """Keeps the table `arrival_bounds`, with a row for each source file and day. For one thread at a time."""
+
+    def __init__(self, db: DuckDBPyConnection) -> None:
+        self._db = db
+        self._marks: dict[date, Mark] = {}
+        db.execute("create table arrival_bounds (day date, source text, first_at bigint, last_at bigint)")
+
+    def first(self, snapshot: Snapshot, keys: Collection[str], before: datetime) -> dict[str, datetime]:
+        days = sorted(day for day in snapshot.marks if datetime.combine(day, time(), UTC) < before)
+        return self._search(snapshot, keys, days, "min(first_at)")
+
+    def last(self, snapshot: Snapshot, keys: Collection[str]) -> dict[str, datetime]:
+        return self._search(snapshot, keys, sorted(snapshot.marks, reverse=True), "max(last_at)")
+
+    def _search(
+        self, snapshot: Snapshot, keys: Collection[str], days: list[date], bound: str
+    ) -> dict[str, datetime]:
+        found: list[tuple[str, datetime]] = []
+        searched = 0
+        while searched < len(days) and len(found) < len(keys):
+            searched = searched * _GROWTH or 1
+            self._read(snapshot, days[:searched])
+            query = f"""select source, make_timestamp({bound}) from arrival_bounds
+                where {on_days(days[:searched])} and source in (select unnest(?)) group by source"""
+            found = self._db.execute(query, [[*keys]]).fetchall()
+        return {key: moment.replace(tzinfo=UTC) for key, moment in found}
+
+    def _read(self, snapshot: Snapshot, days: Sequence[date]) -> None:
+        changed = [day for day in days if self._marks.get(day) != snapshot.marks[day]]
+        if not changed:
+            return
+        columns = ["day", "system", "sourcefile", "detected_at"]
+        with self._db.cursor() as db, transaction(db):
+            db.register("events", stream(snapshot.delta, columns, f"{one_of('day', changed)} and url != ''"))
+            db.execute(f"delete from arrival_bounds where {on_days(changed)}")
+            db.execute(
+                """insert into arrival_bounds
+                   select day, system || '/' || sourcefile,
+                       epoch_us(min(detected_at)), epoch_us(max(detected_at))
+                   from events group by day, system, sourcefile"""
+            )
+        self._marks |= {day: snapshot.marks[day] for day in changed}

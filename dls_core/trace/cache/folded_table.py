@@ -1,0 +1,147 @@
+"""One DuckDB table, and its tally, that follow some days of one event table."""
+
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import date, datetime
+from functools import partial
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection, TransactionException
+
+from dls_core.trace.cache.event_days import EventDays, Mark, Snapshot
+from dls_core.trace.cache.folds import Fold
+
+_TOLERATED_DEAD_ROWS = 200_000
+
+
+class FoldedTable:
+    """For one thread at a time."""
+
+    def __init__(self, db: DuckDBPyConnection, events: EventDays, fold: Fold) -> None:
+        self.events = events
+        self.fold = fold
+        self._db = db
+        self._marks: dict[date, Mark] = {}
+        self._used_at: dict[date, datetime] = {}
+        self._dead_rows = 0
+        nothing = fold.of_day(date.min, events.schema.empty_table())
+        run_on(db, nothing, f"create table {fold.table} as {fold.rows}")
+        db.execute(f"create table {fold.tally.table} as {fold.tally.counting('false')}")
+
+    @property
+    def days(self) -> Collection[date]:
+        return self._marks.keys()
+
+    def catch_up(self, snapshot: Snapshot, days: Collection[date], now: datetime) -> None:
+        self._used_at |= dict.fromkeys(days, now)
+        to_load = []
+        for day in sorted(days):
+            mark = snapshot.marks.get(day, Mark())
+            if mark == self._marks.get(day):
+                continue
+            if (added := snapshot.added_since(day, self._marks.get(day))) is None:
+                to_load.append(day)
+            else:
+                self._merge(day, added)
+                self._marks[day] = mark
+        if to_load:
+            self._load(snapshot, to_load)
+
+    def evict(self, unused_since: datetime) -> None:
+        if unused := [day for day, used_at in self._used_at.items() if used_at < unused_since]:
+            with transaction(self._db):
+                self._delete(self.fold.table, on_days(unused))
+                self._delete(self.fold.tally.table, on_days(unused))
+            for day in unused:
+                self._marks.pop(day, None)
+                del self._used_at[day]
+        if self._dead_rows > _TOLERATED_DEAD_ROWS:
+            # Only a checkpoint frees deleted rows. While a reader prevents one, the next call tries again.
+            with suppress(TransactionException):
+                self._db.execute("checkpoint")
+                self._dead_rows = 0
+
+    def _load(self, snapshot: Snapshot, days: list[date]) -> None:
+        """The days have no mark meanwhile, so after a failure they are loaded again before any use."""
+        self._marks = {day: mark for day, mark in self._marks.items() if day not in days}
+        self._delete(self.fold.table, on_days(days))
+        with ThreadPoolExecutor(2) as loaders:
+            list(loaders.map(partial(self._insert, snapshot), days))
+        pa.default_memory_pool().release_unused()
+        with transaction(self._db):
+            doubled = f"select {self.fold.key} from {self.fold.table} group by all having count(*) > 1"
+            self._count_again([*days, *(self._unite(doubled, "true") if self.fold.spans_days else ())])
+        self._marks |= {day: snapshot.marks.get(day, Mark()) for day in days}
+
+    def _insert(self, snapshot: Snapshot, day: date) -> None:
+        folded = self.fold.of_day(day, snapshot.whole_day(day))
+        with self._db.cursor() as db:
+            run_on(db, folded, f"insert into {self.fold.table} {self.fold.rows}")
+
+    def _merge(self, day: date, events: pa.Table) -> None:
+        """Adds the new rows, and then replaces those of each key that now has two."""
+        table, key = self.fold.table, self.fold.key
+        scope = "true" if self.fold.spans_days else on_days([day])
+        with transaction(self._db):
+            run_on(self._db, self.fold.of_day(day, events), f"create temp table fresh as {self.fold.rows}")
+            fresh = f"select {key} from fresh"
+            known = self._db.execute(
+                f"select 1 from {table} where {scope} and {key} in ({fresh}) limit 1"
+            ).fetchall()
+            self._db.execute(f"insert into {table} from fresh")
+            if known:
+                self._count_again(self._unite(fresh, scope))
+            else:  # a tally may hold a group several times
+                tally = replace(self.fold.tally, source="fresh")
+                self._db.execute(f"insert into {tally.table} {tally.counting('true')}")
+            self._db.execute("drop table fresh")
+
+    def _unite(self, keys: str, scope: str) -> list[date]:
+        """Leaves one row for each of the keys. Returns the days that had one."""
+        table, key = self.fold.table, self.fold.key
+        if not self._db.execute(f"{keys} limit 1").fetchall():
+            return []
+        doubled = f"{scope} and {key} in ({keys})"
+        days = [
+            day for (day,) in self._db.execute(f"select distinct day from {table} where {doubled}").fetchall()
+        ]
+        doubled = f"{on_days(days)} and {doubled}"
+        self._db.execute(f"create temp table parts as from {table} where {doubled}")
+        self._delete(table, f"{on_days(days)} and {key} in (select {key} from parts)")
+        self._db.execute(f"insert into {table} {self.fold.merge}; drop table parts")
+        return days
+
+    def _count_again(self, days: list[date]) -> None:
+        tally = self.fold.tally
+        self._delete(tally.table, on_days(days))
+        self._db.execute(f"insert into {tally.table} {tally.counting(on_days(days))}")
+
+    def _delete(self, table: str, where: str) -> None:
+        self._dead_rows += self._db.execute(f"delete from {table} where {where}").fetchall()[0][0]
+
+
+def run_on(db: DuckDBPyConnection, folded: pa.Table, statement: str) -> None:
+    """For a statement that has a fold's `rows` in it."""
+    db.register("folded", folded)
+    try:
+        db.execute(statement)
+    finally:
+        db.unregister("folded")
+
+
+@contextmanager
+def transaction(db: DuckDBPyConnection) -> Iterator[None]:
+    db.begin()
+    try:
+        yield
+    except BaseException:
+        db.rollback()
+        raise
+    db.commit()
+
+
+def on_days(days: Collection[date]) -> str:
+    listed = ", ".join(f"date '{day}'" for day in sorted(set(days)))
+    return f"day in ({listed})"

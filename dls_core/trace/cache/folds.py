@@ -1,0 +1,177 @@
+"""How events become one row per file and one row per operation.
+
+Folding some events and merging the results gives what folding them all at once would, so a commit can be
+applied by itself, whatever the order of its rows and however often they repeat.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dls_core.lake.tables.rows import WITHDRAWN, Step
+from dls_core.trace.cache.rollups import FILE_TALLY, OPERATION_TALLY, Tally
+from dls_core.trace.causes import cause_sql
+from dls_core.trace.statuses import Status, statuses_of
+
+
+class Newest:
+    def __init__(self, keys: pa.ChunkedArray, order: pa.Table) -> None:
+        """`order` has the columns that sort the events, the newest last. No key is null."""
+        encoded = keys.combine_chunks().dictionary_encode()
+        self.keys = encoded.dictionary
+        ascending = [(name, "ascending", "at_start") for name in order.column_names]
+        self._rows = pc.sort_indices(order, sort_keys=ascending).to_numpy().astype(np.int64)
+        self._key_of_rank = encoded.indices.to_numpy()[self._rows]
+
+    def rows(self, among: Any = None) -> pa.Array:
+        """For each of `keys`, the position of its newest event among those marked true, or else null."""
+        if among is None:
+            ranks = np.arange(len(self._rows))
+        else:
+            ranks = np.flatnonzero(among.combine_chunks().to_numpy(zero_copy_only=False)[self._rows])
+        newest = np.full(len(self.keys), -1)
+        np.maximum.at(newest, self._key_of_rank[ranks], ranks)
+        return pa.array(self._rows[newest], mask=newest < 0)
+
+
+STEPS = list(Step)
+_DESCRIPTIONS = ("system", "sourcefile", "file_name", "file_type", "size_bytes")
+
+
+@dataclass(frozen=True)
+class Fold:
+    table: str
+    # The column that rows to merge have in common.
+    key: str
+    # From some events of one day to one row for each key.
+    fold: Callable[[pa.Table], pa.Table]
+    # The table's rows, from the relation `folded`.
+    rows: str
+    # One row for each key, from the relation `parts`, which has the table's own columns.
+    merge: str
+    # Whether a key can have rows on several days.
+    spans_days: bool
+    tally: Tally
+
+    def of_day(self, day: date, events: pa.Table) -> pa.Table:
+        folded = self.fold(events)
+        return folded.add_column(0, "day", pa.repeat(pa.scalar(day, pa.date32()), len(folded)))
+
+
+def _fold_files(events: pa.Table) -> pa.Table:
+    if events["file_key"].null_count:
+        events = events.filter(events["file_key"].is_valid())
+    at = pc.coalesce(events["event_at"], events["detected_at"])
+    newest = Newest(events["file_key"], pa.table({"at": at}))
+    earliest = Newest(events["file_key"], pa.table({"at": pc.negate(events["detected_at"].cast(pa.int64()))}))
+    folded = {
+        "file_key": newest.keys,
+        "detected_at": events["detected_at"].take(earliest.rows()),
+        "moved_at": at.take(newest.rows()),
+    }
+    for name in _DESCRIPTIONS:
+        rows = newest.rows(events[name].is_valid())
+        folded |= {name: events[name].take(rows), f"{name}_at": at.take(rows)}
+    has_url, failed = (pc.not_equal(events[name], "").fill_null(False) for name in ("url", "error"))
+    spellings = events["step"].unique()
+
+    def rows_of(*steps: str) -> pa.ChunkedArray:
+        meant = [text for text in spellings.to_pylist() if text and text.strip().lower() in steps]
+        return pc.is_in(events["step"], pa.array(meant, pa.string()))
+
+    for step in STEPS:
+        tried = rows_of(step, WITHDRAWN) if step is Step.PUBLISHED else rows_of(step)
+        reached = pc.and_(tried, has_url)
+        arrival, failure = newest.rows(reached), newest.rows(pc.and_(tried, failed))
+        folded |= {
+            f"{step}_url": events["url"].take(arrival),
+            f"{step}_at": at.take(arrival),
+            f"{step}_error": events["error"].take(failure),
+            f"{step}_failed_at": at.take(failure),
+            f"{step}_ok_at": at.take(newest.rows(pc.and_not(reached, failed))),
+        }
+    return pa.table(folded | {"withdrawn_at": at.take(newest.rows(rows_of(WITHDRAWN)))})
+
+
+def _merged_files() -> str:
+    """The columns of `_fold_files`, in its order."""
+
+    def newest(value: str, at: str) -> str:
+        return f"arg_max({value}, {at}) as {value}, max({at}) as {at}"
+
+    columns = [newest(name, f"{name}_at") for name in _DESCRIPTIONS]
+    for step in STEPS:
+        columns += [newest(f"{step}_url", f"{step}_at"), newest(f"{step}_error", f"{step}_failed_at")]
+        columns += [f"max({step}_ok_at) as {step}_ok_at"]
+    columns += ["max(withdrawn_at) as withdrawn_at"]
+    return f"""
+        select day, file_key, min(detected_at) as detected_at, max(moved_at) as moved_at, {", ".join(columns)}
+        from parts group by day, file_key"""
+
+
+def _finished_files(folded: str) -> str:
+    """Adds what the questions filter on. `reached` has one bit for each step."""
+    bits = " + ".join(f"if({step}_at is null, 0, {1 << number})" for number, step in enumerate(STEPS))
+    furthest = " ".join(f"when {step}_at is not null then {STEPS.index(step)}" for step in reversed(STEPS))
+    failures = {step: _current_failure(step) for step in reversed(STEPS)}
+    errors = " ".join(f"when {failed_at} then {step}_error" for step, failed_at in failures.items())
+    unless_withdrawn = ", ".join(
+        f"if(withdrawn_at >= published_at, null, {name}) as {name}"
+        for name in ("published_at", "published_url")
+    )
+    return f"""
+        select *, system || '/' || sourcefile as source,
+            ({bits})::tinyint as reached, (case {furthest} end)::tinyint as furthest,
+            case greatest({", ".join(failures.values())}) {errors} end as error,
+            lower(concat_ws(chr(10), coalesce(system || '/' || sourcefile, sourcefile), file_key,
+                if(ends_with(landing_url, file_name), null, file_name), landing_url)) as searchable
+        from (select * replace ({unless_withdrawn}) from ({folded}))"""
+
+
+def _current_failure(step: Step) -> str:
+    # Publishing cleanly settles every step that it depends on, and it does not depend on the profile.
+    cures = f"{step}_ok_at" if step is Step.PROFILE else f"{step}_ok_at, published_ok_at"
+    return f"if({step}_failed_at > greatest({cures}, '-infinity'::timestamptz), {step}_failed_at, null)"
+
+
+def _fold_operations(events: pa.Table) -> pa.Table:
+    if events["publish_id"].null_count:
+        events = events.filter(events["publish_id"].is_valid())
+    events = events.append_column("outcome", statuses_of(events["status"]))
+    events = events.append_column("is_final", pc.not_equal(events["outcome"], Status.IN_PROGRESS.value))
+    return events.take(Newest(events["publish_id"], events.select(_OPERATION_ORDER)).rows())
+
+
+# A final status wins a tie; the rest of the order only makes the choice repeatable.
+_OPERATION_ORDER = ["event_at", "is_final", "outcome", "started_at"]
+_NEWEST_FIRST = ", ".join(f"{name} desc nulls last" for name in _OPERATION_ORDER)
+
+FILES = Fold(
+    table="files",
+    key="file_key",
+    fold=_fold_files,
+    rows=_finished_files("from folded"),
+    merge=_finished_files(_merged_files()),
+    spans_days=False,
+    tally=FILE_TALLY,
+)
+OPERATIONS = Fold(
+    table="operations",
+    key="publish_number",
+    fold=_fold_operations,
+    # The numbers are digests of the keys, which are much quicker to count and find than the text.
+    # So are the flags.
+    rows=f"""select *, system || '/' || sourcefile as source,
+        if(file_key is null, null, hash(file_key)) as file_number, hash(publish_id) as publish_number,
+        outcome = '{Status.FAILED}' as has_failed, outcome = '{Status.SKIPPED}' as was_skipped,
+        lower(concat_ws(chr(10), concat_ws('/', system, sourcefile), target_table)) as searchable,
+        case when outcome = '{Status.FAILED}' then {cause_sql()} end as cause from folded""",
+    merge=f"from parts qualify 1 = row_number() over (partition by publish_id order by {_NEWEST_FIRST})",
+    spans_days=True,
+    tally=OPERATION_TALLY,
+)

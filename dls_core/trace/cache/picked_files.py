@@ -1,0 +1,48 @@
+"""Some files of days that the mirror does not hold. Loading a month for one failure group takes too long."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import date
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dls_core.trace.cache.event_days import Mark, Snapshot
+from dls_core.trace.cache.folds import FILES
+
+_MOST_REMEMBERED = 50_000
+
+
+@dataclass(frozen=True)
+class _Pick:
+    mark: Mark
+    keys: set[str]
+    folded: pa.Table
+
+
+class PickedFiles:
+    """For one thread at a time."""
+
+    def __init__(self, schema: pa.Schema) -> None:
+        self._nothing = FILES.of_day(date.min, schema.empty_table())
+        self._picks: dict[date, _Pick] = {}
+
+    def of(self, snapshot: Snapshot, keys: Mapping[date, set[str]]) -> pa.Table:
+        """Folded, with at least these keys of these days."""
+        with ThreadPoolExecutor(2) as readers:
+            picks = list(readers.map(lambda day: self._pick(snapshot, day, keys[day]), keys))
+        self._picks |= zip(keys, picks, strict=True)
+        if sum(len(pick.keys) for pick in self._picks.values()) > _MOST_REMEMBERED:
+            self._picks = {}
+        return pa.concat_tables([self._nothing, *(pick.folded for pick in picks)])
+
+    def _pick(self, snapshot: Snapshot, day: date, keys: set[str]) -> _Pick:
+        mark = snapshot.marks.get(day, Mark())
+        if before := self._picks.get(day):
+            if before.mark == mark and keys <= before.keys:
+                return before
+            keys = keys | before.keys
+        events = snapshot.whole_day(day)
+        wanted = events.filter(pc.is_in(events["file_key"], pa.array(keys, pa.string())))
+        return _Pick(mark, keys, FILES.of_day(day, wanted))

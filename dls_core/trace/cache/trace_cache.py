@@ -1,0 +1,143 @@
+"""The in-memory DuckDB that every visitor of a lake shares.
+
+Its tables are `files` (one row per file) and `operations` (one per publish operation), with the columns that
+`folds` gives them, and their `tallies`. They hold the days that were asked for lately,
+so a query must name its own.
+"""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import date, datetime, timedelta
+from weakref import WeakKeyDictionary
+
+import duckdb
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from dls_core.lake.lake import Lake
+from dls_core.lake.tables.meta_table import MetaTable
+from dls_core.lake.tables.rows import FileEvent, PublishEvent
+from dls_core.trace.cache.arrival_bounds import ArrivalBounds
+from dls_core.trace.cache.earliest import Earliest
+from dls_core.trace.cache.event_days import EventDays
+from dls_core.trace.cache.folded_table import FoldedTable
+from dls_core.trace.cache.folds import FILES, OPERATIONS
+from dls_core.trace.cache.picked_files import PickedFiles
+from dls_core.trace.cache.unpublished import Leftovers
+from dls_core.trace.window import Window
+
+KEEP_UNUSED_DAYS_FOR = timedelta(minutes=30)
+_CONFIG: dict[str, str | bool | int | float | list[str]] = {
+    "temp_directory": "",
+    "autoinstall_known_extensions": False,
+    # Compressing at a checkpoint would stall the visitors for seconds.
+    "force_compression": "uncompressed",
+    "checkpoint_threshold": "1TB",
+}
+
+_mirrors: "WeakKeyDictionary[Lake, Mirror]" = WeakKeyDictionary()
+_creating = threading.Lock()
+
+
+def mirror_of(lake: Lake) -> "Mirror":
+    with _creating:
+        if lake not in _mirrors:
+            _mirrors[lake] = Mirror(lake)
+        return _mirrors[lake]
+
+
+class Mirror:
+    """Each method catches up with the lake, or raises `Unavailable`, and lends a cursor on that one state."""
+
+    def __init__(self, lake: Lake) -> None:
+        self._clock = lake.clock
+        self._updating = threading.Lock()
+        self._db = duckdb.connect(config=_CONFIG)
+        self._db.execute(
+            """set global timezone = 'UTC';
+               set enable_external_access = false; set lock_configuration = true"""
+        )
+        # Handles of its own, so that a long read never holds up a writer in this process.
+        file_events = MetaTable(lake.store, lake.file_events.name, FileEvent)
+        publish_events = MetaTable(lake.store, lake.publish_events.name, PublishEvent)
+        self._files = FoldedTable(self._db, EventDays(file_events), FILES)
+        self._operations = FoldedTable(self._db, EventDays(publish_events), OPERATIONS)
+        self._leftovers = Leftovers(self._db, self._files, self._operations)
+        self._arrivals = ArrivalBounds(self._db)
+        self._picked = PickedFiles(self._files.events.schema)
+        self._detection_days, self._first_starts = Earliest("day"), Earliest("started_at")
+
+    def files(self, window: Window) -> AbstractContextManager[DuckDBPyConnection]:
+        """`files` holds at least those that were detected in the window."""
+        days = window.days()
+        return self._reading(lambda now: _catch_up(self._files, days[0], days[-1], now))
+
+    @contextmanager
+    def files_among(self, asked: pa.Table) -> Iterator[DuckDBPyConnection]:
+        """The view `among` has the files in the column `file_key`, whenever they were detected."""
+        picked: list[pa.Table] = []
+        with self._reading(lambda now: picked.append(self._catch_up_with(asked, now))) as db:
+            db.register("asked", asked)
+            db.register("folded", picked[0])
+            db.execute(
+                f"""create temp view among as from files semi join asked using (file_key)
+                    union all from ({FILES.rows}) semi join asked using (file_key)"""
+            )
+            yield db
+
+    def first_starts(self, file_keys: Collection[str]) -> dict[str, datetime]:
+        """When each file's first publish began, which `operations` forgets at a restart."""
+        with self._updating, self._operations.events.latest() as snapshot:
+            return self._first_starts.of(snapshot, file_keys)
+
+    def first_arrivals(self, sourcefiles: Collection[str], before: datetime) -> dict[str, datetime]:
+        """By source file key, at least of those that delivered before a time."""
+        with self._updating, self._files.events.latest() as snapshot:
+            return self._arrivals.first(snapshot, sourcefiles, before)
+
+    def last_arrivals(self, sourcefiles: Collection[str]) -> dict[str, datetime]:
+        """By source file key, of those that have ever delivered."""
+        with self._updating, self._files.events.latest() as snapshot:
+            return self._arrivals.last(snapshot, sourcefiles)
+
+    def operations(self, since: date) -> AbstractContextManager[DuckDBPyConnection]:
+        """`operations` is right from a UTC day on. It takes all later days, since a restart moves a row."""
+        return self._reading(lambda now: _catch_up(self._operations, since, date.max, now))
+
+    def leftovers(self, since: date = date.min) -> AbstractContextManager[DuckDBPyConnection]:
+        """The tables of `Leftovers` are right for the files that were detected from a UTC day on."""
+        return self._reading(lambda now: self._leftovers.catch_up(now, since))
+
+    @contextmanager
+    def _reading(self, catch_up: Callable[[datetime], None]) -> Iterator[DuckDBPyConnection]:
+        with self._updating:
+            now = self._clock()
+            catch_up(now)
+            for table in (self._files, self._operations):
+                table.evict(now - KEEP_UNUSED_DAYS_FOR)
+            cursor = self._db.cursor()
+            # A transaction sees the state as of its first read.
+            cursor.execute("begin; from file_tally limit 0").fetchall()
+        with cursor:
+            yield cursor
+
+    def _catch_up_with(self, asked: pa.Table, now: datetime) -> pa.Table:
+        """Returns, folded, those of days that are not held."""
+        with self._db.cursor() as db:
+            db.register("asked", asked)
+            held = db.sql("select file_key, day from files semi join asked using (file_key)").to_arrow_table()
+        elsewhere = asked.join(held, "file_key", join_type="left anti")["file_key"].to_pylist()
+        with self._files.events.latest() as snapshot:
+            keys = defaultdict(set)
+            for key, day in self._detection_days.of(snapshot, elsewhere).items():
+                keys[day].add(key)
+            days = {*held["day"].unique().to_pylist(), *(keys.keys() & self._files.days)}
+            self._files.catch_up(snapshot, days, now)
+            return self._picked.of(snapshot, {day: keys[day] for day in keys.keys() - days})
+
+
+def _catch_up(table: FoldedTable, first: date, last: date, now: datetime) -> None:
+    with table.events.latest() as snapshot:
+        table.catch_up(snapshot, [day for day in {*snapshot.marks, *table.days} if first <= day <= last], now)

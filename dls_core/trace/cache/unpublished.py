@@ -1,0 +1,120 @@
+"""The unpublished files of all time, and their operations, without the history around them."""
+
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date, datetime
+from functools import partial
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from dls_core.trace.cache.event_days import Mark, Snapshot
+from dls_core.trace.cache.folded_table import FoldedTable, on_days, run_on, transaction
+from dls_core.trace.cache.folds import OPERATIONS
+from dls_core.trace.statuses import Status
+
+_YEAR_FIRST = r"(?:19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d"
+_YEAR_LAST = r"[0-3]\d[-_.]?[0-3]\d[-_.]?(?:19|20)\d\d"
+# A name up to the end of its date. What follows is a time, or a mark such as _v2.
+_DATED_NAME = rf"^((?:.*?\D)??(?:{_YEAR_FIRST}|{_YEAR_LAST}))(?:\d{{4}}|\d{{6}})?(?:\D|$)"
+# Digests, so that a million published files take 24 MB.
+_NAMES = f"""detected_at, if(landing_url is null, null, hash(landing_url)) as path,
+    list_transform([regexp_extract(file_name, '{_DATED_NAME}', 1)],
+        lambda name: if(name <> '', hash(source, name), null))[1] as dated_name"""
+
+_RESENT = f"""
+    with unpublished as (select file_key, source, {_NAMES} from leftover_files),
+    later as (
+        select file_key, source, true as same_path, old.dated_name is not null as is_dated
+        from unpublished old join published new on old.path = new.path and new.detected_at > old.detected_at
+        union
+        select file_key, source, false, true
+        from unpublished old join published new
+            on old.dated_name = new.dated_name and new.detected_at > old.detected_at)
+    from later"""
+
+
+class Resends:
+    """Keeps the table `resent_files`."""
+
+    def __init__(self, db: DuckDBPyConnection) -> None:
+        self._db = db
+        self._published: dict[date, pa.Table] = {}
+        self._is_stale = False
+        db.execute("create table resent_files (file_key text, source text, same_path bool, is_dated bool)")
+
+    def note_day(self, db: DuckDBPyConnection, day: date, files: str) -> None:
+        """`files` selects all of that day's files."""
+        query = f"select {_NAMES} from ({files}) where published_at is not null"
+        self._published[day], self._is_stale = db.sql(query).to_arrow_table(), True
+
+    def catch_up(self) -> None:
+        if self._is_stale:
+            with self._db.cursor() as db:
+                db.register("published", pa.concat_tables(self._published.values()))
+                db.execute(f"create or replace table resent_files as {_RESENT}")
+            self._is_stale = False
+
+
+# The keys of the unpublished files that were skipped, whenever that was.
+SKIPPED_LEFTOVERS = f"""
+    with parts as (from leftover_operations)
+    select file_key from ({OPERATIONS.merge}) where outcome = '{Status.SKIPPED}' and file_key is not null"""
+
+
+class Leftovers:
+    """Keeps `leftover_files`, `resent_files` and `leftover_operations`, which has a row for each day."""
+
+    def __init__(self, db: DuckDBPyConnection, files: FoldedTable, operations: FoldedTable) -> None:
+        self._db = db
+        self._files, self._operations = files, operations
+        self._resends = Resends(db)
+        self._first_day = date.max
+        self._kept = {
+            files: "published_at is null",
+            operations: f"outcome = '{Status.SKIPPED}' or file_key in (select file_key from leftover_files)",
+        }
+        self._marks: dict[FoldedTable, dict[date, Mark]] = {table: {} for table in self._kept}
+        for table in self._kept:
+            db.execute(f"create table leftover_{table.fold.table} as from {table.fold.table} limit 0")
+
+    def catch_up(self, now: datetime, since: date) -> None:
+        if since < self._first_day:
+            # Older files may have operations on days that were sifted without them.
+            self._db.execute("delete from leftover_operations")
+            self._marks[self._operations], self._first_day = {}, since
+        for table in self._kept:
+            self._follow(table, now)
+        self._resends.catch_up()
+
+    def _follow(self, table: FoldedTable, now: datetime) -> None:
+        marks = self._marks[table]
+        with table.events.latest() as snapshot:
+            days = (day for day in {*snapshot.marks, *marks} if day >= self._first_day)
+            latest = {day: snapshot.marks.get(day, Mark()) for day in days}
+            changed = {day: mark for day, mark in latest.items() if mark != marks.get(day)}
+            # A day that changed once will change again, so it is held and then costs only its commits.
+            held = [day for day in changed if day in table.days or (day in marks and snapshot.plain)]
+            if held:
+                table.catch_up(snapshot, held, now)
+                self._copy(table, held)
+            with ThreadPoolExecutor(2) as sifters:
+                list(sifters.map(partial(self._sift, table, snapshot), changed.keys() - held))
+            marks |= changed
+
+    def _copy(self, table: FoldedTable, days: list[date]) -> None:
+        name, kept = table.fold.table, self._kept[table]
+        with transaction(self._db):
+            self._db.execute(f"delete from leftover_{name} where {on_days(days)}")
+            self._db.execute(f"insert into leftover_{name} from {name} where {on_days(days)} and ({kept})")
+        for day in days if table is self._files else ():
+            self._resends.note_day(self._db, day, f"from {name} where {on_days([day])}")
+
+    def _sift(self, table: FoldedTable, snapshot: Snapshot, day: date) -> None:
+        fold, kept = table.fold, self._kept[table]
+        folded = fold.of_day(day, snapshot.whole_day(day))
+        with self._db.cursor() as db, transaction(db):
+            db.execute(f"delete from leftover_{fold.table} where day = ?", [day])
+            run_on(db, folded, f"insert into leftover_{fold.table} from ({fold.rows}) where {kept}")
+            if table is self._files:
+                db.register("folded", folded)
+                self._resends.note_day(db, day, fold.rows)

@@ -1,1 +1,0 @@
-"""The trace tables in memory, kept up with the lake."""

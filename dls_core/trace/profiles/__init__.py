@@ -1,1 +1,0 @@
-"""Questions about stored profiles, and the contracts drafted from them."""

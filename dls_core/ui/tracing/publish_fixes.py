@@ -1,0 +1,91 @@
+"""The buttons that act on some of Publisher Trace's files, and the way on for those that have expired."""
+
+from datetime import timedelta
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import streamlit as st
+
+from dls_core.actions.retrigger import LOAD_TRUSTED, PUBLISH_ANYWAY, RESTART, Kind, plan_keys, why_not
+from dls_core.auth.roles import Permission
+from dls_core.lake.sql import literal
+from dls_core.trace.files import find_file
+from dls_core.trace.window import Window
+from dls_core.ui.navigation import link_to, without_filters
+from dls_core.ui.text import as_markdown
+from dls_core.ui.time_window import window_parameters
+from dls_core.ui.tracing.hold_panel import draw_hold
+from dls_core.ui.tracing.retrigger_dialog import ICONS, confirm_retrigger
+from dls_core.ui.visit import Visit
+from dls_core.wording import counted
+
+_MOST_KEYS_IN_A_LINK = 100
+
+
+def cure_button(visit: Visit, key: str, label: str, kind: Kind, states: pa.Table) -> None:
+    """For admins. `states` are rows of `file_states`; it is disabled when it would take none of them."""
+    if not visit.actor.may(Permission.MOVE_FILES):
+        return
+    reason = why_not(visit.lake, kind, states)
+    if st.button(
+        label,
+        key,
+        help=reason and as_markdown(reason),
+        icon=ICONS[kind],
+        type="primary" if kind is RESTART else "secondary",
+        disabled=reason is not None,
+    ):
+        confirm_retrigger(visit, plan_keys(visit.lake, kind, states["file_key"].to_pylist()))
+
+
+def draw_blocked(visit: Visit, key: str, states: pa.Table) -> None:
+    """Only where some of the files are held, or blocked by a monitor."""
+    blocked = states.filter(pc.field("blocked"))
+    if blocked.num_rows or states.filter(pc.field("held")).num_rows:
+        cure_button(visit, f"{key}_anyway", "Publish anyway", PUBLISH_ANYWAY, states)
+    if blocked.num_rows:
+        newest = blocked.slice(0, 1).to_pylist()[0]
+        label = "See why it was blocked" if blocked.num_rows == 1 else "See why the newest was blocked"
+        key = newest["file_key"]
+        link_to("quality", label, table=newest["target_table"], file_key=key, **_connection(visit, key))
+
+
+def draw_newest_hold(visit: Visit, key: str, states: pa.Table) -> bool:
+    """False when none of the files is held."""
+    held = states.filter(pc.field("held"))
+    file = find_file(visit.lake, held["file_key"][0].as_py()) if held.num_rows else None
+    if file:
+        draw_hold(visit, file, key)
+    return file is not None
+
+
+def draw_obstacles(visit: Visit, states: pa.Table) -> None:
+    """Says why some of the files cannot be restarted, and what to do instead."""
+    trusted, load = visit.zones.trusted, LOAD_TRUSTED.label(visit.zones)
+    expired = states.filter(pc.field("expired"))
+    if expired.num_rows:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            why = f"{counted(expired.num_rows, 'file')} expired from {trusted} and cannot be restarted."
+            st.markdown(f":orange[:material/hourglass_disabled:] {as_markdown(why)}", width="content")
+            _link_to_trace(visit, f"Open in DLS Trace for {load}", expired)
+    if foreign := states["detected_at"].null_count:
+        st.caption(
+            f"Only another pipeline has traced {counted(foreign, 'file')}. Restart or skip them there."
+        )
+
+
+def _connection(visit: Visit, file_key: str) -> dict[str, str]:
+    """The trace names only the table; the run that blocked the file knows where it is."""
+    results = visit.lake.quality_results.rows(f"file_key = {literal(file_key)}")
+    newest = max(results, key=lambda result: result.ran_at, default=None)
+    return {"connection": newest.connection} if newest and newest.connection else {}
+
+
+def _link_to_trace(visit: Visit, label: str, files: pa.Table) -> None:
+    linked = files.slice(0, _MOST_KEYS_IN_A_LINK)
+    if linked.num_rows < files.num_rows:
+        label += f" (the newest {linked.num_rows})"
+    bounds = pc.min_max(pc.coalesce(linked["detected_at"], linked["started_at"])).as_py()
+    first, last = (bounds[end].replace(minute=0, second=0, microsecond=0) for end in ("min", "max"))
+    window = window_parameters(Window(first, last + timedelta(hours=1)), visit.tz)
+    link_to("trace", label, **{**without_filters(), **window, "file_key": linked["file_key"].to_pylist()})

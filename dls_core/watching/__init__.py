@@ -1,1 +1,0 @@
-"""Looking in the trace for what people want an alert about."""
