@@ -11,7 +11,7 @@ class DlsError(Exception):
 
 
 class RetryableError(DlsError):
-    """A passing fault: the same call may work later."""
+    """A transient error: the same call may work later."""
 
 
 class PermanentError(DlsError):

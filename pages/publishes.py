@@ -1,4 +1,4 @@
-"""Publisher Trace: one row for each publish operation, the failures by cause, and their cures."""
+"""Publisher Trace: one row for each publish operation, the failures by cause, and their fixes."""
 
 import streamlit as st
 

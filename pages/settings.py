@@ -7,12 +7,12 @@ import streamlit as st
 from dls_core.actions.catalog import save_settings, stored_version
 from dls_core.actions.edits import NeedsRebuild
 from dls_core.config.environment import read_environment
-from dls_core.config.validation_errors import Mistakes, validated
+from dls_core.config.validation_errors import ValidationErrors, validated
 from dls_core.lake.catalog.documents import Kind
 from dls_core.lake.catalog.settings import Settings, ZoneNames
 from dls_core.lake.lake import SETTINGS_NAME
 from dls_core.ui.api_tokens import draw_api_tokens
-from dls_core.ui.errors import show_mistakes
+from dls_core.ui.errors import show_validation_errors
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.settings_confirmation import FORM_BASE, confirm_settings
 from dls_core.ui.text import as_markdown
@@ -92,13 +92,13 @@ elif saving:
             save_settings(visit.lake, visit.actor, settings, version)
     except NeedsRebuild as needed:
         confirm_settings(visit, settings, version, needed.edits)
-    except Mistakes as wrong:
+    except ValidationErrors as wrong:
         labels = {
             "zone_names": "Zone names",
             "timezone": "Time zone",
             "keep_data_in_trusted_for_days": "Retention",
         }
-        show_mistakes(wrong, labels | zone_labels)
+        show_validation_errors(wrong, labels | zone_labels)
     else:
         del st.session_state[FORM_BASE]
         rerun_with_notice("The settings are saved.")

@@ -12,7 +12,7 @@ from dls_core.alerts.notice import notice_of
 from dls_core.alerts.problems import Turn
 from dls_core.alerts.subscriptions import Subscription, subscriptions
 from dls_core.auth.roles import Actor, Permission
-from dls_core.config.validation_errors import Mistake, Mistakes, validated
+from dls_core.config.validation_errors import FieldError, ValidationErrors, validated
 from dls_core.errors import describe
 from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.lake.lake import Lake
@@ -40,20 +40,20 @@ def subscribe(lake: Lake, actor: Actor, system: str, channels: Sequence[str]) ->
 
 def subscription_changes(_lake: Lake, values: object) -> list[Change]:
     if not isinstance(values, list):
-        raise Mistakes([Mistake((), "write a list here, with a - before each system")])
+        raise ValidationErrors([FieldError((), "write a list here, with a - before each system")])
     changes: dict[str, Change] = {}
     mistakes = []
     for number, item in enumerate(values):
         try:
             change = _change(item)
             if changes.setdefault(change.name, change) is not change:
-                raise Mistakes(
-                    [Mistake(("system",), "it is listed twice; name all its channels in one place")]
+                raise ValidationErrors(
+                    [FieldError(("system",), "it is listed twice; name all its channels in one place")]
                 )
-        except Mistakes as wrong:
+        except ValidationErrors as wrong:
             mistakes += [mistake.below(number) for mistake in wrong.found]
     if mistakes:
-        raise Mistakes(mistakes)
+        raise ValidationErrors(mistakes)
     return list(changes.values())
 
 
@@ -66,7 +66,7 @@ def _change(item: object) -> Change:
     # A machine that only applies files may know no channels at all.
     if known and (unknown := sorted(set(subscription.channels) - set(known))):
         problem = f"there is no channel {unknown[0]}; the deployment names {', '.join(known)}"
-        raise Mistakes([Mistake(("channels",), problem)])
+        raise ValidationErrors([FieldError(("channels",), problem)])
     return Change(Kind.SUBSCRIPTION, subscription.system, subscription if subscription.channels else None)
 
 

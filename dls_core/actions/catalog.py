@@ -8,7 +8,7 @@ from dls_core.actions.edits import NeedsRebuild, TableEdit, described, rebuildin
 from dls_core.actions.log import logged_action
 from dls_core.actions.sourcefile_checks import check_sourcefiles
 from dls_core.auth.roles import Actor, Permission
-from dls_core.config.validation_errors import Mistake, Mistakes
+from dls_core.config.validation_errors import FieldError, ValidationErrors
 from dls_core.errors import NotFound
 from dls_core.holds.feed_history import keeping_earlier_options
 from dls_core.lake.catalog.documents import Change, Kind
@@ -35,11 +35,11 @@ def save_sourcefile(
     actor.require(Permission.EDIT_CATALOG)
     with editing(lake):
         if not based_on and stored_version(lake, Kind.SOURCEFILE, sourcefile.key):
-            raise Mistakes(
-                [Mistake(("name",), f"{sourcefile.key} exists already; edit it, or use another name")]
+            raise ValidationErrors(
+                [FieldError(("name",), f"{sourcefile.key} exists already; edit it, or use another name")]
             )
         if found := check_sourcefiles(lake, {0: sourcefile}):
-            raise Mistakes([Mistake(mistake.place[1:], mistake.problem) for mistake in found])
+            raise ValidationErrors([FieldError(mistake.place[1:], mistake.problem) for mistake in found])
         change = Change(Kind.SOURCEFILE, sourcefile.key, sourcefile, based_on)
         before = Declarations.of(lake)
         earlier = before.sourcefiles.get(sourcefile.key) if from_now_on else None
@@ -75,7 +75,9 @@ def save_settings(
 def settings_change(settings: Settings, based_on: int | None = None) -> Change:
     names = [settings.zone_names.of(step).casefold() for step in Step]
     if len(set(names)) < len(names):
-        raise Mistakes([Mistake(("zone_names",), "each zone needs a name of its own, other than Profile")])
+        raise ValidationErrors(
+            [FieldError(("zone_names",), "each zone needs a name of its own, other than Profile")]
+        )
     return Change(Kind.SETTINGS, SETTINGS_NAME, settings, based_on)
 
 

@@ -10,7 +10,7 @@ from dls_core.actions.catalog import editing, settings_change, write_changes
 from dls_core.actions.quality_file import QUALITY_SECTIONS, export_quality, quality_changes
 from dls_core.actions.sourcefile_checks import check_sourcefiles
 from dls_core.auth.roles import Actor
-from dls_core.config.validation_errors import Mistake, Mistakes, unknown_key, validated
+from dls_core.config.validation_errors import FieldError, ValidationErrors, unknown_key, validated
 from dls_core.config.yaml_document import YamlDocument, read_yaml
 from dls_core.errors import InvalidInput
 from dls_core.lake.catalog.documents import Change, Kind
@@ -36,7 +36,7 @@ _KEYWORD_FIELDS = {
 
 @dataclass(frozen=True)
 class Section:
-    # Raises `Mistakes`, with places inside the section.
+    # Raises `ValidationErrors`, with places inside the section.
     changes: Callable[[Lake, Any], list[Change]]
     export: Callable[[Lake], object]
 
@@ -60,7 +60,7 @@ def apply_file(lake: Lake, actor: Actor, path: Path, *, rebuild: bool = False) -
                 continue
             try:
                 changes += _section(name).changes(lake, values)
-            except Mistakes as wrong:
+            except ValidationErrors as wrong:
                 mistakes += [mistake.below(name) for mistake in wrong.found]
         if mistakes:
             raise InvalidInput(_report(document, mistakes))
@@ -74,11 +74,11 @@ def export_catalog(lake: Lake) -> dict[str, object]:
 
 def _section(name: str) -> Section:
     if name not in SECTIONS:
-        raise Mistakes([Mistake((), unknown_key(name, _KEYS))])
+        raise ValidationErrors([FieldError((), unknown_key(name, _KEYS))])
     return SECTIONS[name]
 
 
-def _report(document: YamlDocument, mistakes: Sequence[Mistake]) -> str:
+def _report(document: YamlDocument, mistakes: Sequence[FieldError]) -> str:
     in_order = sorted(mistakes, key=lambda mistake: document.line_of(mistake.place))
     lines = [f"  line {document.line_of(mistake.place)}, {mistake}" for mistake in in_order]
     if len(lines) > _MOST_MISTAKES_SHOWN:
@@ -102,15 +102,15 @@ def _export_settings(lake: Lake) -> object:
 
 def _sourcefile_changes(lake: Lake, values: object) -> list[Change]:
     if not isinstance(values, list):
-        raise Mistakes([Mistake((), "write a list here, with a - before each source file")])
+        raise ValidationErrors([FieldError((), "write a list here, with a - before each source file")])
     declared, mistakes = {}, []
     for number, item in enumerate(values):
         try:
             declared[number] = validated(SourceFile, _keywords_lowered(item))
-        except Mistakes as wrong:
+        except ValidationErrors as wrong:
             mistakes += [mistake.below(number) for mistake in wrong.found]
     if mistakes := mistakes + check_sourcefiles(lake, declared):
-        raise Mistakes(mistakes)
+        raise ValidationErrors(mistakes)
     return [Change(Kind.SOURCEFILE, sourcefile.key, sourcefile) for sourcefile in declared.values()]
 
 

@@ -8,7 +8,7 @@ from http import HTTPStatus
 from dls_core.actions.edits import contract_edits, rebuilding
 from dls_core.actions.log import logged_action
 from dls_core.auth.roles import Actor, Permission
-from dls_core.config.validation_errors import Mistake, Mistakes, validated
+from dls_core.config.validation_errors import FieldError, ValidationErrors, validated
 from dls_core.contracts.appending import appended
 from dls_core.contracts.contract import Contract
 from dls_core.contracts.drafting.draft import Edits
@@ -88,7 +88,7 @@ def resulting_contract(
 
 
 def read_contract(contract_or_json: ContractOrJson) -> Contract:
-    """Raises `Mistakes` with the place of all that is wrong."""
+    """Raises `ValidationErrors` with the place of all that is wrong."""
     values: object = contract_or_json
     if isinstance(contract_or_json, Contract):
         # `model_copy` checks nothing, so an edited contract can be wrong too.
@@ -98,12 +98,14 @@ def read_contract(contract_or_json: ContractOrJson) -> Contract:
             values = json.loads(contract_or_json)
         except json.JSONDecodeError as error:
             problem = f"This is not JSON: {error.msg}, at line {error.lineno}, column {error.colno}."
-            raise Mistakes([Mistake((), problem)]) from None
+            raise ValidationErrors([FieldError((), problem)]) from None
         except (ValueError, RecursionError):
-            raise Mistakes([Mistake((), "This is not a contract in JSON, encoded as UTF-8.")]) from None
+            raise ValidationErrors(
+                [FieldError((), "This is not a contract in JSON, encoded as UTF-8.")]
+            ) from None
     contract = validated(Contract, values)
     if not contract.levels:
-        raise Mistakes([Mistake(("levels",), "a contract needs at least one level, such as $")])
+        raise ValidationErrors([FieldError(("levels",), "a contract needs at least one level, such as $")])
     return contract
 
 
@@ -120,7 +122,7 @@ def error_reply(error: DlsError) -> Reply:
         HTTPStatus.INTERNAL_SERVER_ERROR,
     )
     body: dict[str, object] = {"error": str(error)}
-    if isinstance(error, Mistakes):
+    if isinstance(error, ValidationErrors):
         body["mistakes"] = [{"place": one.place, "problem": one.problem} for one in error.found]
     return Reply(status.value, json.dumps(body))
 
@@ -162,8 +164,8 @@ def _sourcefile(lake: Lake, key: str) -> SourceFile:
 def _check_names(contract: Contract, source: SourceFile) -> None:
     expected = {"system": source.system, "sourcefile": source.name}
     if found := [
-        Mistake((key,), f"this contract is for another source file; write {name}, or leave the key out")
+        FieldError((key,), f"this contract is for another source file; write {name}, or leave the key out")
         for key, name in expected.items()
         if getattr(contract, key) not in (None, "", name)
     ]:
-        raise Mistakes(found)
+        raise ValidationErrors(found)

@@ -10,7 +10,7 @@ from dls_core.actions.log import logged_action
 from dls_core.actions.sourcefile_checks import missing_columns
 from dls_core.actions.sourcefile_guess import guess_sourcefile
 from dls_core.auth.roles import Actor, Permission
-from dls_core.config.validation_errors import Mistake, Mistakes
+from dls_core.config.validation_errors import FieldError, ValidationErrors
 from dls_core.errors import Conflict, DlsError, InvalidInput, UnreadableFile
 from dls_core.formats.file_types import guess_file_type
 from dls_core.formats.levels.level import ParsedFile
@@ -81,7 +81,7 @@ def _check_columns(sourcefile: SourceFile, name: str, content: bytes) -> None:
             holder = f"the sheet {table.name_parts[0]}" if table.name_parts else name
             columns = (field.wanted_name for field in table.fields)
             if missing := [*missing_columns(sourcefile.target, columns, holder)]:
-                raise Mistakes(missing)
+                raise ValidationErrors(missing)
 
 
 def _check_name(name: str) -> None:
@@ -101,8 +101,8 @@ def _landing_path(lake: Lake, sourcefile: SourceFile, name: str) -> str:
     folders = [folder for folder in sourcefile.pattern.split("/")[:-1] if not has_wildcard(folder)]
     path = "/".join([*folders, name])
     if not Matcher([sourcefile]).matches(path) or not is_delivery(LANDING + path):
-        raise Mistakes([Mistake(("pattern",), f"it must take the uploaded file, {path}")])
+        raise ValidationErrors([FieldError(("pattern",), f"it must take the uploaded file, {path}")])
     if others := Matcher(lake.sourcefiles()).matches(path):
         problem = f"{others[0].key} takes {path} already; start the pattern with a folder of its own"
-        raise Mistakes([Mistake(("pattern",), problem)])
+        raise ValidationErrors([FieldError(("pattern",), problem)])
     return path

@@ -8,11 +8,11 @@ from datetime import date, datetime
 
 from dls_core.actions.catalog import editing, stored_version, write_changes
 from dls_core.actions.log import logged_action
-from dls_core.actions.quality_checks import SavedChecks, template_mistakes
-from dls_core.alerts.problems import Severity, Standing, Topic
+from dls_core.actions.quality_checks import SavedChecks, template_errors
+from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.alerts.reporting import report
 from dls_core.auth.roles import Actor, Permission
-from dls_core.config.validation_errors import Mistake, Mistakes
+from dls_core.config.validation_errors import FieldError, ValidationErrors
 from dls_core.errors import NotFound
 from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.lake.lake import Lake
@@ -92,14 +92,14 @@ def remove_monitor(lake: Lake, actor: Actor, name: str, based_on: int | None = N
         _remove(lake, actor, Change(Kind.MONITOR, name, None, based_on))
     # Or its problem would stay open, and keep a new monitor of that name silent.
     ended = f"The monitor {name} was removed", f"{actor.name} removed it, so it checks nothing now."
-    report(lake, [Standing(Topic.QUALITY, name, Severity.FINE, *ended, link="quality")])
+    report(lake, [AlertState(Topic.QUALITY, name, Severity.FINE, *ended, link="quality")])
 
 
 def save_template(lake: Lake, actor: Actor, template: Rule, based_on: int) -> None:
     actor.require(_STEWARDS)
     with editing(lake):
         _save(
-            lake, actor, Change(Kind.TEMPLATE, template.name, template, based_on), template_mistakes(template)
+            lake, actor, Change(Kind.TEMPLATE, template.name, template, based_on), template_errors(template)
         )
 
 
@@ -146,12 +146,12 @@ def run_backfill(
 
 
 def _save(
-    lake: Lake, actor: Actor, change: Change, found: list[Mistake], also: Sequence[Change] = ()
+    lake: Lake, actor: Actor, change: Change, found: list[FieldError], also: Sequence[Change] = ()
 ) -> None:
     if not change.based_on and stored_version(lake, change.kind, change.name):
-        found = [Mistake(("name",), f"{change.name} exists already; edit it, or use another name"), *found]
+        found = [FieldError(("name",), f"{change.name} exists already; edit it, or use another name"), *found]
     if found:
-        raise Mistakes(found)
+        raise ValidationErrors(found)
     action = f"{'edit' if change.based_on else 'add'}_{change.kind}"
     write_changes(lake, actor, action, change.name, [change, *also])
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from dls_core.actions.quality_checks import SavedChecks, TableName, template_mistakes
-from dls_core.config.validation_errors import Mistake, Mistakes, Place, validated
+from dls_core.actions.quality_checks import SavedChecks, TableName, template_errors
+from dls_core.config.validation_errors import FieldError, Place, ValidationErrors, validated
 from dls_core.config.yaml_document import YamlDocument
 from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.lake.lake import Lake
@@ -18,7 +18,7 @@ from dls_core.quality.rules.rule_yaml import keywords_lowered, listed, rule_as_y
 QUALITY_SECTIONS = ("templates", "rules", "monitors")
 
 
-def quality_changes(lake: Lake, document: YamlDocument) -> tuple[list[Change], list[Mistake]]:
+def quality_changes(lake: Lake, document: YamlDocument) -> tuple[list[Change], list[FieldError]]:
     reader = _Reader(lake, document)
     sections = document.values if isinstance(document.values, dict) else {}
     for section, read in zip(QUALITY_SECTIONS, (reader.template, reader.rule, reader.monitor), strict=True):
@@ -58,7 +58,7 @@ def export_quality(lake: Lake) -> dict[str, object]:
 class _Reader:
     def __init__(self, lake: Lake, document: YamlDocument) -> None:
         self.declared: dict[tuple[Kind, str], tuple[Change, Place]] = {}
-        self.mistakes: list[Mistake] = []
+        self.mistakes: list[FieldError] = []
         self._lake, self._document = lake, document
         self._checks = SavedChecks(lake)
         self._templates = library.templates(lake)
@@ -69,17 +69,17 @@ class _Reader:
     def at(self, *place: str | int) -> Iterator[None]:
         try:
             yield
-        except Mistakes as wrong:
+        except ValidationErrors as wrong:
             self.mistakes += [mistake.below(*place) for mistake in wrong.found]
 
     def template(self, item: object, place: Place) -> None:
         template = rule_from(item, self._document.path.parent, self._templates)
         self._templates[template.name] = template
-        self._declare(Kind.TEMPLATE, template.name, template, place, template_mistakes(template))
+        self._declare(Kind.TEMPLATE, template.name, template, place, template_errors(template))
 
     def rule(self, item: object, place: Place) -> None:
         if not isinstance(item, dict):
-            raise Mistakes([Mistake((), "write keys and values here")])
+            raise ValidationErrors([FieldError((), "write keys and values here")])
         where = {key: value for key, value in item.items() if key in TableName.model_fields}
         table = validated(TableName, where)
         self._rule_of(table.table, table.connection, {k: v for k, v in item.items() if k not in where}, place)
@@ -109,7 +109,7 @@ class _Reader:
         self._declare(Kind.RULE, key, rule, place, self._checks.of_rule(table, connection, rule))
 
     def _declare(
-        self, kind: Kind, name: str, item: Rule | Monitor, place: Place, found: list[Mistake]
+        self, kind: Kind, name: str, item: Rule | Monitor, place: Place, found: list[FieldError]
     ) -> None:
         if isinstance(item, Rule):
             stored = self._lake.catalog.document(kind, name, Rule)
@@ -121,9 +121,9 @@ class _Reader:
         first, first_place = self.declared.setdefault((kind, name), (Change(kind, name, item), place))
         if first.document != item:
             line = self._document.line_of(first_place)
-            found = [*found, Mistake(("name",), f"another {kind} of this name is on line {line}")]
+            found = [*found, FieldError(("name",), f"another {kind} of this name is on line {line}")]
         if found:
-            raise Mistakes(found)
+            raise ValidationErrors(found)
 
 
 def _names_a_table(item: dict[str, Any]) -> bool:

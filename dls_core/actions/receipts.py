@@ -12,7 +12,7 @@ from dls_core.actions.retrigger import PURGE, SKIP, WITHDRAW
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import one_of
 from dls_core.lake.tables.rows import KEEPS_TRYING, Phase
-from dls_core.trace.cache.trace_cache import mirror_of
+from dls_core.trace.cache.trace_cache import trace_cache
 from dls_core.trace.file_states import file_states
 
 _TAKES_OUT = f"action in ('{WITHDRAW.name}', '{PURGE.name}')"
@@ -56,7 +56,7 @@ def receipts_of(lake: Lake, action_ids: Collection[str]) -> dict[str, Receipt]:
     sent = _files_sent(lake, action_ids) if action_ids else None
     if not sent:
         return {}
-    with mirror_of(lake).files_among(pa.table({"file_key": sent["file_key"].unique()})) as db:
+    with trace_cache(lake).files_among(pa.table({"file_key": sent["file_key"].unique()})) as db:
         db.register("sent", sent)
         files = db.sql(_OUTCOMES, params={"keeps_trying": KEEPS_TRYING}).to_arrow_table()
     files = _with_skips(lake, files)

@@ -3,13 +3,13 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from dls_core.config.validation_errors import Mistake, Mistakes, unknown_key
+from dls_core.config.validation_errors import FieldError, ValidationErrors, unknown_key
 from dls_core.config.yaml_document import read_yaml
 from dls_core.errors import InvalidInput
 from dls_core.quality.baselines.selection import Past
 from dls_core.quality.measuring.tables import open_path
 from dls_core.quality.monitors.ranges import Range
-from dls_core.quality.rules.comparison_checks import comparison_mistakes
+from dls_core.quality.rules.comparison_checks import comparison_errors
 from dls_core.quality.rules.rule import Rule
 from dls_core.quality.rules.rule_yaml import listed, rule_from
 from dls_core.quality.runs.judging import judge
@@ -32,22 +32,22 @@ def _read_rules(path: Path) -> list[Rule]:
         raise InvalidInput(f"{path} has no rules. List them under the key rules.")
     mistakes = [*document.mistakes]
     mistakes += [
-        Mistake((key,), unknown_key(key, _SECTIONS)) for key in document.values if key not in _SECTIONS
+        FieldError((key,), unknown_key(key, _SECTIONS)) for key in document.values if key not in _SECTIONS
     ]
     read: dict[str, dict[str, Rule]] = {section: {} for section in _SECTIONS}
     for section, named in read.items():
         try:
             items = listed(document.values.get(section, []), section.removesuffix("s"))
-        except Mistakes as wrong:
+        except ValidationErrors as wrong:
             items, mistakes = [], mistakes + [mistake.below(section) for mistake in wrong.found]
         for number, item in enumerate(items):
             try:
                 rule = rule_from(item, path.parent, read["templates"])
-                found = comparison_mistakes(rule) if section == "rules" else []
+                found = comparison_errors(rule) if section == "rules" else []
                 if named.setdefault(rule.name, rule) is not rule:
                     found.append(("name", f"{rule.name} is listed twice"))
-                mistakes += [Mistake((section, number, key), problem) for key, problem in found]
-            except Mistakes as wrong:
+                mistakes += [FieldError((section, number, key), problem) for key, problem in found]
+            except ValidationErrors as wrong:
                 mistakes += [mistake.below(section, number) for mistake in wrong.found]
     if mistakes:
         lines = [f"  line {document.line_of(mistake.place)}, {mistake}" for mistake in mistakes]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 
-from dls_core.config.validation_errors import Mistake
+from dls_core.config.validation_errors import FieldError
 from dls_core.contracts.contract import Contract
 from dls_core.contracts.registry.catalog import registry_for
 from dls_core.errors import PermanentError
@@ -19,7 +19,7 @@ _SHARED_BY_A_TABLE = ("method", "keys", "normalization", "partition_by")
 _DATABASE_NAME_BYTES = 55
 
 
-def check_sourcefiles(lake: Lake, declared: Mapping[int, SourceFile]) -> list[Mistake]:
+def check_sourcefiles(lake: Lake, declared: Mapping[int, SourceFile]) -> list[FieldError]:
     """Each mistake's place starts with the number of its source file in `declared`."""
     stored = lake.sourcefiles()
     replaced = {sourcefile.key for sourcefile in declared.values()}
@@ -45,11 +45,11 @@ def check_sourcefiles(lake: Lake, declared: Mapping[int, SourceFile]) -> list[Mi
                     f"{sourcefile.key} would be published to {owner.table} by default, which {owner.key} "
                     "uses; name another table, or this one if they should share it"
                 )
-                found.append(Mistake(("target", "table"), problem))
+                found.append(FieldError(("target", "table"), problem))
             twin = by_pattern.get(sourcefile.pattern.casefold())
             if twin and twin.key != sourcefile.key:
                 problem = f"{twin.key} has the same pattern, so neither would get its files; make them differ"
-                found.append(Mistake(("pattern",), problem))
+                found.append(FieldError(("pattern",), problem))
             found += _connection_faults(sourcefile)
             found += _not_in_contract(lake, sourcefile, known.get(sourcefile.key))
             mistakes += [mistake.below(number) for mistake in found]
@@ -58,17 +58,17 @@ def check_sourcefiles(lake: Lake, declared: Mapping[int, SourceFile]) -> list[Mi
     return mistakes
 
 
-def missing_columns(target: Target, columns: Iterable[str], holder: str) -> Iterator[Mistake]:
+def missing_columns(target: Target, columns: Iterable[str], holder: str) -> Iterator[FieldError]:
     """The merge keys and partition columns that are not among `columns`, which are those of `holder`."""
     known = {name.lower(): name for name in columns}
     for setting, own in (("keys", ()), ("partition_by", FILE_COLUMNS)):
         for name in getattr(target, setting):
             if name.lower() not in known and name.lower() not in own:
                 hints = [f"; did you mean {known[one]}?" for one in get_close_matches(name.lower(), known, 1)]
-                yield Mistake(("target", setting), f"{holder} has no field {name}{''.join(hints)}")
+                yield FieldError(("target", setting), f"{holder} has no field {name}{''.join(hints)}")
 
 
-def _not_in_contract(lake: Lake, sourcefile: SourceFile, stored: SourceFile | None) -> Iterator[Mistake]:
+def _not_in_contract(lake: Lake, sourcefile: SourceFile, stored: SourceFile | None) -> Iterator[FieldError]:
     """Names that are in use already pass, since a contract need not list every field."""
     target = sourcefile.target
     if not (target.keys or target.partition_by):
@@ -90,36 +90,36 @@ def _top_columns(contract: Contract, target: Target) -> Iterator[str]:
             yield "__".join([*(step.name or "value" for step in steps), name])
 
 
-def _name_clash(sourcefile: SourceFile, namesake: SourceFile) -> Iterator[Mistake]:
+def _name_clash(sourcefile: SourceFile, namesake: SourceFile) -> Iterator[FieldError]:
     if namesake.key != sourcefile.key:
-        yield Mistake(("name",), f"{sourcefile.key} differs from {namesake.key} only in letter case")
+        yield FieldError(("name",), f"{sourcefile.key} differs from {namesake.key} only in letter case")
     elif namesake is not sourcefile:
-        yield Mistake(("name",), f"{sourcefile.key} is declared twice")
+        yield FieldError(("name",), f"{sourcefile.key} is declared twice")
 
 
-def _connection_faults(sourcefile: SourceFile) -> Iterator[Mistake]:
+def _connection_faults(sourcefile: SourceFile) -> Iterator[FieldError]:
     if sourcefile.target.connection is None:
         return
     try:
         postgres_url(sourcefile.target.connection)
     except PermanentError as error:
-        yield Mistake(("target", "connection"), str(error).removesuffix("."))
+        yield FieldError(("target", "connection"), str(error).removesuffix("."))
     if len(sourcefile.table.encode()) > _DATABASE_NAME_BYTES:
-        yield Mistake(
+        yield FieldError(
             ("target", "table"),
             f"{sourcefile.table} is too long for PostgreSQL; use up to {_DATABASE_NAME_BYTES} bytes",
         )
 
 
-def _table_clash(sourcefile: SourceFile, sharing: Sequence[SourceFile]) -> Iterator[Mistake]:
+def _table_clash(sourcefile: SourceFile, sharing: Sequence[SourceFile]) -> Iterator[FieldError]:
     table, place = sourcefile.table, ("target", "table")
     if not table:
-        yield Mistake(place, "no table name can be made from this system and name; name a table")
+        yield FieldError(place, "no table name can be made from this system and name; name a table")
     if not sharing:
         return
     by_default = None if sourcefile.target.table else next((s for s in sharing if not s.target.table), None)
     if by_default:
-        yield Mistake(
+        yield FieldError(
             place,
             f"{sourcefile.key} and {by_default.key} would both be published to {table} by default; "
             "name another table, or this one if they should share it",
@@ -127,12 +127,12 @@ def _table_clash(sourcefile: SourceFile, sharing: Sequence[SourceFile]) -> Itera
         return
     other = sharing[0]
     if other.table != table:
-        yield Mistake(
+        yield FieldError(
             place, f"{table} differs only in letter case from {other.table}, which {other.key} uses"
         )
     for setting in _SHARED_BY_A_TABLE:
         if getattr(sourcefile.target, setting) != getattr(other.target, setting):
-            yield Mistake(
+            yield FieldError(
                 ("target", setting),
                 f"{sourcefile.key} shares the table {table} with {other.key}, so their {setting} must be "
                 "the same; change it, or name another table",

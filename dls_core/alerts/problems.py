@@ -32,7 +32,7 @@ class Turn(StrEnum):
 
 
 @dataclass(frozen=True)
-class Standing:
+class AlertState:
     """Report it as often as you like: an alert goes out only when it starts, worsens or recovers."""
 
     topic: Topic

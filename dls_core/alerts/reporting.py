@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from dls_core.alerts.problems import Severity, Standing, Topic, Turn
+from dls_core.alerts.problems import AlertState, Severity, Topic, Turn
 from dls_core.alerts.subscriptions import subscriptions
 from dls_core.config.secrets import plain_name
 from dls_core.errors import describe
@@ -32,10 +32,10 @@ _known: WeakKeyDictionary[Lake, _Known] = WeakKeyDictionary()
 _in_use = threading.Lock()
 
 
-def report(lake: Lake, standings: Sequence[Standing]) -> None:
-    """Never raises and never sends. Of several standings on one subject, the last counts."""
+def report(lake: Lake, alert_states: Sequence[AlertState]) -> None:
+    """Never raises and never sends. Of several alert_states on one subject, the last counts."""
     try:
-        latest = list({(one.topic, one.subject): one for one in standings}.values())
+        latest = list({(one.topic, one.subject): one for one in alert_states}.values())
         if latest and _news(lake, latest):
             with lake.store.lock("alerts"):
                 # Asked again, since another worker may have told it meanwhile.
@@ -49,16 +49,16 @@ def open_problems(lake: Lake, topic: Topic) -> dict[str, Alert]:
     return {subject: alert for (of, subject), alert in _caught_up(lake).problems.items() if of == topic}
 
 
-def _news(lake: Lake, standings: Sequence[Standing]) -> list[Alert]:
+def _news(lake: Lake, alert_states: Sequence[AlertState]) -> list[Alert]:
     known = _caught_up(lake)
     of_system = {system: one.channels for system, one in subscriptions(lake).items()}
     alerts: list[Alert] = []
-    for standing in standings:
-        key = standing.topic, standing.subject
+    for alert_state in alert_states:
+        key = alert_state.topic, alert_state.subject
         before, told = known.problems.get(key), known.told.get(key, frozenset())
-        turn, system = _turn(before, standing), standing.system or (before.system if before else None)
-        subscribers = {plain_name(name) for name in standing.subscribers}.union(
-            *(of_system.get(one or "", ()) for one in (system, *standing.other_systems))
+        turn, system = _turn(before, alert_state), alert_state.system or (before.system if before else None)
+        subscribers = {plain_name(name) for name in alert_state.subscribers}.union(
+            *(of_system.get(one or "", ()) for one in (system, *alert_state.other_systems))
         )
         if before and turn in (None, Turn.EASED) and subscribers - told:
             # It starts for those who have subscribed since.
@@ -68,24 +68,24 @@ def _news(lake: Lake, standings: Sequence[Standing]) -> list[Alert]:
                 Alert(
                     alert_id=str(uuid.uuid4()),
                     sequence=known.sequence + len(alerts) + 1,
-                    topic=standing.topic,
-                    subject=standing.subject,
+                    topic=alert_state.topic,
+                    subject=alert_state.subject,
                     change=turn,
-                    severity=standing.severity.name.lower(),
-                    title=standing.title,
-                    detail=standing.detail,
-                    link=standing.link,
-                    causes=sorted(standing.causes),
+                    severity=alert_state.severity.name.lower(),
+                    title=alert_state.title,
+                    detail=alert_state.detail,
+                    link=alert_state.link,
+                    causes=sorted(alert_state.causes),
                     system=system,
                     subscribers=sorted(subscribers | told if turn is Turn.RECOVERED else subscribers),
-                    creator=standing.creator or (before.creator if before else None),
+                    creator=alert_state.creator or (before.creator if before else None),
                     raised_at=lake.clock(),
                 )
             )
     return alerts
 
 
-def _turn(before: Alert | None, now: Standing) -> Turn | None:
+def _turn(before: Alert | None, now: AlertState) -> Turn | None:
     if now.severity is Severity.FINE:
         return Turn.RECOVERED if before else None
     if before is None:

@@ -30,9 +30,9 @@ _LONGEST_RETRY_AFTER_SECONDS = 3600
 _PATIENCE_SECONDS = 30
 
 
-class _Lane(NamedTuple):
+class _Recipient(NamedTuple):
     channel: str
-    # Each creator has a lane, so that one's dead mailbox holds up nobody else.
+    # Each creator is a recipient apart, so that one's dead mailbox holds up nobody else.
     creator: str | None
 
 
@@ -43,30 +43,34 @@ def send_pending(lake: Lake) -> None:
         if channels.names:
             route(lake, channels)
             with ThreadPoolExecutor(8) as pool:
-                list(pool.map(lambda lane: _work_off(lake, channels, lane), _due(lake)))
+                list(pool.map(lambda recipient: _work_off(lake, channels, recipient), _due(lake)))
     except Exception as error:
         _log.warning("Alerts could not be sent. %s", describe(error))
 
 
-def _due(lake: Lake) -> dict[_Lane, list[Sending]]:
-    """The lanes whose oldest alert may be tried now."""
-    now, lanes = lake.clock(), defaultdict(list)
+def _due(lake: Lake) -> dict[_Recipient, list[Sending]]:
+    """The recipients whose oldest alert may be tried now."""
+    now, recipients = lake.clock(), defaultdict(list)
     for entry in outbox(lake):
         for one in entry.sendings:
             if one.progress(now) in (Progress.WAITING, Progress.RETRYING):
-                lanes[_Lane(one.last.channel, one.alert.creator if one.last.to_creator else None)].append(one)
-    return {lane: queue for lane, queue in lanes.items() if (queue[0].last.retry_at or now) <= now}
+                recipients[
+                    _Recipient(one.last.channel, one.alert.creator if one.last.to_creator else None)
+                ].append(one)
+    return {
+        recipient: queue for recipient, queue in recipients.items() if (queue[0].last.retry_at or now) <= now
+    }
 
 
-def _work_off(lake: Lake, channels: Channels, lane: _Lane) -> None:
+def _work_off(lake: Lake, channels: Channels, recipient: _Recipient) -> None:
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    with suppress(LockBusy), lake.store.lock(f"alert-channel-{lane.channel}", _PATIENCE_SECONDS):
-        queue, channel = _due(lake).get(lane, []), channels.usable.get(lane.channel)
+    with suppress(LockBusy), lake.store.lock(f"alert-channel-{recipient.channel}", _PATIENCE_SECONDS):
+        queue, channel = _due(lake).get(recipient, []), channels.usable.get(recipient.channel)
         digest = len(queue) > MOST_SENT_SINGLY and (channel is None or channel.read_by_people)
         for batch in [queue] if digest else [[one] for one in queue]:
             if channel and channel.seconds_apart:
-                time.sleep(_seconds_to_wait(lake, lane.channel, channel.seconds_apart))
-            if not _deliver(lake, channels, lane, batch) or time.monotonic() > deadline:
+                time.sleep(_seconds_to_wait(lake, recipient.channel, channel.seconds_apart))
+            if not _deliver(lake, channels, recipient, batch) or time.monotonic() > deadline:
                 return
 
 
@@ -78,19 +82,19 @@ def _seconds_to_wait(lake: Lake, channel: str, seconds_apart: float) -> float:
     return min(max(seconds_apart - passed, 0), seconds_apart)
 
 
-def _deliver(lake: Lake, channels: Channels, lane: _Lane, batch: Sequence[Sending]) -> bool:
+def _deliver(lake: Lake, channels: Channels, recipient: _Recipient, batch: Sequence[Sending]) -> bool:
     error, retry_at = None, None
     try:
-        channel = channels.named(lane.channel)
-        if lane.creator:
-            channel = channel.model_copy(update={"to": (lane.creator,)})
+        channel = channels.named(recipient.channel)
+        if recipient.creator:
+            channel = channel.model_copy(update={"to": (recipient.creator,)})
         channel.send(notice_of([one.alert for one in batch], console_url(lake, channels)))
     except Exception as fault:
         error = describe(fault)
         asked = fault.retry_after_seconds if isinstance(fault, NotDelivered) else 0
         pause = min(_FIRST_PAUSE_SECONDS * 2 ** batch[0].last.attempt, _LONGEST_PAUSE_SECONDS)
         retry_at = lake.clock() + timedelta(seconds=max(pause, min(asked, _LONGEST_RETRY_AFTER_SECONDS)))
-        _log.warning("An alert did not reach the channel %s. %s", lane.channel, error)
+        _log.warning("An alert did not reach the channel %s. %s", recipient.channel, error)
         # The others wait behind the first, and a long outage does not write a row for each at every try.
         batch = batch[:1]
     now = lake.clock()

@@ -30,26 +30,26 @@ _WORDING = {
 
 
 @dataclass(frozen=True)
-class Mistake:
+class FieldError:
     place: Place
     problem: str
 
-    def below(self, *parents: str | int) -> "Mistake":
-        return Mistake((*parents, *self.place), self.problem)
+    def below(self, *parents: str | int) -> "FieldError":
+        return FieldError((*parents, *self.place), self.problem)
 
     def __str__(self) -> str:
         path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.place)
         return f"{path.removeprefix('.')}: {self.problem}" if path else self.problem
 
 
-class Mistakes(InvalidInput):
-    def __init__(self, found: Sequence[Mistake]) -> None:
+class ValidationErrors(InvalidInput):
+    def __init__(self, found: Sequence[FieldError]) -> None:
         super().__init__("\n".join(map(str, found)))
         self.found = found
 
 
 def validated(model: type[Model], values: object) -> Model:
-    """Raises `Mistakes` with all that is wrong."""
+    """Raises `ValidationErrors` with all that is wrong."""
     try:
         return model.model_validate(values)
     except ValidationError as error:
@@ -59,7 +59,7 @@ def validated(model: type[Model], values: object) -> Model:
     real = [
         problem for problem in problems if problem["type"] != "too_short" or problem["loc"] not in parents
     ]
-    raise Mistakes([Mistake(problem["loc"], _worded(model, problem)) for problem in real])
+    raise ValidationErrors([FieldError(problem["loc"], _worded(model, problem)) for problem in real])
 
 
 def unknown_key(key: str, known: Iterable[str]) -> str:

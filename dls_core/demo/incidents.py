@@ -119,13 +119,13 @@ _INCIDENTS = (
     # From before the last midnight, and for good.
     *(Incident(key, 30, -math.inf, _drifted(changes)) for key, changes in drift.BY_FEED.items()),
     Incident("shop/orders", 6, 5, _cut_off),
-    # Load Raw cures these, and Load Trusted the next.
+    # Load Raw fixes these, and Load Trusted the next.
     Incident("warehouse/scans", 17, 9, _set_up_with({"pattern": "warehouse/scan_*.csv"})),
     Incident("stores/footfall", 20, 12, _set_up_with({"file_type": "parquet"})),
-    # Widening the contract and a restart cure these. The next needs a corrected file.
+    # Widening the contract and a restart fix these. The next needs a corrected file.
     Incident("shop/orders", 15, 7, _drifted([drift.sell_by_the_metre])),
     Incident("crm/customers", 24, 0, _with_a_repeated_record),
-    # It failed again on its last day in Trusted, so today's publishes show it. Load Trusted cures it.
+    # It failed again on its last day in Trusted, so today's publishes show it. Load Trusted fixes it.
     Incident("payments/transactions", 79, 73, _set_up_with({"target": {"method": "merge", "keys": "id"}})),
     Incident("payments/transactions", 79, 73, _followed_by(Command.RESTART, 71)),
     Incident("payments/transactions", 22, 16, _drifted([drift.fill_with_test_data])),

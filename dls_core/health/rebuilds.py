@@ -14,7 +14,7 @@ from dls_core.publishing.rebuild_requests import (
     open_rebuild,
     open_rebuilds,
 )
-from dls_core.trace.cache.trace_cache import mirror_of
+from dls_core.trace.cache.trace_cache import trace_cache
 
 _WITHDRAWALS = """
     with files_asked as (
@@ -54,6 +54,6 @@ def failed_rebuilds(lake: Lake) -> list[Rebuild]:
 
 def withdrawal_outcome(lake: Lake, file_keys: Sequence[str], since: datetime) -> WithdrawalOutcome:
     """Of a withdrawal or a purge that was asked for at `since`."""
-    with mirror_of(lake).files_among(pa.table({"file_key": pa.array(file_keys, pa.string())})) as db:
+    with trace_cache(lake).files_among(pa.table({"file_key": pa.array(file_keys, pa.string())})) as db:
         [(done, failed, error)] = db.execute(_WITHDRAWALS, {"since": since}).fetchall()
     return WithdrawalOutcome(done, len(file_keys) - done - failed, failed, error)

@@ -32,7 +32,7 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class PartHealth:
     state: State
     summary: str
     fault: str = ""
@@ -41,13 +41,13 @@ class Finding:
 
 @dataclass(frozen=True)
 class Health:
-    workers: Finding
-    queue: Finding
-    files: Finding
-    dead_letters: Finding
-    store: Finding
-    targets: Finding
-    alerts: Finding
+    workers: PartHealth
+    queue: PartHealth
+    files: PartHealth
+    dead_letters: PartHealth
+    store: PartHealth
+    targets: PartHealth
+    alerts: PartHealth
 
 
 def check_health(lake: Lake, *, every_target: bool = False) -> Health:
@@ -56,7 +56,7 @@ def check_health(lake: Lake, *, every_target: bool = False) -> Health:
     )
     if store.state is State.DOWN and not _is_there(lake):
         # A folder that is gone lists as empty, which would pass for no dead letters and no faulty targets.
-        unknown = Finding(State.NOT_CHECKED, "The store is down")
+        unknown = PartHealth(State.NOT_CHECKED, "The store is down")
         return Health(unknown, unknown, unknown, unknown, store, unknown, unknown)
     queue_remedy = "Check the queue and the permissions on it. Until it answers, no file moves."
     return Health(
@@ -76,16 +76,16 @@ def worker_is_down(lake: Lake) -> bool:
     return not live_workers(lake)
 
 
-def standstill(lake: Lake, waiting: Waiting) -> Finding | None:
+def standstill(lake: Lake, waiting: Waiting) -> PartHealth | None:
     """Why files do not move: no worker is alive, or none looks at Landing."""
     files = waiting.in_words(lake.clock())
     if not waiting.workers:
-        return Finding(
+        return PartHealth(
             State.DOWN, "None running", f"No worker is running, so no file moves. {files}", START_A_WORKER
         )
     if waiting.in_landing:
         remedy = "Look in the worker's log for what keeps it, or start another with `dls worker`."
-        return Finding(
+        return PartHealth(
             State.DEGRADED, f"{waiting.workers} behind", f"No worker is keeping up. {files}", remedy
         )
     return None
@@ -107,11 +107,11 @@ def dead_letter_subjects(lake: Lake, limit: int) -> list[str]:
     return [_subject(body) for body in lake.queue.dead_letters(limit)]
 
 
-def _asked(question: Callable[[], Finding], remedy: str) -> Finding:
+def _asked(question: Callable[[], PartHealth], remedy: str) -> PartHealth:
     try:
         return question()
     except DlsError as error:
-        return Finding(State.DOWN, "Does not answer", str(error), remedy)
+        return PartHealth(State.DOWN, "Does not answer", str(error), remedy)
 
 
 def _is_there(lake: Lake) -> bool:
@@ -122,14 +122,14 @@ def _is_there(lake: Lake) -> bool:
     return True
 
 
-def _store(lake: Lake) -> Finding:
+def _store(lake: Lake) -> PartHealth:
     lake.check_reachable()
     for table in lake.meta_tables:
         table.version()
-    return Finding(State.UP, "Answers")
+    return PartHealth(State.UP, "Answers")
 
 
-def _workers(lake: Lake) -> Finding:
+def _workers(lake: Lake) -> PartHealth:
     heartbeats, now = current_workers(lake), lake.clock()
     alive = [heartbeat for heartbeat in heartbeats if not heartbeat.overdue(now)]
     silent = f"has been silent for more than {OVERDUE_AFTER.seconds} seconds"
@@ -138,48 +138,48 @@ def _workers(lake: Lake) -> Finding:
     except DlsError:  # the queue's own finding says why
         halted = None
     if not alive:
-        return halted or Finding(
+        return halted or PartHealth(
             State.DOWN, "None running", "No worker is running, so no file moves.", START_A_WORKER
         )
     running = f"{len(alive)} running"
     if faults := [heartbeat.fault for heartbeat in alive if heartbeat.fault]:
         fault = f"A worker is waiting out a fault: {faults[0]}"
-        return Finding(State.DEGRADED, running, fault, "It goes on by itself once the cause is gone.")
+        return PartHealth(State.DEGRADED, running, fault, "It goes on by itself once the cause is gone.")
     if halted:
         return halted
     if overdue := len(heartbeats) - len(alive):
         remedy = (
             "The others take over its files. Look in its log for the cause, and start it again if needed."
         )
-        return Finding(State.DEGRADED, f"{running}, {overdue} silent", f"A worker {silent}.", remedy)
+        return PartHealth(State.DEGRADED, f"{running}, {overdue} silent", f"A worker {silent}.", remedy)
     if passed_over := alive[0].passed_over:
         remedy = "`dls verify` lists all that is passed over."
-        return Finding(State.DEGRADED, running, " ".join(passed_over), remedy)
-    return Finding(State.UP, running)
+        return PartHealth(State.DEGRADED, running, " ".join(passed_over), remedy)
+    return PartHealth(State.UP, running)
 
 
-def _queue(lake: Lake) -> Finding:
+def _queue(lake: Lake) -> PartHealth:
     waiting, now = waiting_files(lake), lake.clock()
     depth = waiting.queue
     parts = {"in hand": depth.in_flight, "to retry": depth.delayed}
     others = [f"{count:,} {word}" for word, count in parts.items() if count]
     summary = ", ".join([f"{waiting.in_landing + depth.waiting:,} waiting", *others])
     if waiting.unseen.is_counting:
-        return Finding(State.NOT_CHECKED, "Counting Landing")
+        return PartHealth(State.NOT_CHECKED, "Counting Landing")
     if waiting.files and standstill(lake, waiting):  # the workers' finding says why
-        return Finding(State.DEGRADED, summary)
+        return PartHealth(State.DEGRADED, summary)
     if waiting.oldest_at and now - waiting.oldest_at > _LONG_WAIT:
         remedy = "Start another worker with `dls worker`."
-        return Finding(State.DEGRADED, summary, f"The workers are behind. {waiting.in_words(now)}", remedy)
-    return Finding(State.UP, summary)
+        return PartHealth(State.DEGRADED, summary, f"The workers are behind. {waiting.in_words(now)}", remedy)
+    return PartHealth(State.UP, summary)
 
 
-def _files(lake: Lake) -> Finding:
+def _files(lake: Lake) -> PartHealth:
     found = count_unresolved(lake)
     if not found.oldest_at:
-        return Finding(State.UP, "None stuck")
+        return PartHealth(State.UP, "None stuck")
     kinds = {"stuck": found.stuck, "held": found.held, "blocked": found.blocked}
-    return Finding(
+    return PartHealth(
         State.DEGRADED,
         ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count),
         f"{counted(sum(kinds.values()), 'file has', 'files have')} stopped on the way. "
@@ -188,50 +188,52 @@ def _files(lake: Lake) -> Finding:
     )
 
 
-def _dead_letters(lake: Lake) -> Finding:
+def _dead_letters(lake: Lake) -> PartHealth:
     if dead := lake.queue.depth().dead:
-        return Finding(
+        return PartHealth(
             State.DEGRADED,
             f"{dead:,} set aside",
             "Messages that a worker could not get through were set aside.",
             "Look in the worker's log for the cause, such as too little memory. Then choose Redrive.",
         )
-    return Finding(State.UP, "None")
+    return PartHealth(State.UP, "None")
 
 
-def _alerts(lake: Lake) -> Finding:
+def _alerts(lake: Lake) -> PartHealth:
     channels, now = load_channels(), lake.clock()
     if late := [entry for entry in outbox(lake) if entry.undelivered(now)]:
         cause = next((one.error for one in reversed(late) if one.error), "Nothing has tried to send them.")
         remedy = "Put the channel right and test it on the Alerts page. A worker retries for three days."
-        return Finding(
+        return PartHealth(
             State.DEGRADED, f"{len(late):,} undelivered", f"Alerts did not arrive. {cause}", remedy
         )
     if channels.broken:
         remedy = "Correct it in secrets.toml or the environment."
-        return Finding(State.DEGRADED, "Set up wrongly", next(iter(channels.broken.values())), remedy)
+        return PartHealth(State.DEGRADED, "Set up wrongly", next(iter(channels.broken.values())), remedy)
     if channels.names and (faults := channel_faults(lake, channels)):
         name = min(faults)
         remedy = "Put the channel right in secrets.toml, or choose another where it is used."
-        return Finding(
+        return PartHealth(
             State.DEGRADED, f"{counted(len(faults), 'channel')} down", f"{name}: {faults[name].cause}", remedy
         )
     return (
-        Finding(State.UP, "None undelivered") if channels.names else Finding(State.NOT_CHECKED, "No channel")
+        PartHealth(State.UP, "None undelivered")
+        if channels.names
+        else PartHealth(State.NOT_CHECKED, "No channel")
     )
 
 
-def _targets(lake: Lake, every_target: bool) -> Finding:
+def _targets(lake: Lake, every_target: bool) -> PartHealth:
     survey = survey_targets(lake, None if every_target else TARGETS_CHECKED_UNASKED)
     if survey.gone:
-        return Finding(
+        return PartHealth(
             State.DOWN,
             f"{len(survey.gone):,} gone",
             f"These tables were published to and are no longer there: {_first_few(survey.gone)}.",
             "Make them again with Rebuild on the Sources page, or with `dls rebuild`.",
         )
     if survey.unreachable:
-        return Finding(
+        return PartHealth(
             State.DOWN,
             f"{len(survey.unreachable) + len(survey.broken):,} of {survey.checked:,} down",
             f"These targets cannot be reached: {_first_few([*survey.unreachable, *survey.broken])}. "
@@ -240,16 +242,16 @@ def _targets(lake: Lake, every_target: bool) -> Finding:
         )
     # After any other failed rebuild the table is as right as it was before.
     if behind := [one.key for one in failed_rebuilds(lake) if one.follows_edit or one.withdrawals]:
-        return Finding(
+        return PartHealth(
             State.DOWN,
             f"{len(behind):,} not rebuilt",
             f"An edit or a withdrawal has not reached these tables: {_first_few(behind)}.",
             "Withdraw the file that does not fit, take the edit back, or mend the cause and rebuild again.",
         )
     if not survey.total:
-        return Finding(State.NOT_CHECKED, "No table yet")
+        return PartHealth(State.NOT_CHECKED, "No table yet")
     if survey.broken:
-        return Finding(
+        return PartHealth(
             State.DOWN,
             f"{len(survey.broken):,} of {survey.checked:,} down",
             f"These tables cannot be opened: {_first_few(survey.broken)}.",
@@ -257,8 +259,8 @@ def _targets(lake: Lake, every_target: bool) -> Finding:
             "or restore them from a backup.",
         )
     if survey.checked < survey.total:
-        return Finding(State.NOT_CHECKED, f"{survey.checked:,} of {survey.total:,} checked")
-    return Finding(State.UP, f"{survey.total:,} of {survey.total:,} answer")
+        return PartHealth(State.NOT_CHECKED, f"{survey.checked:,} of {survey.total:,} checked")
+    return PartHealth(State.UP, f"{survey.total:,} of {survey.total:,} answer")
 
 
 def _first_few(names: Sequence[str]) -> str:

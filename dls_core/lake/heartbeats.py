@@ -22,7 +22,7 @@ class Heartbeat(BaseModel):
     files_handled: int = 0
     last_upkeep_at: datetime | None = None
     listing_due_at: datetime | None = None
-    # The passing fault that it is waiting out.
+    # The transient error that it is waiting out.
     fault: str | None = None
     # The first few things in Landing that can never become deliveries, each with its remedy.
     passed_over: tuple[str, ...] = ()

@@ -15,17 +15,17 @@ from dls_core.pipeline.batch import run_jobs
 from dls_core.pipeline.intake import take_in
 from dls_core.pipeline.job import Job, StepClock
 from dls_core.pipeline.landing.notifications import is_for_us
-from dls_core.pipeline.large_files import SideLane, is_large
+from dls_core.pipeline.large_files import LargeFileThread, is_large
 
 _log = logging.getLogger(__name__)
 
 BATCH_MESSAGES = 200
-# A message that came back unanswered may be what killed a worker, so it travels in ever smaller company.
-_COMPANY = {1: 50, 2: 12, 3: 3}
-MOST_UNANSWERED = 8
+# A message that was received and never acknowledged may be what killed a worker, so its batches shrink.
+_BATCH_SIZES = {1: 50, 2: 12, 3: 3}
+MOST_RECEIVES = 8
 _LONGEST_DELAY_SECONDS = 60
-# How long a large file that finds the side lane taken waits before it asks again.
-_LANE_DELAY_SECONDS = 3
+# How long a large file that finds the large-file thread taken waits before it asks again.
+_LARGE_FILE_DELAY_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -34,34 +34,34 @@ class _Taken:
     messages: list[Message]
 
     @property
-    def unanswered(self) -> int:
+    def earlier_receives(self) -> int:
         earlier = max((message.request.unanswered for message in self.messages), default=0)
         return earlier + self.received.times_received - 1
 
     @property
-    def company(self) -> int:
-        return _COMPANY.get(self.unanswered, 1) if self.unanswered else BATCH_MESSAGES
+    def batch_size(self) -> int:
+        return _BATCH_SIZES.get(self.earlier_receives, 1) if self.earlier_receives else BATCH_MESSAGES
 
 
 class Consumer:
     def __init__(self, lake: Lake, clock: StepClock) -> None:
         self.files_handled = 0
-        # The passing fault that the last batch met.
+        # The transient error that the last batch met.
         self.fault: str | None = None
         self._lake = lake
         self._clock = clock
         self._held: list[Received] = []
         self._limit = BATCH_MESSAGES
-        self._lane = SideLane()
+        self._large_files = LargeFileThread()
 
-    def keep_hidden(self) -> None:
+    def extend_visibility(self) -> None:
         """Called from another thread, while a long file is under way."""
-        if held := [*self._held, *self._lane.held]:
+        if held := [*self._held, *self._large_files.held]:
             self._lake.queue.extend(held)
 
     def finish(self) -> None:
         """Waits for the large file in hand."""
-        self._lane.finish()
+        self._large_files.finish()
 
     def consume(self, feeds: Callable[[], Feeds], wait_seconds: float) -> bool:
         """Handles one batch, with the feeds as they are after the wait. False when the queue had nothing."""
@@ -83,18 +83,18 @@ class Consumer:
                 readable.append(_Taken(one, ours))
             except InvalidInput:
                 dead.append(one)
-        if dead := dead + [one.received for one in readable if one.unanswered >= MOST_UNANSWERED]:
+        if dead := dead + [one.received for one in readable if one.earlier_receives >= MOST_RECEIVES]:
             _log.warning("%d messages went to the dead letters.", len(dead))
-            self._lake.queue.bury(dead)
-        return [one for one in readable if one.unanswered < MOST_UNANSWERED]
+            self._lake.queue.dead_letter(dead)
+        return [one for one in readable if one.earlier_receives < MOST_RECEIVES]
 
     def _batch_from(self, taken: list[_Taken]) -> list[_Taken]:
         """The least suspect messages. The others go back, so that a death now is not held against them."""
-        self._limit = max((one.company for one in taken), default=BATCH_MESSAGES)
-        batch = [one for one in taken if one.company == self._limit][: self._limit]
+        self._limit = max((one.batch_size for one in taken), default=BATCH_MESSAGES)
+        batch = [one for one in taken if one.batch_size == self._limit][: self._limit]
         chosen = {one.received for one in batch}
         if others := [one for one in taken if one.received not in chosen]:
-            self._send([m.asking(unanswered=one.unanswered) for one in others for m in one.messages])
+            self._send([m.asking(unanswered=one.earlier_receives) for one in others for m in one.messages])
             self._lake.queue.acknowledge([one.received for one in others])
         return batch
 
@@ -109,12 +109,12 @@ class Consumer:
         large = {received: job for job in jobs if is_large(job) and (received := alone.get(id(job.message)))}
         waiting = []
         for received, job in large.items():
-            if self._lane.try_to_start(received, partial(self._run, [job], [received])):
+            if self._large_files.try_to_start(received, partial(self._run, [job], [received])):
                 self._held = [other for other in self._held if other != received]
             else:
                 waiting.append(job.message)
         if waiting:
-            self._send(waiting, _LANE_DELAY_SECONDS)
+            self._send(waiting, _LARGE_FILE_DELAY_SECONDS)
         set_aside = {id(job) for job in large.values()}
         self._run([job for job in jobs if id(job) not in set_aside], self._held)
 

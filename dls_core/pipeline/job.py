@@ -23,7 +23,7 @@ class Job:
     history: list[FileEvent] = field(default_factory=list)
     # Not yet written.
     events: list[FileEvent] = field(default_factory=list)
-    # A passing fault that sends the message round again.
+    # A transient error that sends the message round again.
     fault: str | None = None
     _latest: datetime | None = None
 
@@ -70,7 +70,7 @@ class Job:
             self.record(step, error=f"{fault} {KEEPS_TRYING}")
 
 
-def is_passing(event: FileEvent) -> bool:
+def is_transient(event: FileEvent) -> bool:
     return (event.error or "").endswith(KEEPS_TRYING)
 
 

@@ -17,7 +17,7 @@ def is_large(job: Job) -> bool:
     return job.delivery.size_bytes > LARGE_BYTES and job.message.request.command.reads_file
 
 
-class SideLane:
+class LargeFileThread:
     def __init__(self) -> None:
         # The message in hand, which must stay hidden on the queue.
         self.held: list[Received] = []

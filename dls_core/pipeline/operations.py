@@ -41,7 +41,7 @@ def start_operations(job: Job, tables: Sequence[tuple[str, str | None]]) -> Oper
     started_at, key, sourcefile = job.now(), job.delivery.file_key, job.sourcefile
     rows = [
         PublishEvent(
-            # By level and not by table, so that correcting the target's name cures the same operation.
+            # By level and not by table, so that correcting the target's name fixes the same operation.
             publish_id=str(uuid.uuid5(uuid.NAMESPACE_URL, f"{key}/{level}")),
             file_key=key,
             system=sourcefile.system if sourcefile else None,

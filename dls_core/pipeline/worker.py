@@ -19,8 +19,8 @@ from dls_core.pipeline.consumer import Consumer
 from dls_core.pipeline.job import StepClock
 from dls_core.pipeline.landing.listing import LandingWatch
 from dls_core.pipeline.tasks.alerting import Alerting
-from dls_core.pipeline.tasks.maintenance import Upkeep
-from dls_core.pipeline.tasks.monitors import MonitorChore
+from dls_core.pipeline.tasks.maintenance import Maintenance
+from dls_core.pipeline.tasks.monitors import MonitorTask
 from dls_core.pipeline.tasks.rebuilds import RebuildTask
 
 _log = logging.getLogger(__name__)
@@ -28,12 +28,12 @@ _log = logging.getLogger(__name__)
 SETTLE_SECONDS = 3.0
 _FOLDER_LISTING_SECONDS, _BUCKET_LISTING_SECONDS = 1.0, 30.0
 _IDLE_SECONDS = 0.25
-# How long `run_once` waits for files that keep meeting a passing fault.
+# How long `run_once` waits for files that keep meeting a transient error.
 _PATIENCE_SECONDS = 20
 
 
 @dataclass
-class _Chore:
+class _PeriodicTask:
     run: Callable[[], None]
     every_seconds: float
     due: float = 0
@@ -53,13 +53,17 @@ class Worker:
         self._beat_seconds = 15 if remote else 2.5
         self._consumer = Consumer(lake, step_clock or (lambda _sent_at: lake.clock()))
         self._alerting = Alerting(lake)
-        upkeep = Upkeep(lake)
-        self._chores = [_Chore(upkeep.compact, 10), _Chore(upkeep.expire, 600), _Chore(upkeep.vacuum, 3600)]
-        self._monitors = MonitorChore(lake)
-        self._chores.append(_Chore(self._monitors.start_due, 20 if remote else 5))
+        maintenance = Maintenance(lake)
+        self._tasks = [
+            _PeriodicTask(maintenance.compact, 10),
+            _PeriodicTask(maintenance.expire, 600),
+            _PeriodicTask(maintenance.vacuum, 3600),
+        ]
+        self._monitors = MonitorTask(lake)
+        self._tasks.append(_PeriodicTask(self._monitors.start_due, 20 if remote else 5))
         self._rebuilds = RebuildTask(lake)
         self._next_rebuilds = 0.0
-        self._chores_done_at: datetime | None = None
+        self._maintained_at: datetime | None = None
         self._known_feeds: tuple[int, Feeds] | None = None
         self._fault: str | None = None
 
@@ -78,7 +82,7 @@ class Worker:
                         self._landing.look_if_due(self._feeds())
                     busy = self._consumer.consume(self._feeds, max(1, self._landing.seconds_until_due))
                     self._start_rebuilds(busy)
-                    self._do_chores()
+                    self._run_tasks()
                     self._fault, pause = None, _IDLE_SECONDS
                 except RetryableError as fault:
                     self._fault, busy, pause = str(fault), False, min(pause * 2, 10)
@@ -95,7 +99,7 @@ class Worker:
         with self._alive(), self._alerting.running():
             self._landing.take_all(self._feeds())
             self._drain(progress, stop or threading.Event())
-            self._do_chores(all_of_them=True)
+            self._run_tasks(all_of_them=True)
             self._monitors.finish()
         self._alerting.finish()
 
@@ -114,7 +118,7 @@ class Worker:
             progress(self.files_handled, self.files_handled + left)
             # Only a poll that waits asks all of SQS's servers.
             if self._consumer.consume(self._feeds, wait_seconds=1):
-                self._do_chores()
+                self._run_tasks()
             elif not left:
                 return
             else:
@@ -136,18 +140,18 @@ class Worker:
             self._known_feeds = version, Feeds(self._lake.sourcefiles(), self._lake.settings())
         return self._known_feeds[1]
 
-    def _do_chores(self, *, all_of_them: bool = False) -> None:
-        for chore in self._chores:
-            if all_of_them or time.monotonic() >= chore.due:
+    def _run_tasks(self, *, all_of_them: bool = False) -> None:
+        for task in self._tasks:
+            if all_of_them or time.monotonic() >= task.due:
                 self._lake.check_reachable()  # or an outage would stand as its fault until its next turn
-                chore.due = time.monotonic() + chore.every_seconds
+                task.due = time.monotonic() + task.every_seconds
                 try:
-                    chore.run()
+                    task.run()
                 except Exception as error:  # the files matter more, and its turn comes again
-                    chore.fault = f"Upkeep failed. {describe(error)}"
-                    _log.warning("%s", chore.fault)
+                    task.fault = f"Maintenance failed. {describe(error)}"
+                    _log.warning("%s", task.fault)
                 else:
-                    chore.fault, self._chores_done_at = None, self._lake.clock()
+                    task.fault, self._maintained_at = None, self._lake.clock()
 
     @contextmanager
     def _alive(self) -> Iterator[None]:
@@ -162,7 +166,7 @@ class Worker:
             self._beat()
         # A thread each, so that a slow store cannot make the messages in hand come back.
         signs = (
-            (self._consumer.keep_hidden, self._lake.queue.visibility_seconds / 4),
+            (self._consumer.extend_visibility, self._lake.queue.visibility_seconds / 4),
             (self._beat, self._beat_seconds),
         )
         threads = [threading.Thread(target=repeat, args=sign, daemon=True) for sign in signs]
@@ -186,11 +190,11 @@ class Worker:
             started_at=self._started_at,
             beat_at=self._lake.clock(),
             files_handled=self.files_handled,
-            last_upkeep_at=self._chores_done_at,
+            last_upkeep_at=self._maintained_at,
             listing_due_at=self._landing.due_at,
             passed_over=tuple(self._landing.passed_over[:5]),
             fault=self._fault
             or self._consumer.fault
-            or next((one.fault for one in self._chores if one.fault), None),
+            or next((one.fault for one in self._tasks if one.fault), None),
         )
         write_heartbeat(self._lake.store, heartbeat)

@@ -13,7 +13,7 @@ from dls_core.formats.levels.level import Field, Level, Origin, ParsedFile
 from dls_core.lake.catalog.read_options import ReadOptions
 from dls_core.profiling.columns import Chunks
 from dls_core.profiling.inference.evidence import FileEvidence, KnownField, SurveyedField, date_format_of
-from dls_core.profiling.inference.format_choice import DATES, NUMBERS, Spelling, spelling_of
+from dls_core.profiling.inference.format_choice import DATES, NUMBERS, FormatChoice, spelling_of
 from dls_core.profiling.inference.forms import MARKS, ORDERS, Reading
 from dls_core.profiling.inference.shapes import Grammar
 from dls_core.profiling.inference.survey import Survey
@@ -46,7 +46,7 @@ class _Scanned:
     profile: FieldProfile
     # Of a column of text: its survey, and the spelling that it has without the word of the other columns.
     surveyed: SurveyedField | None = None
-    spelling: Spelling | None = None
+    spelling: FormatChoice | None = None
     # Only a column that needs their word keeps its values until they are all read.
     column: TextColumn | None = None
 
@@ -117,14 +117,14 @@ def _places(parsed: ParsedFile, options: ReadOptions, hints: Hints, delivered_on
             yield _Place(level, field, known, grammar, key in hidden)
 
 
-def _spelling(evidence: FileEvidence, column: SurveyedField) -> Spelling:
+def _spelling(evidence: FileEvidence, column: SurveyedField) -> FormatChoice:
     survey = column.survey
     if max(survey.by_readings, default=0) <= Reading.PLAIN:
-        return Spelling(int(Reading.PLAIN))
+        return FormatChoice(int(Reading.PLAIN))
     return spelling_of(survey, [(family, evidence.choose(column, family)) for family in (MARKS, ORDERS)])
 
 
-def _described(place: _Place, column: FieldProfile | TextColumn, spelling: Spelling) -> FieldProfile:
+def _described(place: _Place, column: FieldProfile | TextColumn, spelling: FormatChoice) -> FieldProfile:
     if isinstance(column, FieldProfile):
         return column
     return text_profile(place.field.name, place.level.records, column, spelling, place.known.data_type)

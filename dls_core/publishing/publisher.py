@@ -45,7 +45,7 @@ Outcomes = Iterator[tuple[str, Outcome]]
 def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcomes:
     """Each file's key and outcome, as soon as it is certain. The files share one source file.
 
-    A passing fault raises `RetryableError`; publishing the same files again is always safe.
+    A transient error raises `RetryableError`; publishing the same files again is always safe.
     """
     declared, staged, unfit = files[0].declared, [], {}
     for file in sorted(files, key=lambda file: declared.order(claim_for(lake, file, None, None))):

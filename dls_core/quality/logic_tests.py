@@ -12,7 +12,7 @@ from pathlib import Path
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
-from dls_core.config.validation_errors import Mistakes, validated
+from dls_core.config.validation_errors import ValidationErrors, validated
 from dls_core.config.yaml_document import read_yaml
 from dls_core.errors import InvalidInput, NotFound
 from dls_core.formats.levels.level import Field, Level, Origin, ParsedFile
@@ -178,9 +178,9 @@ def _read(file: Path) -> list[LogicTest]:
     document = read_yaml(file)
     try:
         if document.mistakes:
-            raise Mistakes(document.mistakes)
+            raise ValidationErrors(document.mistakes)
         tests = validated(_TestFile, document.values).tests
-    except Mistakes as wrong:
+    except ValidationErrors as wrong:
         lines = (f"{file}, line {document.line_of(one.place)}: {one}" for one in wrong.found)
         raise InvalidInput("\n".join(lines)) from None
     return [test.model_copy(update={"sql": _sql(test.sql, file)}) for test in tests]

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import Step
 from dls_core.trace.cache.folds import STEPS
-from dls_core.trace.cache.trace_cache import mirror_of
+from dls_core.trace.cache.trace_cache import trace_cache
 from dls_core.trace.filters import NO_FILTERS, Filters
 from dls_core.trace.window import Window
 
@@ -33,7 +33,7 @@ def arrivals(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Arriv
     width = next((w for w in _WIDTHS if (window.end - window.start) / w <= _MOST_BARS), _WIDTHS[-1])
     seconds = min(width, _FINEST_ZONE_OFFSET).seconds
     where = filters.within(window)
-    with mirror_of(lake).files(window) as db:
+    with trace_cache(lake).files(window) as db:
         # Converting to the wall clock is slow, so it is done for each slot and not for each file.
         rows = db.execute(
             f"""select time_bucket($width, timezone($zone, to_timestamp(slot * {seconds}))),

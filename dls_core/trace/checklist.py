@@ -11,7 +11,7 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import Step
 from dls_core.schedules.due import Due
 from dls_core.trace.cache.folds import STEPS
-from dls_core.trace.cache.trace_cache import mirror_of
+from dls_core.trace.cache.trace_cache import trace_cache
 from dls_core.trace.filters import NO_FILTERS, Filters
 from dls_core.trace.window import Window, calendar_days
 
@@ -64,7 +64,7 @@ _NOTHING = _Arrived()
 
 def what_was_due(lake: Lake, sourcefiles: Sequence[SourceFile], since: datetime) -> Due:
     def first_arrivals(keys: Collection[str], before: datetime) -> dict[str, datetime]:
-        return mirror_of(lake).first_arrivals(keys, before)
+        return trace_cache(lake).first_arrivals(keys, before)
 
     return Due.of(lake, [source.key for source in sourcefiles], since, first_arrivals)
 
@@ -94,7 +94,7 @@ def checklist(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> list
 
 def with_last_arrivals(lake: Lake, tasks: Sequence[Task]) -> list[Task]:
     """Gives the source files that were silent in the window their newest arrival of any age."""
-    found = mirror_of(lake).last_arrivals([task.sourcefile.key for task in tasks if not task.last_arrival])
+    found = trace_cache(lake).last_arrivals([task.sourcefile.key for task in tasks if not task.last_arrival])
     return [replace(task, last_arrival=found.get(task.sourcefile.key, task.last_arrival)) for task in tasks]
 
 
@@ -105,7 +105,7 @@ def day_grid(lake: Lake, sourcefiles: Sequence[SourceFile], last_day: date) -> d
     quarters = range((window.end - window.start) // _QUARTER)
     day_of_quarter = [(window.start + number * _QUARTER).astimezone(tz).date() for number in quarters]
     where = Filters(sourcefiles=tuple(source.key for source in sourcefiles)).within(window)
-    with mirror_of(lake).files(window) as db:
+    with trace_cache(lake).files(window) as db:
         rows = db.execute(
             f"""select source,
                     $days[(epoch_us(detected_at) - epoch_us($start::timestamptz)) // 900000000 + 1],
@@ -126,7 +126,7 @@ def _arrived(lake: Lake, window: Window, filters: Filters) -> dict[str, _Arrived
     """By source file key."""
     sources = Filters(filters.systems, filters.sourcefiles)
     where = sources.within(window)
-    with mirror_of(lake).files(window) as db:
+    with trace_cache(lake).files(window) as db:
         # Fetching a time with its zone takes ten times as long as fetching one without.
         rows = db.execute(
             f"""select source, sum(files), sum(if({_IS_PUBLISHED}, files, 0)),

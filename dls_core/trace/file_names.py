@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import one_of
 from dls_core.lake.tables.delta import stream
-from dls_core.trace.cache.trace_cache import mirror_of
+from dls_core.trace.cache.trace_cache import trace_cache
 from dls_core.trace.window import Window
 
 
@@ -35,19 +35,19 @@ def with_file_names(lake: Lake, operations: pa.Table) -> pa.Table:
 
 def files_named(lake: Lake, window: Window, text: str) -> pa.Table:
     """The keys of the files that have an operation in the window, and the text in their name."""
-    mirror = mirror_of(lake)
-    with mirror.operations(window.days()[0]) as db:
+    cache = trace_cache(lake)
+    with cache.operations(window.days()[0]) as db:
         # An operation whose source file or table has the text is found without its file's name.
         query = """select distinct file_key from operations
             where started_at >= ? and started_at < ? and file_key is not null
                 and not contains(searchable, lower(?))"""
         asked = db.sql(query, params=[window.start, window.end, text]).to_arrow_table()
     # With the window's days in memory, only older files have to be searched for.
-    with mirror.files(window), mirror.files_among(asked) as db:
+    with cache.files(window), cache.files_among(asked) as db:
         query = "select file_key from among where contains(lower(file_name), lower(?))"
         return db.sql(query, params=[text]).to_arrow_table()
 
 
 def _names_of(lake: Lake, asked: pa.Table) -> pa.Table:
-    with mirror_of(lake).files_among(asked) as db:
+    with trace_cache(lake).files_among(asked) as db:
         return db.sql("select file_key, file_name from among where file_name is not null").to_arrow_table()

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from dls_core.holds.hold import Cause
 from dls_core.lake.lake import Lake
 from dls_core.publishing.failures import ErrorType
-from dls_core.trace.cache.trace_cache import mirror_of
+from dls_core.trace.cache.trace_cache import trace_cache
 from dls_core.trace.unresolved import superseded_files
 
 _FILES = """
@@ -57,10 +57,10 @@ def file_states(lake: Lake, file_keys: Sequence[str]) -> pa.Table:
     then, unless its trace shows that it never got there. A file that has only publish events has no name,
     URLs or `detected_at`.
     """
-    mirror, asked = mirror_of(lake), pa.table({"file_key": pa.array(file_keys, pa.string())})
-    with mirror.files_among(asked) as db:
+    cache, asked = trace_cache(lake), pa.table({"file_key": pa.array(file_keys, pa.string())})
+    with cache.files_among(asked) as db:
         found = db.sql(_FILES).to_arrow_table()
-    starts = mirror.first_starts(found["file_key"].filter(found["trusted_at"].is_null()).to_pylist())
+    starts = cache.first_starts(found["file_key"].filter(found["trusted_at"].is_null()).to_pylist())
     first_starts = pa.table(
         {
             "file_key": pa.array(starts, pa.string()),
@@ -71,7 +71,7 @@ def file_states(lake: Lake, file_keys: Sequence[str]) -> pa.Table:
     since = min([pc.min(found["detected_at"]).as_py() or now, *starts.values()])
     kept = timedelta(days=lake.settings().keep_data_in_trusted_for_days)
     superseded = _superseded(lake, found)
-    with mirror.operations(since.astimezone(UTC).date()) as db:
+    with cache.operations(since.astimezone(UTC).date()) as db:
         db.register("found", found)
         db.register("first_starts", first_starts)
         db.register("superseded_keys", superseded)

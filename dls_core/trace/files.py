@@ -10,7 +10,7 @@ from dls_core.holds.hold import HELD
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import Step
 from dls_core.trace.cache.folds import STEPS
-from dls_core.trace.cache.trace_cache import mirror_of
+from dls_core.trace.cache.trace_cache import trace_cache
 from dls_core.trace.filters import NO_FILTERS, Filters
 from dls_core.trace.listing import Listing
 from dls_core.trace.window import Window
@@ -73,7 +73,7 @@ def file_page(
 
 def find_file(lake: Lake, file_key: str) -> TracedFile | None:
     """Whenever it arrived."""
-    with mirror_of(lake).files_among(pa.table({"file_key": [file_key]})) as db:
+    with trace_cache(lake).files_among(pa.table({"file_key": [file_key]})) as db:
         query = f"select {_selected(COLUMNS)} from among where file_key = ? order by reached desc limit 1"
         rows = db.sql(query, params=[file_key]).to_arrow_table()
     return next(iter(traced_files(rows)), None)
@@ -81,20 +81,20 @@ def find_file(lake: Lake, file_key: str) -> TracedFile | None:
 
 def count_files(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> int:
     where = filters.within(window)
-    with mirror_of(lake).files(window) as db:
+    with trace_cache(lake).files(window) as db:
         query = f"select coalesce(sum(files), 0) from {filters.totals(window)} where {where.sql}"
         return db.execute(query, where.values).fetchall()[0][0]
 
 
 def file_rows(lake: Lake, window: Window, filters: Filters, limit: int, offset: int = 0) -> pa.Table:
     """With the fields of `TracedFile`."""
-    with mirror_of(lake).files(window) as db:
+    with trace_cache(lake).files(window) as db:
         return file_listing().page(db, filters.within(window), limit, offset)
 
 
 def file_parts(lake: Lake, window: Window, filters: Filters) -> Iterator[pa.Table]:
     """All of `file_rows`, some at a time, as they were at one moment."""
-    with mirror_of(lake).files(window) as db:
+    with trace_cache(lake).files(window) as db:
         yield from file_listing().parts(db, filters.within(window))
 
 
@@ -102,13 +102,13 @@ def all_files(
     lake: Lake, window: Window, filters: Filters = NO_FILTERS, columns: Sequence[str] = COLUMNS
 ) -> pa.Table:
     """Some of the fields of `TracedFile`, for every file that passes the filters."""
-    with mirror_of(lake).files(window) as db:
+    with trace_cache(lake).files(window) as db:
         return file_listing(columns).page(db, filters.within(window), None)
 
 
 def filter_choices(lake: Lake, window: Window) -> Choices:
     where = NO_FILTERS.within(window)
-    with mirror_of(lake).files(window) as db:
+    with trace_cache(lake).files(window) as db:
         totals = NO_FILTERS.totals(window)
         query = f"select distinct system, sourcefile, file_type from {totals} where {where.sql}"
         seen = db.execute(query, where.values).fetchall()

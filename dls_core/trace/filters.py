@@ -6,21 +6,21 @@ from dataclasses import dataclass, field
 from dls_core.lake.catalog.sourcefiles import sourcefile_key
 from dls_core.lake.tables.rows import Step
 from dls_core.trace.cache.folds import STEPS
-from dls_core.trace.cache.rollups import FILE_TALLY
+from dls_core.trace.cache.rollups import FILE_ROLLUP
 from dls_core.trace.window import Window
 
 _FEW = 3
 
 
 @dataclass(frozen=True)
-class Condition:
-    """For a query on the mirror."""
+class SqlCondition:
+    """For a query on the trace cache."""
 
     sql: str
     values: dict[str, object]
 
     @classmethod
-    def of(cls, **tests: tuple[str, object]) -> "Condition":
+    def of(cls, **tests: tuple[str, object]) -> "SqlCondition":
         """Each test is SQL and the value of its parameter. One with an empty value is left out."""
         used = {name: test for name, test in tests.items() if test[1]}
         return cls(
@@ -51,13 +51,13 @@ class Filters:
         )
 
     def totals(self, window: Window) -> str:
-        """What to select from for a `sum(files)`: the tally, unless single files are asked about."""
+        """What to select from for a `sum(files)`: the rollup, unless single files are asked about."""
         if self.file_keys or self.except_keys or self.search.strip():
-            return f"(select *, {FILE_TALLY.shares} from files)"
-        return FILE_TALLY.of(window)
+            return f"(select *, {FILE_ROLLUP.shares} from files)"
+        return FILE_ROLLUP.of(window)
 
-    def within(self, window: Window) -> Condition:
-        return Condition.of(
+    def within(self, window: Window) -> SqlCondition:
+        return SqlCondition.of(
             start=("detected_at >= $start", window.start),
             end=("detected_at < $end", window.end),
             systems=(among("system", "systems", self.systems), self.systems),

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import Step
 from dls_core.trace.cache.folds import STEPS
-from dls_core.trace.cache.trace_cache import mirror_of
+from dls_core.trace.cache.trace_cache import trace_cache
 from dls_core.trace.checklist import Delivered, Task, checklist
 from dls_core.trace.filters import NO_FILTERS, Filters
 from dls_core.trace.unresolved import ON_ITS_WAY, STILL_MOVING, unpublished_files
@@ -84,7 +84,7 @@ def funnel(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Funnel:
     """Expected follows the filters on system and source file; the zones follow them all."""
     tasks = checklist(lake, window, filters)
     where = filters.within(window)
-    with mirror_of(lake).files(window) as db:
+    with trace_cache(lake).files(window) as db:
         query = f"select reached, sum(files) from {filters.totals(window)} where {where.sql} group by 1"
         groups = db.execute(query, where.values).fetchall()
     unpublished = _calm_files(lake, window, filters)
@@ -146,7 +146,7 @@ def _calm_files(lake: Lake, window: Window, filters: Filters) -> list[_Unpublish
 def _ask_calm(lake: Lake, window: Window, filters: Filters, question: str) -> list[tuple[Any, ...]]:
     """`question` selects from `calm`: the unpublished files that are on their way or left out on purpose."""
     where = filters.within(window)
-    with mirror_of(lake).files(window) as db:
+    with trace_cache(lake).files(window) as db:
         query = f"""select file_key, day, reached, withdrawn_at is not null as withdrawn,
                 {ON_ITS_WAY} as moving
             from files where {where.sql} and reached < {_bit(Step.PUBLISHED)}"""

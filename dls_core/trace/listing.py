@@ -1,4 +1,4 @@
-"""Wide rows of the mirror, newest first, without sorting or holding more of them than are wanted."""
+"""Wide rows of the trace cache, newest first, without sorting or holding more of them than are wanted."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from dls_core.trace.filters import Condition
+from dls_core.trace.filters import SqlCondition
 
 _LARGEST_PAGE = 500
 _ROWS_IN_A_PART = 20_000
@@ -24,7 +24,9 @@ class Listing:
     # Orders rows of the same time.
     key: str
 
-    def page(self, db: DuckDBPyConnection, where: Condition, limit: int | None, offset: int = 0) -> pa.Table:
+    def page(
+        self, db: DuckDBPyConnection, where: SqlCondition, limit: int | None, offset: int = 0
+    ) -> pa.Table:
         if limit is None or limit > _LARGEST_PAGE:
             return self._rows(db, where.sql, where.values).slice(offset, limit)
         # Only the sort keys are sorted; the wide rows are fetched for the page alone.
@@ -36,7 +38,7 @@ class Listing:
         listed = ", ".join(str(row_id) for (row_id,) in ids) or "null"
         return self._rows(db, f"rowid in ({listed})", {})
 
-    def parts(self, db: DuckDBPyConnection, where: Condition) -> Iterator[pa.Table]:
+    def parts(self, db: DuckDBPyConnection, where: SqlCondition) -> Iterator[pa.Table]:
         """All the rows, in at least one table."""
         query = f"select epoch_us({self.time}) as moment from {self.table} where {where.sql}"
         times = np.sort(db.execute(query, where.values).fetchnumpy()["moment"])
@@ -54,7 +56,7 @@ class Listing:
         return db.sql(query, params=values).to_arrow_table()
 
 
-def _starts_to_try(where: Condition) -> list[dict[str, object]]:
+def _starts_to_try(where: SqlCondition) -> list[dict[str, object]]:
     """The last days of a long window usually fill the page, which spares reading the others."""
     start, end = where.values.get("start"), where.values.get("end")
     if isinstance(start, datetime) and isinstance(end, datetime) and end - start > 3 * _LAST_DAYS:

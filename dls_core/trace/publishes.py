@@ -11,10 +11,10 @@ from duckdb import DuckDBPyConnection
 
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import PublishEvent
-from dls_core.trace.cache.rollups import OPERATION_TALLY
-from dls_core.trace.cache.trace_cache import mirror_of
+from dls_core.trace.cache.rollups import OPERATION_ROLLUP
+from dls_core.trace.cache.trace_cache import trace_cache
 from dls_core.trace.file_names import files_named
-from dls_core.trace.filters import Condition, among, of_sourcefiles
+from dls_core.trace.filters import SqlCondition, among, of_sourcefiles
 from dls_core.trace.listing import Listing
 from dls_core.trace.statuses import Status
 from dls_core.trace.unresolved import superseded_files
@@ -41,8 +41,8 @@ class PublishFilters:
     # Part of a source file, table or file name, or a whole file key or error type.
     search: str = ""
 
-    def within(self, window: Window) -> Condition:
-        return Condition.of(
+    def within(self, window: Window) -> SqlCondition:
+        return SqlCondition.of(
             start=("started_at >= $start", window.start),
             end=("started_at < $end", window.end),
             systems=(among("system", "systems", self.systems), self.systems),
@@ -161,7 +161,7 @@ def operation_files(lake: Lake, window: Window, filters: PublishFilters) -> list
 
 def publish_choices(lake: Lake, window: Window) -> PublishChoices:
     with _asking(lake, window, EVERY_OPERATION) as (db, where):
-        totals = OPERATION_TALLY.of(window)
+        totals = OPERATION_ROLLUP.of(window)
         query = f"select distinct system, sourcefile, source_level from {totals} where {where.sql}"
         seen = db.execute(query, where.values).fetchall()
     return PublishChoices(
@@ -180,21 +180,21 @@ def _superseded_failures(lake: Lake, window: Window, filters: PublishFilters) ->
 
 
 def _totals(db: DuckDBPyConnection, window: Window, filters: PublishFilters) -> str:
-    """What to select from for sums: the tally, unless single files are asked about."""
+    """What to select from for sums: the rollup, unless single files are asked about."""
     search = filters.search.strip()
     of_files = "select 1 from operations where file_number = hash(?) union all select 1 from named limit 1"
     if filters.file_key or (search and db.execute(of_files, [search]).fetchall()):
-        return f"(select *, {OPERATION_TALLY.shares} from operations)"
-    return f"(select *, null::varchar as file_key from {OPERATION_TALLY.of(window)})"
+        return f"(select *, {OPERATION_ROLLUP.shares} from operations)"
+    return f"(select *, null::varchar as file_key from {OPERATION_ROLLUP.of(window)})"
 
 
 @contextmanager
 def _asking(
     lake: Lake, window: Window, filters: PublishFilters
-) -> Iterator[tuple[DuckDBPyConnection, Condition]]:
+) -> Iterator[tuple[DuckDBPyConnection, SqlCondition]]:
     search = filters.search.strip()
     named = files_named(lake, window, search) if search else None
-    with mirror_of(lake).operations(window.days()[0]) as db:
+    with trace_cache(lake).operations(window.days()[0]) as db:
         if named is not None:
             db.register("named", named)
         yield db, filters.within(window)

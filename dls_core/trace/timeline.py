@@ -41,7 +41,7 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
-class Moment:
+class TimelineEntry:
     at: datetime
     outcome: Outcome
     # A step, a publish, a kind of deviation, or for an action its name in the log.
@@ -58,8 +58,8 @@ _OF_STATUS = {
 _MARKS = {".": "a decimal point", ",": "a decimal comma"}
 
 
-def timeline(lake: Lake, file: TracedFile) -> list[Moment]:
-    """Oldest first, and repeated rows once. The mirror keeps no attempts, so this reads the tables."""
+def timeline(lake: Lake, file: TracedFile) -> list[TimelineEntry]:
+    """Oldest first, and repeated rows once. The trace cache keeps no attempts, so this reads the tables."""
     key, day = literal(file.file_key), file.detected_at.astimezone(UTC).date()
     names = lake.settings().zone_names
     attempts = lake.file_events.rows(f"day = '{day}' and file_key = {key}")
@@ -67,7 +67,7 @@ def timeline(lake: Lake, file: TracedFile) -> list[Moment]:
     actions = lake.action_log.read(f"array_has(file_keys, {key})", ["event_at", "action", "actor"])
     # The rank orders what has the same time: a publish comes just before the file counts as published.
     ranked = [
-        (-1.0, Moment(row["event_at"], Outcome.ACTION, row["action"], f"By {row['actor']}"))
+        (-1.0, TimelineEntry(row["event_at"], Outcome.ACTION, row["action"], f"By {row['actor']}"))
         for row in actions.to_pylist()
     ]
     ranked += [_attempt(event, names) for event in attempts]
@@ -76,37 +76,39 @@ def timeline(lake: Lake, file: TracedFile) -> list[Moment]:
     if latest := max(readings, key=lambda reading: reading.read_at, default=None):
         ranked += [(STEPS.index(Step.PROFILE) + 0.2 + n / 1e6, one) for n, one in enumerate(_reading(latest))]
     # Right after the step that made the profile, whose time can be a little later than the profile's own.
-    profiled = [moment.at for rank, moment in ranked if rank == STEPS.index(Step.PROFILE)]
+    profiled = [entry.at for rank, entry in ranked if rank == STEPS.index(Step.PROFILE)]
     for stored in from_rows(lake.profiles.rows(f"day = '{day}' and file_key = {key}")):
         at = max(profiled, default=stored.profiled_at)
-        ranked += [(STEPS.index(Step.PROFILE) + 0.1, moment) for moment in _deviations(lake, stored, at)]
+        ranked += [(STEPS.index(Step.PROFILE) + 0.1, entry) for entry in _deviations(lake, stored, at)]
     ordered = sorted(dict.fromkeys(ranked), key=lambda item: (item[1].at, item[0], item[1].what))
-    return [moment for _, moment in ordered]
+    return [entry for _, entry in ordered]
 
 
-def _reading(reading: FileReading) -> Iterator[Moment]:
+def _reading(reading: FileReading) -> Iterator[TimelineEntry]:
     facts = [counted(reading.records, "record"), *described(json.loads(reading.decisions))]
     for key, used in formats_of(reading).items():
         if used.format and not used.is_doubted:
             facts.append(f"{field_name(key)} with {_MARKS.get(used.format, used.format)}")
-    yield Moment(reading.read_at, Outcome.READ, "How it was read", " · ".join(facts))
+    yield TimelineEntry(reading.read_at, Outcome.READ, "How it was read", " · ".join(facts))
     for part in left_out_of(reading):
         rows = f" ({counted(part.rows, 'row')})" if part.rows > 1 else ""
-        yield Moment(reading.read_at, Outcome.LEFT_OUT, part.place + rows, part.reason)
+        yield TimelineEntry(reading.read_at, Outcome.LEFT_OUT, part.place + rows, part.reason)
 
 
-def _deviations(lake: Lake, stored: StoredProfile, at: datetime) -> list[Moment]:
+def _deviations(lake: Lake, stored: StoredProfile, at: datetime) -> list[TimelineEntry]:
     """From today's contract, so those that were accepted since are gone."""
     try:
         contract = registry_for(lake).get(stored.system or "", stored.sourcefile or "")
         if contract is None:
-            return [Moment(at, Outcome.NOT_CHECKED, "Contract", "The source file has no contract.")]
+            return [TimelineEntry(at, Outcome.NOT_CHECKED, "Contract", "The source file has no contract.")]
         found = fold_siblings(compare(contract, stored.profile))
     except DlsError as error:
-        return [Moment(at, Outcome.NOT_CHECKED, "Contract", str(error))]
+        return [TimelineEntry(at, Outcome.NOT_CHECKED, "Contract", str(error))]
     if not found:
-        return [Moment(at, Outcome.DONE, "Contract", f"No deviation from version {contract.version}.")]
-    return [Moment(at, Outcome.DEVIATION, one.kind.label, _described(one, count)) for one, count in found]
+        return [TimelineEntry(at, Outcome.DONE, "Contract", f"No deviation from version {contract.version}.")]
+    return [
+        TimelineEntry(at, Outcome.DEVIATION, one.kind.label, _described(one, count)) for one, count in found
+    ]
 
 
 def _described(deviation: Deviation, siblings: int) -> str:
@@ -118,7 +120,7 @@ def _described(deviation: Deviation, siblings: int) -> str:
     return f"{child_path(deviation.level, deviation.field)}: {', '.join(filter(None, facts))}"
 
 
-def _attempt(event: FileEvent, names: ZoneNames) -> tuple[float, Moment]:
+def _attempt(event: FileEvent, names: ZoneNames) -> tuple[float, TimelineEntry]:
     word = (event.step or "").strip().lower()
     rank, what = (STEPS.index(Step(word)), names.of(Step(word))) if word in STEPS else (len(STEPS), word)
     outcome = Outcome.FAILED if event.error else Outcome.DONE if event.url else Outcome.STARTED
@@ -126,10 +128,12 @@ def _attempt(event: FileEvent, names: ZoneNames) -> tuple[float, Moment]:
         outcome = Outcome.HELD
     if word == WITHDRAWN:
         outcome, what = Outcome.WITHDRAWN, names.published
-    return rank, Moment(event.event_at or event.detected_at, outcome, what, event.error or event.url or "")
+    return rank, TimelineEntry(
+        event.event_at or event.detected_at, outcome, what, event.error or event.url or ""
+    )
 
 
-def _publish(event: PublishEvent) -> tuple[float, Moment]:
+def _publish(event: PublishEvent) -> tuple[float, TimelineEntry]:
     outcome = _OF_STATUS[status_of(event.status)]
     if outcome is Outcome.DONE and event.rows_inserted is not None:
         detail = ". ".join(filter(None, (f"Rows inserted: {event.rows_inserted:,}", event.error)))
@@ -137,4 +141,4 @@ def _publish(event: PublishEvent) -> tuple[float, Moment]:
         detail = ": ".join(filter(None, (event.error_type, event.error))) or event.status or ""
     rank = STEPS.index(Step.PUBLISHED) - (0.6 if outcome is Outcome.STARTED else 0.3)
     what = f"Publish to {event.target_table or 'a table'}"
-    return rank, Moment(event.event_at or event.started_at, outcome, what, detail)
+    return rank, TimelineEntry(event.event_at or event.started_at, outcome, what, detail)

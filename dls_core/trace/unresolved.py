@@ -16,21 +16,21 @@ from dls_core.lake.catalog.business_dates import NO_DATE
 from dls_core.lake.catalog.patterns import has_wildcard
 from dls_core.lake.catalog.sourcefiles import Method, OnResend, SourceFile
 from dls_core.lake.lake import Lake
-from dls_core.trace.cache.trace_cache import mirror_of
-from dls_core.trace.cache.unpublished import SKIPPED_LEFTOVERS
+from dls_core.trace.cache.trace_cache import trace_cache
+from dls_core.trace.cache.unpublished import SKIPPED_FILES
 from dls_core.trace.files import FilePage, file_listing, traced_files
-from dls_core.trace.filters import Condition, among
+from dls_core.trace.filters import SqlCondition, among
 
 STILL_MOVING = timedelta(minutes=2)
 ON_ITS_WAY = "published_at is null and error is null and moved_at >= $moving_since"
 
 _VIEWS = f"""
-    create temp view skipped_files as {SKIPPED_LEFTOVERS};
+    create temp view skipped_files as {SKIPPED_FILES};
     create temp view superseded_files as
         select distinct file_key from resent_files left join feeds using (source)
         where if(same_path, is_dated or not coalesce(reuses_paths, false), one_for_each_date)
             and file_key not in (from skipped_files);
-    create temp view open_files as select rowid as rowid, * from leftover_files
+    create temp view open_files as select rowid as rowid, * from unpublished_files
         where file_key not in (from skipped_files) and file_key not in (from superseded_files)"""
 
 
@@ -69,7 +69,7 @@ def unpublished_files(lake: Lake, since: date = date.min) -> Iterator[DuckDBPyCo
         "reuses_paths": pa.array(map(_reuses_paths, sources), pa.bool_()),
         "one_for_each_date": pa.array(map(_has_one_for_each_date, sources), pa.bool_()),
     }
-    with mirror_of(lake).leftovers(since) as db:
+    with trace_cache(lake).unpublished(since) as db:
         db.register("feeds", pa.table(feeds))
         db.execute(_VIEWS)
         yield db
@@ -79,7 +79,7 @@ def unresolved_files(
     lake: Lake, limit: int | None = 50, offset: int = 0, only: Collection[str] = ()
 ) -> FilePage:
     """The open files that are not on their way, newest first. Unmatched files are among them."""
-    where = Condition.of(
+    where = SqlCondition.of(
         moving_since=(f"not ({ON_ITS_WAY})", lake.clock() - STILL_MOVING),
         keys=(among("file_key", "keys", only), [*only]),
     )
@@ -101,7 +101,7 @@ def count_unresolved(lake: Lake) -> UnresolvedCounts:
 
 def unmatched_files(lake: Lake, limit: int | None = 50, offset: int = 0) -> FilePage:
     """Those that stay in Landing because no source file, or more than one, matches them; newest first."""
-    where = Condition("sourcefile is null and furthest = 0 and error is not null", {})
+    where = SqlCondition("sourcefile is null and furthest = 0 and error is not null", {})
     return _page(lake, where, limit, offset)
 
 
@@ -146,7 +146,7 @@ def _has_one_for_each_date(source: SourceFile) -> bool:
     return is_daily and source.date_in_name != NO_DATE
 
 
-def _page(lake: Lake, where: Condition, limit: int | None, offset: int) -> FilePage:
+def _page(lake: Lake, where: SqlCondition, limit: int | None, offset: int) -> FilePage:
     with unpublished_files(lake) as db:
         [(total,)] = db.execute(f"select count(*) from open_files where {where.sql}", where.values).fetchall()
         rows = file_listing(table="open_files").page(db, where, limit, offset)

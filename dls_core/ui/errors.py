@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import streamlit as st
 
-from dls_core.config.validation_errors import Mistakes
+from dls_core.config.validation_errors import ValidationErrors
 from dls_core.errors import DlsError, Unavailable, for_the_log
 from dls_core.ui.states import could_not_read
 from dls_core.ui.text import as_markdown, as_message
@@ -41,7 +41,7 @@ def show_error(error: Exception) -> bool:
     return True
 
 
-def show_mistakes(wrong: Mistakes, labels: Mapping[str, str]) -> None:
+def show_validation_errors(wrong: ValidationErrors, labels: Mapping[str, str]) -> None:
     """Names each field as its form does."""
     lines = []
     for mistake in wrong.found:

@@ -15,7 +15,7 @@ from dls_core.lake.queue.messages import decode_messages
 from dls_core.lake.storage.base import StoredObject
 from dls_core.lake.tables.rows import KEEPS_TRYING
 from dls_core.verifying.ledger import Ledger
-from dls_core.verifying.report import Finding
+from dls_core.verifying.report import Discrepancy
 
 _LANDED = pa.schema(
     [("landing_path", pa.string()), ("version", pa.string()), ("changed_at", pa.timestamp("us", "UTC"))]
@@ -41,7 +41,7 @@ def count_undetected(ledger: Ledger) -> int:
     return ledger.count("from landed anti join deliveries using (landing_path, version)")
 
 
-def check_trace(lake: Lake, ledger: Ledger) -> Iterator[Finding]:
+def check_trace(lake: Lake, ledger: Ledger) -> Iterator[Discrepancy]:
     """A message is sent before its delivery is recorded, and answered after the trace: hence this order."""
     depth = lake.queue.depth()
     idle = not (depth.waiting or depth.in_flight or depth.delayed)
@@ -53,16 +53,18 @@ def check_trace(lake: Lake, ledger: Ledger) -> Iterator[Finding]:
                  ) using (file_key)"""
     for (key,) in ledger.rows(stopped, KEEPS_TRYING) if idle else ():
         if key in set_aside:
-            yield Finding(key, "Its message is among the dead letters. Redrive them on System Health.")
+            yield Discrepancy(key, "Its message is among the dead letters. Redrive them on System Health.")
         else:
-            yield Finding(
+            yield Discrepancy(
                 key, "It is neither published nor failed, and has no message on the queue. Recover it."
             )
     unclaimed = """select file_key from deliveries
                    semi join (from outcomes where step = 'published' and url is not null) using (file_key)
                    anti join claimed using (file_key)"""
     for (key,) in ledger.rows(unclaimed):
-        yield Finding(key, "It is traced as published, but no target has a record of it. Publish it again.")
+        yield Discrepancy(
+            key, "It is traced as published, but no target has a record of it. Publish it again."
+        )
     ledger.run("drop table outcomes; drop table claimed")
 
 
@@ -74,7 +76,9 @@ def _dead_letter_files(lake: Lake, count: int) -> set[str | None]:
     return keys
 
 
-def check_bytes(lake: Lake, ledger: Ledger, scratch: Path, advance: Callable[[], None]) -> Iterator[Finding]:
+def check_bytes(
+    lake: Lake, ledger: Ledger, scratch: Path, advance: Callable[[], None]
+) -> Iterator[Discrepancy]:
     # An object that was touched since is the worker's to look at, and may be a new delivery.
     archived = """select file_key, raw_key, sha256, d.landing_path, l.landing_path is not null
                   from deliveries d left join landed l on l.landing_path = d.landing_path
@@ -83,9 +87,11 @@ def check_bytes(lake: Lake, ledger: Ledger, scratch: Path, advance: Callable[[],
     ledger.copy("purges", lake.purges)
     for key, raw_key, sha256, path, untouched in ledger.rows(archived):
         if problem := _archive_problem(lake, raw_key, sha256, scratch / "copy"):
-            yield Finding(key, problem)
+            yield Discrepancy(key, problem)
         if untouched and _landing_differs(lake, ledger, path, sha256, scratch / "copy"):
-            yield Finding(key, f"{lake.store.url(LANDING + path)} differs from the bytes that were archived.")
+            yield Discrepancy(
+                key, f"{lake.store.url(LANDING + path)} differs from the bytes that were archived."
+            )
         advance()
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Finding:
+class Discrepancy:
     # None for rows that name no file, for a table as a whole, and for what Landing's listing passes over.
     file_key: str | None
     problem: str
@@ -14,7 +14,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Report:
-    findings: Sequence[Finding]
+    findings: Sequence[Discrepancy]
     archived_files: int
     targets: int
     # Objects in Landing that no worker has seen yet.

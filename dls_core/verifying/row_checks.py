@@ -10,7 +10,7 @@ from dls_core.publishing.staging.native_types import conformed, wider
 from dls_core.publishing.staging.table_shape import FILE_KEY, PARENT_ID, ROW_ID, TableShape
 from dls_core.publishing.targets.base import TargetTables
 from dls_core.verifying.ledger import Ledger
-from dls_core.verifying.report import Finding
+from dls_core.verifying.report import Discrepancy
 from dls_core.wording import counted
 
 REBUILD = "Rebuild the table."
@@ -44,7 +44,7 @@ def check_ids(
     keys: Sequence[str],
     *,
     counts: bool,
-) -> Iterator[Finding]:
+) -> Iterator[Discrepancy]:
     """Needs no archived file. With `counts`, each file's rows are counted against its claim."""
     expected = {claim.file_key: claim.records for claim in counting}
     by_level, top_rows = {one.shape.level: one for one in tables}, dict.fromkeys(expected, 0)
@@ -81,7 +81,7 @@ def check_ids(
                 yield _finding(key, table, rows, "of this file whose merge key is not unique")
     for key, records in expected.items() if counts and not keys else ():
         if records and top_rows[key] != records:
-            yield Finding(
+            yield Discrepancy(
                 key, f"It has {counted(records, 'record')}, and its table has {top_rows[key]:,}. {REBUILD}"
             )
 
@@ -92,7 +92,7 @@ def compare_values(
     built: TableShape | None,
     shadow: TargetTables,
     counting: Sequence[str],
-) -> Iterator[Finding]:
+) -> Iterator[Discrepancy]:
     """A column that only one side has is taken for nulls on the other."""
     shape = built or (found.shape if found else None)
     assert shape is not None
@@ -105,7 +105,7 @@ def compare_values(
         if wider(kind, field.type) == kind:
             fields.append(field.with_type(kind))
         else:
-            yield Finding(
+            yield Discrepancy(
                 None,
                 f"The column {field.name} of the table {shape.name} is {kind}, and should be {field.type}. "
                 + REBUILD,
@@ -117,7 +117,7 @@ def compare_values(
     for key, rows in ledger.rows(
         f"select {FILE_KEY}, count(*) from replayed anti join {found.name} using ({both}) group by 1"
     ):
-        yield Finding(key, f"The table {shape.name} lacks {counted(rows, 'row')} of this file. {REBUILD}")
+        yield Discrepancy(key, f"The table {shape.name} lacks {counted(rows, 'row')} of this file. {REBUILD}")
     surplus = f"""select {FILE_KEY}, count(*) from {found.name} anti join replayed using ({both})
                   where {FILE_KEY} in (select unnest(?::varchar[])) group by 1"""
     for key, rows in ledger.rows(surplus, counting):
@@ -140,8 +140,8 @@ def compare_values(
         yield _finding(key, found, rows, f"of this file with other values than it delivered, in {listed}")
 
 
-def _finding(key: str | None, table: CopiedTable, rows: int, what: str) -> Finding:
-    return Finding(key, f"The table {table.shape.name} has {counted(rows, 'row')} {what}. {REBUILD}")
+def _finding(key: str | None, table: CopiedTable, rows: int, what: str) -> Discrepancy:
+    return Discrepancy(key, f"The table {table.shape.name} has {counted(rows, 'row')} {what}. {REBUILD}")
 
 
 def _why_not(claim: Claim | None) -> str:

@@ -18,7 +18,7 @@ from dls_core.publishing.staging.table_shape import FILE_KEY, TableShape
 from dls_core.publishing.targets.kinds import open_target, target_lock
 from dls_core.rebuilding.replay import NoLongerFits, Replay
 from dls_core.verifying.ledger import Ledger
-from dls_core.verifying.report import Finding
+from dls_core.verifying.report import Discrepancy
 from dls_core.verifying.row_checks import CopiedTable, check_ids, compare_values, copy_table
 
 _LOCK_WAIT_SECONDS = 600
@@ -31,7 +31,7 @@ class TargetCheck:
         self._scratch, self._quick = scratch, quick
         self._target = open_target(lake, settings, scratch)
 
-    def run(self, advance: Callable[[int], None]) -> list[Finding]:
+    def run(self, advance: Callable[[int], None]) -> list[Discrepancy]:
         """Publishes wait while the tables are copied, and go on during the replay."""
         lake, key = self._lake, self._target.key
         with lake.store.lock(target_lock(key), _LOCK_WAIT_SECONDS):
@@ -47,7 +47,7 @@ class TargetCheck:
             except (PermanentError, Unavailable) as error:
                 lake.check_reachable()
                 self.unchecked_files = len(claims)
-                return [Finding(None, str(error))] if claims else []
+                return [Discrepancy(None, str(error))] if claims else []
         precedence = Precedence(lake, declared)
         counting = precedence.counting(claims.values())
         if not all(shape.names_file for shape in shapes.values() if shape.parent_level is None):
@@ -62,7 +62,7 @@ class TargetCheck:
         if findings and not is_settled:
             self.unchecked_files, findings = len(claims), []
         if ended and ended.error and (ended.follows_edit or ended.withdrawals):
-            findings.append(Finding(None, f"The table {key} could not be rebuilt. {ended.error}"))
+            findings.append(Discrepancy(None, f"The table {key} could not be rebuilt. {ended.error}"))
         return findings
 
     def _as_repeated(
@@ -98,14 +98,14 @@ class TargetCheck:
         shapes: Mapping[str, TableShape],
         copied: Sequence[CopiedTable],
         advance: Callable[[int], None],
-    ) -> Iterator[Finding]:
+    ) -> Iterator[Discrepancy]:
         shadow = replay.shadow()
         try:
             for batch in replay.into(shadow, shapes):
                 advance(len(batch))
         except NoLongerFits as error:
             self.unchecked_files = len(replay.claims)
-            yield Finding(error.file_key, f"The table {self._target.key} cannot be compared. {error}")
+            yield Discrepancy(error.file_key, f"The table {self._target.key} cannot be compared. {error}")
             return
         found = {one.shape.name: one for one in copied}
         built = {shape.name: shape for shape in shadow.shapes().values()}

@@ -8,7 +8,7 @@ from dls_core.lake.lake import Lake
 from dls_core.pipeline.landing.passed_over import passed_over
 from dls_core.verifying.deliveries import check_bytes, check_trace, count_undetected, read_deliveries
 from dls_core.verifying.ledger import Ledger, open_ledger
-from dls_core.verifying.report import Finding, Report
+from dls_core.verifying.report import Discrepancy, Report
 from dls_core.verifying.target_check import TargetCheck
 
 
@@ -19,7 +19,7 @@ def verify(
     targets = {sourcefile.target_key: sourcefile.named_target for sourcefile in lake.sourcefiles()}
     with lake.store.scratch() as scratch, open_ledger(scratch) as ledger:
         read_deliveries(lake, ledger)
-        findings = [*check_trace(lake, ledger), *(Finding(None, why) for why in passed_over(lake.store))]
+        findings = [*check_trace(lake, ledger), *(Discrepancy(None, why) for why in passed_over(lake.store))]
         archived = ledger.count("from deliveries where sha256 is not null")
         total, done = len(targets) + (0 if quick else 2 * archived), 0
 
@@ -44,7 +44,7 @@ def verify(
         )
 
 
-def _with_paths(ledger: Ledger, findings: list[Finding]) -> list[Finding]:
+def _with_paths(ledger: Ledger, findings: list[Discrepancy]) -> list[Discrepancy]:
     keys = list({finding.file_key for finding in findings})
     named = "select file_key, landing_path from deliveries where file_key in (select unnest(?::varchar[]))"
     paths = dict(ledger.rows(named, keys))

@@ -4,7 +4,7 @@ import pytest
 
 from dls_core.actions.catalog import save_sourcefile
 from dls_core.actions.catalog_file import apply_file
-from dls_core.config.validation_errors import Mistakes, validated
+from dls_core.config.validation_errors import ValidationErrors, validated
 from dls_core.errors import InvalidInput
 from dls_core.lake.catalog.sourcefiles import SourceFile, Target
 from tests.support.feeds import STEWARD
@@ -26,13 +26,15 @@ def test_a_due_time_as_people_write_it(typed, meant):
     [({"due_by": "25:00"}, "such as 06:00 or 6am"), ({"holidays": ["SE"]}, "unknown key; use system, ")],
 )
 def test_a_mistake_gets_no_misleading_advice(more, message):
-    with pytest.raises(Mistakes, match=message):
+    with pytest.raises(ValidationErrors, match=message):
         validated(SourceFile, ORDERS | more)
 
 
 def test_a_key_or_partition_that_the_contract_lacks_is_refused(lake, tmp_path):
     promise(lake, order_id="Integer")
-    with pytest.raises(Mistakes, match="contract of shop/orders has no field orderid; did you mean order_id"):
+    with pytest.raises(
+        ValidationErrors, match="contract of shop/orders has no field orderid; did you mean order_id"
+    ):
         save_sourcefile(lake, STEWARD, SourceFile(**ORDERS, target=Target(method="merge", keys="orderid")), 1)
     file = tmp_path / "lake.yaml"
     file.write_text(f"sourcefiles: [{ORDERS | {'target': {'partition_by': ['day']}}}]")

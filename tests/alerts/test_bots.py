@@ -10,7 +10,7 @@ import pytest
 from dls_core.alerts.outbox import outbox
 from dls_core.alerts.reporting import report
 from dls_core.alerts.sending import send_pending
-from tests.support.alerts import HOSTILE, set_channel, standing
+from tests.support.alerts import HOSTILE, alert_state, set_channel
 from tests.support.webhook import Answer
 
 SECRET = "SEC+/=0123"
@@ -79,7 +79,7 @@ def send(lake, webhook, monkeypatch):
         usual = {"secret": SECRET} if bot in ("dingtalk", "feishu") else {}
         set_channel(monkeypatch, "hook", type=bot, url=f"{webhook.url}?access_token=t", **usual | settings)
         webhook.answer = answer or SERVERS[bot]
-        report(lake, [said or standing()])
+        report(lake, [said or alert_state()])
         send_pending(lake)
         return outbox(lake)[-1]
 
@@ -88,7 +88,7 @@ def send(lake, webhook, monkeypatch):
 
 @pytest.mark.parametrize("bot", SERVERS)
 def test_a_long_hostile_alert_is_taken_as_text_and_keeps_its_link(lake, webhook, send, bot):
-    entry = send(bot, standing(title=HOSTILE, detail=HOSTILE + '订单&"\n' * 9000))
+    entry = send(bot, alert_state(title=HOSTILE, detail=HOSTILE + '订单&"\n' * 9000))
     assert (entry.progress(lake.clock()), entry.error) == ("sent", None)
     words = WORDS[bot](webhook.alerts[0])
     assert all(part in words for part in ("[Critical]", "订单", "evil.example", LINK))
@@ -127,5 +127,5 @@ def test_messages_are_spaced_for_the_rate_limit(lake, send, monkeypatch):
     monkeypatch.setattr("dls_core.alerts.sending.time.sleep", pauses.append)
     send("wecom")
     lake.clock.advance(seconds=1)
-    send("wecom", standing(subject="next"))
+    send("wecom", alert_state(subject="next"))
     assert pauses == pytest.approx([0, 2.1])

@@ -7,7 +7,7 @@ from aiosmtpd.controller import Controller
 from dls_core.alerts.outbox import outbox
 from dls_core.alerts.reporting import report
 from dls_core.alerts.sending import send_pending
-from tests.support.alerts import set_channel, standing, stored_text
+from tests.support.alerts import alert_state, set_channel, stored_text
 from tests.support.servers import free_port
 
 
@@ -35,7 +35,7 @@ def mailbox(monkeypatch):
 
 
 def tell(lake, **more):
-    report(lake, [standing(**more)])
+    report(lake, [alert_state(**more)])
     send_pending(lake)
     return outbox(lake)[-1]
 

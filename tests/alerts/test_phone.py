@@ -10,7 +10,7 @@ from lxml import etree
 from dls_core.alerts.outbox import outbox
 from dls_core.alerts.reporting import report
 from dls_core.alerts.sending import send_pending
-from tests.support.alerts import set_channel, standing, stored_text
+from tests.support.alerts import alert_state, set_channel, stored_text
 from tests.support.webhook import Answer
 
 URL = f"twilio://AC{'a' * 32}:{'b' * 32}@15005550006/15005550009"
@@ -24,7 +24,7 @@ def send(lake, webhook, monkeypatch):
 
     def sent(kind, url=URL, **more):
         set_channel(monkeypatch, "hook", type=kind, url=url)
-        report(lake, [standing(**more)])
+        report(lake, [alert_state(**more)])
         send_pending(lake)
         return outbox(lake)[-1]
 

@@ -12,13 +12,13 @@ from dls_core.alerts.reporting import report
 from dls_core.alerts.sending import send_pending
 from dls_core.health.status import State, check_health
 from dls_core.lake.lake import open_lake
-from tests.support.alerts import set_channel, standing, stored_text
+from tests.support.alerts import alert_state, set_channel, stored_text
 from tests.support.feeds import STEWARD
 from tests.support.webhook import SECRET_PATH, Answer, receiving
 
 
-def tell(lake, *standings):
-    report(lake, standings)
+def tell(lake, *alert_states):
+    report(lake, alert_states)
     send_pending(lake)
 
 
@@ -28,7 +28,7 @@ def progress(lake):
 
 def test_the_webhooks_json(lake, webhook, monkeypatch):
     monkeypatch.setenv("DLS_ALERTS__CONSOLE_URL", "https://console.example/dls/")
-    tell(lake, standing(causes=["rows: red"], system="shop"))
+    tell(lake, alert_state(causes=["rows: red"], system="shop"))
     send_pending(lake)
     assert webhook.alerts == [
         {
@@ -51,16 +51,16 @@ def test_own_subscribers_and_the_systems_are_told_or_else_the_default(lake, webh
     for name in ("data_team", "shop"):
         set_channel(monkeypatch, name, type="webhook", url=f"{webhook.url}?to={name}")
     subscribe(lake, STEWARD, "shop", ["Shop"])
-    own = standing(subject="own", system="shop", subscribers=("Data-Team",))
-    tell(lake, own, standing(subject="system", system="shop"), standing(subject="none", system="crm"))
+    own = alert_state(subject="own", system="shop", subscribers=("Data-Team",))
+    tell(lake, own, alert_state(subject="system", system="shop"), alert_state(subject="none", system="crm"))
     got = sorted((posted.json["subject"], posted.query.get("to")) for posted in webhook.requests)
     assert got == [("none", None), ("own", "data_team"), ("own", "shop"), ("system", "shop")]
 
 
 def test_a_failure_is_retried_with_back_off_in_order_and_shown(lake, webhook):
     webhook.answer = lambda _: Answer(503)
-    tell(lake, standing())
-    tell(lake, standing(Severity.FINE))
+    tell(lake, alert_state())
+    tell(lake, alert_state(Severity.FINE))
     for seconds, tries in ((14, 1), (1, 2), (29, 2), (1, 3)):
         lake.clock.advance(seconds=seconds)
         send_pending(lake)
@@ -78,7 +78,7 @@ def test_a_failure_is_retried_with_back_off_in_order_and_shown(lake, webhook):
 
 def test_retry_after_is_kept(lake, webhook):
     webhook.answer = lambda _: Answer(429, headers=[("Retry-After", "120")])
-    tell(lake, standing())
+    tell(lake, alert_state())
     for seconds, tries in ((119, 1), (1, 2)):
         lake.clock.advance(seconds=seconds)
         send_pending(lake)
@@ -87,20 +87,20 @@ def test_retry_after_is_kept(lake, webhook):
 
 def test_after_three_days_it_is_given_up_and_holds_nothing_back(lake, webhook):
     webhook.answer = lambda posted: Answer(400 if posted.json["subject"] == "orders" else 200)
-    tell(lake, standing())
+    tell(lake, alert_state())
     lake.clock.advance(days=3, seconds=1)
-    tell(lake, standing(subject="later"))
+    tell(lake, alert_state(subject="later"))
     assert progress(lake) == ["given_up", "sent"]
 
 
 def test_a_missing_channel_holds_up_no_other(lake, webhook):
-    tell(lake, standing(subscribers=("gone", "hook")))
+    tell(lake, alert_state(subscribers=("gone", "hook")))
     assert len(webhook.requests) == 1
     assert "There is no channel gone" in outbox(lake)[0].error
 
 
 def test_several_senders_deliver_it_once(lake, webhook):
-    report(lake, [standing(subject=name) for name in "abcdefg"])
+    report(lake, [alert_state(subject=name) for name in "abcdefg"])
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(send_pending, [open_lake(lake.store.url(), lake.clock) for _ in range(4)]))
     assert [alert["subject"] for alert in webhook.alerts] == list("abcdefg")
@@ -108,16 +108,16 @@ def test_several_senders_deliver_it_once(lake, webhook):
 
 def test_a_flood_reaches_people_as_one_message(lake, webhook, monkeypatch):
     set_channel(monkeypatch, "hook", type="slack")
-    tell(lake, *(standing(subject=f"feed{number}") for number in range(200)))
+    tell(lake, *(alert_state(subject=f"feed{number}") for number in range(200)))
     [message] = webhook.alerts
     assert message["text"].startswith("200 alerts: 200 new or worse, 0 recovered\n[Critical] feed0 is off")
     assert set(progress(lake)) == {"sent"}
 
 
 def test_a_first_channel_gets_the_last_day_only(lake, monkeypatch):
-    tell(lake, standing(subject="old"))
+    tell(lake, alert_state(subject="old"))
     lake.clock.advance(days=2)
-    tell(lake, standing(subject="new"))
+    tell(lake, alert_state(subject="new"))
     with receiving() as receiver:
         set_channel(monkeypatch, "default", type="webhook", url=receiver.url)
         send_pending(lake)
@@ -145,7 +145,7 @@ def test_no_address_gets_into_the_lake_or_a_log(lake, webhook, monkeypatch, capl
     if fault == "down":
         with receiving() as stopped:
             set_channel(monkeypatch, "hook", url=stopped.url)
-    tell(lake, standing())
+    tell(lake, alert_state())
     over.set()
     assert said in outbox(lake)[0].error
     assert len(webhook.requests) <= 1

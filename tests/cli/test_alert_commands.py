@@ -2,7 +2,7 @@ import yaml
 
 from dls_core.alerts.reporting import report
 from dls_core.alerts.sending import send_pending
-from tests.support.alerts import standing, stored_text
+from tests.support.alerts import alert_state, stored_text
 from tests.support.webhook import SECRET_PATH, Answer
 
 
@@ -21,7 +21,7 @@ def test_a_test_that_fails_says_why(dls, lake, webhook):
 
 
 def test_the_list_shows_each_delivery(dls, lake, webhook):
-    report(lake, [standing(), standing(subject="lost", subscribers=("gone",))])
+    report(lake, [alert_state(), alert_state(subject="lost", subscribers=("gone",))])
     send_pending(lake)
     listed = dls("alerts", "list", "--json", lake=lake).json
     assert [(one["to"], one["delivery"]) for one in listed] == [(["gone"], "retrying"), (["hook"], "sent")]

@@ -47,7 +47,7 @@ def test_delayed_and_dead_messages_are_counted_and_come_back(open_queue):
     queue = open_queue()
     queue.send(["late"], delay_seconds=600)
     queue.send(["bad"])
-    queue.bury(queue.receive(10))
+    queue.dead_letter(queue.receive(10))
     assert queue.dead_letters(10) == queue.dead_letters(10) == ["bad"]
     assert queue.depth() == QueueDepth(0, 0, 1, 1)
 

@@ -155,7 +155,7 @@ def test_a_contract_that_would_make_two_merge_keys_one_is_refused(lake):
     assert contract(lake, size="Varchar", n="Integer").status < 300
 
 
-def test_a_lasting_fault_of_ours_keeps_its_message(lake, monkeypatch):
+def test_a_permanent_error_of_ours_keeps_its_message(lake, monkeypatch):
     def refuse(*_):
         raise NotAllowed("The contract server refused the token.")
 

@@ -145,7 +145,7 @@ def test_a_file_that_keeps_killing_the_worker_goes_to_the_dead_letters_alone(lak
     for number in range(12):
         drop(lake, f"shop/orders_{number}.csv", f"id\n{number}\n")
 
-    for _ in range(consumer.MOST_UNANSWERED + 1):
+    for _ in range(consumer.MOST_RECEIVES + 1):
         doomed = impatient(lake)
         download = doomed.store.download
 

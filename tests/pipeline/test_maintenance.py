@@ -9,13 +9,13 @@ from deltalake import write_deltalake
 
 from dls_core.errors import Unavailable
 from dls_core.lake.heartbeats import Heartbeat, read_heartbeats, write_heartbeat
-from dls_core.pipeline.tasks import maintenance as upkeep
+from dls_core.pipeline.tasks import maintenance
 from tests.support.feeds import drop, published_rows, register, work
 from tests.support.worker import reached
 
 
 def test_small_files_are_compacted_and_no_row_changes(lake, monkeypatch):
-    monkeypatch.setattr(upkeep, "_SMALL_FILES_ALLOWED", 2)
+    monkeypatch.setattr(maintenance, "_SMALL_FILES_ALLOWED", 2)
     register(lake, target={"partition_by": "city"})
     for number in range(3):
         drop(lake, f"shop/orders_{number}", f"id,city\n{number},Åre\n{number},\n")
@@ -27,7 +27,7 @@ def test_small_files_are_compacted_and_no_row_changes(lake, monkeypatch):
 
 
 def test_a_table_that_something_else_writes_is_not_compacted(lake, monkeypatch):
-    monkeypatch.setattr(upkeep, "_SMALL_FILES_ALLOWED", 1)
+    monkeypatch.setattr(maintenance, "_SMALL_FILES_ALLOWED", 1)
     for number in range(3):
         write_deltalake(lake.published("theirs").url, pa.table({"n": [number]}), mode="append")
     assert len(published_rows(lake, "theirs")) == 3
@@ -46,7 +46,7 @@ def test_a_long_dead_workers_heartbeat_is_removed(lake):
 
 @pytest.mark.parametrize("value", [True, datetime(2026, 3, 14, 10, tzinfo=UTC), Decimal("1.50"), "a b/c"])
 def test_partitions_of_any_type_are_compacted(lake, monkeypatch, value):
-    monkeypatch.setattr(upkeep, "_SMALL_FILES_ALLOWED", 1)
+    monkeypatch.setattr(maintenance, "_SMALL_FILES_ALLOWED", 1)
     register(lake, file_type="parquet", target={"partition_by": "part"})
     for number in range(2):
         buffer = pa.BufferOutputStream()
@@ -66,9 +66,9 @@ def test_a_table_that_cannot_be_compacted_does_not_keep_the_others_from_it(lake,
             drop(lake, f"shop/{name}_{number}", f"id\n{number}\n")
         work(lake)
     next(Path(lake.published("shop_broken").url).glob("*.parquet")).write_text("damaged")
-    monkeypatch.setattr(upkeep, "_SMALL_FILES_ALLOWED", 1)
+    monkeypatch.setattr(maintenance, "_SMALL_FILES_ALLOWED", 1)
     with pytest.raises(Unavailable, match="shop_broken"):
-        upkeep.Upkeep(lake).compact()
+        maintenance.Maintenance(lake).compact()
     with lake.published("shop_orders").latest() as table:
         assert len(table.file_uris()) == 1
 
@@ -76,7 +76,7 @@ def test_a_table_that_cannot_be_compacted_does_not_keep_the_others_from_it(lake,
 def test_compaction_keeps_empty_text_apart_from_null_in_a_partition(lake, monkeypatch):
     # An earlier release wrote such partitions.
     monkeypatch.setattr("dls_core.publishing.targets.delta.check_partition_values", lambda *_: None)
-    monkeypatch.setattr(upkeep, "_SMALL_FILES_ALLOWED", 1)
+    monkeypatch.setattr(maintenance, "_SMALL_FILES_ALLOWED", 1)
     register(lake, file_type="json", target={"partition_by": "part"})
     for number in range(2):
         drop(lake, f"shop/orders_{number}", '[{"id": 1, "part": ""}, {"id": 2, "part": null}]')

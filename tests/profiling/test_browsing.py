@@ -6,7 +6,7 @@ import pytest
 from dls_core.errors import InvalidInput, NotAllowed, UnreadableFile
 from dls_core.lake.tables.rows import ProfileRow
 from dls_core.profiling.browsing import profile_questions as ask
-from dls_core.profiling.browsing.conditions import Condition, Operator
+from dls_core.profiling.browsing.conditions import FilterCondition, Operator
 from dls_core.profiling.browsing.profile_choice import Choice
 from dls_core.profiling.browsing.profile_list import find_profile
 from dls_core.profiling.browsing.profile_table import load_profiles
@@ -76,13 +76,13 @@ def test_a_field_is_summed_up_over_its_deliveries(table):
     ],
 )
 def test_conditions(table, conditions, expected):
-    built = [Condition(column, Operator(operator), value) for column, operator, value in conditions]
+    built = [FilterCondition(column, Operator(operator), value) for column, operator, value in conditions]
     assert names(ask.fields(table, "$", built)) == expected
 
 
 def test_a_number_column_refuses_other_text(table):
     with pytest.raises(InvalidInput, match="Records needs a number"):
-        ask.levels(table, [Condition("records", Operator.ABOVE, "many")])
+        ask.levels(table, [FilterCondition("records", Operator.ABOVE, "many")])
 
 
 def held(table):
@@ -98,7 +98,7 @@ def test_an_operators_table_holds_no_value(lake):
         ("Varchar", 1)
     ]
     with pytest.raises(InvalidInput, match="cannot be filtered"):
-        ask.fields(table, "$", [Condition("min", Operator.STARTS_WITH, "s")])
+        ask.fields(table, "$", [FilterCondition("min", Operator.STARTS_WITH, "s")])
 
 
 def test_marking_a_field_hides_it_in_older_profiles_and_uploads(lake):
@@ -112,7 +112,7 @@ def test_marking_a_field_hides_it_in_older_profiles_and_uploads(lake):
     table = load_profiles(lake, STEWARD, choice)
     assert "secret" not in held(table)
     assert all(value in held(table) for value in ("Lund", "Oslo"))
-    assert names(ask.fields(table, "$", [Condition("min", Operator.STARTS_WITH, "s")])) == []
+    assert names(ask.fields(table, "$", [FilterCondition("min", Operator.STARTS_WITH, "s")])) == []
 
 
 def test_an_upload_is_read_with_the_source_files_options_and_not_stored(lake):

@@ -12,7 +12,7 @@ from dls_core.formats.reading import read_file
 from dls_core.profiling import columns
 from dls_core.profiling.profile import FieldHint, TopValue
 from dls_core.profiling.profiler import profile_file
-from dls_core.profiling.statistics import value_counts as census
+from dls_core.profiling.statistics import value_counts
 
 
 def types(profile):
@@ -63,7 +63,7 @@ def test_distinct_is_exact_up_to_its_limit(field):
 
 @pytest.mark.parametrize("exact_distinct", [100_000, 20])
 def test_chunk_size_never_changes_the_result(profile, monkeypatch, exact_distinct):
-    monkeypatch.setattr(census, "EXACT_DISTINCT", exact_distinct)
+    monkeypatch.setattr(value_counts, "EXACT_DISTINCT", exact_distinct)
     draw = random.Random(1).randrange
     rows = [f"{draw(-99, 999)};{draw(50)},{draw(99)};{draw(1, 13)}/3/2026;{draw(90)};" for _ in range(300)]
     content = "\n".join(["a;b;c;d;e.f", *rows, "1; ;14/3/2026;many;true"])

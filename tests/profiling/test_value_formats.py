@@ -10,7 +10,7 @@ from dls_core.contracts.generation import generate
 from dls_core.contracts.hints import hints_of
 from dls_core.profiling.conversion.does_not_fit import DoesNotFit
 from dls_core.profiling.profiler import profile_file
-from dls_core.profiling.statistics import value_counts as census
+from dls_core.profiling.statistics import value_counts
 
 NULL_WORDS = ["NULL", "null", "\\N", "NA", " N/A ", "#N/A", "NaN", "None", "<NA>", "NaT", "(null)"]
 AMOUNTS = {
@@ -39,7 +39,7 @@ def contract(data_type):
 def test_null_words_among_typed_values_are_nulls(
     field, convert, monkeypatch, exact_distinct, text, data_type, value
 ):
-    monkeypatch.setattr(census, "EXACT_DISTINCT", exact_distinct)
+    monkeypatch.setattr(value_counts, "EXACT_DISTINCT", exact_distinct)
     values = [*NULL_WORDS, text, "", text, "NULL"]
     found = field(values)
     assert (found.type, found.count, found.nulls, found.max_length) == (data_type, 2, 13, len(text))

@@ -10,7 +10,7 @@ from dls_core.actions.quality import save_monitor, save_rule
 from dls_core.errors import Unavailable
 from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.lake.queue.messages import Command
-from dls_core.quality.browsing.table_verdicts import table_standings
+from dls_core.quality.browsing.table_verdicts import table_summaries
 from dls_core.quality.engines.delta_source import DeltaSource
 from dls_core.quality.library import monitor_named
 from dls_core.quality.monitors.monitor import Monitor
@@ -157,12 +157,12 @@ def test_a_table_shows_its_blocked_file_until_that_is_dealt_with(lake, command):
     work(lake)
     deliver(lake, 2, 2)
     work(lake)
-    assert [(table.verdict, table.blocked) for table in table_standings(lake) if table.monitors] == [
+    assert [(table.verdict, table.blocked) for table in table_summaries(lake) if table.monitors] == [
         ("red", True)
     ]
     send(lake, command, "orders_1")
     work(lake)
-    assert [(table.verdict, table.blocked) for table in table_standings(lake) if table.monitors] == [
+    assert [(table.verdict, table.blocked) for table in table_summaries(lake) if table.monitors] == [
         ("pass", False)
     ]
 

@@ -7,7 +7,7 @@ import pytest
 
 from dls_core.quality.baselines.selection import Past, Sample
 from dls_core.quality.measuring.measurement import Measurement
-from dls_core.quality.rules.comparison_checks import comparison_mistakes
+from dls_core.quality.rules.comparison_checks import comparison_errors
 from dls_core.quality.rules.rule import Rule
 from dls_core.quality.rules.thresholds import exact
 from dls_core.quality.runs.judging import judge
@@ -19,7 +19,7 @@ NOW = datetime(2026, 3, 18, 2, tzinfo=UTC)
 def judged(value, earlier=None, at=NOW, tz=UTC, **comparison):
     """`earlier` has the samples by how many days ago."""
     rule = Rule(**{"name": "r", "metric": "row_count"} | comparison)
-    assert not comparison_mistakes(rule)
+    assert not comparison_errors(rule)
     grouped = isinstance(value, dict)
     samples = [
         Sample(at - timedelta(days=ago), *((None, one) if grouped else (exact(one),)))
@@ -200,7 +200,7 @@ def test_one_old_outlier_does_not_widen_the_band(ago):
     ],
 )
 def test_a_comparison_that_makes_no_sense_is_named(comparison, key):
-    assert [found for found, _ in comparison_mistakes(Rule(name="r", metric="row_count", **comparison))] == [
+    assert [found for found, _ in comparison_errors(Rule(name="r", metric="row_count", **comparison))] == [
         key
     ]
 

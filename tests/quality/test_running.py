@@ -9,7 +9,7 @@ from deltalake import write_deltalake
 
 from dls_core.actions import quality as actions
 from dls_core.actions.catalog import stored_version
-from dls_core.config.validation_errors import Mistakes
+from dls_core.config.validation_errors import ValidationErrors
 from dls_core.errors import Conflict, InvalidInput, NotAllowed
 from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.lake.lake import open_lake
@@ -219,7 +219,7 @@ def test_saving_is_authorised_checked_and_versioned(lake):
     fill(lake, {1: 1})
     with pytest.raises(NotAllowed):
         actions.save_rule(lake, OPERATOR, "t", Rule(**HAS_ROWS), 0)
-    with pytest.raises(Mistakes, match="nope"):
+    with pytest.raises(ValidationErrors, match="nope"):
         actions.save_rule(lake, STEWARD, "t", Rule(name="x", metric="min", columns="nope", expect="> 0"), 0)
     watch(lake, HAS_ROWS)
     actions.save_rule(lake, STEWARD, "t", Rule(**HAS_ROWS | {"expect": "> 1"}), 1)

@@ -6,7 +6,7 @@ import pytest
 
 from dls_core.actions.catalog import remove_sourcefile, save_settings, save_sourcefile
 from dls_core.actions.edits import NeedsRebuild
-from dls_core.config.validation_errors import Mistakes
+from dls_core.config.validation_errors import ValidationErrors
 from dls_core.errors import InvalidInput
 from dls_core.lake.catalog.settings import Settings
 from dls_core.publishing.rebuild_requests import open_rebuilds
@@ -106,7 +106,7 @@ def test_merge_keys_that_an_archived_file_does_not_fit_are_refused(lake, filled,
 
 def test_another_source_files_pattern_is_refused(lake):
     twin = register(lake).model_copy(update={"name": "returns", "pattern": "SHOP/orders_*"})
-    with pytest.raises(Mistakes, match="same pattern"):
+    with pytest.raises(ValidationErrors, match="same pattern"):
         save_sourcefile(lake, ADMIN, twin, 0)
 
 

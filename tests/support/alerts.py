@@ -1,9 +1,9 @@
-"""Standings, channels and a clock that moves on demand."""
+"""AlertStates, channels and a clock that moves on demand."""
 
 from dataclasses import replace
 from datetime import timedelta
 
-from dls_core.alerts.problems import Severity, Standing, Topic
+from dls_core.alerts.problems import AlertState, Severity, Topic
 from tests.support.events import NOW
 
 HOSTILE = '<!channel> @all <at user_id="all"></at> [bank](https://evil.example) www.evil.example & co'
@@ -20,8 +20,8 @@ class Clock:
         self.now += timedelta(**span)
 
 
-def standing(severity=Severity.CRITICAL, subject="orders", causes=(), **more):
-    usual = Standing(
+def alert_state(severity=Severity.CRITICAL, subject="orders", causes=(), **more):
+    usual = AlertState(
         Topic.QUALITY, subject, severity, f"{subject} is off", "3 rows, expected < 2", "quality?table=t"
     )
     return replace(usual, causes=frozenset(causes), **more)

@@ -11,7 +11,7 @@ from deltalake import DeltaTable, write_deltalake
 
 from dls_core.errors import Unavailable
 from dls_core.lake.lake import open_lake
-from dls_core.trace.cache.trace_cache import mirror_of
+from dls_core.trace.cache.trace_cache import trace_cache
 from dls_core.trace.files import all_files, count_files
 from dls_core.trace.funnel import funnel
 from dls_core.trace.window import Window, calendar_days
@@ -91,7 +91,7 @@ def test_holds_only_the_days_in_use(lake):
     lake.file_events.append(journey("new") + journey("old", detected_at=old))
 
     def held():
-        with mirror_of(lake).files(DAY) as db:
+        with trace_cache(lake).files(DAY) as db:
             return {key for (key,) in db.execute("select file_key from files").fetchall()}
 
     assert held() == {"new"}
@@ -104,7 +104,7 @@ def test_holds_only_the_days_in_use(lake):
 
 def test_a_reader_keeps_its_state_while_a_day_is_replaced(lake):
     lake.file_events.append([event(f"f{number}", "landing") for number in range(25_000)])
-    with mirror_of(lake).files(DAY) as db:
+    with trace_cache(lake).files(DAY) as db:
         DeltaTable(lake.file_events.folder.url).delete("file_key <> 'f7'")
         assert count_files(lake, DAY) == 1
         assert db.execute("select count(file_key) from files").fetchall() == [(25_000,)]

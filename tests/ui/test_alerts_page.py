@@ -7,7 +7,7 @@ from dls_core.alerts.subscriptions import subscriptions
 from dls_core.errors import NotAllowed
 from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.quality.monitors.monitor import Monitor
-from tests.support.alerts import standing
+from tests.support.alerts import alert_state
 from tests.support.feeds import OPERATOR, register
 from tests.support.pages import shown_text
 from tests.support.webhook import SECRET_PATH, Answer
@@ -37,7 +37,7 @@ def test_an_operator_may_do_neither(lake, webhook):
 
 def test_an_undelivered_alert_shows_here_and_on_system_health(lake, webhook, open_page):
     webhook.answer = lambda _: Answer(500)
-    report(lake, [standing()])
+    report(lake, [alert_state()])
     send_pending(lake)
     assert "Not delivered, retrying" in open_page(lake, "alerts").dataframe[0].value.to_string()
     assert "Alerts did not arrive. hook: The service answered HTTP 500" in shown_text(
@@ -49,7 +49,7 @@ def test_a_channel_that_is_down_or_deleted_is_marked_here_and_on_a_monitors_card
     monitor = Monitor(name="m", table="shop_orders", subscribers=["hook", "old"])
     lake.catalog.write([Change(Kind.MONITOR, "m", monitor)], "test")
     webhook.answer = lambda _: Answer(500)
-    report(lake, [standing()])
+    report(lake, [alert_state()])
     send_pending(lake)
     for app in (open_page(lake, "alerts"), open_page(lake, "quality", table="shop_orders", tab="monitors")):
         text = shown_text(app)

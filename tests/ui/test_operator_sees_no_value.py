@@ -42,10 +42,11 @@ RULES = [
     ),
     Rule(
         name="Query",
+        metric="sql",
         sql="select max(pay) from (select pay, count(*) n from ${tableName} group by 1)",
         expect="< 5",
     ),
-    Rule(name="Broken", sql="select sum(cast(flavour as int)) from ${tableName}", expect="= 0"),
+    Rule(name="Broken", metric="sql", sql="select sum(cast(flavour as int)) from ${tableName}", expect="= 0"),
 ]
 
 

@@ -84,7 +84,7 @@ def test_health_names_stuck_files_with_renamed_zones(lake, open_page):
 
 def test_dead_letters_are_redriven_after_a_confirmation_and_logged(lake, open_page):
     lake.queue.send(["a", "b"])
-    lake.queue.bury(lake.queue.receive(2))
+    lake.queue.dead_letter(lake.queue.receive(2))
     app = open_page(lake, "health")
     next(button for button in app.button if button.label == "Redrive").click().run()
     assert lake.queue.depth().dead == 2

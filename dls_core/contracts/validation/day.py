@@ -17,7 +17,7 @@ from dls_core.contracts.validation.results import (
     NO_PROFILE,
     NOT_PROFILED,
     Checked,
-    Finding,
+    FoundDeviation,
     Unchecked,
     Validation,
 )
@@ -88,6 +88,6 @@ def _validate(
     return Validation(day, tuple(sorted(checked, key=lambda one: -len(one.findings))), tuple(unchecked))
 
 
-def _finding(group: GroupedDeviation, shapes: list[Shape]) -> Finding:
+def _finding(group: GroupedDeviation, shapes: list[Shape]) -> FoundDeviation:
     files = (file for position in group.deliveries for file in shapes[position].files)
-    return Finding(group.deviation, tuple(sorted(files)))
+    return FoundDeviation(group.deviation, tuple(sorted(files)))

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from dls_core.contracts.deviations import Deviation, DeviationKind
 from dls_core.contracts.siblings import sibling_families
-from dls_core.contracts.validation.results import Checked, Finding, ProfiledFile
+from dls_core.contracts.validation.results import Checked, FoundDeviation, ProfiledFile
 
-Occurrence = tuple[Checked, Finding]
+Occurrence = tuple[Checked, FoundDeviation]
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class ProfiledFile:
 
 
 @dataclass(frozen=True)
-class Finding:
+class FoundDeviation:
     deviation: Deviation
     # The day's deliveries that have it, oldest first.
     files: tuple[ProfiledFile, ...]
@@ -44,7 +44,7 @@ class _Verdict:
 @dataclass(frozen=True)
 class Checked(_Verdict):
     contract_version: int | None
-    findings: tuple[Finding, ...]
+    findings: tuple[FoundDeviation, ...]
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Validation:
         )
 
 
-def _row(source: Checked, finding: Finding) -> dict[str, object]:
+def _row(source: Checked, finding: FoundDeviation) -> dict[str, object]:
     keys = ("kind", "level", "field", "contract_type", "found_type")
     return {
         "system": source.system,

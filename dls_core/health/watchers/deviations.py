@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import date, timedelta
 from urllib.parse import urlencode
 
-from dls_core.alerts.problems import Severity, Standing, Topic
+from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.contracts.deviations import Deviation, DeviationKind
 from dls_core.contracts.validation.day import validate_day
 from dls_core.contracts.validation.results import NO_CONTRACT, Checked
@@ -15,7 +15,7 @@ from dls_core.wording import counted
 _MOST_LISTED = 10
 
 
-def deviations(lake: Lake, problems: Mapping[str, Alert]) -> list[Standing]:
+def deviations(lake: Lake, problems: Mapping[str, Alert]) -> list[AlertState]:
     """Two days, so that midnight is no recovery. One that delivered on neither stands as it did."""
     watched = {source.key for source in lake.sourcefiles() if source.profile}
     today = lake.clock().astimezone(lake.settings().tz).date()
@@ -26,25 +26,25 @@ def deviations(lake: Lake, problems: Mapping[str, Alert]) -> list[Standing]:
         for checked in validation.checked:
             checks.setdefault(checked.key, {})[day] = checked
     return [
-        *(_standing(key, by_day) for key, by_day in checks.items() if key in watched),
+        *(_alert_state(key, by_day) for key, by_day in checks.items() if key in watched),
         *(_no_longer_checked(alert) for key, alert in problems.items() if key not in watched),
     ]
 
 
-def _standing(key: str, by_day: Mapping[date, Checked]) -> Standing:
+def _alert_state(key: str, by_day: Mapping[date, Checked]) -> AlertState:
     found = {finding.deviation: day for day, checked in by_day.items() for finding in checked.findings}
     system = by_day[max(by_day)].system
     query = {"system": system, "sourcefile": key, "day": max(found.values(), default=max(by_day))}
     link = f"validation?{urlencode(query)}"
     if not found:
         title, detail = f"{key} matches its contract again", "Its latest deliveries have no deviation."
-        return Standing(Topic.DEVIATION, key, Severity.FINE, title, detail, link, system=system)
+        return AlertState(Topic.DEVIATION, key, Severity.FINE, title, detail, link, system=system)
     causes = [_described(deviation) for deviation in found]
     lines = causes[:_MOST_LISTED]
     if unlisted := len(causes) - len(lines):
         lines.append(f"and {unlisted:,} more")
     title = f"{key} differs from its contract in {counted(len(found), 'field')}"
-    return Standing(
+    return AlertState(
         Topic.DEVIATION,
         key,
         Severity.WARNING,
@@ -63,11 +63,11 @@ def _described(deviation: Deviation) -> str:
     return f"{deviation.kind.label}: {' '.join(place.split())}{types}"
 
 
-def _no_longer_checked(told: Alert) -> Standing:
+def _no_longer_checked(told: Alert) -> AlertState:
     title, detail = (
         f"{told.subject} is no longer checked",
         "It or its contract was removed, or it is not profiled.",
     )
-    return Standing(
+    return AlertState(
         Topic.DEVIATION, told.subject, Severity.FINE, title, detail, "sources", system=told.system
     )

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dls_core.alerts.problems import Severity, Standing, Topic
+from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.health.watchers.file_news import StoppedFile, file_news, link_since
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.delta import stream
@@ -46,7 +46,7 @@ class _Failure:
     started_at: datetime
 
 
-def failed_publishes(lake: Lake, problems: Mapping[str, Alert]) -> list[Standing]:
+def failed_publishes(lake: Lake, problems: Mapping[str, Alert]) -> list[AlertState]:
     failing = defaultdict(list)
     for failure in _failures(lake):
         failing[f"{failure.source}: {failure.error_type}"].append(failure)
@@ -56,14 +56,14 @@ def failed_publishes(lake: Lake, problems: Mapping[str, Alert]) -> list[Standing
     ]
 
 
-def _failing(lake: Lake, subject: str, failures: Sequence[_Failure], told: Alert | None) -> Standing:
+def _failing(lake: Lake, subject: str, failures: Sequence[_Failure], told: Alert | None) -> AlertState:
     first, since = failures[0], min(one.started_at for one in failures)
     files = [
         StoppedFile(one.file_key, one.file_name, one.error or one.error_type, one.failed_at)
         for one in failures
     ]
     causes, detail = file_news(lake, files, told)
-    return Standing(
+    return AlertState(
         Topic.FAILED_PUBLISH,
         subject,
         Severity.CRITICAL,
@@ -75,14 +75,14 @@ def _failing(lake: Lake, subject: str, failures: Sequence[_Failure], told: Alert
     )
 
 
-def _recovered(told: Alert) -> Standing:
+def _recovered(told: Alert) -> AlertState:
     source, _, error_type = told.subject.partition(": ")
     title, detail = (
         f"{source} no longer fails to publish ({error_type})",
         "No file waits for this cause any more.",
     )
     link = f"publishes?{urlencode({'window': '7d', 'sourcefile': source})}"
-    return Standing(Topic.FAILED_PUBLISH, told.subject, Severity.FINE, title, detail, link)
+    return AlertState(Topic.FAILED_PUBLISH, told.subject, Severity.FINE, title, detail, link)
 
 
 def _failures(lake: Lake) -> list[_Failure]:

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 import duckdb
 
-from dls_core.alerts.problems import Severity, Standing, Topic
+from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.delta import stream
@@ -74,29 +74,29 @@ def _counted(lake: Lake, first: date, last: date, tz: ZoneInfo, _version: int) -
 _LONGEST_GAP = timedelta(days=8)
 
 
-def missed_deliveries(lake: Lake, problems: Mapping[str, Alert]) -> list[Standing]:
+def missed_deliveries(lake: Lake, problems: Mapping[str, Alert]) -> list[AlertState]:
     tz, now = lake.settings().tz, lake.clock()
     today = now.astimezone(tz).date()
     sources = {one.key: one for one in lake.sourcefiles() if one.expected_per_day and not one.paused}
-    standings = [
-        _standing(
+    alert_states = [
+        _alert_state(
             alert.system, key, Severity.FINE, "is no longer expected", "It is paused or removed.", today
         )
         for key, alert in problems.items()
         if key not in sources
     ]
     if not sources:
-        return standings
+        return alert_states
     due = what_was_due(lake, [*sources.values()], now - _LONGEST_GAP)
     deadlines = {key: due.last_deadline(key) or Deadline(today, 0, now, None) for key in sources}
     arrivals = daily_arrivals(lake, min(deadline.day for deadline in deadlines.values()), today, tz)
     judged = (_judged(source, deadlines[key], arrivals.get(key, {}), tz) for key, source in sources.items())
-    return [*standings, *filter(None, judged)]
+    return [*alert_states, *filter(None, judged)]
 
 
 def _judged(
     source: SourceFile, deadline: Deadline, days: Mapping[date, DayCount], tz: ZoneInfo
-) -> Standing | None:
+) -> AlertState | None:
     """Files that are still on their way neither start a problem nor end one."""
     day, came = deadline.day, days.get(deadline.day, DayCount())
     # A whole later day, so that an hourly feed's next file does not pass for the missing one.
@@ -104,7 +104,7 @@ def _judged(
     if full := [one for one in needed if one in days and days[one].published >= needed[one]]:
         last = max(full)
         detail = f"{days[last].published:,} of {source.expected_per_day:,} files arrived on {last}."
-        return _standing(source.system, source.key, Severity.FINE, "has delivered", detail, last)
+        return _alert_state(source.system, source.key, Severity.FINE, "has delivered", detail, last)
     good = came.received - came.stopped
     if good >= deadline.files:
         return None
@@ -116,12 +116,12 @@ def _judged(
     else:
         what = "has delivered too few files" if came.received else "has not delivered"
     severity = Severity.WARNING if good else Severity.CRITICAL
-    return _standing(source.system, source.key, severity, what, detail, day)
+    return _alert_state(source.system, source.key, severity, what, detail, day)
 
 
-def _standing(
+def _alert_state(
     system: str | None, key: str, severity: Severity, what: str, detail: str, day: date
-) -> Standing:
+) -> AlertState:
     query = {"window": "custom", "from": day, "to": day + timedelta(days=1), "sourcefile": key}
     link = f"checklist?{urlencode(query)}"
-    return Standing(Topic.MISSED_DELIVERY, key, severity, f"{key} {what}", detail, link, system=system)
+    return AlertState(Topic.MISSED_DELIVERY, key, severity, f"{key} {what}", detail, link, system=system)

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from dls_core.alerts.files import files_of
-from dls_core.alerts.problems import Severity, Standing, Topic
+from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.alerts.reporting import open_problems
 from dls_core.health.watchers.file_news import StoppedFile, file_news, link_since
 from dls_core.lake.detection import LANDING
@@ -24,7 +24,7 @@ _PATIENCE_WITH_A_BACKLOG = timedelta(days=1)
 
 # A file that was told of stays in its problem while it is open, so a restart under way is no recovery.
 _STUCK = f"""
-    with parts as (from leftover_operations),
+    with parts as (from unpublished_operations),
     publishes as (
         select file_key, max(event_at) as tried_at,
             bool_or(has_failed and error_type is distinct from $blocked) as publish_failed
@@ -42,7 +42,7 @@ _STUCK = f"""
         or (timed.stopped_at <= $now and publish_failed is not true)"""
 
 
-def stuck_files(lake: Lake, problems: Mapping[str, Alert]) -> list[Standing]:
+def stuck_files(lake: Lake, problems: Mapping[str, Alert]) -> list[AlertState]:
     """One problem for each source file, and one for each system's unmatched files."""
     systems = {source.system for source in lake.sourcefiles()}
     groups: dict[tuple[str, str | None], list[dict[str, Any]]] = defaultdict(list)
@@ -55,7 +55,7 @@ def stuck_files(lake: Lake, problems: Mapping[str, Alert]) -> list[Standing]:
             groups[_UNMATCHED, None].append(file)
     subjects = {subject for subject, _ in groups}
     return [
-        *(_standing(lake, *group, files, problems.get(group[0])) for group, files in groups.items()),
+        *(_alert_state(lake, *group, files, problems.get(group[0])) for group, files in groups.items()),
         *(_recovered(told) for subject, told in problems.items() if subject not in subjects),
     ]
 
@@ -87,9 +87,9 @@ def _top_folder(lake: Lake, url: str | None) -> str:
     return (lake.store.key_of(url or "") or "").removeprefix(LANDING).partition("/")[0]
 
 
-def _standing(
+def _alert_state(
     lake: Lake, subject: str, system: str | None, files: Sequence[dict[str, Any]], told: Alert | None
-) -> Standing:
+) -> AlertState:
     stopped = [
         StoppedFile(one["file_key"], one["file_name"], one["error"], one["stopped_at"]) for one in files
     ]
@@ -102,14 +102,14 @@ def _standing(
     link = (
         "health" if files[1:] else link_since(lake, "trace", first["detected_at"], file_key=first["file_key"])
     )
-    return Standing(Topic.STUCK_FILE, subject, severity, title, detail, link, causes, system=system)
+    return AlertState(Topic.STUCK_FILE, subject, severity, title, detail, link, causes, system=system)
 
 
-def _recovered(told: Alert) -> Standing:
+def _recovered(told: Alert) -> AlertState:
     title, detail = (
         f"No file is stuck any more: {told.subject}",
         "Each was published, skipped, withdrawn or superseded.",
     )
     if told.subject.startswith(_UNMATCHED):
         detail = "Each was matched, skipped or superseded."
-    return Standing(Topic.STUCK_FILE, told.subject, Severity.FINE, title, detail, "health")
+    return AlertState(Topic.STUCK_FILE, told.subject, Severity.FINE, title, detail, "health")

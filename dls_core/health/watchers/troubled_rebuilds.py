@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import timedelta
 
-from dls_core.alerts.problems import Severity, Standing, Topic
+from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.health.rebuilds import failed_rebuilds
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import Alert
@@ -12,7 +12,7 @@ from dls_core.publishing.rebuild_requests import Rebuild, open_rebuilds
 _PATIENCE = timedelta(minutes=15)
 
 
-def troubled_rebuilds(lake: Lake, problems: Mapping[str, Alert]) -> list[Standing]:
+def troubled_rebuilds(lake: Lake, problems: Mapping[str, Alert]) -> list[AlertState]:
     """Another try that is under way is no recovery yet."""
     # Asked before and after, since a rebuild may start or end in between.
     before, failed, after = open_rebuilds(lake), failed_rebuilds(lake), open_rebuilds(lake)
@@ -24,7 +24,7 @@ def troubled_rebuilds(lake: Lake, problems: Mapping[str, Alert]) -> list[Standin
     ]
 
 
-def _troubled(lake: Lake, rebuild: Rebuild) -> Standing:
+def _troubled(lake: Lake, rebuild: Rebuild) -> AlertState:
     severity, title = Severity.CRITICAL, f"{rebuild.key} could not be rebuilt"
     if not rebuild.ended_at:
         title, effect = f"The rebuild of {rebuild.key} is paused", "Its new files wait."
@@ -35,7 +35,7 @@ def _troubled(lake: Lake, rebuild: Rebuild) -> Standing:
     else:
         severity, effect = Severity.WARNING, "The table is as it was."
     systems = sorted({one.system for one in lake.sourcefiles() if one.target_key == rebuild.key})
-    return Standing(
+    return AlertState(
         Topic.REBUILD,
         rebuild.key,
         severity,
@@ -48,6 +48,6 @@ def _troubled(lake: Lake, rebuild: Rebuild) -> Standing:
     )
 
 
-def _recovered(table: str) -> Standing:
+def _recovered(table: str) -> AlertState:
     title, detail = f"{table} no longer waits for a rebuild", "It was rebuilt, or is no longer published to."
-    return Standing(Topic.REBUILD, table, Severity.FINE, title, detail, "health")
+    return AlertState(Topic.REBUILD, table, Severity.FINE, title, detail, "health")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from dls_core.alerts.channels import channel_names
-from dls_core.alerts.problems import Severity, Standing, Topic
+from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.alerts.reporting import open_problems, report
 from dls_core.alerts.sending import send_pending
 from dls_core.alerts.subscriptions import subscriptions
@@ -25,11 +25,11 @@ _LOOKING_SECONDS = 10
 _GRACE = timedelta(seconds=30)
 
 
-def worker_is_back(lake: Lake, problems: Mapping[str, Alert]) -> list[Standing]:
+def worker_is_back(lake: Lake, problems: Mapping[str, Alert]) -> list[AlertState]:
     if not problems or worker_is_down(lake):
         return []
     return [
-        Standing(
+        AlertState(
             Topic.WORKER, _SUBJECT, Severity.FINE, "A worker is running again", "Files move again.", "health"
         )
     ]
@@ -74,13 +74,13 @@ class WorkerWatch:
                     _log.warning("The console cannot watch the workers. %s", describe(error))
 
 
-def _no_worker(lake: Lake) -> list[Standing]:
+def _no_worker(lake: Lake) -> list[AlertState]:
     waiting = waiting_files(lake)
     if waiting.workers or not (found := standstill(lake, waiting)):
         return []
     title, detail = "No worker is running", f"{found.fault}\n{found.remedy}"
     return [
-        Standing(
+        AlertState(
             Topic.WORKER,
             _SUBJECT,
             Severity.CRITICAL,

@@ -45,7 +45,7 @@ class Change:
 
 
 @dataclass
-class _Shelf:
+class _KindCache:
     """The newest entries of one kind, as of one version of the table."""
 
     table_version: int = -1
@@ -60,37 +60,37 @@ class Catalog:
     def __init__(self, table: MetaTable[CatalogEntry], clock: Clock) -> None:
         self.table = table
         self._clock = clock
-        self._shelves: dict[Kind, _Shelf] = defaultdict(_Shelf)
+        self._caches: dict[Kind, _KindCache] = defaultdict(_KindCache)
         self._in_use = threading.RLock()
 
     def entries(self, kind: Kind) -> dict[str, CatalogEntry]:
         """The newest version of each document that has not been removed, by name."""
         with self._in_use:
-            return {name: entry for name, entry in self._shelf(kind).entries.items() if entry.body}
+            return {name: entry for name, entry in self._cache(kind).entries.items() if entry.body}
 
     def documents(
         self, kind: Kind, model: type[Document], names: Sequence[str] | None = None
     ) -> dict[str, Document]:
         """All of them by name, or those of `names` that exist, in that order."""
         with self._in_use:
-            shelf = self._shelf(kind)
-            found = (shelf.entries.get(name) for name in (sorted(shelf.entries) if names is None else names))
-            return {entry.name: _parsed(shelf, entry.name, model) for entry in found if entry and entry.body}
+            cache = self._cache(kind)
+            found = (cache.entries.get(name) for name in (sorted(cache.entries) if names is None else names))
+            return {entry.name: _parsed(cache, entry.name, model) for entry in found if entry and entry.body}
 
     def document(self, kind: Kind, name: str, model: type[Document]) -> Document | None:
         with self._in_use:
-            shelf = self._shelf(kind)
-            entry = shelf.entries.get(name)
-            return _parsed(shelf, name, model) if entry and entry.body else None
+            cache = self._cache(kind)
+            entry = cache.entries.get(name)
+            return _parsed(cache, name, model) if entry and entry.body else None
 
     def removed_documents(self, kind: Kind, model: type[Document]) -> dict[str, Document]:
         """By name, each as it was before its removal."""
         with self._in_use:
-            return {name: model.model_validate_json(body) for name, body in self._shelf(kind).removed.items()}
+            return {name: model.model_validate_json(body) for name, body in self._cache(kind).removed.items()}
 
     def removed_names(self, kind: Kind) -> set[str]:
         with self._in_use:
-            return set(self._shelf(kind).removed)
+            return set(self._cache(kind).removed)
 
     def history(self, kind: Kind, name: str) -> list[CatalogEntry]:
         """Oldest first."""
@@ -101,11 +101,11 @@ class Catalog:
         """All or nothing. Returns the new versions; a change that changes nothing makes none."""
         with self._in_use, self.table.folder.store.lock("catalog"), self.table.latest() as table:
             revision = (table.transaction_version(_WRITER) or 0) + 1
-            shelves = {kind: self._shelf(kind) for kind in {change.kind for change in changes}}
+            caches = {kind: self._cache(kind) for kind in {change.kind for change in changes}}
             written = [
                 entry
                 for change in changes
-                if (entry := self._next_version(shelves[change.kind], change, author, revision))
+                if (entry := self._next_version(caches[change.kind], change, author, revision))
             ]
             if written:
                 # The transaction makes a competing commit fail, should the lock ever have lapsed.
@@ -143,8 +143,10 @@ class Catalog:
                 ),
             )
 
-    def _next_version(self, shelf: _Shelf, change: Change, author: str, revision: int) -> CatalogEntry | None:
-        current = shelf.entries.get(change.name)
+    def _next_version(
+        self, cache: _KindCache, change: Change, author: str, revision: int
+    ) -> CatalogEntry | None:
+        current = cache.entries.get(change.name)
         live_version = current.version if current and current.body else 0
         if change.based_on is not None and change.based_on != live_version:
             raise Conflict(
@@ -157,21 +159,21 @@ class Catalog:
         version = current.version + 1 if current else 1
         return CatalogEntry(change.kind, change.name, version, body, author, self._clock(), revision)
 
-    def _shelf(self, kind: Kind) -> _Shelf:
-        shelf, version = self._shelves[kind], self.table.version()
-        if version < shelf.table_version:  # restored from a backup
-            shelf = self._shelves[kind] = _Shelf()
-        if version != shelf.table_version:
-            newer = self.table.rows(f"kind = {literal(kind)} and revision > {shelf.revision}")
+    def _cache(self, kind: Kind) -> _KindCache:
+        cache, version = self._caches[kind], self.table.version()
+        if version < cache.table_version:  # restored from a backup
+            cache = self._caches[kind] = _KindCache()
+        if version != cache.table_version:
+            newer = self.table.rows(f"kind = {literal(kind)} and revision > {cache.revision}")
             for entry in sorted(newer, key=lambda entry: entry.revision):
                 if entry.body or entry.version == 0:
-                    shelf.removed.pop(entry.name, None)
-                elif last := shelf.entries.get(entry.name):
-                    shelf.removed[entry.name] = last.body or ""
-                shelf.entries[entry.name], shelf.revision = entry, entry.revision
-                shelf.parsed.pop(entry.name, None)
-            shelf.table_version = version
-        return shelf
+                    cache.removed.pop(entry.name, None)
+                elif last := cache.entries.get(entry.name):
+                    cache.removed[entry.name] = last.body or ""
+                cache.entries[entry.name], cache.revision = entry, entry.revision
+                cache.parsed.pop(entry.name, None)
+            cache.table_version = version
+        return cache
 
 
 def _called(change: Change) -> str:
@@ -188,7 +190,7 @@ def _says_the_same(document: BaseModel | None, entry: CatalogEntry | None) -> bo
         return False
 
 
-def _parsed(shelf: _Shelf, name: str, model: type[Document]) -> Document:
-    if name not in shelf.parsed:
-        shelf.parsed[name] = model.model_validate_json(shelf.entries[name].body or "")
-    return shelf.parsed[name]
+def _parsed(cache: _KindCache, name: str, model: type[Document]) -> Document:
+    if name not in cache.parsed:
+        cache.parsed[name] = model.model_validate_json(cache.entries[name].body or "")
+    return cache.parsed[name]

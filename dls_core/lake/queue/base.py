@@ -45,7 +45,7 @@ class Queue(Protocol):
 
     def acknowledge(self, messages: Sequence[Received]) -> None: ...
 
-    def bury(self, messages: Sequence[Received]) -> None:
+    def dead_letter(self, messages: Sequence[Received]) -> None:
         """Moves messages to the dead letters."""
 
     def dead_letters(self, limit: int) -> list[str]:

@@ -40,7 +40,7 @@ class Request(BaseModel):
     action_id: str | None = None
     requested_by: str | None = None
     reason: str | None = None
-    # How many passing faults it has met.
+    # How many transient errors it has met.
     retries: int = 0
     # How often a worker took it and never answered, before it was last put back.
     unanswered: int = 0

@@ -54,7 +54,7 @@ class SqliteQueue:
     def acknowledge(self, messages: Sequence[Received]) -> None:
         self._for_each(messages, "delete from messages where id = ?")
 
-    def bury(self, messages: Sequence[Received]) -> None:
+    def dead_letter(self, messages: Sequence[Received]) -> None:
         self._for_each(messages, "update messages set dead = 1 where id = ?")
 
     def dead_letters(self, limit: int) -> list[str]:

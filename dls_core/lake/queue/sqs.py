@@ -142,7 +142,7 @@ class SqsQueue:
     def acknowledge(self, messages: Sequence[Received]) -> None:
         self._main.delete(messages)
 
-    def bury(self, messages: Sequence[Received]) -> None:
+    def dead_letter(self, messages: Sequence[Received]) -> None:
         if dead := self._dead(self._main.attributes()):
             _move(messages, self._main, dead)
             return
@@ -171,7 +171,7 @@ class SqsQueue:
                 self._store.delete(stored.key)
                 moved += 1
         if dead := self._dead(self._main.attributes()):
-            # No more than lie there now, since a worker may bury them again as fast as they come.
+            # No more than lie there now, since a worker may dead-letter them again as fast as they come.
             left = _held_by(dead)
             while left > 0 and (some := dead.receive(min(left, 100), 1, self.visibility_seconds)):
                 _move(some, dead, self._main)

@@ -34,7 +34,7 @@ _PROPERTIES = {"delta.checkpointInterval": "20", "delta.logRetentionDuration": "
 _PATIENT = CommitProperties(max_commit_retries=200)
 _TRIES = 20
 # Held while the tables in `meta/` are compacted or vacuumed.
-UPKEEP_LOCK = "upkeep"
+MAINTENANCE_LOCK = "upkeep"
 
 
 class MetaTable(Generic[Row]):
@@ -95,7 +95,7 @@ class MetaTable(Generic[Row]):
         """Deletes the matching rows, and all of the table's history. Safe to repeat."""
         if not self._holds_values:
             raise TypeError(f"Rows of {self.name} cannot be destroyed, since its writers take no lock.")
-        with self.folder.store.lock(UPKEEP_LOCK), self._writing():
+        with self.folder.store.lock(MAINTENANCE_LOCK), self._writing():
             with self.latest() as table:
                 table.delete(predicate)
             destroy_history(self.folder)

@@ -64,7 +64,7 @@ def refuse_expired(lake: Lake, jobs: Sequence[Job]) -> None:
 
 
 def _publish(lake: Lake, attempts: list["_Attempt"], scratch: Path) -> None:
-    """What looks like a passing fault can be one file's doing, so a group that keeps failing is halved."""
+    """What looks like a transient error can be one file's doing, so a group that keeps failing is halved."""
     groups, failed_alone = [attempts], 0
     while groups:
         waiting = {attempt.file.delivery.file_key: attempt for attempt in groups.pop()}

@@ -12,7 +12,7 @@ from dls_core.lake.heartbeats import read_heartbeats, remove_heartbeat
 from dls_core.lake.lake import Lake
 from dls_core.lake.storage.base import LockBusy
 from dls_core.lake.tables.delta import DeltaFolder
-from dls_core.lake.tables.meta_table import UPKEEP_LOCK
+from dls_core.lake.tables.meta_table import MAINTENANCE_LOCK
 from dls_core.pipeline.tasks.retention import expire_trusted
 from dls_core.publishing.targets.kinds import target_lock
 
@@ -24,14 +24,14 @@ _META_RETENTION_HOURS = 1
 _DEAD_WORKERS_SHOWN_FOR = timedelta(minutes=30)
 
 
-class Upkeep:
+class Maintenance:
     def __init__(self, lake: Lake) -> None:
         self._lake = lake
         self._tended_versions: dict[str, int] = {}
 
     def compact(self) -> None:
         """Looks only at tables that have changed. One that fails does not keep the others from it."""
-        tables = [(UPKEEP_LOCK, meta.folder) for meta in self._lake.meta_tables]
+        tables = [(MAINTENANCE_LOCK, meta.folder) for meta in self._lake.meta_tables]
         targets = {sourcefile.target_key for sourcefile in self._lake.sourcefiles()}
         for name, folder in self._lake.published_in_use().items():
             if (target := name.partition("__")[0]) in targets:
@@ -59,7 +59,7 @@ class Upkeep:
                     remove_heartbeat(store, heartbeat.worker_id)
 
     def vacuum(self) -> None:
-        with suppress(LockBusy), self._lake.store.lock(UPKEEP_LOCK, wait_seconds=0):
+        with suppress(LockBusy), self._lake.store.lock(MAINTENANCE_LOCK, wait_seconds=0):
             for meta in self._lake.meta_tables:
                 with meta.latest() as table:
                     table.vacuum(

@@ -11,7 +11,7 @@ from dls_core.quality.runs.kept_rows import expire_kept_rows
 _log = logging.getLogger(__name__)
 
 
-class MonitorChore:
+class MonitorTask:
     def __init__(self, lake: Lake) -> None:
         self._lake = lake
         self._schedule = Schedule(lake)

@@ -64,7 +64,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Condition:
+class FilterCondition:
     column: str
     operator: Operator
     value: str = ""
@@ -74,7 +74,7 @@ class Condition:
         return bool(self.value.strip()) or not self.operator.takes_value
 
 
-def where(conditions: Sequence[Condition], columns: Sequence[Column]) -> tuple[str, list[object]]:
+def where(conditions: Sequence[FilterCondition], columns: Sequence[Column]) -> tuple[str, list[object]]:
     """SQL that holds when all the conditions do, and its values. One that lacks its value is ignored."""
     by_name = {column.name: column for column in columns}
     clauses, values = ["true"], list[object]()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from dls_core.profiling.browsing.conditions import Column, Condition, where
+from dls_core.profiling.browsing.conditions import Column, FilterCondition, where
 from dls_core.profiling.browsing.profile_table import ProfileTable
 from dls_core.profiling.data_types import type_named
 from dls_core.profiling.profile import DataType, TopValue, ValueKind
@@ -58,12 +58,12 @@ def delivery_columns(table: ProfileTable) -> tuple[Column, ...]:
     return (*_DELIVERY_COLUMNS, *_RANGE) if table.shows_values else _DELIVERY_COLUMNS
 
 
-def levels(table: ProfileTable, conditions: Sequence[Condition] = ()) -> pa.Table:
+def levels(table: ProfileTable, conditions: Sequence[FilterCondition] = ()) -> pa.Table:
     passes, values = where(conditions, LEVEL_COLUMNS)
     return table.query(f"select * from levels where {passes} order by level <> '$', level", values)
 
 
-def fields(table: ProfileTable, within: str = "$", conditions: Sequence[Condition] = ()) -> pa.Table:
+def fields(table: ProfileTable, within: str = "$", conditions: Sequence[FilterCondition] = ()) -> pa.Table:
     """Of a level and its descendants. `key` tells one field from all others."""
     passes, values = where(conditions, field_columns(table))
     return table.query(
@@ -75,7 +75,7 @@ def fields(table: ProfileTable, within: str = "$", conditions: Sequence[Conditio
 
 
 def field_details(
-    table: ProfileTable, level: str, field: str, conditions: Sequence[Condition] = ()
+    table: ProfileTable, level: str, field: str, conditions: Sequence[FilterCondition] = ()
 ) -> FieldDetails:
     passes, bound = where(conditions, delivery_columns(table))
     chosen, values = f"from profiles where level = ? and field = ? and {passes}", [level, field, *bound]

@@ -21,7 +21,7 @@ from dls_core.profiling.inference.number_grammar import NumberForm
 from dls_core.profiling.inference.numbers import Numbers, aligned
 from dls_core.profiling.inference.shapes import Block, Found, Grammar, find_typed
 from dls_core.profiling.inference.survey import Survey
-from dls_core.profiling.inference.timestamps import DAY_SECONDS, Moments
+from dls_core.profiling.inference.timestamps import DAY_SECONDS, Timestamps
 from dls_core.profiling.profile import DataType
 
 MOST_DIGITS = 38
@@ -129,7 +129,7 @@ class TextConverter:
             too_long = f"needs more than {MOST_DIGITS} digits"
             yield large, too_long + f" with the column's {self._scale} decimals" * bool(self._scale)
             yield fine, too_long if self._type is DataType.DECIMAL else "is not a whole number"
-        elif isinstance(block, Moments) and block.type is DataType.TIMESTAMP:
+        elif isinstance(block, Timestamps) and block.type is DataType.TIMESTAMP:
             if self._type is DataType.DATE:
                 yield block.rows[~_is_plain_midnight(block)], "has a time of day"
             elif block.nanoseconds is not None:
@@ -157,7 +157,7 @@ class TextConverter:
         return row, f"is not of the type {self._type}"
 
 
-def _is_plain_midnight(block: Moments) -> NDArray[np.bool_]:
+def _is_plain_midnight(block: Timestamps) -> NDArray[np.bool_]:
     """As data frames and databases write a date. With a zone, the day would depend on the reader's."""
     is_midnight: NDArray[np.bool_] = (block.seconds % DAY_SECONDS == 0) & (not block.has_zone)
     return is_midnight if block.nanoseconds is None else is_midnight & (block.nanoseconds == 0)
@@ -179,7 +179,7 @@ def _numbers(blocks: list[Numbers], count: int, scale: int, arrow_type: pa.DataT
     return unscaled.cast(pa.decimal128(MOST_DIGITS, 0)).view(arrow_type)
 
 
-def _moments(blocks: list[Moments], count: int, data_type: DataType, tz: tzinfo) -> pa.Array:
+def _moments(blocks: list[Timestamps], count: int, data_type: DataType, tz: tzinfo) -> pa.Array:
     seconds, nanoseconds = np.zeros((2, count), np.int64)
     is_local = np.zeros(count, bool)
     for block in blocks:

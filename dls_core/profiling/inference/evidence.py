@@ -22,7 +22,7 @@ from dls_core.profiling.inference.forms import MARKS, ORDERS, Family, Reading
 from dls_core.profiling.inference.numbers import number_text
 from dls_core.profiling.inference.shapes import Grammar, find_typed
 from dls_core.profiling.inference.survey import Survey
-from dls_core.profiling.inference.timestamps import Moment, today
+from dls_core.profiling.inference.timestamps import Timestamp, today
 from dls_core.profiling.profile import DataType
 
 _FORMATS = {
@@ -263,8 +263,8 @@ def _decision(
     return FormatDecision(format_of(choice.rivals[0]), shown, doubt)
 
 
-def _spelled_out(value: Decimal | Moment | bool) -> str:
-    if not isinstance(value, Moment):
+def _spelled_out(value: Decimal | Timestamp | bool) -> str:
+    if not isinstance(value, Timestamp):
         return number_text(Decimal(value))
     year, month, day = str(np.datetime64(value.seconds, "s").astype("M8[D]")).split("-")
     return f"{int(day)} {MONTHS[int(month) - 1].title()} {year}"

@@ -55,14 +55,14 @@ def choose(survey: Survey, family: Family, evidence: Sequence[Reading]) -> Choic
 
 
 @dataclass(frozen=True)
-class Spelling:
+class FormatChoice:
     # The readings that count, as a sum of flags.
     readings: int
     # A reading that would give more values a type, but that nothing chose over its rival.
     open: Reading | None = None
 
 
-def spelling_of(survey: Survey, choices: Iterable[tuple[Family, Choice]]) -> Spelling:
+def spelling_of(survey: Survey, choices: Iterable[tuple[Family, Choice]]) -> FormatChoice:
     readings, undecided = int(Reading.PLAIN), None
     for family, choice in choices:
         if choice.rivals:
@@ -76,7 +76,7 @@ def spelling_of(survey: Survey, choices: Iterable[tuple[Family, Choice]]) -> Spe
         dates = [typed for typed in survey.under(readings | Reading.FORMAT) if typed.type in DATES]
         if sum(typed.tally.count for typed in dates) == survey.count - survey.null_words:
             readings |= int(Reading.FORMAT)
-    return Spelling(readings, undecided)
+    return FormatChoice(readings, undecided)
 
 
 def choose_by_format(survey: Survey, family: Family, format: str | None, origin: Origin) -> Choice:

@@ -16,7 +16,7 @@ from dls_core.profiling.inference.date_grammar import MONTHS, WEEKDAYS, DateForm
 from dls_core.profiling.inference.forms import ZERO, Matrix, Reading, Rows
 from dls_core.profiling.inference.number_grammar import CURRENCY_WORDS, NumberForm, number_forms
 from dls_core.profiling.inference.numbers import Numbers, read_numbers
-from dls_core.profiling.inference.timestamps import Moments, read_moments
+from dls_core.profiling.inference.timestamps import Timestamps, read_timestamps
 from dls_core.profiling.profile import DataType
 
 _LONGEST_BYTES = 1000
@@ -52,7 +52,7 @@ class Booleans:
 
 
 Form = NumberForm | DateForm | BooleanForm
-Block = Numbers | Moments | Booleans
+Block = Numbers | Timestamps | Booleans
 
 
 @dataclass(slots=True)
@@ -79,7 +79,7 @@ def find_typed(values: pa.StringArray, grammar: Grammar) -> Iterator[Found]:
             if isinstance(form, NumberForm):
                 yield from (Found(reading, form, block) for block in read_numbers(form, rows, text))
             elif isinstance(form, DateForm):
-                blocks = read_moments(form, rows, text, grammar.delivered_on)
+                blocks = read_timestamps(form, rows, text, grammar.delivered_on)
                 yield from (Found(reading, form, block) for block in blocks)
             else:
                 yield Found(reading, form, Booleans(rows, form.value))

@@ -15,7 +15,7 @@ from dls_core.profiling.inference.null_words import is_null_word
 from dls_core.profiling.inference.number_grammar import NumberForm
 from dls_core.profiling.inference.numbers import Numbers
 from dls_core.profiling.inference.shapes import Found, Grammar, find_typed
-from dls_core.profiling.inference.timestamps import Moments
+from dls_core.profiling.inference.timestamps import Timestamps
 from dls_core.profiling.profile import DataType
 
 Weights = NDArray[np.int64] | None
@@ -177,7 +177,7 @@ def _is_canonical(found: Found) -> NDArray[np.bool_]:
 def _seconds(found: list[Found], reading: Reading, count: int) -> NDArray[np.int64]:
     seconds = np.zeros(count, np.int64)
     for one in found:
-        if one.reading is reading and isinstance(one.block, Moments):
+        if one.reading is reading and isinstance(one.block, Timestamps):
             seconds[one.block.rows] = one.block.seconds
     return seconds
 

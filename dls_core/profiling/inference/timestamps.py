@@ -19,7 +19,7 @@ _CLOCK_PARTS = (("minute", 60, 59), ("second", 1, 59))
 _ZONE_PARTS = (("zone_hour", 3600, 18), ("zone_minute", 60, 59))
 
 
-class Moment(NamedTuple):
+class Timestamp(NamedTuple):
     # Since 1970, in UTC if it has a zone; of a time, since midnight.
     seconds: int
     nanoseconds: int
@@ -27,18 +27,18 @@ class Moment(NamedTuple):
 
 
 @dataclass(slots=True)
-class Moments:
+class Timestamps:
     type: DataType
     rows: Rows
     seconds: NDArray[np.int64]
     nanoseconds: NDArray[np.int32] | None
     has_zone: bool
 
-    def value(self, index: int) -> Moment:
+    def value(self, index: int) -> Timestamp:
         nanoseconds = 0 if self.nanoseconds is None else int(self.nanoseconds[index])
-        return Moment(int(self.seconds[index]), nanoseconds, self.has_zone)
+        return Timestamp(int(self.seconds[index]), nanoseconds, self.has_zone)
 
-    def extremes(self) -> tuple[Moment, Moment]:
+    def extremes(self) -> tuple[Timestamp, Timestamp]:
         low, high = self.value(int(self.seconds.argmin())), self.value(int(self.seconds.argmax()))
         if self.nanoseconds is None:
             return low, high
@@ -51,7 +51,7 @@ class Moments:
         return 0 if self.nanoseconds is None else second_digits(self.nanoseconds, 9)
 
 
-def read_moments(form: DateForm, rows: Rows, text: Matrix, delivered_on: date) -> list[Moments]:
+def read_timestamps(form: DateForm, rows: Rows, text: Matrix, delivered_on: date) -> list[Timestamps]:
     """Leaves out those that no calendar or clock has."""
     digits = np.subtract(text.T, ZERO, order="C")
     parts = {name: _number(digits, span) for name, span in form.spans.items()}
@@ -79,10 +79,10 @@ def read_moments(form: DateForm, rows: Rows, text: Matrix, delivered_on: date) -
     if not is_real.all():
         rows, seconds = rows[is_real], seconds[is_real]
         nanoseconds = None if nanoseconds is None else nanoseconds[is_real]
-    return [Moments(form.type, rows, seconds, nanoseconds, form.has_zone)] if len(rows) else []
+    return [Timestamps(form.type, rows, seconds, nanoseconds, form.has_zone)] if len(rows) else []
 
 
-def moment_text(moment: Moment, data_type: DataType) -> str:
+def timestamp_text(moment: Timestamp, data_type: DataType) -> str:
     date, _, time = str(np.datetime64(moment.seconds, "s")).partition("T")
     if data_type is DataType.DATE:
         return date

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dls_core.profiling.columns import Chunks, pieces
 from dls_core.profiling.inference.numbers import integer_digits, number_text
-from dls_core.profiling.inference.timestamps import DAY_SECONDS, Moment, moment_text, second_digits
+from dls_core.profiling.inference.timestamps import DAY_SECONDS, Timestamp, second_digits, timestamp_text
 from dls_core.profiling.profile import DataType, FieldProfile, TopValue, ValueKind
 from dls_core.profiling.statistics.value_counts import count_values, sketch_values
 
@@ -121,10 +121,14 @@ def _texts(values: pa.Array, kind: pa.DataType) -> list[str]:
     if data_type in (DataType.INTEGER, DataType.DECIMAL):
         return [number_text(Decimal(text)) for text in values.cast(pa.string()).to_pylist()]
     if pa.types.is_date32(kind):
-        return [moment_text(Moment(days * DAY_SECONDS, 0, False), data_type) for days in values.to_pylist()]
+        return [
+            timestamp_text(Timestamp(days * DAY_SECONDS, 0, False), data_type) for days in values.to_pylist()
+        ]
     digits, has_zone = UNIT_DIGITS[getattr(kind, "unit", "ms")], bool(getattr(kind, "tz", None))
     parts = (divmod(ticks * 10 ** (9 - digits), 10**9) for ticks in values.to_pylist())
-    return [moment_text(Moment(seconds, nanoseconds, has_zone), data_type) for seconds, nanoseconds in parts]
+    return [
+        timestamp_text(Timestamp(seconds, nanoseconds, has_zone), data_type) for seconds, nanoseconds in parts
+    ]
 
 
 def _bytes_text(value: bytes | None) -> str | None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dls_core.profiling.inference.numbers import Numbers, aligned
 from dls_core.profiling.inference.shapes import Found
-from dls_core.profiling.inference.timestamps import Moments
+from dls_core.profiling.inference.timestamps import Timestamps
 from dls_core.profiling.statistics.value_counts import TOP_VALUES
 
 # Beyond this, as with 1e300 beside 1e-300, numbers are told apart by their text.
@@ -46,7 +46,7 @@ def top_values(
 def _keys(found: Sequence[Found], count: int) -> NDArray[np.int64]:
     keys = np.zeros((count, 2), np.int64)
     for block in (one.block for one in found):
-        if isinstance(block, Moments):
+        if isinstance(block, Timestamps):
             keys[block.rows, 0] = block.seconds * 2 + block.has_zone
             keys[block.rows, 1] = 0 if block.nanoseconds is None else block.nanoseconds
         else:

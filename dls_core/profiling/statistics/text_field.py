@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 from dls_core.formats.levels.level import Origin
 from dls_core.profiling.columns import Chunks, filled, filled_pieces, pieces
 from dls_core.profiling.data_types import widest
-from dls_core.profiling.inference.format_choice import DATES, NUMBERS, Spelling
+from dls_core.profiling.inference.format_choice import DATES, NUMBERS, FormatChoice
 from dls_core.profiling.inference.forms import ORDERS, Reading
 from dls_core.profiling.inference.null_words import is_null_word
 from dls_core.profiling.inference.numbers import integer_digits, number_text
 from dls_core.profiling.inference.shapes import Found, Grammar, find_typed
 from dls_core.profiling.inference.survey import Survey, Typed, total
-from dls_core.profiling.inference.timestamps import Moment, moment_text
+from dls_core.profiling.inference.timestamps import Timestamp, timestamp_text
 from dls_core.profiling.profile import DataType, FieldProfile, TopValue, ValueKind
 from dls_core.profiling.statistics.same_values import merge_same_values, top_values
 from dls_core.profiling.statistics.value_counts import Counts, Sketch, count_values, sketch_values
@@ -33,12 +33,12 @@ class TextColumn:
     grammar: Grammar
     survey: Survey
     # Of a column with few enough different values, each is judged once; otherwise there is a sketch.
-    census: Counts | Sketch
+    value_counts: Counts | Sketch
     found: list[Found] | None
 
     def texts(self) -> Iterable[pa.StringArray]:
-        if isinstance(self.census, Counts):
-            return [self.census.values]
+        if isinstance(self.value_counts, Counts):
+            return [self.value_counts.values]
         return filled_pieces(self.chunks, self.origin)
 
     def without_null_words(self) -> "TextColumn":
@@ -48,13 +48,19 @@ class TextColumn:
         def chunks() -> Iterable[pa.ChunkedArray]:
             return (pa.chunked_array([one.filter(~is_null_word(one))]) for one in pieces(self.chunks()))
 
-        census, spellings = self.census, len(self.survey.null_spellings)
-        if isinstance(census, Counts):
-            census = kept(census)
+        value_counts, spellings = self.value_counts, len(self.survey.null_spellings)
+        if isinstance(value_counts, Counts):
+            value_counts = kept(value_counts)
         else:
-            census = replace(census, distinct=census.distinct - spellings, frequent=kept(census.frequent))
+            value_counts = replace(
+                value_counts, distinct=value_counts.distinct - spellings, frequent=kept(value_counts.frequent)
+            )
         return replace(
-            self, chunks=chunks, survey=self.survey.without_null_words(), census=census, found=None
+            self,
+            chunks=chunks,
+            survey=self.survey.without_null_words(),
+            value_counts=value_counts,
+            found=None,
         )
 
 
@@ -87,14 +93,14 @@ def scan_mixed(chunks: Chunks, strings: Chunks, literals: Chunks, grammar: Gramm
 
 
 def text_profile(
-    name: str, records: int, column: TextColumn, spelling: Spelling, expected: DataType | None
+    name: str, records: int, column: TextColumn, spelling: FormatChoice, expected: DataType | None
 ) -> FieldProfile:
     """`expected` is the contract's type."""
     if len(column.survey.currencies) > 1:
-        spelling = Spelling(0)
+        spelling = FormatChoice(0)
     if column.survey.null_words and _is_typed(column.survey.without_null_words(), spelling, expected):
         column = column.without_null_words()
-    survey, census = column.survey, column.census
+    survey, value_counts = column.survey, column.value_counts
     if not survey.count:
         return FieldProfile(name, DataType.UNKNOWN, 0, records, 0)
     typed = _typed(survey, spelling.readings)
@@ -104,7 +110,7 @@ def text_profile(
         t.fraction_digits for t in typed
     ):
         data_type = DataType.INTEGER
-    counts = census if isinstance(census, Counts) else census.frequent
+    counts = value_counts if isinstance(value_counts, Counts) else value_counts.frequent
     shortest, longest = _lengths(column.texts())
     whole = fraction = None
     if data_type is DataType.VARCHAR:
@@ -127,10 +133,10 @@ def text_profile(
         type=data_type,
         count=survey.count,
         nulls=records - survey.count,
-        distinct=census.distinct if isinstance(census, Sketch) else distinct,
+        distinct=value_counts.distinct if isinstance(value_counts, Sketch) else distinct,
         min=low,
         max=high,
-        distinct_is_estimate=isinstance(census, Sketch) and census.is_estimate,
+        distinct_is_estimate=isinstance(value_counts, Sketch) and value_counts.is_estimate,
         min_length=shortest,
         max_length=longest,
         top_values=tuple(TopValue(*top) for top in tops),
@@ -142,7 +148,7 @@ def text_profile(
     )
 
 
-def _is_typed(survey: Survey, spelling: Spelling, expected: DataType | None) -> bool:
+def _is_typed(survey: Survey, spelling: FormatChoice, expected: DataType | None) -> bool:
     if expected not in (None, DataType.VARCHAR, DataType.UNKNOWN):
         return True
     kinds = _kinds(survey, _typed(survey, spelling.readings), spelling.readings)
@@ -170,7 +176,7 @@ def _kinds(survey: Survey, typed: list[Typed], readings: int) -> tuple[ValueKind
     return tuple(sorted(kinds, key=lambda kind: (-kind.count, kind.type)))
 
 
-def _undecided_type(survey: Survey, spelling: Spelling) -> DataType | None:
+def _undecided_type(survey: Survey, spelling: FormatChoice) -> DataType | None:
     if survey.null_words == survey.count:
         return DataType.UNKNOWN
     if not spelling.open or survey.fitting(spelling.readings | spelling.open) < survey.count:
@@ -195,10 +201,10 @@ def _format(column: TextColumn, typed: list[Typed], data_type: DataType) -> str 
     return "." if has_groups or column.survey.fitting(Reading.COMMA) else None
 
 
-def _text(value: Decimal | Moment | bool, data_type: DataType) -> str:
+def _text(value: Decimal | Timestamp | bool, data_type: DataType) -> str:
     if isinstance(value, Decimal):
         return number_text(value)
-    return moment_text(value, data_type) if isinstance(value, Moment) else str(value).lower()
+    return timestamp_text(value, data_type) if isinstance(value, Timestamp) else str(value).lower()
 
 
 def _lengths(arrays: Iterable[pa.StringArray]) -> tuple[int, int]:

@@ -17,7 +17,7 @@ _ORDER = (Verdict.RED, Verdict.ERROR, Verdict.ORANGE, Verdict.NO_BASELINE, Verdi
 
 
 @dataclass(frozen=True)
-class TableStanding:
+class TableSummary:
     name: str
     connection: str | None
     # False for a table that only a source file, a rule, a monitor or an assertion names.
@@ -34,7 +34,7 @@ class TableStanding:
         return all(word in text for word in search.casefold().split())
 
 
-def table_standings(lake: Lake) -> list[TableStanding]:
+def table_summaries(lake: Lake) -> list[TableSummary]:
     """The worst first."""
     listed = {(table.name, table.connection) for table in list_tables(lake)}
     monitors = Counter((monitor.table, monitor.connection) for monitor in all_monitors(lake))
@@ -42,14 +42,14 @@ def table_standings(lake: Lake) -> list[TableStanding]:
     asserted = lake.quality_results.read(f"kind = {literal(RunKind.ASSERTION)}", ["table_name"])
     expected |= {(name, None) for name in asserted["table_name"].unique().to_pylist()}
     latest = current_verdicts(lake)
-    standings = []
+    summaries = []
     for key in {*listed, *monitors, *expected, *tables_with_rules(lake)}:
         last = latest.get(key)
         verdicts = Counter(last.verdicts.values() if last else ())
         state = (bool(last.blocks), last.ran_at, last.verdict) if last else (False, None, None)
-        standings.append(TableStanding(*key, key in listed, monitors[key], verdicts, *state))
+        summaries.append(TableSummary(*key, key in listed, monitors[key], verdicts, *state))
     return sorted(
-        standings,
+        summaries,
         key=lambda one: (_ORDER.index(one.verdict), not one.monitors, one.connection or "", one.name),
     )
 

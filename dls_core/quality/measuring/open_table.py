@@ -11,7 +11,7 @@ from dls_core.errors import InvalidInput, PermanentError
 from dls_core.quality.engines.engine import Engine, QueryFailed
 from dls_core.quality.measuring.columns import FILE_KEY, Column
 from dls_core.quality.measuring.measurement import Measurement
-from dls_core.quality.monitors.ranges import Condition, Range, RangeKind
+from dls_core.quality.monitors.ranges import Range, RangeCondition, RangeKind
 from dls_core.quality.monitors.time_expressions import in_zone
 from dls_core.quality.queries.fragments import as_text, fragment, rows_in
 from dls_core.quality.queries.metrics import Formula, formula_of, rule_columns
@@ -36,7 +36,7 @@ class OpenTable:
     newest_delivery: Callable[[], str | None] = lambda: None
 
     def measure(self, rules: Sequence[Rule], range: Range, at: datetime, tz: tzinfo) -> list[Measurement]:
-        """One measurement for each rule. Only a passing fault, such as a store that is down, is raised."""
+        """One measurement for each rule. Only a transient error, such as a store that is down, is raised."""
         scope: Scope | None = None
         done: dict[int, Measurement] = {}
         formulas: dict[int, Formula] = {}
@@ -103,7 +103,7 @@ class OpenTable:
                 f"No delivery is known to have been published into {self.name}. "
                 "Use the whole table or a partition expression as the range."
             )
-        return scope_of([Condition(FILE_KEY, file_key)], self.columns, tz)
+        return scope_of([RangeCondition(FILE_KEY, file_key)], self.columns, tz)
 
     def _planned(self, rule: Rule, scope: Scope, at: datetime, tz: tzinfo) -> Formula | Measurement:
         """A formula for the shared scan, or at once the measurement of a rule that has no place in it."""

@@ -6,7 +6,7 @@ from datetime import datetime
 from urllib.parse import urlencode
 
 from dls_core.alerts.files import MOST_FILES, file_causes, files_of
-from dls_core.alerts.problems import Severity, Standing, Topic
+from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.lake.catalog.sourcefiles import target_key
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import Alert
@@ -16,7 +16,7 @@ from dls_core.quality.runs.run import RuleResult, Run, RunKind, Verdict
 _MOST_LINES = 10
 
 
-def standing_of(lake: Lake, runs: Sequence[Run], creator: str | None) -> Standing:
+def alert_state_of(lake: Lake, runs: Sequence[Run], creator: str | None) -> AlertState:
     """Of one monitor's runs together, so that a good file does not hide the bad one beside it."""
     monitor = runs[-1].monitor
     problems = [(run, one) for run in runs for one in run.results if one.finding in monitor.alert_on]
@@ -36,7 +36,7 @@ def standing_of(lake: Lake, runs: Sequence[Run], creator: str | None) -> Standin
     else:
         severity, title = Severity.WARNING, f"{subject} needs a look"
     system, *other_systems = _systems_of(lake, monitor) or [""]
-    return Standing(
+    return AlertState(
         topic=Topic.QUALITY,
         subject=monitor.name,
         severity=severity,
@@ -52,8 +52,8 @@ def standing_of(lake: Lake, runs: Sequence[Run], creator: str | None) -> Standin
 
 
 def with_blocks(
-    standing: Standing, runs: Sequence[Run], told: Alert | None, now: datetime
-) -> Standing | None:
+    alert_state: AlertState, runs: Sequence[Run], told: Alert | None, now: datetime
+) -> AlertState | None:
     """Keeps the problem open while a blocked file may be. The worker's watch ends it when none is."""
     blocked = [
         run.file_key or ""
@@ -63,12 +63,12 @@ def with_blocks(
     ]
     known, judged = files_of(told), {run.file_key for run in runs if run.kind is RunKind.PUBLISH}
     if not blocked and known <= judged and len(known) < MOST_FILES:
-        return standing
-    if standing.severity is Severity.FINE:
+        return alert_state
+    if alert_state.severity is Severity.FINE:
         return None
     earlier = {cause for cause in told.causes if cause not in file_causes(told, (), now)} if told else set()
-    causes = standing.causes | earlier | file_causes(told, blocked, now)
-    return replace(standing, severity=Severity.CRITICAL, causes=causes)
+    causes = alert_state.causes | earlier | file_causes(told, blocked, now)
+    return replace(alert_state, severity=Severity.CRITICAL, causes=causes)
 
 
 def _systems_of(lake: Lake, monitor: Monitor) -> list[str]:

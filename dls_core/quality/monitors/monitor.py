@@ -8,7 +8,7 @@ PUBLISH, MANUAL = "publish", "manual"
 DELIVERY, WHOLE_TABLE = "delivery", "table"
 
 
-class Finding(StrEnum):
+class Breach(StrEnum):
     """What a policy can block or alert on."""
 
     STRONG_RED = "strong_red"
@@ -19,7 +19,7 @@ class Finding(StrEnum):
     WEAK_ERROR = "weak_error"
 
 
-_BLOCKING = (Finding.STRONG_RED, Finding.STRONG_ERROR)
+_BLOCKING = (Breach.STRONG_RED, Breach.STRONG_ERROR)
 
 
 class Monitor(BaseModel):
@@ -33,8 +33,8 @@ class Monitor(BaseModel):
     range: str | None = None
     # "publish", "manual" or a cron expression.
     trigger: str = MANUAL
-    block_on: tuple[Finding, ...] = _BLOCKING
-    alert_on: tuple[Finding, ...] = tuple(Finding)
+    block_on: tuple[Breach, ...] = _BLOCKING
+    alert_on: tuple[Breach, ...] = tuple(Breach)
     subscribers: tuple[str, ...] = ()
     # Names of the table's rules.
     rules: tuple[str, ...] = ()
@@ -48,11 +48,11 @@ class Monitor(BaseModel):
     @classmethod
     def _with_todays_default(cls, given: object, info: ValidationInfo) -> object:
         """Monitors that never chose a policy used to be stored with this list."""
-        return _BLOCKING if info.mode == "json" and given == [Finding.STRONG_RED] else given
+        return _BLOCKING if info.mode == "json" and given == [Breach.STRONG_RED] else given
 
     @field_serializer("block_on", when_used="json")
-    def _apart_from_the_old_default(self, findings: tuple[Finding, ...]) -> Finding | list[Finding]:
-        return Finding.STRONG_RED if findings == (Finding.STRONG_RED,) else [*findings]
+    def _apart_from_the_old_default(self, findings: tuple[Breach, ...]) -> Breach | list[Breach]:
+        return Breach.STRONG_RED if findings == (Breach.STRONG_RED,) else [*findings]
 
     @field_validator("trigger")
     @classmethod

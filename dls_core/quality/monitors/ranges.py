@@ -22,7 +22,7 @@ class RangeKind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Condition:
+class RangeCondition:
     column: str
     value: str
     # Whether the value came from `$[…]`. Then the hour 05 is also the text 5.
@@ -32,7 +32,7 @@ class Condition:
 @dataclass(frozen=True)
 class Range:
     kind: RangeKind = RangeKind.TABLE
-    conditions: tuple[Condition, ...] = ()
+    conditions: tuple[RangeCondition, ...] = ()
     # For a delivery. None is the one being published, or else the table's newest.
     file_key: str | None = None
 
@@ -50,8 +50,8 @@ def resolve_range(expression: str | None, at: datetime, tz: tzinfo, file_key: st
     return Range(RangeKind.PARTITIONS, tuple(_conditions(text, at, tz)))
 
 
-def _conditions(text: str, at: datetime, tz: tzinfo) -> list[Condition]:
-    conditions: list[Condition] = []
+def _conditions(text: str, at: datetime, tz: tzinfo) -> list[RangeCondition]:
+    conditions: list[RangeCondition] = []
     position = 0
     while position < len(text):
         found = _CONDITION.match(text, position)
@@ -64,7 +64,7 @@ def _conditions(text: str, at: datetime, tz: tzinfo) -> list[Condition]:
         if any(earlier.column == column for earlier in conditions):
             raise InvalidInput(f"The range {text!r} names {column} twice. Give each column one value.")
         value = _value(found)
-        conditions.append(Condition(column, expand(value, at, tz), bool(EXPRESSION.search(value))))
+        conditions.append(RangeCondition(column, expand(value, at, tz), bool(EXPRESSION.search(value))))
         position = found.end()
     return conditions
 

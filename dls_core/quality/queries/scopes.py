@@ -7,7 +7,7 @@ from datetime import date, tzinfo
 
 from dls_core.errors import InvalidInput
 from dls_core.quality.measuring.columns import NUMBERS, TIMES, Column, ColumnKind, find_column
-from dls_core.quality.monitors.ranges import Condition
+from dls_core.quality.monitors.ranges import RangeCondition
 from dls_core.quality.queries.typed_values import Value, as_number, as_period, as_truth
 
 
@@ -29,11 +29,11 @@ class Scope:
     new_rows_only: bool = False
 
 
-def scope_of(conditions: Sequence[Condition], columns: Sequence[Column], tz: tzinfo) -> Scope:
+def scope_of(conditions: Sequence[RangeCondition], columns: Sequence[Column], tz: tzinfo) -> Scope:
     return Scope(tuple(_selection(each, find_column(columns, each.column), tz) for each in conditions))
 
 
-def _selection(condition: Condition, column: Column, tz: tzinfo) -> Selection:
+def _selection(condition: RangeCondition, column: Column, tz: tzinfo) -> Selection:
     text, period = condition.value, as_period(condition.value)
     if column.kind is ColumnKind.TEXT:
         return _text_selection(condition, column)
@@ -53,7 +53,7 @@ def _selection(condition: Condition, column: Column, tz: tzinfo) -> Selection:
     )
 
 
-def _text_selection(condition: Condition, column: Column) -> Selection:
+def _text_selection(condition: RangeCondition, column: Column) -> Selection:
     text, period = condition.value, as_period(condition.value)
     spellings, prefixes = {text}, tuple[str, ...]()
     if condition.is_time and re.fullmatch(r"0\d", text):

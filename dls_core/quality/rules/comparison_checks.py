@@ -11,7 +11,7 @@ from dls_core.quality.rules.thresholds import parse_condition, parse_threshold
 _Found = Iterator[tuple[str, str]]
 
 
-def comparison_mistakes(rule: Rule) -> list[tuple[str, str]]:
+def comparison_errors(rule: Rule) -> list[tuple[str, str]]:
     """A key that would be ignored is a mistake, since its author believes that it guards something."""
     is_assertion = rule.expected_value is not None or bool(rule.expected_sql)
     found = list(_of_assertion(rule) if is_assertion else _of_comparison(rule))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from dls_core.config.validation_errors import Mistake, Mistakes, unknown_key, validated
+from dls_core.config.validation_errors import FieldError, ValidationErrors, unknown_key, validated
 from dls_core.quality.rules.rule import Metric, Rule
 
 _QUERIES = ("sql", "expected_sql", "problem_rows_sql")
@@ -15,20 +15,22 @@ _OPEN_END = {"", "~", "null", "Null", "NULL"}
 
 
 def rule_from(item: object, folder: Path, templates: Mapping[str, Rule]) -> Rule:
-    """`folder` is the YAML file's. Raises `Mistakes`."""
+    """`folder` is the YAML file's. Raises `ValidationErrors`."""
     if not isinstance(item, dict):
         return validated(Rule, item)
     values = keywords_lowered(item)
     if (name := values.pop("template", None)) is not None:
         if not isinstance(name, str) or name not in templates:
             known = unknown_key(str(name), templates).partition("; ")[2] if templates else "declare it first"
-            raise Mistakes([Mistake(("template",), f"there is no such template; {known}")])
+            raise ValidationErrors([FieldError(("template",), f"there is no such template; {known}")])
         values = _laid_over(templates[name], values)
     if "sql" in values:
         values.setdefault("metric", Metric.SQL)
     if isinstance(ends := values.get("between"), list):
         if len(ends) != 2 or not all(isinstance(end, str) for end in ends):
-            raise Mistakes([Mistake(("between",), "write two ends, such as [0, 100] or [0, null]")])
+            raise ValidationErrors(
+                [FieldError(("between",), "write two ends, such as [0, 100] or [0, null]")]
+            )
         values["between"] = [None if end in _OPEN_END else end for end in ends]
     for key in _QUERIES:
         if isinstance(text := values.get(key), str) and _names_a_file(text):
@@ -46,7 +48,7 @@ def keywords_lowered(item: dict[str, Any]) -> dict[str, Any]:
 
 def listed(values: object, what: str) -> list[Any]:
     if not isinstance(values, list):
-        raise Mistakes([Mistake((), f"write a list here, with a - before each {what}")])
+        raise ValidationErrors([FieldError((), f"write a list here, with a - before each {what}")])
     return values
 
 
@@ -75,6 +77,6 @@ def _read_query(path: Path, key: str) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise Mistakes([Mistake((key,), f"{path} cannot be read: {error.strerror}")]) from None
+        raise ValidationErrors([FieldError((key,), f"{path} cannot be read: {error.strerror}")]) from None
     except UnicodeDecodeError:
-        raise Mistakes([Mistake((key,), f"{path} is not UTF-8 text; save it as UTF-8")]) from None
+        raise ValidationErrors([FieldError((key,), f"{path} is not UTF-8 text; save it as UTF-8")]) from None

@@ -22,14 +22,14 @@ _OTHER_SPELLINGS = {"": "=", "==": "=", "<>": "!=", "≠": "!=", "≥": ">=", "�
 
 
 @dataclass(frozen=True)
-class Condition:
+class Expectation:
     sign: str
     limit: Fraction
 
     def holds(self, value: Fraction) -> bool:
         return bool(_SIGNS[self.sign](value, self.limit))
 
-    def overlaps(self, other: "Condition") -> bool:
+    def overlaps(self, other: "Expectation") -> bool:
         low, high = sorted([self.limit, other.limit])
         return any(
             self.holds(at) and other.holds(at) for at in (low - 1, low, (low + high) / 2, high, high + 1)
@@ -39,14 +39,14 @@ class Condition:
         return f"{self.sign} {shown(self.limit, 60)}"
 
 
-def parse_condition(text: str) -> Condition:
+def parse_condition(text: str) -> Expectation:
     match = re.fullmatch(rf"([<>=!≠≥≤]*)\s*{_NUMBER}", text.strip())
     sign = _OTHER_SPELLINGS.get(match[1], match[1]) if match else None
     if not match or sign not in _SIGNS:
         raise InvalidInput(
             'write >, >=, =, !=, < or <= and a number without commas, such as "> 0" or "<= 2.5"'
         )
-    return Condition(sign, Fraction(match[2]))
+    return Expectation(sign, Fraction(match[2]))
 
 
 def parse_threshold(text: str) -> Fraction:

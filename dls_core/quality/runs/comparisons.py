@@ -8,7 +8,7 @@ from fractions import Fraction
 from dls_core.quality.baselines.band import learn_band
 from dls_core.quality.baselines.selection import DEVIATIONS
 from dls_core.quality.rules.rule import Baseline, Direction, Metric, Rule
-from dls_core.quality.rules.thresholds import Condition, exact, parse_condition, parse_threshold, shown
+from dls_core.quality.rules.thresholds import Expectation, exact, parse_condition, parse_threshold, shown
 from dls_core.quality.runs.run import Bounds, Verdict
 
 _OPEN = Bounds()
@@ -43,7 +43,7 @@ def against_condition(rule: Rule, value: Fraction, origin: Fraction = Fraction(0
     if red is None:
         return Judgement(verdict, f"expected {expect}", red_outside=_where(expect, origin))
     opposite = {">": "<=", ">=": "<", "<": ">=", "<=": ">", "=": "!=", "!=": "="}[red.sign]
-    not_red = _where(Condition(opposite, red.limit), origin)
+    not_red = _where(Expectation(opposite, red.limit), origin)
     return Judgement(verdict, f"expected {expect}, red when {red}", _where(expect, origin), not_red)
 
 
@@ -124,7 +124,7 @@ def _watched(rule: Rule, low: float, high: float) -> Bounds:
     )
 
 
-def _where(condition: Condition, origin: Fraction) -> Bounds:
+def _where(condition: Expectation, origin: Fraction) -> Bounds:
     edge = float(condition.limit + origin)
     return Bounds(
         edge if condition.sign in (">", ">=", "=") else None,

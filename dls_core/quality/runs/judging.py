@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from dls_core.quality.baselines.selection import Missing, Past, Sample
 from dls_core.quality.measuring.measurement import Measurement
-from dls_core.quality.rules.comparison_checks import comparison_mistakes
+from dls_core.quality.rules.comparison_checks import comparison_errors
 from dls_core.quality.rules.rule import Baseline, Metric, Rule
 from dls_core.quality.rules.thresholds import exact, shown
 from dls_core.quality.runs.comparisons import Judgement, against_baseline, against_condition, against_expected
@@ -17,7 +17,7 @@ _Behind = Mapping[Baseline, Mapping[int, Sample] | Missing]
 
 
 def judge(rule: Rule, measurement: Measurement, past: Past) -> RuleResult:
-    if mistakes := comparison_mistakes(rule):
+    if mistakes := comparison_errors(rule):
         problems = "; ".join(f"{key}: {problem}" for key, problem in mistakes)
         return RuleResult(rule, measurement, Verdict.ERROR, f"The rule cannot be judged. {problems}.")
     behind = {baseline: past.behind(baseline) for baseline in rule.baseline}

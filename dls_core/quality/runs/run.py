@@ -8,7 +8,7 @@ from enum import StrEnum
 import pyarrow as pa
 
 from dls_core.quality.measuring.measurement import Measurement
-from dls_core.quality.monitors.monitor import Finding, Monitor
+from dls_core.quality.monitors.monitor import Breach, Monitor
 from dls_core.quality.rules.rule import Rule
 
 
@@ -56,12 +56,12 @@ class RuleResult:
     failing_groups: Mapping[str | None, Verdict] = field(default_factory=dict)
 
     @property
-    def finding(self) -> Finding | None:
+    def finding(self) -> Breach | None:
         """A missing baseline counts as an error, though only for alerts."""
         if self.verdict is Verdict.PASS:
             return None
         verdict = Verdict.ERROR if self.verdict is Verdict.NO_BASELINE else self.verdict
-        return Finding(f"{self.rule.strength}_{verdict}")
+        return Breach(f"{self.rule.strength}_{verdict}")
 
     def without_values(self) -> "RuleResult":
         bare = Measurement(sql=self.measurement.sql, error=self.measurement.error)

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
 
-from dls_core.alerts.problems import Severity, Standing, Topic
+from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.alerts.reporting import open_problems, report
 from dls_core.errors import PermanentError
 from dls_core.lake.lake import Lake
@@ -18,7 +18,7 @@ from dls_core.quality.measuring.hidden_columns import HiddenColumns
 from dls_core.quality.measuring.measurement import Measurement, PendingDelivery
 from dls_core.quality.measuring.open_table import OpenTable
 from dls_core.quality.measuring.tables import open_table
-from dls_core.quality.monitors.alert_states import standing_of, with_blocks
+from dls_core.quality.monitors.alert_states import alert_state_of, with_blocks
 from dls_core.quality.monitors.monitor import Monitor
 from dls_core.quality.monitors.ranges import Range, RangeKind, resolve_range
 from dls_core.quality.monitors.time_expressions import in_zone
@@ -43,7 +43,7 @@ def evaluate(
     range: str | None = None,
     unstored: Sequence[Run] = (),
 ) -> Run:
-    """Stores nothing, and raises only a passing fault. `unstored` are earlier runs that await `record`."""
+    """Stores nothing, and raises only a transient error. `unstored` are earlier runs that await `record`."""
     tz = lake.settings().tz
     at = in_zone(at, tz).astimezone(UTC)
     enabled = [rule for rule in (rules_in(lake, monitor) if rules is None else rules) if rule.enabled]
@@ -91,16 +91,16 @@ def new_run_id() -> str:
 
 
 def record(lake: Lake, runs: Sequence[Run]) -> list[Run]:
-    """One commit, and one standing for each monitor. Returns the runs as they were stored."""
+    """One commit, and one alert_state for each monitor. Returns the runs as they were stored."""
     hidden = HiddenColumns(lake)
     stored = [_with_rows_kept(lake, hidden, run) for run in runs]
     by_monitor: dict[str, list[Run]] = {}
     for run in stored:
         if run.kind not in _QUIET:
             by_monitor.setdefault(run.monitor.name, []).append(run)
-    standings = [_standing(lake, own) for own in by_monitor.values()]
+    alert_states = [_alert_state(lake, own) for own in by_monitor.values()]
     lake.quality_results.append([row for run in stored for row in rows_of(run)])
-    report(lake, [standing for standing in standings if standing])
+    report(lake, [alert_state for alert_state in alert_states if alert_state])
     return stored
 
 
@@ -149,14 +149,14 @@ def _with_rows_kept(lake: Lake, hidden: HiddenColumns, run: Run) -> Run:
     return replace(run, results=tuple(results))
 
 
-def _standing(lake: Lake, runs: Sequence[Run]) -> Standing | None:
+def _alert_state(lake: Lake, runs: Sequence[Run]) -> AlertState | None:
     versions = monitor_versions(lake, runs[0].monitor.name)
     problem = open_problems(lake, Topic.QUALITY).get(runs[0].monitor.name)
-    of_runs = standing_of(lake, runs, versions[0].author if versions else None)
-    standing = with_blocks(of_runs, runs, problem, lake.clock())
-    if standing and problem and standing.severity < Severity[problem.severity.upper()]:
-        return standing if any(_is_news(lake, run, problem.raised_at) for run in runs) else None
-    return standing
+    of_runs = alert_state_of(lake, runs, versions[0].author if versions else None)
+    alert_state = with_blocks(of_runs, runs, problem, lake.clock())
+    if alert_state and problem and alert_state.severity < Severity[problem.severity.upper()]:
+        return alert_state if any(_is_news(lake, run, problem.raised_at) for run in runs) else None
+    return alert_state
 
 
 def _is_news(lake: Lake, run: Run, raised_at: datetime) -> bool:

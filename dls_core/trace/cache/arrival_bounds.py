@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 
 from dls_core.lake.sql import one_of
 from dls_core.lake.tables.delta import stream
-from dls_core.trace.cache.event_days import Mark, Snapshot
+from dls_core.trace.cache.event_days import Snapshot, TableSnapshot
 from dls_core.trace.cache.folded_table import on_days, transaction
 
 # A search reads one day, and then this many times as many as before, until it has found every source file.
@@ -19,7 +19,7 @@ class ArrivalBounds:
 
     def __init__(self, db: DuckDBPyConnection) -> None:
         self._db = db
-        self._marks: dict[date, Mark] = {}
+        self._marks: dict[date, TableSnapshot] = {}
         db.execute("create table arrival_bounds (day date, source text, first_at bigint, last_at bigint)")
 
     def first(self, snapshot: Snapshot, keys: Collection[str], before: datetime) -> dict[str, datetime]:

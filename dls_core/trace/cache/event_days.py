@@ -17,7 +17,7 @@ from dls_core.lake.tables.delta import stream
 from dls_core.lake.tables.meta_table import MetaTable
 
 # Names what a day held when it was read: its data files, or else the table's version.
-Mark = frozenset[str]
+TableSnapshot = frozenset[str]
 
 # These leave the data files as plain Parquet, unlike column mapping and deletion vectors.
 _HARMLESS_FEATURES = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}
@@ -31,7 +31,7 @@ _FEW_FILES = 8
 class _Listing:
     version: str = ""
     plain: bool = False
-    marks: dict[date, Mark] = field(default_factory=dict)
+    marks: dict[date, TableSnapshot] = field(default_factory=dict)
 
 
 class EventDays:
@@ -67,7 +67,9 @@ class EventDays:
                 if day:
                     paths[day].add(path)
         plain = _is_plain(delta)
-        return _Listing(version, plain, {day: Mark(paths[day] if plain else [version]) for day in paths})
+        return _Listing(
+            version, plain, {day: TableSnapshot(paths[day] if plain else [version]) for day in paths}
+        )
 
 
 @dataclass(frozen=True)
@@ -78,22 +80,22 @@ class Snapshot:
     delta: DeltaTable
     schema: pa.Schema
     plain: bool
-    marks: dict[date, Mark]
+    marks: dict[date, TableSnapshot]
 
     def whole_day(self, day: date) -> pa.Table:
-        paths = self.marks.get(day, Mark())
+        paths = self.marks.get(day, TableSnapshot())
         if self.plain and 0 < len(paths) <= _FEW_FILES and (events := self._data_files(paths)) is not None:
             return events
         return stream(self.delta, self.schema.names, f"day = '{day}'").read_all().cast(self.schema)
 
-    def added_since(self, day: date, mark: Mark | None) -> pa.Table | None:
+    def added_since(self, day: date, mark: TableSnapshot | None) -> pa.Table | None:
         """None when the day has to be read whole."""
-        now = self.marks.get(day, Mark())
+        now = self.marks.get(day, TableSnapshot())
         if not self.plain or mark is None or not mark < now or len(now - mark) > _MOST_ADDED_FILES:
             return None
         return self._data_files(now - mark)
 
-    def _data_files(self, paths: Mark) -> pa.Table | None:
+    def _data_files(self, paths: TableSnapshot) -> pa.Table | None:
         try:
             return pa.concat_tables(self._data_file(path) for path in paths)
         except NotFound:  # the log may name a file by a URL of its own

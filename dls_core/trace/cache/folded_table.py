@@ -1,4 +1,4 @@
-"""One DuckDB table, and its tally, that follow some days of one event table."""
+"""One DuckDB table, and its rollup, that follow some days of one event table."""
 
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +10,7 @@ from functools import partial
 import pyarrow as pa
 from duckdb import DuckDBPyConnection, TransactionException
 
-from dls_core.trace.cache.event_days import EventDays, Mark, Snapshot
+from dls_core.trace.cache.event_days import EventDays, Snapshot, TableSnapshot
 from dls_core.trace.cache.folds import Fold
 
 _TOLERATED_DEAD_ROWS = 200_000
@@ -23,12 +23,12 @@ class FoldedTable:
         self.events = events
         self.fold = fold
         self._db = db
-        self._marks: dict[date, Mark] = {}
+        self._marks: dict[date, TableSnapshot] = {}
         self._used_at: dict[date, datetime] = {}
         self._dead_rows = 0
         nothing = fold.of_day(date.min, events.schema.empty_table())
         run_on(db, nothing, f"create table {fold.table} as {fold.rows}")
-        db.execute(f"create table {fold.tally.table} as {fold.tally.counting('false')}")
+        db.execute(f"create table {fold.rollup.table} as {fold.rollup.counting('false')}")
 
     @property
     def days(self) -> Collection[date]:
@@ -38,7 +38,7 @@ class FoldedTable:
         self._used_at |= dict.fromkeys(days, now)
         to_load = []
         for day in sorted(days):
-            mark = snapshot.marks.get(day, Mark())
+            mark = snapshot.marks.get(day, TableSnapshot())
             if mark == self._marks.get(day):
                 continue
             if (added := snapshot.added_since(day, self._marks.get(day))) is None:
@@ -53,7 +53,7 @@ class FoldedTable:
         if unused := [day for day, used_at in self._used_at.items() if used_at < unused_since]:
             with transaction(self._db):
                 self._delete(self.fold.table, on_days(unused))
-                self._delete(self.fold.tally.table, on_days(unused))
+                self._delete(self.fold.rollup.table, on_days(unused))
             for day in unused:
                 self._marks.pop(day, None)
                 del self._used_at[day]
@@ -73,7 +73,7 @@ class FoldedTable:
         with transaction(self._db):
             doubled = f"select {self.fold.key} from {self.fold.table} group by all having count(*) > 1"
             self._count_again([*days, *(self._unite(doubled, "true") if self.fold.spans_days else ())])
-        self._marks |= {day: snapshot.marks.get(day, Mark()) for day in days}
+        self._marks |= {day: snapshot.marks.get(day, TableSnapshot()) for day in days}
 
     def _insert(self, snapshot: Snapshot, day: date) -> None:
         folded = self.fold.of_day(day, snapshot.whole_day(day))
@@ -93,9 +93,9 @@ class FoldedTable:
             self._db.execute(f"insert into {table} from fresh")
             if known:
                 self._count_again(self._unite(fresh, scope))
-            else:  # a tally may hold a group several times
-                tally = replace(self.fold.tally, source="fresh")
-                self._db.execute(f"insert into {tally.table} {tally.counting('true')}")
+            else:  # a rollup may hold a group several times
+                rollup = replace(self.fold.rollup, source="fresh")
+                self._db.execute(f"insert into {rollup.table} {rollup.counting('true')}")
             self._db.execute("drop table fresh")
 
     def _unite(self, keys: str, scope: str) -> list[date]:
@@ -114,9 +114,9 @@ class FoldedTable:
         return days
 
     def _count_again(self, days: list[date]) -> None:
-        tally = self.fold.tally
-        self._delete(tally.table, on_days(days))
-        self._db.execute(f"insert into {tally.table} {tally.counting(on_days(days))}")
+        rollup = self.fold.rollup
+        self._delete(rollup.table, on_days(days))
+        self._db.execute(f"insert into {rollup.table} {rollup.counting(on_days(days))}")
 
     def _delete(self, table: str, where: str) -> None:
         self._dead_rows += self._db.execute(f"delete from {table} where {where}").fetchall()[0][0]

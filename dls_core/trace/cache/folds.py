@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dls_core.lake.tables.rows import WITHDRAWN, Step
-from dls_core.trace.cache.rollups import FILE_TALLY, OPERATION_TALLY, Tally
+from dls_core.trace.cache.rollups import FILE_ROLLUP, OPERATION_ROLLUP, Rollup
 from dls_core.trace.causes import cause_sql
 from dls_core.trace.statuses import Status, statuses_of
 
@@ -56,7 +56,7 @@ class Fold:
     merge: str
     # Whether a key can have rows on several days.
     spans_days: bool
-    tally: Tally
+    rollup: Rollup
 
     def of_day(self, day: date, events: pa.Table) -> pa.Table:
         folded = self.fold(events)
@@ -135,8 +135,8 @@ def _finished_files(folded: str) -> str:
 
 def _current_failure(step: Step) -> str:
     # Publishing cleanly settles every step that it depends on, and it does not depend on the profile.
-    cures = f"{step}_ok_at" if step is Step.PROFILE else f"{step}_ok_at, published_ok_at"
-    return f"if({step}_failed_at > greatest({cures}, '-infinity'::timestamptz), {step}_failed_at, null)"
+    fixes = f"{step}_ok_at" if step is Step.PROFILE else f"{step}_ok_at, published_ok_at"
+    return f"if({step}_failed_at > greatest({fixes}, '-infinity'::timestamptz), {step}_failed_at, null)"
 
 
 def _fold_operations(events: pa.Table) -> pa.Table:
@@ -158,7 +158,7 @@ FILES = Fold(
     rows=_finished_files("from folded"),
     merge=_finished_files(_merged_files()),
     spans_days=False,
-    tally=FILE_TALLY,
+    rollup=FILE_ROLLUP,
 )
 OPERATIONS = Fold(
     table="operations",
@@ -173,5 +173,5 @@ OPERATIONS = Fold(
         case when outcome = '{Status.FAILED}' then {cause_sql()} end as cause from folded""",
     merge=f"from parts qualify 1 = row_number() over (partition by publish_id order by {_NEWEST_FIRST})",
     spans_days=True,
-    tally=OPERATION_TALLY,
+    rollup=OPERATION_ROLLUP,
 )

@@ -1,4 +1,4 @@
-"""Some files of days that the mirror does not hold. Loading a month for one failure group takes too long."""
+"""Some files of days that are not cached. Loading a month for one failure group takes too long."""
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +8,7 @@ from datetime import date
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dls_core.trace.cache.event_days import Mark, Snapshot
+from dls_core.trace.cache.event_days import Snapshot, TableSnapshot
 from dls_core.trace.cache.folds import FILES
 
 _MOST_REMEMBERED = 50_000
@@ -16,7 +16,7 @@ _MOST_REMEMBERED = 50_000
 
 @dataclass(frozen=True)
 class _Pick:
-    mark: Mark
+    mark: TableSnapshot
     keys: set[str]
     folded: pa.Table
 
@@ -38,7 +38,7 @@ class PickedFiles:
         return pa.concat_tables([self._nothing, *(pick.folded for pick in picks)])
 
     def _pick(self, snapshot: Snapshot, day: date, keys: set[str]) -> _Pick:
-        mark = snapshot.marks.get(day, Mark())
+        mark = snapshot.marks.get(day, TableSnapshot())
         if before := self._picks.get(day):
             if before.mark == mark and keys <= before.keys:
                 return before

@@ -9,7 +9,7 @@ _DAY = 86_400_000_000
 
 
 @dataclass(frozen=True)
-class Tally:
+class Rollup:
     table: str
     source: str
     # A group holds one UTC day, and has the latest time of its rows.
@@ -46,15 +46,15 @@ class Tally:
             union all {single} where {self.time} >= {last})"""
 
 
-FILE_TALLY = Tally(
-    table="file_tally",
+FILE_ROLLUP = Rollup(
+    table="file_rollup",
     source="files",
     time="detected_at",
     alike="system, sourcefile, source, file_type, reached, furthest",
     sums={"files": "1"},
 )
-OPERATION_TALLY = Tally(
-    table="operation_tally",
+OPERATION_ROLLUP = Rollup(
+    table="operation_rollup",
     source="operations",
     time="started_at",
     alike="system, sourcefile, source, source_level, searchable, outcome, cause",

@@ -1,7 +1,7 @@
 """The in-memory DuckDB that every visitor of a lake shares.
 
 Its tables are `files` (one row per file) and `operations` (one per publish operation), with the columns that
-`folds` gives them, and their `tallies`. They hold the days that were asked for lately,
+`folds` gives them, and their `rollups`. They hold the days that were asked for lately,
 so a query must name its own.
 """
 
@@ -25,7 +25,7 @@ from dls_core.trace.cache.event_days import EventDays
 from dls_core.trace.cache.folded_table import FoldedTable
 from dls_core.trace.cache.folds import FILES, OPERATIONS
 from dls_core.trace.cache.picked_files import PickedFiles
-from dls_core.trace.cache.unpublished import Leftovers
+from dls_core.trace.cache.unpublished import UnpublishedFiles
 from dls_core.trace.window import Window
 
 KEEP_UNUSED_DAYS_FOR = timedelta(minutes=30)
@@ -37,18 +37,18 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "checkpoint_threshold": "1TB",
 }
 
-_mirrors: "WeakKeyDictionary[Lake, Mirror]" = WeakKeyDictionary()
+_caches: "WeakKeyDictionary[Lake, TraceCache]" = WeakKeyDictionary()
 _creating = threading.Lock()
 
 
-def mirror_of(lake: Lake) -> "Mirror":
+def trace_cache(lake: Lake) -> "TraceCache":
     with _creating:
-        if lake not in _mirrors:
-            _mirrors[lake] = Mirror(lake)
-        return _mirrors[lake]
+        if lake not in _caches:
+            _caches[lake] = TraceCache(lake)
+        return _caches[lake]
 
 
-class Mirror:
+class TraceCache:
     """Each method catches up with the lake, or raises `Unavailable`, and lends a cursor on that one state."""
 
     def __init__(self, lake: Lake) -> None:
@@ -64,7 +64,7 @@ class Mirror:
         publish_events = MetaTable(lake.store, lake.publish_events.name, PublishEvent)
         self._files = FoldedTable(self._db, EventDays(file_events), FILES)
         self._operations = FoldedTable(self._db, EventDays(publish_events), OPERATIONS)
-        self._leftovers = Leftovers(self._db, self._files, self._operations)
+        self._unpublished = UnpublishedFiles(self._db, self._files, self._operations)
         self._arrivals = ArrivalBounds(self._db)
         self._picked = PickedFiles(self._files.events.schema)
         self._detection_days, self._first_starts = Earliest("day"), Earliest("started_at")
@@ -106,9 +106,9 @@ class Mirror:
         """`operations` is right from a UTC day on. It takes all later days, since a restart moves a row."""
         return self._reading(lambda now: _catch_up(self._operations, since, date.max, now))
 
-    def leftovers(self, since: date = date.min) -> AbstractContextManager[DuckDBPyConnection]:
-        """The tables of `Leftovers` are right for the files that were detected from a UTC day on."""
-        return self._reading(lambda now: self._leftovers.catch_up(now, since))
+    def unpublished(self, since: date = date.min) -> AbstractContextManager[DuckDBPyConnection]:
+        """The tables of `UnpublishedFiles` are right for the files that were detected from a UTC day on."""
+        return self._reading(lambda now: self._unpublished.catch_up(now, since))
 
     @contextmanager
     def _reading(self, catch_up: Callable[[datetime], None]) -> Iterator[DuckDBPyConnection]:
@@ -119,7 +119,7 @@ class Mirror:
                 table.evict(now - KEEP_UNUSED_DAYS_FOR)
             cursor = self._db.cursor()
             # A transaction sees the state as of its first read.
-            cursor.execute("begin; from file_tally limit 0").fetchall()
+            cursor.execute("begin; from file_rollup limit 0").fetchall()
         with cursor:
             yield cursor
 

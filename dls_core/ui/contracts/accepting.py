@@ -117,10 +117,10 @@ def accepted_alone() -> str | None:
 
 
 def link_to_failed_publishes(sourcefiles: Sequence[str]) -> None:
-    """Those that a wider contract may cure."""
+    """Those that a wider contract may fix."""
     link_to(
         "publishes",
-        "Show the failed publishes that this may cure",
+        "Show the failed publishes that this may fix",
         **without_filters()
         | {
             "sourcefile": sourcefiles if len(sourcefiles) <= _MOST_NAMES_IN_A_LINK else None,

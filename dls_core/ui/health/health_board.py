@@ -8,7 +8,7 @@ import streamlit as st
 
 from dls_core.actions.redrive import redrive
 from dls_core.auth.roles import Actor, Permission
-from dls_core.health.status import Finding, Health, State, current_workers, dead_letter_subjects
+from dls_core.health.status import Health, PartHealth, State, current_workers, dead_letter_subjects
 from dls_core.lake.lake import Lake
 from dls_core.ui.open_dialog import close_with_notice, open_dialog
 from dls_core.ui.paged_table import Rows, paged_table
@@ -30,13 +30,13 @@ _WORKER_COLUMNS = {
     "silent_for": "Last heartbeat",
     "started_at": "Started",
     "files_handled": "Files handled",
-    "last_upkeep_at": "Last upkeep",
+    "last_upkeep_at": "Last maintenance",
     "fault": "Fault",
 }
 
 
 def draw_health_board(health: Health) -> None:
-    parts: dict[str, Finding] = {
+    parts: dict[str, PartHealth] = {
         part.name.replace("_", " ").capitalize(): getattr(health, part.name) for part in fields(health)
     }
     for column, (name, finding) in zip(st.columns(len(parts), border=True), parts.items(), strict=True):
@@ -49,7 +49,7 @@ def draw_health_board(health: Health) -> None:
         draw_fault(finding)
 
 
-def draw_fault(finding: Finding) -> None:
+def draw_fault(finding: PartHealth) -> None:
     show = st.error if finding.state is State.DOWN else st.warning
     message = f"**{as_markdown(finding.fault)}**  \n{as_message(finding.remedy)}"
     show(message, icon=_VERDICTS[finding.state][1].icon)

@@ -49,13 +49,13 @@ def draw_unresolved_files(visit: Visit) -> None:
             widths={"source": 130, "file_name": 190, "error": 275, "remedy": 145},
             wrap=True,
         )
-        _draw_cures(visit, selected, total)
+        _draw_fixes(visit, selected, total)
     else:
         st.caption(f"None. No file of any age has stopped short of {as_markdown(zones.published)}.")
     draw_receipt(visit)
 
 
-def _draw_cures(visit: Visit, selected: frozenset[str], total: int) -> None:
+def _draw_fixes(visit: Visit, selected: frozenset[str], total: int) -> None:
     def chosen() -> list[TracedFile]:
         return unresolved_files(visit.lake, None, only=selected).files
 
@@ -97,11 +97,11 @@ def _table(files: Sequence[TracedFile], zones: ZoneNames) -> pa.Table:
 
 
 def _remedy(file: TracedFile, zones: ZoneNames) -> str:
-    cure = (RECOVER if file.trusted_url else LOAD_TRUSTED if file.raw_url else LOAD_RAW).label(zones)
+    fix = (RECOVER if file.trusted_url else LOAD_TRUSTED if file.raw_url else LOAD_RAW).label(zones)
     if not file.error:
-        return f"Check that a worker runs, then {cure}"
+        return f"Check that a worker runs, then {fix}"
     if file.is_held:
         return "Select it to see what differs"
     if not file.sourcefile:
-        return f"Match it on Sources, then {cure}"
-    return f"Fix the cause, then {cure}"
+        return f"Match it on Sources, then {fix}"
+    return f"Fix the cause, then {fix}"

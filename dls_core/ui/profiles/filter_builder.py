@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import streamlit as st
 
-from dls_core.profiling.browsing.conditions import Column, Condition, Operator
+from dls_core.profiling.browsing.conditions import Column, FilterCondition, Operator
 from dls_core.ui.url_state import set_in_url
 
 
-def filter_builder(key: str, title: str, hint: str, columns: Sequence[Column]) -> tuple[Condition, ...]:
+def filter_builder(key: str, title: str, hint: str, columns: Sequence[Column]) -> tuple[FilterCondition, ...]:
     """`title` and `hint` are Markdown."""
     by_name = {column.name: column for column in columns}
     conditions = _read(key, by_name)
@@ -23,14 +23,16 @@ def filter_builder(key: str, title: str, hint: str, columns: Sequence[Column]) -
                 f"{key}_add_condition",
                 icon=":material/filter_list:",
                 on_click=_write,
-                args=(key, [*conditions, Condition(columns[0].name, columns[0].operators[0])]),
+                args=(key, [*conditions, FilterCondition(columns[0].name, columns[0].operators[0])]),
             )
         for position in range(len(conditions)):
             _draw_condition(key, by_name, conditions, position)
     return tuple(condition for condition in conditions if condition.is_complete)
 
 
-def _draw_condition(key: str, columns: dict[str, Column], conditions: list[Condition], position: int) -> None:
+def _draw_condition(
+    key: str, columns: dict[str, Column], conditions: list[FilterCondition], position: int
+) -> None:
     condition, prefix = conditions[position], f"{key}_condition_{position}"
     parts = {"column": condition.column, "operator": condition.operator.value, "value": condition.value}
     for part, shown in parts.items():
@@ -38,7 +40,7 @@ def _draw_condition(key: str, columns: dict[str, Column], conditions: list[Condi
 
     def change() -> None:
         column, operator, value = (st.session_state[f"{prefix}_{part}"] for part in parts)
-        changed = Condition(column, Operator(operator), value)
+        changed = FilterCondition(column, Operator(operator), value)
         if changed.operator not in columns[column].operators:
             changed = replace(changed, operator=columns[column].operators[0])
         _write(key, [*conditions[:position], changed, *conditions[position + 1 :]])
@@ -81,15 +83,15 @@ def _draw_condition(key: str, columns: dict[str, Column], conditions: list[Condi
         )
 
 
-def _read(key: str, columns: dict[str, Column]) -> list[Condition]:
+def _read(key: str, columns: dict[str, Column]) -> list[FilterCondition]:
     """A steward's link may name a column that an operator does not have. Such a condition is left out."""
     found = []
     for written in st.query_params.get_all(f"{key}_where"):
         column, operator, value, *_ = [*written.split(":", 2), "", ""]
         if column in columns and operator in columns[column].operators:
-            found.append(Condition(column, Operator(operator), value))
+            found.append(FilterCondition(column, Operator(operator), value))
     return found
 
 
-def _write(key: str, conditions: list[Condition]) -> None:
+def _write(key: str, conditions: list[FilterCondition]) -> None:
     set_in_url(f"{key}_where", [f"{each.column}:{each.operator}:{each.value}" for each in conditions])

@@ -1,4 +1,4 @@
-"""The cure for "no baseline": samples from the table's past partitions."""
+"""The fix for "no baseline": samples from the table's past partitions."""
 
 from datetime import timedelta
 from functools import partial

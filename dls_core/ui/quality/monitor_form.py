@@ -11,11 +11,11 @@ import streamlit as st
 
 from dls_core.actions.quality import save_monitor
 from dls_core.alerts.channels import channel_names
-from dls_core.config.validation_errors import Mistake, Mistakes, validated
+from dls_core.config.validation_errors import FieldError, ValidationErrors, validated
 from dls_core.lake.postgres import takes_deliveries
 from dls_core.quality.library import all_monitors
 from dls_core.quality.monitors.monitor import DELIVERY, MANUAL, PUBLISH, WHOLE_TABLE, Monitor
-from dls_core.ui.errors import show_mistakes
+from dls_core.ui.errors import show_validation_errors
 from dls_core.ui.open_dialog import Width, close_with_notice, open_dialog
 from dls_core.ui.quality.quality_table import QualityTable
 from dls_core.ui.quality.quality_words import FINDINGS
@@ -74,10 +74,12 @@ def _form(table: QualityTable, monitor: Monitor, based_on: int, key: str) -> Non
     if st.button("Save", "save_monitor", type="primary"):
         try:
             if not chosen:
-                raise Mistakes([Mistake(("range",), "write a partition expression, or choose another range")])
+                raise ValidationErrors(
+                    [FieldError(("range",), "write a partition expression, or choose another range")]
+                )
             save_monitor(table.visit.lake, table.visit.actor, validated(Monitor, values), based_on)
-        except Mistakes as wrong:
-            show_mistakes(wrong, _LABELS)
+        except ValidationErrors as wrong:
+            show_validation_errors(wrong, _LABELS)
         else:
             close_with_notice(f"{values['name']} is saved.")
 

@@ -7,7 +7,7 @@ import streamlit as st
 from dls_core.actions.catalog import stored_version
 from dls_core.actions.quality import remove_monitor, run_now
 from dls_core.lake.catalog.documents import Kind
-from dls_core.quality.monitors.monitor import Finding, Monitor
+from dls_core.quality.monitors.monitor import Breach, Monitor
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.health.alert_channels import draw_channel_faults
 from dls_core.ui.navigation import link_to, without_filters
@@ -60,8 +60,8 @@ def _draw_monitor(table: QualityTable, monitor: Monitor) -> None:
         st.rerun()
 
 
-def _findings(findings: tuple[Finding, ...]) -> str:
-    if set(findings) == set(Finding):
+def _findings(findings: tuple[Breach, ...]) -> str:
+    if set(findings) == set(Breach):
         return "Every problem"
     return ", ".join(FINDINGS[finding] for finding in findings).capitalize() or "Nothing"
 

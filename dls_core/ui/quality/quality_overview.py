@@ -7,7 +7,7 @@ import pyarrow as pa
 import streamlit as st
 
 from dls_core.config.connections import connection_names
-from dls_core.quality.browsing.table_verdicts import TableStanding, table_standings
+from dls_core.quality.browsing.table_verdicts import TableSummary, table_summaries
 from dls_core.quality.measuring.tables import connection_faults
 from dls_core.quality.runs.run import Verdict
 from dls_core.ui.navigation import link_to
@@ -30,7 +30,7 @@ _COLUMNS = {
 
 
 def draw_overview(visit: Visit) -> None:
-    everything, faults = table_standings(visit.lake), connection_faults()
+    everything, faults = table_summaries(visit.lake), connection_faults()
     for connection, fault in faults.items():
         could_not_read(f"The connection {connection} is down. {fault}")
     if everything:
@@ -67,7 +67,7 @@ def _open(table: str | None, connection: str | None) -> None:
         set_in_url(name, [value] if value else [])
 
 
-def _draw_counts(tables: list[TableStanding]) -> None:
+def _draw_counts(tables: list[TableSummary]) -> None:
     counts = Counter(table.verdict for table in tables)
     for column, (verdict, (word, tone, _)) in zip(st.columns(len(VERDICTS)), VERDICTS.items(), strict=True):
         color = tone.color if counts[verdict] else "gray"
@@ -90,7 +90,7 @@ def _choose_connection(visit: Visit, faults: Mapping[str, str]) -> str | None:
     )
 
 
-def _draw_list(visit: Visit, found: list[TableStanding], faults: Mapping[str, str], filters: object) -> None:
+def _draw_list(visit: Visit, found: list[TableSummary], faults: Mapping[str, str], filters: object) -> None:
     def fetch(offset: int, limit: int) -> pa.Table:
         return pa.Table.from_pylist([_row(visit, one, faults) for one in found[offset : offset + limit]])
 
@@ -111,11 +111,11 @@ def _draw_list(visit: Visit, found: list[TableStanding], faults: Mapping[str, st
         st.rerun()
 
 
-def _key(table: TableStanding) -> str:
+def _key(table: TableSummary) -> str:
     return f"{table.connection or ''}:{table.name}"
 
 
-def _row(visit: Visit, table: TableStanding, faults: Mapping[str, str]) -> dict[str, object]:
+def _row(visit: Visit, table: TableSummary, faults: Mapping[str, str]) -> dict[str, object]:
     is_down = table.connection in faults
     results = [
         f"{table.verdicts[one]:,} {VERDICTS[one][0].lower()}"

@@ -1,6 +1,6 @@
 """Rules, monitors and verdicts in plain words."""
 
-from dls_core.quality.monitors.monitor import DELIVERY, MANUAL, PUBLISH, WHOLE_TABLE, Finding, Monitor
+from dls_core.quality.monitors.monitor import DELIVERY, MANUAL, PUBLISH, WHOLE_TABLE, Breach, Monitor
 from dls_core.quality.rules.rule import Baseline, Direction, Metric, Rule, Strength
 from dls_core.quality.runs.run import RuleResult, RunKind, Verdict
 from dls_core.ui.states import Tone
@@ -36,7 +36,7 @@ BASELINES = {
 }
 SPREADS = {Baseline.STDDEV_7D: "the last 7 days", Baseline.STDDEV_30D: "the last 30 days"}
 DIRECTIONS = {Direction.ABSOLUTE: "Change", Direction.RISE: "Rise", Direction.FALL: "Fall"}
-FINDINGS = {finding: finding.replace("_", " ").capitalize() for finding in Finding}
+FINDINGS = {finding: finding.replace("_", " ").capitalize() for finding in Breach}
 KINDS = {
     RunKind.PUBLISH: "Delivery",
     RunKind.SCHEDULE: "Schedule",

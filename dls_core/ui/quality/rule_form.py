@@ -8,13 +8,13 @@ from uuid import uuid4
 import streamlit as st
 
 from dls_core.actions.quality import run_test, save_monitor, save_rule
-from dls_core.config.validation_errors import Mistakes, validated
+from dls_core.config.validation_errors import ValidationErrors, validated
 from dls_core.quality.library import monitors_of
 from dls_core.quality.monitors.monitor import PUBLISH, Monitor
 from dls_core.quality.queries.problem_queries import ROW_LEVEL_METRICS
 from dls_core.quality.rules.gallery import Ask, named_after
 from dls_core.quality.rules.rule import Metric, Rule, Strength
-from dls_core.ui.errors import show_mistakes
+from dls_core.ui.errors import show_validation_errors
 from dls_core.ui.open_dialog import close_with_notice, open_dialog
 from dls_core.ui.quality.comparison_fields import draw_comparison
 from dls_core.ui.quality.monitor_form import first_monitor
@@ -113,8 +113,8 @@ def _form(table: QualityTable, draft: _Draft) -> None:
                 rule = validated(Rule, values)
                 save_placed(table, rule, [] if draft.based_on else monitors, draft.based_on)
                 close_with_notice(f"{rule.name} is saved.")
-        except Mistakes as wrong:
-            show_mistakes(wrong, LABELS)
+        except ValidationErrors as wrong:
+            show_validation_errors(wrong, LABELS)
 
 
 def _draw_fields(table: QualityTable, draft: _Draft) -> dict[str, Any]:

@@ -7,12 +7,12 @@ import streamlit as st
 from dls_core.actions.catalog import stored_version
 from dls_core.actions.quality import remove_rule, save_rule, save_template
 from dls_core.auth.roles import Permission
-from dls_core.config.validation_errors import Mistakes
+from dls_core.config.validation_errors import ValidationErrors
 from dls_core.lake.catalog.documents import Kind
 from dls_core.quality.library import rule_key
 from dls_core.quality.rules.rule import Metric, Rule
 from dls_core.quality.runs.run import Verdict
-from dls_core.ui.errors import show_mistakes
+from dls_core.ui.errors import show_validation_errors
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.open_dialog import close_with_notice, open_dialog
 from dls_core.ui.pager import pager
@@ -101,8 +101,8 @@ def _template_form(table: QualityTable, rule: Rule) -> None:
         try:
             template = rule.model_copy(update={"name": name, "enabled": True})
             save_template(table.visit.lake, table.visit.actor, template, 0)
-        except Mistakes as wrong:
-            show_mistakes(wrong, LABELS)
+        except ValidationErrors as wrong:
+            show_validation_errors(wrong, LABELS)
         else:
             close_with_notice(f"{name} is in the library.")
 

@@ -10,12 +10,12 @@ import streamlit as st
 from dls_core.actions.catalog import save_sourcefile
 from dls_core.actions.edits import NeedsRebuild
 from dls_core.actions.first_delivery import add_with_file, preview_upload
-from dls_core.config.validation_errors import Mistakes, validated
+from dls_core.config.validation_errors import ValidationErrors, validated
 from dls_core.errors import InvalidInput, UnreadableFile
 from dls_core.lake.catalog.documents import Kind
 from dls_core.lake.catalog.read_options import FileType
 from dls_core.lake.catalog.sourcefiles import SourceFile
-from dls_core.ui.errors import errors_shown, show_mistakes
+from dls_core.ui.errors import errors_shown, show_validation_errors
 from dls_core.ui.file_preview import draw_preview
 from dls_core.ui.forecasts import draw_edits
 from dls_core.ui.open_dialog import Width, close_with_notice, open_dialog
@@ -93,8 +93,8 @@ def _form(visit: Visit, draft: _Draft) -> None:
             try:
                 sourcefile = validated(SourceFile, values)
                 _save(visit, sourcefile, draft)
-            except Mistakes as wrong:
-                show_mistakes(wrong, LABELS)
+            except ValidationErrors as wrong:
+                show_validation_errors(wrong, LABELS)
             except InvalidInput as refusal:
                 has_choice = isinstance(refusal, NeedsRebuild) or _reads_otherwise(visit, sourcefile)
                 if draft.upload or not has_choice:
@@ -153,9 +153,9 @@ def _draw_rows(values: Values, name: str, content: bytes, *, quietly: bool) -> N
     try:
         sourcefile = validated(SourceFile, _ANY_SOURCEFILE | reading)
         preview = preview_upload(sourcefile, name, content)
-    except Mistakes as wrong:
+    except ValidationErrors as wrong:
         if not quietly:
-            show_mistakes(wrong, LABELS)
+            show_validation_errors(wrong, LABELS)
     except UnreadableFile:
         if not quietly:
             raise

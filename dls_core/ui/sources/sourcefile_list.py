@@ -9,10 +9,10 @@ import streamlit as st
 from dls_core.actions.catalog import remove_sourcefile, set_paused, stored_version
 from dls_core.actions.rename import rename_sourcefile
 from dls_core.auth.roles import Permission
-from dls_core.config.validation_errors import Mistakes
+from dls_core.config.validation_errors import ValidationErrors
 from dls_core.lake.catalog.documents import Kind
 from dls_core.lake.catalog.sourcefiles import SourceFile, Weekday, sourcefile_key
-from dls_core.ui.errors import errors_shown, show_mistakes
+from dls_core.ui.errors import errors_shown, show_validation_errors
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.open_dialog import cancel_button, close_with_notice
@@ -163,8 +163,8 @@ def _draw_rename(visit: Visit, old: SourceFile) -> None:
             try:
                 with st.spinner("Renaming"):
                     rename_sourcefile(visit.lake, visit.actor, old.key, new)
-            except Mistakes as wrong:
-                show_mistakes(wrong, LABELS)
+            except ValidationErrors as wrong:
+                show_validation_errors(wrong, LABELS)
             else:
                 clear_selection("sourcefiles")
                 close_with_notice(f"{old.key} is now {new}.")

@@ -10,14 +10,14 @@ from dls_core.lake.tables.rows import Step
 from dls_core.trace.file_states import file_states
 from dls_core.trace.files import TracedFile, file_page, file_parts, file_rows
 from dls_core.trace.filters import Filters
-from dls_core.trace.timeline import Moment, Outcome, timeline
+from dls_core.trace.timeline import Outcome, TimelineEntry, timeline
 from dls_core.trace.window import Window
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.states import Tone, verdict_badge
 from dls_core.ui.text import as_markdown, wall_clock
 from dls_core.ui.tracing.file_contents import draw_contents, link_to_rows
 from dls_core.ui.tracing.hold_panel import draw_hold
-from dls_core.ui.tracing.publish_fixes import cure_button
+from dls_core.ui.tracing.publish_fixes import fix_button
 from dls_core.ui.visit import Visit
 
 _BADGES = {
@@ -84,7 +84,7 @@ def _headings(zones: ZoneNames) -> dict[str, str]:
 
 
 def _draw_timeline(visit: Visit, file: TracedFile) -> None:
-    moments = timeline(visit.lake, file)
+    entries = timeline(visit.lake, file)
     with st.container(border=True, key="timeline", gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.subheader(f"Timeline of {as_markdown(file.file_name or file.file_key)}", anchor=False)
@@ -97,18 +97,18 @@ def _draw_timeline(visit: Visit, file: TracedFile) -> None:
             states = file_states(visit.lake, [file.file_key])
             with st.container(horizontal=True):
                 for kind in (SKIP, PUBLISH_ANYWAY):
-                    cure_button(visit, f"timeline_{kind.name}", kind.label(visit.zones), kind, states)
+                    fix_button(visit, f"timeline_{kind.name}", kind.label(visit.zones), kind, states)
         draw_contents(visit, file)
-        if len(moments) > _MOMENTS_SHOWN:
-            st.caption(f"The latest {_MOMENTS_SHOWN} of {len(moments):,} entries.")
-        for moment in moments[-_MOMENTS_SHOWN:]:
-            word, tone = _BADGES[moment.outcome]
+        if len(entries) > _MOMENTS_SHOWN:
+            st.caption(f"The latest {_MOMENTS_SHOWN} of {len(entries):,} entries.")
+        for entry in entries[-_MOMENTS_SHOWN:]:
+            word, tone = _BADGES[entry.outcome]
             when, outcome, what, detail = st.columns([3, 2, 3.4, 10.6], gap="xsmall")
-            when.markdown(f":gray[{wall_clock(moment.at, visit.tz)}]")
+            when.markdown(f":gray[{wall_clock(entry.at, visit.tz)}]")
             with outcome:
                 verdict_badge(word, tone)
-            what.markdown(f"**{as_markdown(_what(moment, visit.zones))}**")
-            detail.text(moment.detail)
+            what.markdown(f"**{as_markdown(_what(entry, visit.zones))}**")
+            detail.text(entry.detail)
 
 
 def _draw_corrections(visit: Visit, file: TracedFile) -> None:
@@ -117,11 +117,11 @@ def _draw_corrections(visit: Visit, file: TracedFile) -> None:
     kinds = (RESTART, WITHDRAW, PURGE) if state["withdrawn"] or state["skipped"] else (WITHDRAW, PURGE)
     for kind in kinds:
         if not why_not(visit.lake, kind, states):
-            cure_button(visit, f"timeline_{kind.name}", kind.title, kind, states)
+            fix_button(visit, f"timeline_{kind.name}", kind.title, kind, states)
 
 
-def _what(moment: Moment, zones: ZoneNames) -> str:
-    kind = KINDS.get(moment.what) if moment.outcome is Outcome.ACTION else None
-    if moment.outcome is Outcome.ACTION and kind is None:
-        return moment.what.replace("_", " ").capitalize()
-    return kind.label(zones) if kind else moment.what
+def _what(entry: TimelineEntry, zones: ZoneNames) -> str:
+    kind = KINDS.get(entry.what) if entry.outcome is Outcome.ACTION else None
+    if entry.outcome is Outcome.ACTION and kind is None:
+        return entry.what.replace("_", " ").capitalize()
+    return kind.label(zones) if kind else entry.what

@@ -1,4 +1,4 @@
-"""The failed publishes, one group for each cause, with its files and their cure."""
+"""The failed publishes, one group for each cause, with its files and their fix."""
 
 import hashlib
 import math
@@ -26,7 +26,7 @@ from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.pager import pager
 from dls_core.ui.rebuilds import rebuild_button
 from dls_core.ui.text import as_markdown
-from dls_core.ui.tracing.publish_fixes import cure_button, draw_blocked, draw_newest_hold, draw_obstacles
+from dls_core.ui.tracing.publish_fixes import draw_blocked, draw_newest_hold, draw_obstacles, fix_button
 from dls_core.ui.tracing.publish_rows import files_of, shown_files, shown_operations
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
@@ -82,7 +82,7 @@ def _draw_group(visit: Visit, window: Window, filters: PublishFilters, group: Fa
             rows = rows.append_column(name, files[name].take(positions))
         return rows
 
-    # Above the table, so that the cure shows without scrolling.
+    # Above the table, so that the fix shows without scrolling.
     summary = st.container()
     rows = Rows(group.operations, fetch)
     selected = paged_table(
@@ -108,7 +108,7 @@ def _draw_group(visit: Visit, window: Window, filters: PublishFilters, group: Fa
     files = counted(chosen.num_rows, "selected file" if selected else "file")
     with summary.container(horizontal=True, vertical_alignment="center"):
         for kind in (RESTART, RECOVER, SKIP):
-            cure_button(visit, f"{key}_{kind.name}", f"{kind.label(visit.zones)} {files}", kind, chosen)
+            fix_button(visit, f"{key}_{kind.name}", f"{kind.label(visit.zones)} {files}", kind, chosen)
         draw_blocked(visit, key, chosen)
         if group.cause in _FIXED_BY_A_REBUILD:
             _draw_rebuild_buttons(visit, group, key)

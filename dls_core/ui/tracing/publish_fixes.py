@@ -22,7 +22,7 @@ from dls_core.wording import counted
 _MOST_KEYS_IN_A_LINK = 100
 
 
-def cure_button(visit: Visit, key: str, label: str, kind: Kind, states: pa.Table) -> None:
+def fix_button(visit: Visit, key: str, label: str, kind: Kind, states: pa.Table) -> None:
     """For admins. `states` are rows of `file_states`; it is disabled when it would take none of them."""
     if not visit.actor.may(Permission.MOVE_FILES):
         return
@@ -42,7 +42,7 @@ def draw_blocked(visit: Visit, key: str, states: pa.Table) -> None:
     """Only where some of the files are held, or blocked by a monitor."""
     blocked = states.filter(pc.field("blocked"))
     if blocked.num_rows or states.filter(pc.field("held")).num_rows:
-        cure_button(visit, f"{key}_anyway", "Publish anyway", PUBLISH_ANYWAY, states)
+        fix_button(visit, f"{key}_anyway", "Publish anyway", PUBLISH_ANYWAY, states)
     if blocked.num_rows:
         newest = blocked.slice(0, 1).to_pylist()[0]
         label = "See why it was blocked" if blocked.num_rows == 1 else "See why the newest was blocked"

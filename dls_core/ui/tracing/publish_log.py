@@ -14,7 +14,7 @@ from dls_core.trace.publishes import PublishFilters, count_operations, operation
 from dls_core.trace.statuses import Status
 from dls_core.trace.window import Window
 from dls_core.ui.paged_table import Rows, paged_table
-from dls_core.ui.tracing.publish_fixes import cure_button, draw_blocked, draw_newest_hold, draw_obstacles
+from dls_core.ui.tracing.publish_fixes import draw_blocked, draw_newest_hold, draw_obstacles, fix_button
 from dls_core.ui.tracing.publish_rows import files_of, shown_files, shown_operations, status_words
 from dls_core.ui.url_state import choices_in_url, set_in_url, text_in_url
 from dls_core.ui.visit import Visit
@@ -107,7 +107,7 @@ def draw_selection(visit: Visit, file_keys: list[str]) -> None:
             st.markdown(
                 f":material/checklist: **{counted(len(file_keys), 'file')} selected**", width="stretch"
             )
-            cure_button(visit, "republish", "Re-publish selected", RESTART, states)
+            fix_button(visit, "republish", "Re-publish selected", RESTART, states)
         with st.expander("File keys", icon=":material/key:"):
             st.code("\n".join(file_keys), language=None)
 
@@ -133,8 +133,8 @@ def draw_selection(visit: Visit, file_keys: list[str]) -> None:
         st.code(error, language=None, wrap_lines=True)
     draw_obstacles(visit, chosen)
     with st.container(horizontal=True, vertical_alignment="center"):
-        cure_button(visit, "restart_files", "Restart File(s)", RESTART, chosen)
-        cure_button(visit, "skip_files", "Skip File(s)", SKIP, chosen)
-        cure_button(visit, "withdraw_files", "Withdraw File(s)", WITHDRAW, chosen)
-        cure_button(visit, "purge_files", "Purge File(s)", PURGE, chosen)
+        fix_button(visit, "restart_files", "Restart File(s)", RESTART, chosen)
+        fix_button(visit, "skip_files", "Skip File(s)", SKIP, chosen)
+        fix_button(visit, "withdraw_files", "Withdraw File(s)", WITHDRAW, chosen)
+        fix_button(visit, "purge_files", "Purge File(s)", PURGE, chosen)
         draw_blocked(visit, "files", chosen)

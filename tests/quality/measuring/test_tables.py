@@ -132,7 +132,7 @@ def test_the_delivery_of_a_stored_table_is_the_named_or_the_newest_one(lake):
         )
 
 
-def test_freshness_without_a_column_is_the_last_write_and_not_the_last_upkeep(tmp_path):
+def test_freshness_without_a_column_is_the_last_write_and_not_the_last_maintenance(tmp_path):
     for _ in range(2):
         write_deltalake(tmp_path / "t", DAYS, mode="append")
     written = next(iter(DeltaTable(tmp_path / "t").history()))["timestamp"] / 1000
