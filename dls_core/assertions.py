@@ -1,4 +1,4 @@
-"""Checks for engineers who keep them in git, and call them from Airflow or pytest."""
+"""Data quality assertions to call from Airflow or pytest."""
 
 import hashlib
 import inspect
@@ -34,10 +34,11 @@ def assert_query_value(
     name: str | None = None,
     figure: bool = False,
 ) -> None:
-    """Raises `AssertionError` when the value is off, and `DlsError` when the query cannot be run.
+    """Checks the number that a query returns, and records the run.
 
-    Runs with the same `name` share a history, and alert once. It defaults to a digest of the query.
-    With `figure`, operators and alerts get the numbers too.
+    Raises `AssertionError` when the value is off, and `DlsError` when the query cannot be run. Runs with the
+    same `name` share a history, and alert once. The name defaults to a digest of the query. With `figure`,
+    operators and alerts get the numbers too.
     """
     if expected_result is None:
         raise InvalidInput("expected_result must be a number.")
@@ -65,7 +66,7 @@ def assert_query_value(
 def get_value_from_aggregate_query(
     context: Lake | str | Path, query: str, query_params: Mapping[str, object] | None = None
 ) -> int | float | Decimal:
-    """The one number that Jinja SQL over the lake's published tables gives."""
+    """Runs a Jinja SQL query over the lake's published tables, and returns its single number."""
     return query_value(_lake(context), query, query_params)
 
 
@@ -84,7 +85,7 @@ def include_file(path: str | Path) -> str:
 
 
 def _default_name(query: str, params: Mapping[str, object]) -> str:
-    """Parameters tell the uses of one query apart, except for dates, which change from run to run."""
+    """A rule name from a digest of the query and its parameters, without dates, which change on each run."""
     steady = sorted((key, _DATE.sub("", str(value))) for key, value in params.items())
     return f"assertion {hashlib.sha256(f'{query}{steady}'.encode()).hexdigest()[:8]}"
 

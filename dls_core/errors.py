@@ -7,7 +7,7 @@ _log = logging.getLogger(__name__)
 
 
 class DlsError(Exception):
-    """Shown as it is, without a traceback."""
+    """The base of all errors whose message is shown to the user, without a traceback."""
 
 
 class RetryableError(DlsError):
@@ -15,7 +15,7 @@ class RetryableError(DlsError):
 
 
 class PermanentError(DlsError):
-    """The same call will fail again until someone changes something."""
+    """A permanent error: the same call will fail again until someone changes something."""
 
 
 class Unavailable(RetryableError):
@@ -31,7 +31,7 @@ class NotFound(PermanentError):
 
 
 class NotAllowed(PermanentError):
-    """The person's role does not cover this."""
+    """The user's role does not permit the action."""
 
 
 class Conflict(PermanentError):
@@ -43,7 +43,7 @@ class UnreadableFile(PermanentError):
 
 
 def describe(error: Exception, stopped: str = "it") -> str:
-    """Our own message, or else the error's type. An unexpected error leaves its traceback in the log."""
+    """A safe message for any error. An unexpected one is named by its type, and its traceback is logged."""
     if isinstance(error, DlsError):
         return str(error)
     _log.error("Unexpected %s", for_the_log(error))
@@ -51,5 +51,5 @@ def describe(error: Exception, stopped: str = "it") -> str:
 
 
 def for_the_log(error: BaseException) -> str:
-    """Its type and its place. A library may quote a value or a secret in the text, so that is left out."""
+    """An error's type and traceback, without its message, which may quote a value or a secret."""
     return f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"

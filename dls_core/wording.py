@@ -8,12 +8,12 @@ if TYPE_CHECKING:
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
-    """Such as "1 file" and "1,200 files"."""
+    """A number with its noun, such as "1 file" and "1,200 files"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def duration(span: timedelta) -> str:
-    """In its largest whole unit."""
+    """A time span in its largest whole unit, such as "3 hours"."""
     seconds = max(0, int(span.total_seconds()))
     for unit, length in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
         if seconds >= length:
@@ -22,6 +22,6 @@ def duration(span: timedelta) -> str:
 
 
 def first_problem(error: "ValidationError") -> tuple[str, str]:
-    """Its dotted place and its cause. The error's own text would quote the value."""
+    """The dotted path and cause of the first validation error. Pydantic's own text would quote the value."""
     problem = error.errors()[0]
     return ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")

@@ -1,4 +1,4 @@
-"""From the claims of an ID token to a name and a role."""
+"""Maps the claims of an ID token to a user's name and role."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class Identity:
 
 
 def identify(sign_in: SignIn, claims: Mapping[str, object], now: datetime) -> Identity | None:
-    """None when nobody is signed in, or they signed in too long ago. Of several roles, the highest counts."""
+    """The signed-in user with their highest role, or None if nobody is signed in or the sign-in expired."""
     issued = claims.get("iat")
     if claims.get("is_logged_in") is not True or not claims.get("sub") or not isinstance(issued, int | float):
         return None
@@ -41,12 +41,12 @@ def _verified_email(claims: Mapping[str, object]) -> str | None:
 
 
 def _folded(email: str) -> str:
-    """ASCII letters only: `str.lower` would make the Kelvin sign a k, and so one person another."""
+    """Lowercases an email address, ASCII only: `str.lower` would turn the Kelvin sign into someone's k."""
     return email.encode().lower().decode()
 
 
 def _name_with_subject(claims: Mapping[str, object]) -> str:
-    """People choose these names. The provider's id keeps one from passing for another in the log."""
+    """The user's chosen name plus the provider's id, so that nobody can pass for another in the log."""
     chosen = claims.get("preferred_username") or claims.get("name") or claims.get("email")
     return f"{chosen} ({claims['sub']})" if chosen else str(claims["sub"])
 

@@ -1,4 +1,4 @@
-"""Who may do what."""
+"""Roles, permissions, and the lowest role that has each permission."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -7,7 +7,7 @@ from dls_core.errors import NotAllowed
 
 
 class Role(StrEnum):
-    """Each role may do all that the ones before it may."""
+    """A user's role. Each has all the permissions of those before it."""
 
     OPERATOR = "operator"
     STEWARD = "steward"
@@ -15,7 +15,7 @@ class Role(StrEnum):
 
 
 class Permission(StrEnum):
-    """The values complete the sentence "may not …"."""
+    """Something that a role may do. The values complete the sentence "may not …"."""
 
     SEE_TRACES = "see traces"
     SEE_VALUES = "see sample values"

@@ -1,4 +1,4 @@
-"""The deployment's `[auth]` and `[roles]`. Either both are complete, or neither is there."""
+"""The sign-in settings `[auth]` and `[roles]`. Either both are complete, or neither is there."""
 
 import os
 import re
@@ -54,7 +54,7 @@ class Auth(BaseModel):
     @field_validator("cookie_secret")
     @classmethod
     def _strong(cls, secret: SecretStr) -> SecretStr:
-        """Whoever guesses it can sign in as anyone. One kind of character alone is a manual's placeholder."""
+        """Refuses a short or placeholder cookie secret: whoever guesses it can sign in as anyone."""
         text = secret.get_secret_value()
         kinds = sum(bool(re.search(kind, text)) for kind in ("[a-z]", "[A-Z]", "[0-9]"))
         if len(text) < _SHORTEST_SECRET or len(set(text)) < _FEWEST_DIFFERENT_CHARACTERS or kinds < 2:
@@ -85,7 +85,7 @@ class _SignInSettings(DeploymentSettings):
 
 
 def read_sign_in() -> SignIn | None:
-    """None makes every visitor an admin, so anything that looks like an attempt at sign-in is an error."""
+    """The sign-in settings, or None without any. None makes every visitor an admin, so partial ones raise."""
     if os.environ.get("DLS_SECRETS") and not secrets_file().is_file():
         raise InvalidInput(f"DLS_SECRETS names {secrets_file()}, which is not a file. Correct or unset it.")
     found = _SignInSettings.load()

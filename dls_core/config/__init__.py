@@ -1,1 +1,1 @@
-"""What the deployment and YAML files configure: variables, secrets and connections, and their errors."""
+"""Configuration from environment variables, secrets and YAML files, and its validation errors."""

@@ -1,4 +1,4 @@
-"""The places outside the lake that hold tables. The deployment names them, and keeps their secrets."""
+"""Named connections to tables outside the lake. They are configured with the deployment's secrets."""
 
 from enum import StrEnum
 

@@ -63,7 +63,7 @@ def read_environment() -> Environment:
 
 @lru_cache(maxsize=1)
 def _parsed(_values: tuple[str | None, ...]) -> Environment:
-    """Every rerun of a page asks several times, and parsing takes a millisecond or two."""
+    """Parses the environment, cached by the variables' values, since every page rerun asks several times."""
     try:
         return Environment()
     except ValidationError as error:

@@ -20,7 +20,7 @@ from dls_core.wording import first_problem
 
 
 class DeploymentSettings(BaseSettings):
-    """A field `channels` is the file's table `[channels]`, or the variables `DLS_CHANNELS__…`."""
+    """Base class for secret settings. A field `channels` is read from `[channels]` or `DLS_CHANNELS__…`."""
 
     model_config = SettingsConfigDict(
         frozen=True, extra="ignore", env_prefix="DLS_", env_nested_delimiter="__", env_ignore_empty=True
@@ -28,7 +28,7 @@ class DeploymentSettings(BaseSettings):
 
     @classmethod
     def load(cls) -> Self:
-        """The error names the setting and never its value."""
+        """Reads the settings. An error names the setting and never its value."""
         try:
             return cls()
         except ValidationError as error:
@@ -61,5 +61,5 @@ def is_loopback(host: str) -> bool:
 
 
 def plain_name(name: str) -> str:
-    """A variable cannot spell `data-team`, so names match whatever their case, hyphens or underscores."""
+    """Normalizes a name's case, hyphens and underscores, since a variable cannot spell `data-team`."""
     return name.strip().lower().replace("_", "-")

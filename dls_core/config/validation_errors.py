@@ -1,4 +1,4 @@
-"""What is wrong with a document or a form, and where."""
+"""Validation errors of a document or a form, each with the path of its field."""
 
 import difflib
 import typing
@@ -49,7 +49,7 @@ class ValidationErrors(InvalidInput):
 
 
 def validated(model: type[Model], values: object) -> Model:
-    """Raises `ValidationErrors` with all that is wrong."""
+    """Builds a model from `values`, or raises `ValidationErrors` with every error found."""
     try:
         return model.model_validate(values)
     except ValidationError as error:

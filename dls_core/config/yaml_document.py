@@ -27,7 +27,7 @@ class YamlDocument:
     lines: dict[Place, int] = field(default_factory=dict)
 
     def line_of(self, place: Place) -> int:
-        """For a key that is missing, the line of what should hold it."""
+        """The line number of a value. For a missing key, that of its nearest parent."""
         return self.lines.get(place) or (self.line_of(place[:-1]) if place else 1)
 
 
@@ -90,7 +90,7 @@ def _pairs(node: yaml.MappingNode, place: Place, document: YamlDocument) -> dict
 
 
 def _copied(node: yaml.Node) -> Any:
-    """As deep as merging reaches."""
+    """Copies a YAML node and the nodes that its merge keys (`<<`) refer to."""
     if isinstance(node, yaml.SequenceNode):
         return yaml.SequenceNode(node.tag, [_copied(item) for item in node.value])
     if isinstance(node, yaml.MappingNode):

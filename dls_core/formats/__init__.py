@@ -1,1 +1,1 @@
-"""From a delivery's bytes to its levels."""
+"""File readers, which parse a delivery's bytes into levels."""

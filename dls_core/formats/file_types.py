@@ -1,4 +1,4 @@
-"""Which format a file has, by its first bytes and its name."""
+"""Detects a file's format from its first bytes and its name."""
 
 import re
 from pathlib import PurePath
@@ -83,7 +83,7 @@ def check_file_type(content: Content, expected: FileType) -> None:
 
 
 def _evident_type(content: Content) -> FileType | None:
-    """Raises for a format that no reader takes."""
+    """The file type that the first bytes prove, if any. Raises for a format that has no reader."""
     if other := _match(_OTHER_FORMATS, content.head):
         raise UnreadableFile(
             f"The file starts like {other}, which is another format than those that are read. "

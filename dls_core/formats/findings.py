@@ -7,7 +7,7 @@ from enum import StrEnum
 
 @dataclass(frozen=True)
 class LeftOut:
-    """Holds no value from the file."""
+    """A part of a file that the reader skipped, and why. It holds no data values."""
 
     # Such as "Lines 1 to 2", "Row 24 of the sheet Sales", "The sheet Notes" or "Blank rows".
     place: str
@@ -28,11 +28,11 @@ class DoubtKind(StrEnum):
 
 @dataclass(frozen=True)
 class Choice:
-    """One way to settle a doubt."""
+    """One way to resolve a doubt, as read options."""
 
     # Such as "It is a trailer: leave it out".
     label: str
-    # The reading options that say so.
+    # The read options that apply this choice.
     options: Mapping[str, object] = field(default_factory=dict)
     # The doubt's example as this choice reads it.
     example: str | None = None
@@ -40,7 +40,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Doubt:
-    """A reason to hold the delivery. The levels have the likeliest reading that loses no row."""
+    """An ambiguity that holds the delivery. The levels have the likeliest reading that loses no row."""
 
     kind: DoubtKind
     # Names the place, the cause and the option, and never a value.
@@ -54,7 +54,7 @@ _SIGNS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"
 
 
 def described(decisions: Mapping[str, str]) -> list[str]:
-    """Without the counts of rows, which the parts that were left out tell better."""
+    """The reader's decisions as "name: value" lines, without the row counts, which `LeftOut` reports."""
     return [
         f"{name.replace('_', ' ')}: {_SIGNS.get(value.strip(' ') or value, value)}"
         for name, value in decisions.items()

@@ -1,4 +1,4 @@
-"""A parsed file as a folder of Parquet files, one per level."""
+"""Stores a parsed file as a folder of Parquet files, one per level, and opens it again."""
 
 import json
 import os
@@ -37,7 +37,7 @@ def write_levels(parsed: ParsedFile, folder: Path) -> list[Path]:
 
 
 def open_levels(folder: Path) -> ParsedFile:
-    """What `write_levels` wrote. The rows stay in the folder's files."""
+    """Opens a folder that `write_levels` wrote, without loading the rows."""
     try:
         manifest = json.loads(pq.read_metadata(folder / MANIFEST_FILE).metadata[_MANIFEST_KEY])
     except FileNotFoundError:

@@ -61,7 +61,7 @@ def _batches(request: ReadRequest) -> Iterator[pa.RecordBatch]:
 
 
 def _batch_rows(parquet: pq.ParquetFile, size: int) -> int:
-    """Dictionaries hide how large rows are, so the first ones are measured too."""
+    """The rows per batch. Dictionary encoding hides the size of rows, so the first ones are measured."""
     rows = parquet.metadata.num_rows
     if rows <= _PROBE_ROWS:
         return _PROBE_ROWS
@@ -80,7 +80,7 @@ def _checked(batches: Iterator[pa.RecordBatch], limits: Limits) -> Iterator[pa.R
 
 
 def _int96_unit(request: ReadRequest, metadata: pq.FileMetaData) -> str:
-    """Spark's old timestamps reach years, such as 9999, that would wrap around as nanoseconds."""
+    """The unit for Spark's INT96 timestamps: "us" if a year such as 9999 would overflow nanoseconds."""
     columns = [metadata.schema.column(index) for index in range(metadata.num_columns)]
     paths = [column.path for column in columns if column.physical_type == "INT96"]
     if paths:

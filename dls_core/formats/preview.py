@@ -18,7 +18,7 @@ _HEAD_BYTES, _LONGEST_LINE = 64 * 1024, 500
 class LevelPreview:
     path: str
     records: int
-    # Under the fields' own names.
+    # The columns have the fields' original names.
     rows: pa.Table
 
 
@@ -33,13 +33,13 @@ class Preview:
 def preview_of(
     parsed: ParsedFile, is_shown: Callable[[str, str], bool] = lambda _level, _name: True
 ) -> Preview:
-    """Needs no file of `parsed` afterwards."""
+    """Copies the first rows of each level into memory, so that the files of `parsed` can be deleted."""
     levels = tuple(_first_rows(level, is_shown) for level in parsed.levels if level.fields)
     return Preview(levels, parsed.decisions, parsed.left_out, parsed.doubts)
 
 
 def first_lines(path: Path) -> str | None:
-    """Of a file that could not be parsed. None unless it is text."""
+    """The first lines of a file that could not be parsed, or None if it is not text."""
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
     encoding = chardet.detect(head)["encoding"]

@@ -1,4 +1,4 @@
-"""From a delivery to its levels, whatever its format."""
+"""Parses a delivery of any format into levels."""
 
 from dataclasses import replace
 from importlib import import_module

@@ -1,4 +1,4 @@
-"""What a reader is given."""
+"""The input of a reader: the file, its options and limits, and the feed's known shape."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,13 +11,13 @@ from dls_core.lake.catalog.read_options import ReadOptions
 
 @dataclass(frozen=True)
 class KnownShape:
-    """Empty for a feed's first delivery."""
+    """The fields, sheet and encoding that a feed is known to have. Empty for its first delivery."""
 
     # Field names by level path: the contract's, or else those of the latest published deliveries.
     fields: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # The sheet that the latest workbook had as `$`.
     sheet: str | None = None
-    # Of the latest delivery that was not plain ASCII.
+    # The encoding of the latest delivery that was not plain ASCII.
     encoding: str | None = None
 
 

@@ -22,7 +22,7 @@ def fetch_archived(store: ObjectStore, delivery: Delivery | Claim, folder: Path)
 
 
 def download_checked(store: ObjectStore, raw_key: str, expected: str | None, copy: Path) -> str | None:
-    """The checksum, or None if the copy is missing or has another than the expected one."""
+    """Downloads an archived file and returns its checksum, or None if it is missing or not `expected`."""
     with suppress(NotFound):
         store.download(raw_key, copy)
         checksum = checksum_of(copy)

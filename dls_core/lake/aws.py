@@ -1,4 +1,4 @@
-"""Clients for S3 and SQS from boto3's usual chain, and their errors as ours."""
+"""boto3 clients for S3 and SQS, and the translation of their errors to `Unavailable`."""
 
 import os
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
 from dls_core.errors import Unavailable
 
-# Enough for a question whose answer is a few bytes, and short enough for a page to wait for.
+# The timeout of small requests, short enough for a page to wait for.
 QUICK_SECONDS = 3
 
 
@@ -48,7 +48,7 @@ def code_of(error: ClientError) -> str:
 
 @contextmanager
 def reaching(subject: str) -> Iterator[None]:
-    """Names only the kind of error: its text can hold a token, a signature or a helper's output."""
+    """Turns AWS errors into `Unavailable`, without their text, which can hold a token or a signature."""
     try:
         yield
     except ClientError as error:

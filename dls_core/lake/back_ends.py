@@ -1,4 +1,4 @@
-"""Which store and which queue a location and the environment stand for."""
+"""Chooses a lake's object store and queue from its location and the environment."""
 
 import hashlib
 from pathlib import Path
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def store_and_queue(location: str, environment: Environment) -> tuple[ObjectStore, Queue]:
-    """boto3 is slow to import, so only a lake that needs it loads it."""
+    """The store and queue for a location. boto3 is slow to import, so it is loaded only when needed."""
     store, queue_file = _bucket(location, environment) if "://" in location else _folder(location)
     if environment.queue:
         from dls_core.lake.queue.sqs import SqsQueue

@@ -12,5 +12,5 @@ def utc_now() -> datetime:
 
 
 def wall_clock(day: date, at: time, tz: ZoneInfo) -> datetime:
-    """In UTC. A time that occurs twice is its first; one that the clocks skip moves forward with them."""
+    """A local date and time in UTC. A repeated time is its first occurrence; a skipped one moves forward."""
     return datetime.combine(day, at, tz).astimezone(UTC)

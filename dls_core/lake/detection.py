@@ -18,7 +18,7 @@ LANDING = "landing/"
 # Held from looking a delivery up until it is recorded, so that two workers agree on when it was detected.
 DETECTION_LOCK = "detection"
 
-# Follows the store's version in that of a file whose path has had that version before.
+# A marker added to the store's version when the same path has had that version before.
 REWRITTEN = " rewritten "
 
 _KEY_NAMESPACE = uuid.UUID("6f1d2c0e-5b0a-4c56-9a57-0d15c0de0001")
@@ -32,7 +32,7 @@ class Match:
 
 
 class Feeds:
-    """The source files and settings, as of one moment."""
+    """A snapshot of the source files and settings."""
 
     def __init__(self, sourcefiles: Sequence[SourceFile], settings: Settings) -> None:
         self.settings = settings
@@ -88,12 +88,15 @@ def new_delivery(stored: StoredObject, detected_at: datetime) -> Delivery:
 
 
 def vanished_delivery(key: str, file_key: str, detected_at: datetime) -> Delivery:
-    """For an object that was announced, and was gone or replaced before anything was recorded of it."""
+    """A delivery record for an object that was announced, but deleted or replaced before it was recorded."""
     return replace(new_delivery(StoredObject(key, 0, detected_at, ""), detected_at), file_key=file_key)
 
 
 def find_deliveries(lake: Lake, file_keys: Sequence[str], detected_since: datetime) -> dict[str, Delivery]:
-    """The fullest record of each. `detected_since` spares reading older days, and may be a day off."""
+    """The most complete delivery record for each file key.
+
+    `detected_since` prunes days, and may be one off.
+    """
     since = (detected_since - timedelta(days=1)).date()
     found = lake.deliveries.rows(f"day >= {literal(since)} and {one_of('file_key', file_keys)}")
     found.sort(key=lambda delivery: (delivery.archived_at is not None, delivery.archived_at))

@@ -1,4 +1,4 @@
-"""Each worker's sign of life: one small object that it writes again and again."""
+"""Worker heartbeats: one small object per worker, rewritten regularly."""
 
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -24,7 +24,7 @@ class Heartbeat(BaseModel):
     listing_due_at: datetime | None = None
     # The transient error that it is waiting out.
     fault: str | None = None
-    # The first few things in Landing that can never become deliveries, each with its remedy.
+    # The first few objects in Landing that can never become deliveries, each with its fix.
     passed_over: tuple[str, ...] = ()
 
     def overdue(self, now: datetime) -> bool:
@@ -36,12 +36,12 @@ def write_heartbeat(store: ObjectStore, heartbeat: Heartbeat) -> None:
 
 
 def remove_heartbeat(store: ObjectStore, worker_id: str) -> None:
-    """For a worker that stopped cleanly, or has long been dead."""
+    """Deletes the heartbeat of a worker that stopped cleanly, or has long been dead."""
     store.delete(f"{_FOLDER}/{worker_id}.json")
 
 
 def read_heartbeats(store: ObjectStore) -> list[Heartbeat]:
-    """Newest first."""
+    """Every worker's heartbeat, newest first."""
     found = []
     for stored in store.objects(_FOLDER):
         if stored.key.endswith(".json"):

@@ -57,7 +57,7 @@ class Lake:
         return self.catalog.document(Kind.SETTINGS, SETTINGS_NAME, Settings) or Settings()
 
     def settings(self) -> Settings:
-        """The settings in force: the stored ones, under what the environment overrides."""
+        """The settings in force: the stored ones, with the environment's overrides."""
         stored, days = self.stored_settings(), read_environment().keep_data_in_trusted_for_days
         return stored if days is None else stored.model_copy(update={"keep_data_in_trusted_for_days": days})
 
@@ -70,7 +70,7 @@ class Lake:
 
 
 def open_lake(location: str | Path | None = None, clock: Clock = utc_now) -> Lake:
-    """Without a location, `DLS_LAKE` names the lake."""
+    """Opens the lake at `location` or `DLS_LAKE`, and migrates it if its format is older."""
     lake = _connect(location, clock)
     if lake.store.stat(_MARKER) is None:
         raise NotFound(
@@ -83,7 +83,7 @@ def open_lake(location: str | Path | None = None, clock: Clock = utc_now) -> Lak
 
 
 def create_lake(location: str | Path | None = None, clock: Clock = utc_now) -> Lake:
-    """Adds what is missing and changes nothing that is there."""
+    """Creates a lake, or adds the missing parts to an existing one."""
     lake = _connect(location, clock)
     if lake.store.stat(_MARKER):
         _format_version(lake.store)
@@ -92,7 +92,7 @@ def create_lake(location: str | Path | None = None, clock: Clock = utc_now) -> L
 
 
 def _complete(lake: Lake) -> None:
-    """Also migrates version 1. The marker comes last, so it can be redone."""
+    """Creates missing zones and tables and migrates version 1. The marker comes last, so a retry is safe."""
     for zone in ("landing", "raw", "trusted", "published", "meta"):
         lake.store.make_folder(zone)
     with lake.store.lock("creating"):
@@ -108,7 +108,7 @@ def _connect(location: str | Path | None, clock: Clock) -> Lake:
 
 
 def _format_version(store: ObjectStore) -> int:
-    """Refuses a lake of a later release."""
+    """The lake's format version. Raises if it is newer than this release can read."""
     try:
         version = int(json.loads(store.read(_MARKER))["format_version"])
     except (ValueError, LookupError, TypeError):

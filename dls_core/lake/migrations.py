@@ -1,4 +1,4 @@
-"""Bringing a lake that an earlier release stored up to this release's format."""
+"""Migrations of a lake from an earlier storage format to the current one."""
 
 from deltalake import write_deltalake
 
@@ -37,7 +37,7 @@ def complete_claims(
             pl.col("event_at").filter("failed").max().alias("failed_at"),
         )
     )
-    # A claim that no failure has followed is of a publish that broke off, and its rows may be in a table.
+    # A claim with no later failure is from an interrupted publish, whose rows may be in a table.
     is_refused = ~pl.col("published") & (pl.col("failed_at") >= pl.col("claimed_at").max().over("file_key"))
     nothing = pl.lit([], pl.List(pl.String))
     completed = (

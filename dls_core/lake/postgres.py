@@ -1,4 +1,4 @@
-"""Reaching the PostgreSQL database of a named connection. No message holds any part of its URL."""
+"""Connects to the PostgreSQL database of a named connection. No message holds any part of its URL."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -12,7 +12,7 @@ from dls_core.errors import InvalidInput, PermanentError, Unavailable
 
 
 class BoundedConnection(psycopg.Connection[Any]):
-    """Keepalives miss a frozen server, since its kernel answers them, and so does its own timeout."""
+    """A connection with a client-side timeout. Keepalives and server timeouts both miss a frozen server."""
 
     patience_seconds: float | None = None
 
@@ -54,7 +54,7 @@ _CAUSES = {
 
 
 def connect(name: str) -> "psycopg.Connection[Any]":
-    """In autocommit mode; the caller closes it. Raises `Unavailable` when it is down or refuses the login."""
+    """Opens an autocommit connection for the caller to close. Raises `Unavailable` if it cannot log in."""
     url = postgres_url(name)
     try:
         import psycopg
@@ -93,7 +93,7 @@ def stopped_answering(name: str) -> Unavailable:
 
 @contextmanager
 def connected(name: str) -> Iterator["psycopg.Connection[Any]"]:
-    """Closed afterwards. One that breaks in the block is `Unavailable`; other errors pass through."""
+    """A connection that is closed after the block. Raises `Unavailable` if it breaks in the block."""
     with closing(connect(name)) as database:
         import psycopg
 
@@ -106,7 +106,7 @@ def connected(name: str) -> Iterator["psycopg.Connection[Any]"]:
 
 
 def takes_deliveries(connection: str | None) -> bool:
-    """Whether files can be published there. None is the lake."""
+    """Whether files can be published to a connection. None stands for the lake."""
     try:
         return connection is None or connection_named(connection).type is ConnectionType.POSTGRES
     except PermanentError:

@@ -17,7 +17,7 @@ from dls_core.wording import counted
 
 
 class EscapedRow(UnreadableFile):
-    """A broken row in which a backslash stands before a quote, a separator or a line end."""
+    """A broken row with a backslash before a quote, a separator or a line end."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def parse_regular(block: bytes, end: int, layout: Layout) -> Rows | None:
 
 
 def parse_irregular(block: bytes, offset: int, layout: Layout, text: TextFile, *, is_last: bool) -> Rows:
-    """Takes what people's files hold, such as trailing separators, and names the line that is wrong."""
+    """Parses a block row by row, allowing trailing separators and blank rows. An error names the line."""
     lines = io.StringIO(text.decode(block, offset), newline="").readlines()
     names = layout.header.names
     named = layout.header.named_width
@@ -125,9 +125,9 @@ def _null_if_empty(column: pa.Array) -> pa.Array:
 
 
 def _end_of_quoted_rows(block: bytes, end: int, layout: Layout) -> int:
-    """Where the last whole row ends; 0 unless every quote opens a cell, closes one or is doubled.
+    """The end of the last whole row, or 0 unless every quote opens a cell, closes one or is doubled.
 
-    Arrow drops misplaced quotes and accepts an open one, both in silence.
+    Arrow silently drops misplaced quotes and accepts an unclosed one.
     """
     quote = ord(layout.dialect.quote or '"')
     data = np.frombuffer(block, np.uint8, end)

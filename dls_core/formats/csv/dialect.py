@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # In order of preference: commas are the likeliest to stand inside values.
 _DELIMITERS = "\t;|,"
-# These must split every row alike.
+# These count only if they split every row into the same number of cells.
 _RARE_DELIMITERS = "~^¦§¬\x01\x1f:"
 # The delimiter of a file with one column: a character that text does not hold.
 NO_DELIMITER = "\x1e"
@@ -57,14 +57,14 @@ class Dialect:
         )
 
     def _with_plain_backslashes(self, line: str) -> str:
-        """Doubles those that escape nothing, as in `\\N`, which the csv module would drop."""
+        """Doubles backslashes that escape nothing, as in `\\N`, which the csv module would drop."""
         escapable = ("\\", *self.escapable)
         return _ESCAPE.sub(lambda found: found[0] if found[1] in escapable else f"\\{found[0]}", line)
 
 
 @dataclass(frozen=True)
 class Reading:
-    """The first lines as one dialect sees them."""
+    """A file's first lines, parsed with one dialect."""
 
     dialect: Dialect
     rows: list[list[str]]
@@ -115,7 +115,7 @@ class Sample:
         return Reading(dialect, rows, line_starts, header_at)
 
     def by_known_names(self) -> Reading | None:
-        """The reading whose header holds the most known names, if any holds enough."""
+        """The parse whose header has the most known field names, or None if none has enough."""
         names = written_names(self.known)
         if not names or not self.options.header:
             return None
@@ -188,7 +188,7 @@ def _is_even(reading: Reading) -> bool:
 
 
 def _is_prose(reading: Reading) -> bool:
-    """One name above lines such as `Smith, John` is a column, not a title above a table."""
+    """Whether the lines are one column of text such as `Smith, John`, and not a title above a table."""
     if reading.header_at == 0 or len(reading.rows[reading.header_at - 1]) != 1:
         return False
     body = reading.body
@@ -197,7 +197,7 @@ def _is_prose(reading: Reading) -> bool:
 
 
 def _is_well_quoted(reading: Reading, lines: list[str]) -> bool:
-    """Under the wrong separator, text follows a closing quote."""
+    """Whether the quotes parse strictly. With the wrong separator, text follows a closing quote."""
     table = lines[reading.line_starts[reading.header_at] : reading.line_starts[-1]]
     try:
         list(reading.dialect.reader(table, strict=True))

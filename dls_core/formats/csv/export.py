@@ -12,10 +12,10 @@ _SIGNED_NUMBER = r"^[+-][0-9]*([.,]?[0-9]+)+([eE][+-]?[0-9]+)?$"
 
 
 def write_csv(table: pa.Table, headings: Mapping[str, str], zone: tzinfo, to: IO[bytes]) -> None:
-    """The columns that `headings` names, with times on the zone's wall clock and their offset."""
+    """Writes the columns in `headings` as CSV, with timestamps in `zone` and their UTC offset."""
     frame = pl.DataFrame(table.select(list(headings)))
     cells = frame.select(_cell(name, kind, zone) for name, kind in frame.schema.items())
-    # The headings are users' text too, and two may be alike. Excel needs the mark to read UTF-8.
+    # The headings are users' text too, and two may be alike. Excel needs the BOM to read UTF-8.
     header = pl.DataFrame([list(headings.values())], orient="row").select(_as_text(pl.all()))
     # Every text is quoted, since a spreadsheet set to semicolons would start a new cell at one.
     header.write_csv(to, include_header=False, include_bom=True, quote_style="non_numeric")

@@ -1,4 +1,4 @@
-"""Finds the lines at the end of a CSV file that are no rows: a database client's footer, or skipped ones."""
+"""Finds the footer of a CSV file: a database client's row count, or the rows of `skip_last_rows`."""
 
 import re
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Footer:
     count: int | None = None
 
     def doubts(self, records: int, blank_rows: int) -> tuple[Doubt, ...]:
-        """A client counts a row of nulls, which is read as a blank row."""
+        """A doubt if the footer's count differs from the rows read. A blank row may be a row of nulls."""
         if self.count is None or records <= self.count <= records + blank_rows:
             return ()
         message = (
@@ -44,7 +44,7 @@ class Footer:
 
 
 def find_footer(text: bytes, delimiter: str, skip_last_rows: int | None) -> Footer:
-    """`text` is the end of the file, from the start of a row."""
+    """Finds the footer in `text`, which runs from the start of a row to the end of the file."""
     start, count = start_of_last_rows(text, delimiter, skip_last_rows), None
     if skip_last_rows is None:
         found = _FOOTER.search(text, start)
@@ -56,7 +56,7 @@ def find_footer(text: bytes, delimiter: str, skip_last_rows: int | None) -> Foot
 
 
 def start_of_last_rows(text: bytes, delimiter: str, skip_last_rows: int | None) -> int:
-    """The offset of the first line that would be no row if the file ended with `text`."""
+    """The offset of the first line that could be footer if the file ended with `text`."""
     if skip_last_rows is None:
         lines, base = _FOOTER_LINES, end_of_lines(text, max(len(text) - _FOOTER_BYTES, 0))
     else:
@@ -68,7 +68,7 @@ def start_of_last_rows(text: bytes, delimiter: str, skip_last_rows: int | None) 
 
 
 def end_of_lines(block: bytes | bytearray, end: int) -> int:
-    """Where the last whole line of `block[:end]` ends. A last carriage return may yet get its line feed."""
+    """The end of the last whole line in `block[:end]`. A final CR is left out, since an LF may follow."""
     line_feed = block.rfind(b"\n", 0, end)
     return max(line_feed, block.rfind(b"\r", line_feed + 1, max(end - 1, 0))) + 1
 

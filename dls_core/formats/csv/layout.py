@@ -50,7 +50,7 @@ class Layout:
 
 
 def find_layout(head: str, request: ReadRequest) -> Layout:
-    """`head` is the start of the file, in whole lines."""
+    """Detects the dialect, header and first data row from `head`, the file's first whole lines."""
     options = request.options
     if not head.strip("\x1a \t\r\n"):
         raise empty_file()
@@ -98,7 +98,7 @@ def _is_fixed_width(lines: list[str]) -> bool:
 
 
 def _check_quotes(header_lines: list[str], start: int, dialect: Dialect) -> None:
-    """An open quote in the header would swallow the rows below it."""
+    """Refuses a header with an unclosed quote, which would swallow the rows below it."""
     if len(list(dialect.reader([*header_lines, "\n", "\n"]))) == 1:
         raise UnreadableFile(
             f"Line {start + 1:,} opens a quote that never closes. Ask the source to send the file again."

@@ -27,7 +27,7 @@ def read(request: ReadRequest) -> ParsedFile:
     except EscapedRow as error:
         if request.options.escape:
             raise
-        # A file has one reading if it is broken without escapes and whole with them.
+        # Backslash escapes are accepted only if the file is broken without them and parses with them.
         options = request.options.model_copy(update={"escape": "backslash"})
         try:
             return _read(text, replace(request, options=options))

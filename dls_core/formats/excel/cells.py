@@ -26,7 +26,7 @@ _NUMBER = r"^-?[0-9]+(\.[0-9]+)?$"
 
 
 class SheetCells:
-    """The library gives one type per column, so each cell's own type is found by asking for several."""
+    """The cells of a sheet. fastexcel gives one type per column, so it is loaded as several types."""
 
     def __init__(self, workbook: fastexcel.ExcelReader, name: str) -> None:
         self._workbook = workbook
@@ -45,7 +45,7 @@ class SheetCells:
         return _as_rows(self.columns(slice(first_row, first_row + count)))
 
     def rough_rows(self, first_row: int, count: int) -> list[tuple[str, ...]]:
-        """Good for names but not for numbers and times, and loads nothing more."""
+        """Rows from the text already loaded: good for names, but inexact for numbers and times."""
         return _as_rows([column[first_row : first_row + count] for column in self.texts])
 
     def columns(self, rows: slice) -> list[pa.Array]:
@@ -57,24 +57,24 @@ class SheetCells:
 
     @cached_property
     def _numbers(self) -> pa.RecordBatch:
-        """Also holds the texts that spell a number."""
+        """The sheet loaded as floats, including text cells that look like numbers."""
         return self._load("float").to_arrow()
 
     @cached_property
     def _truths(self) -> pa.RecordBatch:
-        """Null for every text cell."""
+        """The sheet loaded as Booleans, which is null for every text cell."""
         return self._load("boolean").to_arrow()
 
     @cached_property
     def _durations(self) -> pa.RecordBatch:
-        """Null except for dates and times."""
+        """The sheet loaded as durations, which is null except for dates and times."""
         return self._load("duration").to_arrow()
 
     def _load(self, kind: Literal["string", "float", "boolean", "duration"]) -> fastexcel.ExcelSheet:
         return self._workbook.load_sheet(self._name, header_row=None, skip_rows=0, dtypes=kind)
 
     def _restore_errors(self, errors: list[fastexcel.CellError]) -> None:
-        """A formula's error is kept as Excel shows it, and not taken for an empty cell."""
+        """Restores formula errors such as `#DIV/0!`, which would otherwise read as empty cells."""
         repaired: dict[int, list[str | None]] = {}
         for error in errors:
             if kind := _ERROR_KIND.search(error.detail):
@@ -94,7 +94,7 @@ class SheetCells:
         return texts
 
     def _exact_numbers(self, texts: pa.Array, index: int, rows: slice) -> pa.Array:
-        """The library's text has nine decimals at most, and the binary digits of a large number."""
+        """Corrects numbers in fastexcel's text, which has nine decimals at most and binary noise."""
         numbers = self._numbers[index][rows]
         digits = pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, None)
         is_wrong = pc.not_equal(digits.cast(pa.float64()), numbers)
@@ -112,12 +112,12 @@ def _as_rows(columns: list[pa.Array]) -> list[tuple[str, ...]]:
 
 
 def _as_shown(number: float) -> str:
-    """Excel shows 15 digits, and the rest of a fraction is binary noise. A whole number may be an id."""
+    """Formats a fraction with 15 digits, as Excel does. A whole number may be an id, so it keeps all."""
     return f"{Decimal(repr(number) if number.is_integer() else f'{number:.15g}').normalize():f}"
 
 
 def _moments(texts: pa.Array, durations: pa.Array) -> pa.Array:
-    """Excel counts days from 1900 for dates, times and durations alike; the column tells which it holds."""
+    """Formats a column's dates, times and durations. Excel stores all as days, so their range decides."""
     is_moment = pc.and_(durations.is_valid(), texts.is_valid())
     spans = durations.filter(is_moment).to_pylist()
     moments = texts.filter(is_moment).to_pylist()

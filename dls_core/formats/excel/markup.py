@@ -1,4 +1,4 @@
-"""What an .xlsx file's XML says and the library does not: merged cells, formulas, and a sheet's size."""
+"""Reads what fastexcel omits from an .xlsx file's XML: merged cells, formulas and a sheet's size."""
 
 import posixpath
 import re
@@ -39,7 +39,7 @@ class SheetMarkup:
 
 
 class WorkbookMarkup:
-    """Knows no sheet of a workbook in another format than .xlsx or .xlsm."""
+    """The XML of a workbook's sheets. It finds sheets only in .xlsx and .xlsm files."""
 
     def __init__(self, archive: zipfile.ZipFile, limits: Limits) -> None:
         self._archive = archive
@@ -62,7 +62,7 @@ class WorkbookMarkup:
         )
 
     def sheet(self, name: str) -> SheetMarkup:
-        """Refuses a sheet that is too large to load."""
+        """Scans a sheet for merged cells and unsaved formulas. Refuses one that is too large to load."""
         if part := self._parts.get(name):
             return self._scan(part)
         for path, member in self._members.items():
@@ -109,7 +109,7 @@ class WorkbookMarkup:
 
 
 def _place(attributes: bytes) -> tuple[int, str]:
-    """A cell need not say where it is, and is then in no row."""
+    """A cell's row index and reference, such as "C2". Row -1 if the cell states no position."""
     found = _FILLED_CELL.search(attributes + b">")
     return (int(found[2]) - 1, (found[1] + found[2]).decode()) if found else (-1, "")
 

@@ -31,7 +31,7 @@ class StackedHeader:
 
 
 def within(merges: Sequence[Merge], rows: range, columns: range) -> list[Merge]:
-    """The ranges that start in a part of the sheet, cut to it and counted from its corner."""
+    """The merged ranges that start in an area of the sheet, clipped to it and relative to its corner."""
     return [
         Merge(_cut(merge.rows, rows), _cut(merge.columns, columns))
         for merge in merges
@@ -100,7 +100,7 @@ def _trailer_row(columns: list[pa.Array], header: Header) -> int | None:
 
 
 def _spread(upper: Row, lowest: Row, merges: Sequence[Merge]) -> list[str]:
-    """A name covers its merged range. In a row without any, it covers the named columns up to the next."""
+    """Repeats each group name over its merged range or, without merges, up to the next group name."""
     names = [cell.strip() for cell in upper]
     for merge in merges:
         for index in merge.columns:

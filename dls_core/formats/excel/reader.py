@@ -92,7 +92,7 @@ def _by_known_shape(workbook: Workbook, known: KnownShape) -> _Selection:
 
 
 def _choose_one(sheets: list[Sheet], known: KnownShape, selection: _Selection) -> bool:
-    """Makes the feed's sheet `$`, and says whether there is one."""
+    """Selects the feed's sheet as level `$`, and returns whether one was found."""
     names = known.fields[ROOT]
     counts = {sheet: sheet.count_known(names) for sheet in sheets}
     holders = [sheet for sheet in sheets if counts[sheet] and 2 * counts[sheet] >= len(names)]
@@ -122,7 +122,7 @@ def _which_sheet(subject: str, sheets: list[Sheet]) -> Doubt:
 
 
 def _sheet_levels(known: KnownShape) -> dict[str, str]:
-    """The known levels that are sheets, each with its own spelling."""
+    """The names of the known levels that are sheets, by normalized name."""
     steps = (steps[0] for steps in map(parse_path, known.fields) if len(steps) == 1)
     return {_key(step.name): step.name for step in steps if step.is_array and step.name}
 

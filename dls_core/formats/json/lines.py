@@ -21,7 +21,7 @@ _LITERAL = r"^(-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?|true|false)$"
 
 
 def record_schema(level: LevelBuilder) -> pa.Schema | None:
-    """The shape of the records read so far; None if they must all be read value by value."""
+    """The Arrow schema of the records read so far, or None if the vectorised reader cannot be used."""
     if level.tree.request.nested_as_json and level.children:
         return None
     fields = _struct(level)

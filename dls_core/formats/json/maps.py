@@ -16,7 +16,7 @@ _DIGIT = re.compile(r"\d")
 
 
 def map_doubts(root: LevelBuilder) -> tuple[Doubt, ...]:
-    """One doubt at most. It names no path, since a path is made of keys."""
+    """At most one doubt about objects whose keys are data. It names no path, since paths consist of keys."""
     request = root.tree.request
     known_steps = map(parse_path, request.known.fields)
     known_levels = {build_path(steps[: end + 1]) for steps in known_steps for end in range(len(steps))}
@@ -41,7 +41,7 @@ def _levels(level: LevelBuilder) -> Iterator[LevelBuilder]:
 
 
 def _new_keys(level: LevelBuilder, known_levels: Collection[str]) -> dict[str, int]:
-    """The keys that the feed has not shown, each with about the number of objects that have it."""
+    """The keys that are new to the feed, each with the approximate number of objects that have it."""
     keys = {name: level.value_counts[name] for name in level.fields}
     known = set(level.tree.request.known.fields.get(level.path, ()))
     for step, child in level.children.items():

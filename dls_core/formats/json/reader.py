@@ -21,7 +21,7 @@ from dls_core.formats.text import TextFile, open_text
 from dls_core.lake.catalog.read_options import FileType
 
 BLOCK_BYTES = MIB
-# These are always read value by value, and teach the vectorised reader the shape of a record.
+# The first bytes are read value by value, which gives the vectorised reader its schema.
 FIRST_BYTES = 256 * 1024
 
 _THREADS = min(pa.cpu_count(), 4)
@@ -58,7 +58,7 @@ def read(request: ReadRequest) -> ParsedFile:
 
 
 def _is_lines(text: TextFile, limits: Limits) -> bool:
-    """Whether the first line is a whole value, and more follows."""
+    """Whether the file is JSON Lines: its first line is a whole value, and more follows."""
     head = b""
     for block in text.blocks(BLOCK_BYTES):
         head = (head + block).lstrip()
@@ -120,7 +120,7 @@ def _whole_lines(text: TextFile, limits: Limits) -> Iterator[tuple[int, bytes]]:
 
 
 def _read_document(text: TextFile, splitter: RecordSplitter, request: ReadRequest) -> str:
-    """Returns its layout."""
+    """Reads JSON that is not JSON Lines, and returns its layout: "array" or "document"."""
     size = request.path.stat().st_size
     request.limits.check(
         "max_document_bytes", size, "The size in bytes of JSON that is not one record a line"

@@ -27,7 +27,7 @@ class Values:
 
 
 class LevelTree:
-    """The levels of one file, and what they share."""
+    """The levels of one file while it is read, with their shared request and memory budget."""
 
     def __init__(self, request: ReadRequest) -> None:
         self.request = request
@@ -59,7 +59,7 @@ class LevelBuilder:
         # Whether a row has been a bare scalar, not an object.
         self.holds_scalars = False
         self.fields: dict[str, Field] = {}
-        # By field name, the values that are not null.
+        # The number of non-null values, by field name.
         self.value_counts = Counter[str]()
         self.children: dict[Step, LevelBuilder] = {}
         # The origin of each field's first value; a field that is only null so far has none.
@@ -108,7 +108,7 @@ class LevelBuilder:
             yield from self._store.column(self.fields[name].column)
 
     def finish(self) -> Iterator[Level]:
-        # A null where other records have an object or an array is no field.
+        # A key that is only ever null, an object or an array is a level and not a field.
         nested = {step.name for step in self.children}
         fields = [f for f in self.fields.values() if f.name in self.first_origins or f.name not in nested]
         names = [name for f in (*fields, *self._nested_json.values()) for name in (f.column, f.quoted_column)]
@@ -156,7 +156,7 @@ class LevelBuilder:
         return pc.if_else(pc.is_in(values.array, pa.array(null_values)), None, values.array)
 
     def _new_column(self, name: str, data_type: pa.DataType) -> str:
-        # SQL engines take `x` and `X` for one column, and have no column without a name.
+        # SQL engines treat `x` and `X` as one column, and allow no empty name.
         column = stem = name.replace("\0", "_") or "_"
         number = 1
         while column.casefold() in self._taken:

@@ -61,7 +61,7 @@ def _append_lists(
 
 
 def _plain(array: pa.Array) -> pa.Array:
-    """One spelling for each kind of array. A map is a list of its keys and values."""
+    """Casts an array to one standard Arrow type for its kind. A map becomes a list of keys and values."""
     kind = array.type
     if pa.types.is_dictionary(kind):
         return _plain(array.dictionary_decode())

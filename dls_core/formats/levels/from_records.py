@@ -18,7 +18,7 @@ BATCH_CELLS = 4_000_000
 
 
 class RecordSplitter:
-    """Gathers records for one level and those below it, until `flush` hands them over."""
+    """Buffers records for one level and those below it, until `flush` appends them to the levels."""
 
     def __init__(self, level: LevelBuilder, strings: Origin) -> None:
         self._level = level
@@ -53,7 +53,7 @@ class RecordSplitter:
             self.repeats_keys |= child.repeats_keys
 
     def _add(self, node: Node, parent: int) -> int:
-        """Returns the number of rows added, here and below."""
+        """Buffers one record, and returns the number of rows added to this level and those below."""
         index = len(self._parents)
         self._parents.append(parent)
         if isinstance(node, list):

@@ -23,7 +23,7 @@ BATCH_ROWS = 131_072
 class Origin(StrEnum):
     """What the format itself says about a field's values."""
 
-    TEXT = "text"  # CSV, XML, Excel: a string column that may spell any type
+    TEXT = "text"  # CSV, XML, Excel: a string column that may hold any type
     STRING = "string"  # JSON and Parquet strings: may be a date or time, never a number or Boolean
     LITERAL = "literal"  # JSON numbers and Booleans, as a string column with the file's own digits
     MIXED = "mixed"  # both JSON kinds in one field; `Field.quoted_column` is true for the strings
@@ -71,7 +71,7 @@ class Level:
                 yield self.data.slice(start, BATCH_ROWS)
 
     def column(self, name: str) -> Callable[[], Iterable[pa.ChunkedArray]]:
-        """Each call of the result goes through the column's values anew, reading no other column."""
+        """A function that iterates over one column's chunks afresh on each call, reading no other column."""
         data = self.data
         return (lambda: self._spilled_column(name)) if isinstance(data, Path) else lambda: [data.column(name)]
 

@@ -1,10 +1,10 @@
-"""Keeps apart names that would otherwise be taken for one."""
+"""Makes duplicate names unique."""
 
 from collections.abc import Callable, Sequence
 
 
 def distinct_names(names: Sequence[str], key: Callable[[str], str] = str) -> list[str]:
-    """`a, a, a_2` becomes `a, a_3, a_2`: a name that the file has is never given to a repeat."""
+    """Numbers repeated names, avoiding names that exist: `a, a, a_2` becomes `a, a_3, a_2`."""
     taken = {key(name) for name in names}
     if len(taken) == len(names):
         return list(names)

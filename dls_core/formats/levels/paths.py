@@ -15,7 +15,7 @@ _STEP = re.compile(r'(?:\.(?P<plain>[^.\[\]]+)|\[(?P<quoted>"(?:[^"\\]|\\.)*")\]
 
 @dataclass(frozen=True)
 class Step:
-    """From a level to one directly below it."""
+    """One step of a level path, from a level to its child."""
 
     # None for an array directly inside an array.
     name: str | None
@@ -38,7 +38,7 @@ def build_path(steps: Iterable[Step]) -> str:
 
 
 def parse_path(path: str) -> tuple[Step, ...]:
-    """The steps from `$`. `build_path` gives them back in the spelling that the readers use."""
+    """Splits a level path into its steps from `$`. `build_path` joins them in canonical form."""
     if not path.startswith(ROOT):
         raise _wrong(path, 0)
     steps = []

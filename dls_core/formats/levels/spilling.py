@@ -16,7 +16,7 @@ _SMALLEST_SPILL = 1 / 256
 
 @dataclass
 class MemoryBudget:
-    """Shared by the levels of one file."""
+    """The bytes of memory that the levels of one file share."""
 
     limit: int
     used: int = 0
@@ -41,7 +41,7 @@ class RowStore:
             self._spill()
 
     def column(self, name: str) -> Iterator[pa.ChunkedArray]:
-        """Its values so far, without the rows from before it was first seen."""
+        """A column's values so far, without the rows from before the column first appeared."""
         self._close()
         for part in self._parts:
             with pq.ParquetFile(part, pre_buffer=False) as parquet:
@@ -51,7 +51,7 @@ class RowStore:
         yield from (table[name] for table in self._held if name in table.column_names)
 
     def finish(self, schema: pa.Schema, complete: Callable[[pa.Table], pa.Table]) -> pa.Table | Path:
-        """All rows in `schema`. `complete` brings rows from before a field was first seen up to it."""
+        """All rows, as a table or a Parquet file. `complete` adds the columns that earlier rows lack."""
         if not self._parts:
             tables = [table if table.schema == schema else complete(table) for table in self._held]
             return pa.concat_tables(tables) if tables else schema.empty_table()

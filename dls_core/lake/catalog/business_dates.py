@@ -1,4 +1,4 @@
-"""The day that a delivery is for: the date in its name, or else the day it was modified."""
+"""A delivery's business date: the date in its name, or else the day it was modified."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import date, datetime, tzinfo
 from functools import lru_cache
 
-# As `date_in_name`: the names' digits are no dates.
+# The value of `date_in_name` for file names whose digits are not dates.
 NO_DATE = "none"
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -28,7 +28,7 @@ def business_date(landing_path: str, modified_at: datetime, date_in_name: str | 
 
 
 def named_date(landing_path: str, date_in_name: str | None) -> date | None:
-    """Without a format, the path's year-first date, if it holds exactly one."""
+    """The date in a path, read with `date_in_name`. Without that format, the path's only year-first date."""
     if date_in_name == NO_DATE:
         return None
     if date_in_name is None:
@@ -43,7 +43,7 @@ def named_date(landing_path: str, date_in_name: str | None) -> date | None:
 
 @lru_cache(maxsize=256)
 def date_expression(date_in_name: str) -> re.Pattern[str]:
-    """Raises `ValueError` for a format that does not name a year and a month."""
+    """Compiles a date format to a regex. Raises `ValueError` unless it has a year and a month."""
     with suppress(KeyError, re.error):
         parts = (
             _CODES[part[1]] if len(part) == 2 else re.escape(part)

@@ -40,7 +40,7 @@ class Change:
     name: str
     # None removes the document.
     document: BaseModel | None
-    # The version that the author saw, 0 for none. None writes whatever is there.
+    # The version that the author saw, or 0 for a new document. None skips the conflict check.
     based_on: int | None = None
 
 
@@ -71,7 +71,7 @@ class Catalog:
     def documents(
         self, kind: Kind, model: type[Document], names: Sequence[str] | None = None
     ) -> dict[str, Document]:
-        """All of them by name, or those of `names` that exist, in that order."""
+        """The documents of a kind by name: all of them, or those of `names` that exist, in that order."""
         with self._in_use:
             cache = self._cache(kind)
             found = (cache.entries.get(name) for name in (sorted(cache.entries) if names is None else names))
@@ -84,7 +84,7 @@ class Catalog:
             return _parsed(cache, name, model) if entry and entry.body else None
 
     def removed_documents(self, kind: Kind, model: type[Document]) -> dict[str, Document]:
-        """By name, each as it was before its removal."""
+        """The removed documents of a kind by name, each as it was before its removal."""
         with self._in_use:
             return {name: model.model_validate_json(body) for name, body in self._cache(kind).removed.items()}
 
@@ -93,12 +93,15 @@ class Catalog:
             return set(self._cache(kind).removed)
 
     def history(self, kind: Kind, name: str) -> list[CatalogEntry]:
-        """Oldest first."""
+        """Every version of a document, oldest first."""
         found = self.table.rows(f"kind = {literal(kind)} and name = {literal(name)}")
         return sorted(found, key=lambda entry: entry.version)
 
     def write(self, changes: Sequence[Change], author: str) -> list[CatalogEntry]:
-        """All or nothing. Returns the new versions; a change that changes nothing makes none."""
+        """Commits changes atomically and returns the new versions.
+
+        An unchanged document gets no new version.
+        """
         with self._in_use, self.table.folder.store.lock("catalog"), self.table.latest() as table:
             revision = (table.transaction_version(_WRITER) or 0) + 1
             caches = {kind: self._cache(kind) for kind in {change.kind for change in changes}}
@@ -121,7 +124,7 @@ class Catalog:
         body_of: Callable[[Kind, str], BaseModel],
         author: str,
     ) -> None:
-        """Every version, in one commit. The old name is left at version 0, as if it had never been used."""
+        """Renames documents with all their versions in one commit, and resets the old name to version 0."""
         with self._in_use, self.table.folder.store.lock("catalog"), self.table.latest() as table:
             entries = [
                 replace(
@@ -181,7 +184,7 @@ def _called(change: Change) -> str:
 
 
 def _says_the_same(document: BaseModel | None, entry: CatalogEntry | None) -> bool:
-    """A stored body lacks the keys that a later release added."""
+    """Whether a document equals the stored one. Compares models, since older JSON lacks newer keys."""
     try:
         return bool(
             document and entry and entry.body and document.model_validate_json(entry.body) == document

@@ -13,10 +13,10 @@ _MEANINGS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 class Matcher:
-    """`*` and `?` stay within one folder; `**` crosses folders."""
+    """Finds the source files whose glob matches a path. `*` and `?` stay in one folder; `**` crosses them."""
 
     def __init__(self, sourcefiles: Iterable[SourceFile]) -> None:
-        # Grouped by their fixed start, so that a path meets a few of thousands of patterns.
+        # Grouped by literal prefix, so that a path is tested against a few of thousands of patterns.
         self._by_start: dict[str, list[SourceFile]] = defaultdict(list)
         for sourcefile in sourcefiles:
             self._by_start[_WILDCARD.split(_folded(sourcefile.pattern))[0]].append(sourcefile)

@@ -1,4 +1,4 @@
-"""How a source file's deliveries are read, where the file itself does not say."""
+"""Options for reading a source file's deliveries, such as the encoding and the delimiter."""
 
 from enum import StrEnum
 from typing import Literal, Self

@@ -30,7 +30,7 @@ Name = Annotated[str, AfterValidator(_folder_name)]
 
 
 class Weekday(StrEnum):
-    """In the order of `date.weekday()`."""
+    """A day of the week, in the order of `date.weekday()`."""
 
     MON = "mon"
     TUE = "tue"
@@ -162,10 +162,10 @@ class SourceFile(BaseModel):
 
 
 def target_key(table: str, connection: str | None) -> str:
-    """How claims and locks name a target: one table name on two connections is two targets."""
+    """A target's key in claims and locks. One table name on two connections is two targets."""
     return f"{plain_name(connection)}:{table}" if connection else table
 
 
 def sourcefile_key(system: str, name: str) -> str:
-    """How the catalog names a source file and its contract."""
+    """The catalog key of a source file and of its contract."""
     return f"{system}/{name}"

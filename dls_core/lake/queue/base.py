@@ -1,4 +1,4 @@
-"""What the product needs from a queue: each message at least once, in any order."""
+"""The queue protocol: each message is delivered at least once, in any order."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ LONGEST_WAIT_SECONDS = 10
 class Received:
     body: str
     receipt: str
-    # 1 the first time. More means that a worker took it and never answered.
+    # The receive count. Above 1, a worker took the message before and never acknowledged it.
     times_received: int
 
 
@@ -28,28 +28,28 @@ class QueueDepth:
 
 
 class Queue(Protocol):
-    """Every method raises `Unavailable` when the queue does not answer."""
+    """A message queue. Every method raises `Unavailable` when the queue does not answer."""
 
     @property
     def visibility_seconds(self) -> float:
         """How long a received message stays hidden unless it is extended."""
 
     def send(self, bodies: Sequence[str], delay_seconds: float = 0) -> list[bool]:
-        """Whether the queue took each body."""
+        """Sends messages, and returns for each whether the queue accepted it."""
 
     def receive(self, limit: int, wait_seconds: float = 0) -> list[Received]:
-        """A queue that charges for each call may wait this long for the first message."""
+        """Receives up to `limit` messages. A queue that charges per call may long-poll for `wait_seconds`."""
 
     def extend(self, messages: Sequence[Received]) -> None:
-        """Starts the visibility time anew."""
+        """Restarts the messages' visibility timeout."""
 
     def acknowledge(self, messages: Sequence[Received]) -> None: ...
 
     def dead_letter(self, messages: Sequence[Received]) -> None:
-        """Moves messages to the dead letters."""
+        """Moves messages to the dead-letter queue."""
 
     def dead_letters(self, limit: int) -> list[str]:
-        """Their bodies. They stay where they are."""
+        """The bodies of up to `limit` dead letters, which stay in the dead-letter queue."""
 
     def redrive(self) -> int:
         """Puts every dead letter back on the queue, and returns how many."""

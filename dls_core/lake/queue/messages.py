@@ -30,7 +30,7 @@ class Command(StrEnum):
 
 
 class Request(BaseModel):
-    """Our own fields. The store's notifications have none, which asks for plain detection."""
+    """A message's `dls` fields. The store's own notifications have none, and default to detection."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -40,11 +40,11 @@ class Request(BaseModel):
     action_id: str | None = None
     requested_by: str | None = None
     reason: str | None = None
-    # How many transient errors it has met.
+    # The number of transient errors so far.
     retries: int = 0
-    # How often a worker took it and never answered, before it was last put back.
+    # How often the message was received and not acknowledged, before it was last requeued.
     unanswered: int = 0
-    # Where the object lies if its notification did not encode the key.
+    # The object's URL in case its notification did not URL-encode the key.
     literal_url: str | None = None
 
 
@@ -53,7 +53,7 @@ class Message:
     url: str
     sent_at: datetime
     request: Request
-    # Of the version that the store announced.
+    # The ETag of the version that the store announced.
     etag: str | None = None
 
     def asking(self, **changes: object) -> "Message":

@@ -1,4 +1,4 @@
-"""An SQS queue. Its dead letters lie where its redrive policy says, or with no policy in the lake."""
+"""The SQS queue. Dead letters go to its redrive policy's queue, or into the lake if it has none."""
 
 import json
 import math
@@ -25,11 +25,11 @@ _LONGEST_DELAY_SECONDS = 900
 class SqsChannel:
     url: str
     quick: Any
-    # Its timeout outlasts a long poll.
+    # The client whose timeout outlasts a long poll.
     patient: Any
 
     def send(self, bodies: Sequence[str], delay_seconds: float = 0) -> list[bool]:
-        """A call that fails after others worked leaves the rest unsent, so that the count stays true."""
+        """Sends messages in batches, and says which were accepted. Raises only if none has been."""
         delay = min(math.ceil(delay_seconds), _LONGEST_DELAY_SECONDS)
         taken: list[bool] = []
         for some in _callfuls(bodies):
@@ -43,7 +43,7 @@ class SqsChannel:
         return taken + [False] * (len(bodies) - len(taken))
 
     def receive(self, limit: int, wait_seconds: float, hidden_seconds: float) -> list[Received]:
-        """Gathers until the queue has no more, and stops long before the first would show again."""
+        """Receives up to `limit` messages, stopping well before the first one's visibility timeout ends."""
         wait = min(math.ceil(wait_seconds), LONGEST_WAIT_SECONDS)
         found = self._receive_once(limit, wait, hidden_seconds)
         stop_at = time.monotonic() + hidden_seconds / 4
@@ -87,7 +87,7 @@ class SqsChannel:
         }
 
     def _for_each(self, operation: str, messages: Sequence[Received], **values: int) -> None:
-        """An entry that fails is a message that comes again, which every step allows for."""
+        """Runs a batch operation on messages. A failed entry is only redelivered, which is safe."""
         for start in range(0, len(messages), _PER_CALL):
             some = messages[start : start + _PER_CALL]
             self._call(operation, [{"ReceiptHandle": one.receipt, **values} for one in some])
@@ -171,7 +171,7 @@ class SqsQueue:
                 self._store.delete(stored.key)
                 moved += 1
         if dead := self._dead(self._main.attributes()):
-            # No more than lie there now, since a worker may dead-letter them again as fast as they come.
+            # Only those there now, since a worker may dead-letter them again as fast as they come.
             left = _held_by(dead)
             while left > 0 and (some := dead.receive(min(left, 100), 1, self.visibility_seconds)):
                 _move(some, dead, self._main)

@@ -1,4 +1,4 @@
-"""What the product needs from the place that holds a lake. Keys are relative to the lake, with `/`."""
+"""The object store protocol. Keys are relative to the lake, and separated by `/`."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
@@ -26,7 +26,7 @@ class LockBusy(RetryableError):
 
 
 class ObjectStore(Protocol):
-    """Every method raises `Unavailable` when the store does not answer."""
+    """The storage of a lake. Every method raises `Unavailable` when the store does not answer."""
 
     @property
     def is_remote(self) -> bool:
@@ -42,31 +42,31 @@ class ObjectStore(Protocol):
     def stat(self, key: str) -> StoredObject | None: ...
 
     def objects(self, folder: str, changed_since: datetime | None = None) -> Iterator[StoredObject]:
-        """Every object below a folder. With `changed_since`, the store may pass over older ones."""
+        """Every object below a folder. With `changed_since`, the store may skip older ones."""
 
     def folders(self, folder: str) -> list[str]:
         """The names of the folders directly inside one."""
 
     def read(self, key: str) -> bytes:
-        """Raises `NotFound`."""
+        """An object's bytes. Raises `NotFound`."""
 
     def write(self, key: str, data: bytes) -> None:
-        """All or nothing."""
+        """Writes an object atomically."""
 
     def download(self, key: str, to: Path) -> StoredObject:
         """Copies an object out, and returns the version that the bytes belong to. Raises `NotFound`."""
 
     def upload(self, path: Path, key: str, *, durable: bool = False) -> None:
-        """All or nothing. The local file must not be changed afterwards. `durable` outlasts a power cut."""
+        """Uploads a file atomically; do not change it afterwards. A `durable` one survives a power cut."""
 
     def delete(self, key: str) -> None:
-        """Removes an object, or a folder with all in it. Nothing there is fine."""
+        """Removes an object, or a folder with its contents. A missing key is not an error."""
 
     def scratch(self) -> AbstractContextManager[Path]:
         """A local folder to work in, removed afterwards."""
 
     def lock(self, name: str, wait_seconds: float = 60) -> AbstractContextManager[None]:
-        """Excludes every other process and thread, and ends with its holder. Raises `LockBusy`."""
+        """Locks out other processes and threads until the holder exits or dies. Raises `LockBusy`."""
 
     def delta_options(self) -> dict[str, str]:
         """Storage options for deltalake, with credentials that are valid now."""

@@ -1,4 +1,4 @@
-"""A lake in a local folder."""
+"""The object store for a lake in a local folder."""
 
 import os
 import shutil
@@ -93,7 +93,7 @@ class FolderStore:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """Inside the lake, so that uploading is a link and not a copy."""
+        """A temporary folder inside the lake, so that an upload is a hard link and not a copy."""
         name = uuid.uuid4().hex
         with self.lock(f"scratch-{name}"):
             self._clear_abandoned_scratch()
@@ -128,14 +128,14 @@ class FolderStore:
                 self.delete(f"{_LOCKS}/scratch-{name}")
 
     def _walk(self, folder: str, changed_since: float) -> Iterator[StoredObject]:
-        """A folder's time moves when a name is added to it, so a quiet folder's files need no look."""
+        """Lists files recursively, skipping those of folders that have not changed since `changed_since`."""
         with suppress(FileNotFoundError):
             info = (self.root / folder).stat()
             quiet = max(info.st_mtime, info.st_ctime) < changed_since
             for entry in self._entries(folder):
                 key = f"{folder}/{entry.name}"
                 if entry.is_dir(follow_symlinks=False):
-                    with suppress(PermissionError):  # one closed folder must not hide the others
+                    with suppress(PermissionError):  # one unreadable folder must not hide the others
                         yield from self._walk(key, changed_since)
                 elif not quiet and self._is_file(entry, key):
                     with suppress(FileNotFoundError):
@@ -147,7 +147,7 @@ class FolderStore:
         return entry.is_file()
 
     def _leaves_landing(self, key: str) -> bool:
-        """Whoever may write to Landing could otherwise publish any file that the worker may read."""
+        """Whether a key in Landing links outside it, which would expose any file that the worker can read."""
         return key.startswith(f"{_LANDING}/") and links_outside(self.root / key, self.root / _LANDING)
 
     def _open(self, key: str) -> BinaryIO:
@@ -213,7 +213,7 @@ def _real(path: Path) -> Path:
 
 
 def _open_without_links(folder: Path, below: Path) -> BinaryIO:
-    """Opens one name at a time, so that a link which is swapped in after the check is not followed."""
+    """Opens a file one path part at a time, so that a symlink swapped in after the check is not followed."""
     with ExitStack() as folders:
         parent = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         folders.callback(os.close, parent)

@@ -1,4 +1,4 @@
-"""A lake in an S3 bucket."""
+"""The object store for a lake in an S3 bucket."""
 
 import re
 from collections.abc import Iterator
@@ -54,7 +54,7 @@ class S3Store:
         return None if key == url or ".." in key.split("/") else key
 
     def make_folder(self, key: str) -> None:
-        """A bucket has no folders."""
+        """Does nothing, since a bucket has no folders."""
 
     def stat(self, key: str) -> StoredObject | None:
         with self._reaching():
@@ -63,7 +63,7 @@ class S3Store:
             except ClientError as error:
                 if aws.code_of(error) == "404":
                     return None
-            # A refused HEAD gives no cause. A listing does, and it also describes a closed object.
+            # A refused HEAD gives no cause. A listing does, and also describes an unreadable object.
             page = self._quick.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix + key, MaxKeys=1)
         found = [one for one in page.get("Contents", []) if one["Key"] == self._prefix + key]
         return _described(key, found[0]) if found else None
@@ -149,7 +149,7 @@ class S3Store:
 
     @cached_property
     def _region(self) -> str:
-        """The bucket's own: boto3 follows a redirect to it, and deltalake does not."""
+        """The bucket's region. boto3 follows a redirect to it, but deltalake does not."""
         page = self._quick.list_objects_v2(Bucket=self._bucket, Prefix=f"{self._prefix}meta/", MaxKeys=1)
         return page["ResponseMetadata"]["HTTPHeaders"].get(
             "x-amz-bucket-region", self._quick.meta.region_name
@@ -201,7 +201,7 @@ class S3Store:
 
 
 def _described(key: str, reply: dict[str, Any]) -> StoredObject:
-    """From what a listing, a HEAD and a GET all tell: the time to the second, and the ETag."""
+    """A `StoredObject` from a listing, HEAD or GET reply. Its version is the time in seconds and the ETag."""
     modified_at = reply["LastModified"].astimezone(UTC).replace(microsecond=0)
     etag = reply["ETag"].strip('"')
     size = reply["Size"] if "Size" in reply else reply["ContentLength"]

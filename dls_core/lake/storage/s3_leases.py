@@ -1,4 +1,4 @@
-"""Locks in a bucket: one small object each, taken, renewed and given back with conditional writes."""
+"""Locks in a bucket, as leases: small objects acquired, renewed and released with conditional writes."""
 
 import random
 import threading
@@ -23,10 +23,10 @@ _LOST_THE_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey
 @dataclass
 class _Lease:
     name: str
-    # One for each taking, so that two threads of a process exclude each other too.
+    # Unique to each acquisition, so that two threads of a process exclude each other too.
     holder: str
     etag: str | None = None
-    # By this process's stopwatch, counted from before the write was sent.
+    # The expiry on the monotonic clock, counted from before the write was sent.
     sure_until: float = 0
 
 
@@ -57,11 +57,11 @@ class Leases:
             held.remove(lease)
             done.set()
             renewing.join()
-            with suppress(Unavailable):  # it then runs out by itself
+            with suppress(Unavailable):  # the lease then expires by itself
                 self._rewrite(lease, 0)
 
     def check_held(self) -> None:
-        """Keeps a thread that was cut off or paused from writing on under a lock that may be another's."""
+        """Raises if a lease of this thread may have expired, so that it stops writing without the lock."""
         for lease in self._held.leases:
             if time.monotonic() > lease.sure_until:
                 raise Unavailable(f"The lock on {lease.name} could not be renewed in time. Try again.")
@@ -98,7 +98,7 @@ class Leases:
         lease.etag = found["ETag"] if found else None
         if found is None or found["Metadata"].get("holder") == lease.holder:
             return True
-        # Both times are the store's own, in whole seconds, so no worker's clock has a say.
+        # Both times are the store's own, in whole seconds, so the workers' clocks do not matter.
         now = parsedate_to_datetime(found["ResponseMetadata"]["HTTPHeaders"]["date"])
         seconds = float(found["Metadata"].get("seconds", 0))
         return not seconds or (now - found["LastModified"]).total_seconds() >= seconds + 1

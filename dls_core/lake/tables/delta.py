@@ -14,7 +14,7 @@ from dls_core.lake.storage.base import ObjectStore, StoredObject
 
 
 class DeltaFolder:
-    """Keeps its handle, since catching up costs far less than opening."""
+    """A Delta table in the lake. It caches its handle, since updating one costs far less than opening."""
 
     def __init__(self, store: ObjectStore, key: str) -> None:
         self.store = store
@@ -36,7 +36,7 @@ class DeltaFolder:
 
     @contextmanager
     def latest(self) -> Iterator[DeltaTable | None]:
-        """The newest version, or None before the table exists. No other thread moves it meanwhile."""
+        """Yields the newest version, or None if there is no table. Other threads wait for the handle."""
         with self._in_use, self.reaching():
             yield self._caught_up()
 
@@ -61,7 +61,7 @@ class DeltaFolder:
                 handle.update_incremental()
             return self._remembered(handle)
         if self.store.is_remote:
-            # A store that is down says so in seconds this way, and in minutes through deltalake.
+            # This detects a store that is down in seconds; deltalake would take minutes.
             self.store.stat(f"{self.key}/_delta_log/_last_checkpoint")
         self._handle = self._known_commit = None
         try:
@@ -76,7 +76,7 @@ class DeltaFolder:
         return handle
 
     def _is_same_table(self) -> bool:
-        """A handle notices neither that its table has vanished, nor that another has taken its place."""
+        """Whether the cached handle's table is still there. A handle misses a deletion or a replacement."""
         known = self._known_commit
         found = self.store.stat(known.key) if known else None
         return bool(known and found and found.version == known.version)
@@ -91,7 +91,7 @@ class DeltaFolder:
 def stream(
     table: DeltaTable, columns: Sequence[str] | None = None, predicate: str | None = None
 ) -> pa.RecordBatchReader:
-    """The matching rows, in no order. Strings come as plain Arrow strings, which every kernel takes."""
+    """Streams the matching rows, unordered. String views become plain strings, which every kernel takes."""
     reader = pa.RecordBatchReader.from_stream(table.scan(list(columns) if columns else None, predicate))
     plain = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
     return reader.cast(pa.schema([f.with_type(plain.get(f.type, f.type)) for f in reader.schema]))

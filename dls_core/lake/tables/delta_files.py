@@ -1,4 +1,4 @@
-"""The files of a Delta table: which are missing, which are left over, and destroying the old ones."""
+"""The files of a Delta table: finding missing ones, removing uncommitted ones and destroying history."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,7 +14,7 @@ from dls_core.lake.storage.base import ObjectStore
 from dls_core.lake.tables.delta import DeltaFolder
 
 _LOG = "_delta_log"
-# Lies in the table's folder during a write. Delta's readers ignore a name that starts with `_`.
+# A marker in the table's folder during a write. Delta's readers ignore a name that starts with `_`.
 _WRITING = "_dls_writing"
 # How long checkpoints go on listing a removed file, with its partition values and statistics.
 _RETENTION = "delta.deletedFileRetentionDuration"
@@ -28,7 +28,7 @@ def missing_files(folder: DeltaFolder) -> list[str]:
 
 @contextmanager
 def leaving_no_files(folder: DeltaFolder) -> Iterator[None]:
-    """Around a write by the table's only writer. Removes its files if it fails, and a killed write's."""
+    """Wraps a write by the table's only writer, and removes the files of a failed or killed write."""
     marker = f"{folder.key}/{_WRITING}"
     _remove_uncommitted(folder, marker)
     folder.store.write(marker, b"")
@@ -43,7 +43,7 @@ def leaving_no_files(folder: DeltaFolder) -> Iterator[None]:
 
 
 def destroy_history(folder: DeltaFolder) -> None:
-    """Leaves only the current version's files. Nothing else may write meanwhile. Safe to repeat."""
+    """Deletes all but the current version's files. Nothing else may write meanwhile. Safe to repeat."""
     store, log = folder.store, f"{folder.key}/{_LOG}"
     with folder.latest() as table:
         first_kept = f"{_clean_checkpoint(store, log, table):020}" if table else ""

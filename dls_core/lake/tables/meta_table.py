@@ -47,7 +47,7 @@ class MetaTable(Generic[Row]):
         *,
         holds_values: bool = False,
     ) -> None:
-        """Only a table that `holds_values` of deliveries can `destroy` rows. Its writers take turns."""
+        """Only a table with `holds_values` can `destroy` rows, so only its writers take a lock."""
         self.name = name
         self.folder = DeltaFolder(store, f"meta/{name}")
         self.schema = _schema_of(row)
@@ -56,7 +56,7 @@ class MetaTable(Generic[Row]):
         self._holds_values = holds_values
 
     def create(self) -> None:
-        """Leaves a table that exists as it is."""
+        """Creates the table unless it exists."""
         with self.folder.reaching():
             DeltaTable.create(
                 self.folder.url,
@@ -82,12 +82,12 @@ class MetaTable(Generic[Row]):
             return table.version()
 
     def append(self, rows: Sequence[Row]) -> None:
-        """One commit for all the rows."""
+        """Appends the rows in one commit."""
         if rows:
             self._commit(lambda table: self.append_through(table, rows, _PATIENT))
 
     def update(self, changes: Mapping[str, object], predicate: str) -> None:
-        """Gives the matching rows these values, by column. The old values stay in the table's history."""
+        """Sets columns of the matching rows. The old values stay in the table's history."""
         updates = {name: _expression(value) for name, value in changes.items()}
         self._commit(lambda table: table.update(updates, predicate=predicate, commit_properties=_PATIENT))
 
@@ -110,11 +110,11 @@ class MetaTable(Generic[Row]):
             return stream(table, columns or self.schema.names, predicate).read_all()
 
     def rows(self, predicate: str | None = None) -> list[Row]:
-        """In no order."""
+        """The matching rows as dataclasses, unordered."""
         return [self._row(**values) for values in self.read(predicate).to_pylist()]
 
     def _commit(self, write: Callable[[DeltaTable], object]) -> None:
-        """An update and an append can conflict. The one that loses has changed nothing, and is made again."""
+        """Runs a write, and retries it if its commit conflicts with another."""
         for _ in range(_TRIES):
             with self._writing(), self.latest() as table, suppress(CommitFailedError):
                 write(table)
@@ -122,7 +122,7 @@ class MetaTable(Generic[Row]):
         raise Unavailable(f"The table {self.folder.url} has too many writers at once.")
 
     def _writing(self) -> AbstractContextManager[None]:
-        """Without it, `destroy` could take the file of an append that has yet to commit for an old one."""
+        """The writers' lock, which keeps `destroy` from deleting the file of an uncommitted append."""
         return self.folder.store.lock(f"table-{self.name}") if self._holds_values else nullcontext()
 
 

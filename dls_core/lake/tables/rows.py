@@ -6,7 +6,7 @@ from enum import StrEnum
 
 
 class Step(StrEnum):
-    """In the order that a file passes them."""
+    """The steps of the pipeline, in the order that a file passes them."""
 
     LANDING = "landing"
     RAW = "raw"
@@ -15,9 +15,9 @@ class Step(StrEnum):
     PUBLISHED = "published"
 
 
-# In place of a step: from then on the file does not count as published, until it is published again.
+# Not a real step: the file stops counting as published, until it is published again.
 WITHDRAWN = "withdrawn"
-# Ends the error of a step that met a transient fault.
+# The suffix of a step's error message when the error is transient.
 KEEPS_TRYING = "The worker keeps trying."
 
 
@@ -29,7 +29,7 @@ class ClaimState(StrEnum):
 
 
 class Phase(StrEnum):
-    """Of an action in the log."""
+    """The phase of an action in the action log."""
 
     STARTED = "started"
     FINISHED = "finished"
@@ -38,7 +38,7 @@ class Phase(StrEnum):
 
 @dataclass(frozen=True)
 class FileEvent:
-    """One try of one step. Public: other pipelines append these too."""
+    """One attempt at one step for one file. Public: other pipelines append these too."""
 
     file_key: str
     system: str | None
@@ -56,7 +56,7 @@ class FileEvent:
 
 @dataclass(frozen=True)
 class PublishEvent:
-    """One change of status of one file into one table. Public: other pipelines append these too."""
+    """One status change of a file's publish to one table. Public: other pipelines append these too."""
 
     publish_id: str
     file_key: str
@@ -89,7 +89,7 @@ class ProfileRow:
     profiled_at: datetime
     level: str
     field: str | None
-    # Ours, or an SQL type name.
+    # One of our data types, or an SQL type name.
     data_type: str | None
     level_records: int | None = None
     count: int | None = None
@@ -110,7 +110,7 @@ class ProfileRow:
     is_float: bool | None = None
     # Orders the rows of a profile as the file has its levels and fields.
     position: int | None = None
-    # Of the whole file, on each of its rows. Notes are a JSON list, decisions a JSON object.
+    # File-wide values, repeated on each row. Notes are a JSON list, decisions a JSON object.
     file_records: int | None = None
     notes: str | None = None
     decisions: str | None = None
@@ -136,7 +136,7 @@ class Delivery:
 
 @dataclass(frozen=True)
 class FileReading:
-    """How a delivery was read, each time that it is checked for publishing. It holds no value."""
+    """How a delivery was read, recorded at each check before publishing. It holds no data values."""
 
     file_key: str
     day: date
@@ -159,12 +159,12 @@ class FileReading:
 
 @dataclass(frozen=True)
 class Claim:
-    """Written before a file's rows go into a target, so that a table holds no file that is not listed.
+    """A record written before a file's rows go into a target, so that every file in a table is listed.
 
-    A file's newest one counts. It has all that is needed to put the file in order and read it again.
+    A file's newest claim counts. It has all that is needed to order the file and read it again.
     """
 
-    # Where it went then. Its source file says where it belongs now.
+    # The target at the time of the claim. The source file has the current one.
     target: str
     sourcefile: str
     file_key: str
@@ -178,17 +178,17 @@ class Claim:
     size_bytes: int
     records: int
     rows_digest: str | None
-    # The checksums of earlier versions of its path that its first bytes are known to equal, and not to.
+    # Checksums of earlier versions of the path that are known to be a prefix of this file, or not to be.
     begins_with: list[str]
     differs_from: list[str]
-    # Of its first claim.
+    # The time of the file's first claim.
     published_at: datetime
     claimed_at: datetime
 
 
 @dataclass(frozen=True)
 class Purge:
-    """A delivery whose values are destroyed, and whose bytes are never taken in again."""
+    """A purged delivery: its values are destroyed, and the same bytes are never ingested again."""
 
     file_key: str
     sha256: str | None
@@ -199,7 +199,7 @@ class Purge:
 
 @dataclass(frozen=True)
 class SkipMark:
-    """A skip or a withdrawal, or a restart that takes one back."""
+    """A record that a file was skipped or withdrawn, or that a restart undid that."""
 
     file_key: str
     skipped: bool
@@ -209,7 +209,7 @@ class SkipMark:
 
 @dataclass(frozen=True)
 class CatalogEntry:
-    """One version of one document."""
+    """One version of one catalog document."""
 
     kind: str
     name: str
@@ -224,7 +224,7 @@ class CatalogEntry:
 
 @dataclass(frozen=True)
 class ActionEvent:
-    """Written before an action, and again after it."""
+    """An entry in the action log, written before an action and again after it."""
 
     action_id: str
     action: str
@@ -239,7 +239,7 @@ class ActionEvent:
 
 @dataclass(frozen=True)
 class Alert:
-    """One change in how a problem stands. The newest of a topic and subject is how it stands now."""
+    """One change of a problem's alert state. The newest row of a topic and subject is the current state."""
 
     alert_id: str
     # Counts the lake's alerts, which gives their order.
@@ -260,7 +260,7 @@ class Alert:
 
 @dataclass(frozen=True)
 class AlertAttempt:
-    """One try to deliver an alert to one recipient. Try 0 only says that it is to go there."""
+    """One attempt to deliver an alert to one recipient. Attempt 0 only queues it."""
 
     alert_id: str
     channel: str
@@ -275,7 +275,7 @@ class AlertAttempt:
 
 @dataclass(frozen=True)
 class QualityResult:
-    """One rule in one run of a monitor, or a run without rules."""
+    """The result of one rule in one run of a monitor, or a run without rules."""
 
     run_id: str
     monitor: str
@@ -289,7 +289,7 @@ class QualityResult:
     held_back: bool
     file_key: str | None
     file_name: str | None
-    # JSON, as is `rule_body`: what they were at the time.
+    # The monitor as JSON at the time of the run. `rule_body` is the same for the rule.
     monitor_body: str
     position: int = 0
     rule: str | None = None
