@@ -1,4 +1,4 @@
-"""Alerts: the channels, who hears of which system, and what was sent."""
+"""Alerts: the channels, each system's subscriptions, and what was sent."""
 
 import streamlit as st
 

@@ -69,7 +69,7 @@ with st.form("settings", border=False, width=900):
 
 values = {"zone_names": zone_names, "timezone": timezone, "keep_data_in_trusted_for_days": days}
 if version != newest and values.items() <= visit.lake.stored_settings().model_dump().items():
-    # As after the first half of a double click.
+    # The stored settings already match, as after the first click of a double click.
     del st.session_state[FORM_BASE]
     rerun_with_notice("The settings are saved.")
 elif version != newest:

@@ -1,4 +1,4 @@
-"""The records of an outdoor-gear retailer. Each function makes one delivery, the same for the same time."""
+"""Sample records of an outdoor-gear retailer. Each function makes one delivery, reproducibly."""
 
 from datetime import datetime, timedelta
 from decimal import Decimal

@@ -39,7 +39,7 @@ _FIELDS = {
 
 
 def register_contracts(lake: Lake, before: datetime, author: str) -> None:
-    """Always in the lake's own catalog: sample contracts have no place on a contract server."""
+    """Registers the sample contracts, always in the lake's own catalog and never on a contract server."""
     registry = CatalogRegistry(lake.catalog)
 
     def register(feed: Feed, contract: Contract) -> None:

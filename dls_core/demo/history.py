@@ -1,4 +1,4 @@
-"""Filling the sample lake: generated files go through the real worker, on the clock of their day."""
+"""Filling the sample lake: generated files go through the real worker, with a backdated clock."""
 
 import os
 from collections import Counter
@@ -36,7 +36,7 @@ class _State(BaseModel):
 
 
 def fill(lake: Lake, progress: Progress = lambda _done, _total: None, history: timedelta = HISTORY) -> None:
-    """Brings the lake up to now. After a day away, it gets a fresh set of incidents."""
+    """Fills the sample lake up to now. After a gap of more than a day, it gets a fresh set of incidents."""
     now = lake.clock()
     state = _read_state(lake) or _start(lake, now, history)
     if now - max(state.filled_until, state.anchor) > timedelta(days=1):
@@ -50,7 +50,7 @@ def fill(lake: Lake, progress: Progress = lambda _done, _total: None, history: t
 
 
 def drop_due_files(lake: Lake) -> None:
-    """While the demo runs, its sources go on delivering, and its worker finds their files by itself."""
+    """Drops the files that are now due into Landing, for the running demo's worker to find."""
     if state := _read_state(lake):
         now = lake.clock()
         for arrival in arrivals(state.filled_until, now, state.anchor, state.silent_since):
@@ -121,7 +121,7 @@ def _drop(lake: Lake, arrival: Arrival) -> str:
 
 
 class _ReplayClock:
-    """Each step of a file comes a moment after the one before."""
+    """A backdated clock that puts each step of a file 0.4 seconds after the one before."""
 
     def __init__(self, lake: Lake) -> None:
         self._now = lake.clock

@@ -21,7 +21,7 @@ _UNREGISTERED = feed("marketing/campaign_spend", content.campaign_spend, writers
 class Arrival:
     feed: Feed
     at: datetime
-    # The source file as it was set up then, where that was a mistake which has since been corrected.
+    # The source file's settings at the time, if they were wrong and have since been corrected.
     set_up_as: SourceFile | None = None
     # What an admin asked for, and how long after the arrival.
     follow_up: tuple[Command, timedelta] | None = None
@@ -50,7 +50,9 @@ class Incident:
 
 
 def arrivals(after: datetime, until: datetime, anchor: datetime, silent_since: datetime) -> Iterator[Arrival]:
-    """One feed after another, so that each target gets few commits."""
+    """Yields the deliveries in a span, incidents applied, feed by feed so that each target gets
+    few commits.
+    """
     for key, one in FEEDS.items():
         for at in one.times(after, min(until, silent_since) if key == SILENT_FEED else until):
             arrival = Arrival(one, at)
@@ -116,7 +118,7 @@ def _with_negative_refunds(arrival: Arrival) -> Arrival:
 
 
 _INCIDENTS = (
-    # From before the last midnight, and for good.
+    # Drift starts before the last midnight and never ends.
     *(Incident(key, 30, -math.inf, _drifted(changes)) for key, changes in drift.BY_FEED.items()),
     Incident("shop/orders", 6, 5, _cut_off),
     # Load Raw fixes these, and Load Trusted the next.

@@ -70,7 +70,9 @@ def register_monitors(lake: Lake, author: str) -> None:
 
 
 def run_past_nights(lake: Lake, since: datetime) -> None:
-    """The scheduler runs no slot from before a monitor existed, so its history is a backfill."""
+    """Backfills the nightly monitors' history, since the scheduler runs no slot from before a monitor
+    existed.
+    """
     now = lake.clock().astimezone(TIME_ZONE)
     first = since.astimezone(TIME_ZONE).date() + timedelta(days=1)
     last = now.date() - timedelta(days=now.time() < _NIGHTLY_AT)

@@ -1,4 +1,4 @@
-"""Records as the bytes that each kind of system would save."""
+"""Writing sample records in each source system's file format."""
 
 import csv
 import gzip
@@ -29,7 +29,7 @@ def as_csv(records: Records, delimiter: str = ",", encoding: str = "utf-8") -> b
 
 
 def as_swedish_csv(records: Records) -> bytes:
-    """Semicolons, decimal commas and Windows-1252."""
+    """Returns CSV with semicolons and decimal commas, in Windows-1252."""
     spelled = [
         {
             name: str(value).replace(".", ",") if isinstance(value, Decimal) else value
@@ -67,7 +67,7 @@ def as_xml(records: Records) -> bytes:
 
 
 def as_excel(records: Records) -> bytes:
-    """The least that a workbook needs, which spares the demo a library for writing them."""
+    """Returns a minimal .xlsx workbook, built directly so that the demo needs no Excel writer."""
     rows = [list(records[0]), *(list(record.values()) for record in records)]
     cells = "".join(f"<row>{''.join(map(_cell, row))}</row>" for row in rows)
     parts = {

@@ -1,1 +1,1 @@
-"""What is wrong now."""
+"""Health checks of the lake and its workers, and the watchers that raise alerts."""

@@ -1,4 +1,4 @@
-"""The alert channels that cannot be relied on now."""
+"""Finding the alert channels that are failing, misconfigured or missing."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,9 @@ class ChannelFault:
 
 
 def channel_faults(lake: Lake, channels: Channels) -> dict[str, ChannelFault]:
-    """By name: those whose last message failed, that are set up wrongly, or that are in use and gone."""
+    """Returns, by name, the channels whose last alert failed, or that are misconfigured or used
+    but missing.
+    """
     tries = (one.last for entry in outbox(lake) for one in entry.sendings)
     # One creator's dead mailbox says nothing about the channel.
     own = sorted((one for one in tries if one.attempt and not one.to_creator), key=lambda one: one.event_at)

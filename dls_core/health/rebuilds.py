@@ -1,4 +1,4 @@
-"""How far rebuilds and withdrawals have come, and which of them failed."""
+"""The progress and failures of rebuilds and withdrawals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class WithdrawalOutcome:
     done: int
     waiting: int
     failed: int
-    # Of one of those that failed.
+    # The error of one of the failed files.
     error: str | None
 
 
@@ -40,7 +40,7 @@ def latest_rebuild(lake: Lake, target: str) -> Rebuild | None:
 
 
 def failed_rebuilds(lake: Lake) -> list[Rebuild]:
-    """Without those that are being tried again, or whose source files have moved to another table."""
+    """Returns the failed rebuilds, except those being retried or whose source files now use another table."""
     failed = [one for one in ended_rebuilds(lake) if one.error]
     if not failed:
         return []
@@ -53,7 +53,7 @@ def failed_rebuilds(lake: Lake) -> list[Rebuild]:
 
 
 def withdrawal_outcome(lake: Lake, file_keys: Sequence[str], since: datetime) -> WithdrawalOutcome:
-    """Of a withdrawal or a purge that was asked for at `since`."""
+    """Counts the done, waiting and failed files of a withdrawal or purge that was requested at `since`."""
     with trace_cache(lake).files_among(pa.table({"file_key": pa.array(file_keys, pa.string())})) as db:
         [(done, failed, error)] = db.execute(_WITHDRAWALS, {"since": since}).fetchall()
     return WithdrawalOutcome(done, len(file_keys) - done - failed, failed, error)

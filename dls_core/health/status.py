@@ -1,4 +1,4 @@
-"""What is wrong now? Each part is asked on its own, and one that does not answer is down."""
+"""The health check. Each component is checked separately, and one that does not answer is down."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -77,7 +77,7 @@ def worker_is_down(lake: Lake) -> bool:
 
 
 def standstill(lake: Lake, waiting: Waiting) -> PartHealth | None:
-    """Why files do not move: no worker is alive, or none looks at Landing."""
+    """Returns why no file is moving (no worker is alive, or none keeps up with Landing), or None."""
     files = waiting.in_words(lake.clock())
     if not waiting.workers:
         return PartHealth(
@@ -92,7 +92,7 @@ def standstill(lake: Lake, waiting: Waiting) -> PartHealth | None:
 
 
 def current_workers(lake: Lake) -> list[Heartbeat]:
-    """Without those that died and were started again on the same host, which is no longer a fault."""
+    """Returns the workers' heartbeats, except those of dead workers since restarted on the same host."""
     heartbeats, now = read_heartbeats(lake.store), lake.clock()
     return [
         old
@@ -103,7 +103,7 @@ def current_workers(lake: Lake) -> list[Heartbeat]:
 
 
 def dead_letter_subjects(lake: Lake, limit: int) -> list[str]:
-    """For each dead letter, the objects that it announces."""
+    """Returns, for each dead letter, the objects that it refers to."""
     return [_subject(body) for body in lake.queue.dead_letters(limit)]
 
 
@@ -135,7 +135,7 @@ def _workers(lake: Lake) -> PartHealth:
     silent = f"has been silent for more than {OVERDUE_AFTER.seconds} seconds"
     try:
         halted = standstill(lake, waiting_files(lake))
-    except DlsError:  # the queue's own finding says why
+    except DlsError:  # the queue's own check reports why
         halted = None
     if not alive:
         return halted or PartHealth(
@@ -166,7 +166,7 @@ def _queue(lake: Lake) -> PartHealth:
     summary = ", ".join([f"{waiting.in_landing + depth.waiting:,} waiting", *others])
     if waiting.unseen.is_counting:
         return PartHealth(State.NOT_CHECKED, "Counting Landing")
-    if waiting.files and standstill(lake, waiting):  # the workers' finding says why
+    if waiting.files and standstill(lake, waiting):  # the workers' check reports why
         return PartHealth(State.DEGRADED, summary)
     if waiting.oldest_at and now - waiting.oldest_at > _LONG_WAIT:
         remedy = "Start another worker with `dls worker`."
@@ -240,7 +240,7 @@ def _targets(lake: Lake, every_target: bool) -> PartHealth:
             + " ".join(dict.fromkeys(survey.unreachable.values())),
             "Files that wait for a database are published when it answers. Restart those that have failed.",
         )
-    # After any other failed rebuild the table is as right as it was before.
+    # Any other failed rebuild leaves its table as correct as it was before.
     if behind := [one.key for one in failed_rebuilds(lake) if one.follows_edit or one.withdrawals]:
         return PartHealth(
             State.DOWN,

@@ -1,4 +1,4 @@
-"""Whether the target tables are still there and answer, in the lake and on each connection."""
+"""Checking that the target tables still exist and can be opened, in the lake and on each connection."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -28,7 +28,7 @@ class TargetSurvey:
 
 
 def survey_targets(lake: Lake, most_opened: int | None) -> TargetSurvey:
-    # In this order: a table is written before the trace tells of it.
+    # Read the trace first: a table is written before the trace records it.
     written, tables = _tables_written(lake), lake.store.folders("published")
     by_connection = defaultdict(list)
     for sourcefile in lake.sourcefiles():
@@ -69,7 +69,9 @@ def _tables_written(lake: Lake) -> set[str]:
 
 
 def _still_wanted(lake: Lake, sourcefiles: Sequence[SourceFile], absent: Collection[str]) -> list[str]:
-    """Not a removed source file's tables, nor those that another connection or pipeline has."""
+    """Returns the absent tables that should exist: not a removed source file's, nor any
+    published elsewhere.
+    """
     by_table = {one.table: one for one in sourcefiles}
     owners = {
         name: owner

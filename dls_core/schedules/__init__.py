@@ -1,1 +1,1 @@
-"""What was due when: the one answer for the funnel, the checklist, its grid and the alerts."""
+"""Delivery schedules, and what was due when, for the funnel, the checklist and the alerts."""

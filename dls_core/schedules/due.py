@@ -13,7 +13,7 @@ from dls_core.lake.lake import Lake
 from dls_core.schedules.history import History, Period, schedule_histories
 from dls_core.schedules.schedule import Schedule
 
-# Given source file keys and a time, when the first file came of those that delivered before it.
+# Takes source file keys and a time, and returns the first arrival of each that delivered before then.
 FirstArrivals = Callable[[Collection[str], datetime], Mapping[str, datetime]]
 
 _DAY = timedelta(days=1)
@@ -37,7 +37,10 @@ class Due:
 
     @classmethod
     def of(cls, lake: Lake, keys: Collection[str], since: datetime, first_arrivals: FirstArrivals) -> "Due":
-        """Right from the day of `since` on. Only source files registered later need their first arrival."""
+        """Loads the schedules of `keys`, for questions about the day of `since` or later.
+
+        A source file that delivered before it was registered is due from its first arrival.
+        """
         tz, known = lake.settings().tz, schedule_histories(lake)
         histories = {key: known[key] for key in keys}
         start = _midnight(since.astimezone(tz).date(), tz)
@@ -54,7 +57,7 @@ class Due:
         return cls(histories, tz, lake.clock())
 
     def expected(self, start: datetime, end: datetime) -> dict[str, int]:
-        """By source file key. Only the time that has passed counts, and each count is rounded down."""
+        """Returns the number of files due in the span so far, rounded down, by source file key."""
         first, last = (moment.astimezone(self._tz).date() for moment in (start, min(end - _TICK, self._now)))
         if last < first:
             return dict.fromkeys(self._histories, 0)
@@ -70,7 +73,7 @@ class Due:
         return expected
 
     def with_due_time_between(self, start: datetime, end: datetime) -> set[str]:
-        """The source files whose `due_by` on the day of `start` lies in the span, and has passed."""
+        """Returns the source files whose `due_by` on the day of `start` lies in the span and has passed."""
         day = start.astimezone(self._tz).date()
         midnight = _midnight(day, self._tz)
         histories = {key: _from(history, midnight) for key, history in self._histories.items()}
@@ -79,7 +82,7 @@ class Due:
         return {key for key, history in histories.items() if history in passed}
 
     def last_deadline(self, key: str) -> Deadline | None:
-        """The newest that has passed since the source file began to deliver, or was last resumed."""
+        """Returns a source file's latest passed deadline since it began to deliver or was last resumed."""
         history = self._histories[key]
         pauses = (later.since for period, later in pairwise(history) if not period.schedule.expects_files)
         resumed = max(pauses, default=history[0].since)
@@ -95,7 +98,9 @@ class Due:
         return None
 
     def _between(self, history: History, last: date, start: datetime, end: datetime) -> Fraction:
-        """`history` begins no earlier than the day of `start`."""
+        """Returns the files due in the span, unrounded. `history` must not begin before the day
+        of `start`.
+        """
         changes = (period.since.astimezone(self._tz).date() for period in history)
         # The days between these are whole, and under one schedule. Nothing is due before the first.
         edges = sorted({last, *(day for day in changes if day < last)})
@@ -119,7 +124,7 @@ class Due:
         return Fraction(ticks, (evening - morning) // _TICK)
 
     def _due_time(self, history: History, day: date) -> Deadline | None:
-        """A day's first `due_by` that was in force when it came. Moving it makes no file due twice."""
+        """Returns a day's first `due_by` deadline that was in force at its time, so no file is due twice."""
         for since, until, schedule in _spans(history):
             if schedule.due_by is not None and (files := schedule.files_on(day)):
                 at = wall_clock(day, schedule.due_by, self._tz)
@@ -137,13 +142,13 @@ def _spans(history: History) -> Iterator[tuple[datetime, datetime, Schedule]]:
 
 
 def _from(history: History, moment: datetime) -> History:
-    """The history as if it had begun no earlier than `moment`."""
+    """Returns the history clipped to begin no earlier than `moment`."""
     begun = sum(period.since <= moment for period in history)
     return (Period(moment, history[begun - 1].schedule), *history[begun:]) if begun else history
 
 
 def _start_of_turn(arrival: datetime, schedule: Schedule, tz: ZoneInfo) -> datetime:
-    """An hourly feed whose first file came at 14:20 is due from 14:00, and a daily one from midnight."""
+    """Returns the start of an arrival's delivery slot: 14:20 gives 14:00 if hourly, and midnight if daily."""
     midnight = _midnight(arrival.astimezone(tz).date(), tz)
     turn = _DAY if schedule.due_by else _DAY / schedule.expected_per_day
     return midnight + (arrival - midnight) // turn * turn

@@ -19,16 +19,16 @@ class Period(NamedTuple):
     schedule: Schedule
 
 
-# Oldest first.
+# A source file's periods, oldest first.
 History = tuple[Period, ...]
 
 _SCHEDULE = TypeAdapter(Schedule)
-# With the version of the catalog that they were read from.
+# Each lake's cached histories, with the catalog version that they were read from.
 _histories: WeakKeyDictionary[Lake, tuple[int, dict[str, History]]] = WeakKeyDictionary()
 
 
 def schedule_histories(lake: Lake) -> dict[str, History]:
-    """By source file key. The first period begins at the registration."""
+    """Returns each source file's schedule history by key. The first period begins at its registration."""
     version, known = lake.catalog.table.version(), _histories.get(lake)
     if known is None or known[0] != version:
         known = _histories[lake] = (version, _read(lake))

@@ -1,1 +1,1 @@
-"""Widgets that the pages share."""
+"""The console's Streamlit widgets, and the server that runs them."""

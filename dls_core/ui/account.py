@@ -1,4 +1,4 @@
-"""The screens before the console, and who is signed in. None of them reads the lake."""
+"""The sign-in screen and the signed-in user's account details. Neither reads the lake."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ _HERE = Path(__file__).parent
 
 
 def draw_entrance(identity: Identity | None) -> None:
-    """For a visitor who is not signed in, or who has no role."""
+    """Draws the sign-in screen, or the "no role" screen for a user who is signed in without one."""
     st.html(_HERE / "entrance.css")
     with st.container(key="entrance", border=True, horizontal_alignment="center"):
         st.image(str(_HERE / "logo.svg"), width=200, alt="DLS Console")

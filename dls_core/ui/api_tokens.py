@@ -33,7 +33,7 @@ def draw_api_tokens(visit: Visit) -> None:
 
 @dataclass
 class _Request:
-    """Makes one token, however often its button is clicked. A second click runs beside the first."""
+    """A token request that creates only one token, even when two clicks run concurrently."""
 
     made: NewToken | None = None
     shown: bool = False

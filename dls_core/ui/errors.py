@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 
 @contextmanager
 def errors_shown() -> Iterator[None]:
-    """An error ends the block with a message in its place, and the rest of the page goes on."""
+    """Catches any error in the block and shows it as a message, so that the rest of the page still draws."""
     try:
         yield
     except Exception as error:
@@ -26,7 +26,10 @@ def errors_shown() -> Iterator[None]:
 
 
 def show_error(error: Exception) -> bool:
-    """Also the app's last resort, which covers dialogs, fragments and callbacks. True means "shown"."""
+    """Draws an error as a message, and returns True for "handled".
+
+    It is also the app's handler of last resort, which covers dialogs, fragments and callbacks.
+    """
     if isinstance(error, Unavailable):
         could_not_read(str(error))
     elif isinstance(error, DlsError):
@@ -42,7 +45,7 @@ def show_error(error: Exception) -> bool:
 
 
 def show_validation_errors(wrong: ValidationErrors, labels: Mapping[str, str]) -> None:
-    """Names each field as its form does."""
+    """Lists validation errors, naming each field by its label in the form."""
     lines = []
     for mistake in wrong.found:
         label = next((labels[str(step)] for step in reversed(mistake.place) if step in labels), "The form")

@@ -33,7 +33,7 @@ def draw_preview(preview: Preview, *, warns: bool = True) -> None:
 def draw_values(
     rows: pa.Table, description: str, rows_in_view: int = 5, timelines: Sequence[str | None] | None = None
 ) -> None:
-    """As text, since a browser would round long numbers and move times to its own zone.
+    """Draws rows as text, since a browser would round long numbers and shift timestamps to its own zone.
 
     `timelines` holds the URL of each row's file.
     """

@@ -15,7 +15,7 @@ Parameter = str | Sequence[str] | None
 
 @dataclass(frozen=True)
 class ConsolePage:
-    # In the URL, and the name of its script in pages/.
+    # The page's URL path, and the name of its script in pages/.
     path: str
     title: str
     icon: str
@@ -23,9 +23,9 @@ class ConsolePage:
     subtitle: str
     needs: Permission = Permission.SEE_TRACES
     refreshes: bool = True
-    # Elsewhere the time window is only carried along in the URL.
+    # Whether the page shows the time window. Other pages only pass it on in the URL.
     has_window: bool = True
-    # Where the page's own title differs from its entry in the menu.
+    # The page's heading, if it differs from its title in the menu.
     heading: str | None = None
 
 
@@ -123,7 +123,7 @@ _ROUTES = "navigation_routes"
 
 
 def route(folder: Path) -> tuple[ConsolePage, st.Page]:
-    """The page that the URL asks for, and its script."""
+    """Registers the pages with Streamlit, and returns the one that the URL names with its script."""
     routes = {
         page.path: st.Page(_script(folder, page), title=page.title, url_path=page.path) for page in PAGES
     }
@@ -137,7 +137,7 @@ def route(folder: Path) -> tuple[ConsolePage, st.Page]:
 
 
 def draw_menu(actor: Actor) -> None:
-    """Streamlit's own menu would empty the URL at every click."""
+    """Draws the menu of pages that the actor may open. Streamlit's own would drop the URL's parameters."""
     allowed = [page for page in PAGES if actor.may(page.needs)]
     with st.container(key="navigation", gap=None):
         for section in dict.fromkeys(page.section for page in allowed):
@@ -153,7 +153,7 @@ def draw_menu(actor: Actor) -> None:
 
 
 def link_to(path: str, label: str, **parameters: Parameter) -> None:
-    """`label` is plain text. A parameter replaces the one in the URL, and None removes it."""
+    """Draws a link to a page, with a plain-text label. A parameter overrides the URL's; None removes it."""
     st.page_link(
         st.session_state[_ROUTES][path],
         label=f":green[{as_markdown(label)}]",
@@ -164,7 +164,7 @@ def link_to(path: str, label: str, **parameters: Parameter) -> None:
 
 
 def without_filters() -> dict[str, Parameter]:
-    """For a link to particular files, which a filter from another page must not hide."""
+    """Returns link parameters that clear every filter, so that none hides the files being linked to."""
     return {name: None for name in st.query_params if name not in ("window", "from", "to", "refresh")}
 
 

@@ -1,4 +1,4 @@
-"""A short confirmation that outlasts the rerun which shows a change."""
+"""A short confirmation message that is shown after the next rerun."""
 
 from typing import NoReturn
 

@@ -37,10 +37,10 @@ def open_dialog(
     subject: str = "",
     exists: Callable[[], bool] = lambda: True,
 ) -> None:
-    """Replaces the open dialog. From inside a dialog or a fragment, follow it with `st.rerun()`.
+    """Opens a dialog in place of any open one. Inside a dialog or a fragment, follow it with `st.rerun()`.
 
-    `title` is Markdown, and the plain text `subject` follows it: "Rename" and "shop/orders".
-    `exists` says whether the subject is still there, and is asked before each `draw`.
+    `title` is Markdown, and the plain text `subject` follows it: "Rename" and "shop/orders". `exists` says
+    whether the subject is still there, and is called before each `draw`.
     """
     st.session_state[_OPEN] = _Dialog(title, draw, width, subject, exists)
 
@@ -61,14 +61,14 @@ def cancel_button() -> None:
 
 
 def close_dialog_if_left(page: str) -> None:
-    """For the shell, before the page runs."""
+    """Closes the dialog if the URL has changed since it opened. The shell calls this before the page runs."""
     dialog: _Dialog | None = st.session_state.get(_OPEN)
     if dialog and dialog.url not in (None, _url(page)):
         close_dialog()
 
 
 def draw_open_dialog(page: str) -> None:
-    """For the shell, after the page has run."""
+    """Draws the open dialog, if any. The shell calls this after the page has run."""
     dialog: _Dialog | None = st.session_state.get(_OPEN)
     if dialog:
         dialog.url = _url(page)

@@ -1,4 +1,4 @@
-"""A table that sends the browser one page of rows, tells the true total and exports them all."""
+"""A table that sends the browser one page of rows, shows the total count and can export every row."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -28,7 +28,7 @@ class Rows:
     total: int
     # Takes an offset and a limit. The export calls it from another thread, so it must not use Streamlit.
     fetch: Callable[[int, int], pa.Table]
-    # All the rows, some at a time, for a table that may be too large to fetch at once.
+    # Yields all the rows in batches, for a table that may be too large to fetch at once.
     parts: Callable[[], Iterable[pa.Table]] | None = None
 
     @classmethod
@@ -45,7 +45,7 @@ class _Selection:
     shown: list[str] = field(default_factory=list)
     # Where in the listing each key was last seen.
     positions: dict[str, int] = field(default_factory=dict)
-    # The grid knows only positions, so it is replaced whenever other rows stand in them.
+    # A counter in the grid's key. The grid identifies rows by position, so it is replaced when they change.
     grid: int = 0
 
 
@@ -66,12 +66,12 @@ def paged_table(
     keep_selection: bool = False,
     preselected: Collection[str] = (),
 ) -> frozenset[str]:
-    """Returns the selected values of `key_column`, from any page.
+    """Draws one page of `rows`, and returns the `key_column` values that are selected on any page.
 
-    `columns` gives the heading of each column to show and export. When `filters` changes, the table goes
-    back to its first page. Unless it is to keep its selection, only the `preselected` rows are then
-    selected, and a row that leaves the listing leaves the selection. `highlight` names a column that is
-    true for the rows to tint red. With `wrap`, a row has three lines, for tables read for their errors.
+    `columns` gives the heading of each column to show and export. When `filters` changes, the table goes back
+    to its first page. Without `keep_selection`, the selection is then reset to `preselected`, and a row that
+    leaves the listing is deselected. `highlight` names a boolean column that marks the rows to tint red.
+    `wrap` gives each row three lines, for long error messages.
     """
     if st.session_state.get(f"{key}_filters") != filters:
         st.session_state[f"{key}_filters"] = filters
@@ -134,7 +134,7 @@ def _keep_listed(
     selection: _Selection, rows: Rows, key_column: str, shown: tuple[int, pa.Table], page_size: int
 ) -> None:
     def places() -> Iterator[tuple[int, pa.Table]]:
-        """The likeliest first, since a listing can be long."""
+        """Yields (offset, rows) batches to search for the selected keys, the likeliest first."""
         yield shown
         if shown[1].num_rows == rows.total:
             return
@@ -177,15 +177,17 @@ def _selecting(key: str, mode: str, shown: list[str]) -> dict[str, Any]:
 
 
 def _unsortable(key: str, selecting: dict[str, Any]) -> dict[str, Any]:
-    """A click on a heading would sort the visible page alone. Selectable columns turn that off,
-    and the style sheet hides the same choice in a column's menu."""
+    """Returns grid options that turn off sorting, which would sort only the visible page.
+
+    Selectable columns disable the click on a heading, and the style sheet hides the column menu's entry.
+    """
     st.html(Path(__file__).with_suffix(".css"))
     modes = [*filter(None, [selecting.get("selection_mode")]), "single-column"]
     return {"key": f"{key}_grid", "on_select": "rerun", **selecting, "selection_mode": modes}
 
 
 def _width(heading: str, column: pa.ChunkedArray) -> int | None:
-    """The grid's own measure passes over the longest texts, which then are cut off."""
+    """Returns a text column's width in pixels. The grid's automatic width cuts off the longest values."""
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return None
     letters = max(len(text or "") for text in (heading, *column.to_pylist()))

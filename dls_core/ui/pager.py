@@ -8,7 +8,7 @@ _MOST_BUTTONS = 7
 
 
 def pager(pages: int, key: str) -> int:
-    """Returns the page that is chosen, and draws nothing for a single one."""
+    """Draws the page numbers, unless there is only one page, and returns the chosen number."""
     if pages <= 1:
         return 1
     # Streamlit shows one number unless there is room for three, and two unless there is room for five.

@@ -22,7 +22,7 @@ _MOST_SHOWN = 8
 
 
 def rebuild_button(visit: Visit, target: Target, key: str, label: str = "Rebuild") -> None:
-    """For admins."""
+    """Draws, for admins only, a button that plans a table's rebuild and opens its confirmation."""
     if visit.actor.may(Permission.MOVE_FILES) and st.button(
         as_markdown(label), key, icon=":material/construction:"
     ):
@@ -37,7 +37,7 @@ def rebuild_button(visit: Visit, target: Target, key: str, label: str = "Rebuild
 
 
 def draw_rebuilds(visit: Visit) -> None:
-    """Nothing when none is under way and none has failed."""
+    """Draws the running and failed rebuilds, if any, and refreshes while one is running."""
     under_way = open_rebuilds(visit.lake)
     if targets := [one.key for one in (*failed_rebuilds(visit.lake), *under_way)]:
         st.fragment(_draw_latest, run_every=2 if under_way else None)(visit, targets)

@@ -1,4 +1,4 @@
-"""What Streamlit cannot do from Python."""
+"""JavaScript for what Streamlit cannot do from Python."""
 
 from pathlib import Path
 from uuid import uuid4
@@ -9,17 +9,17 @@ _SCROLL_TO = "scroll_to"
 
 
 def ignore_second_clicks() -> None:
-    """On every button of the page and its dialogs."""
+    """Makes every button of the page and its dialogs ignore the second click of a double click."""
     _run(Path(__file__).with_name("double_click.js").read_text())
 
 
 def scroll_to(key: str) -> None:
-    """For a callback. `scroll_if_asked` then brings the container with this key into view."""
+    """Asks, from a callback, for `scroll_if_asked` to bring the container with this key into view."""
     st.session_state[_SCROLL_TO] = key
 
 
 def scroll_if_asked() -> None:
-    """At the end of a page, which has its full height by then."""
+    """Scrolls to where `scroll_to` asked. Call it last, when the page has its full height."""
     if key := st.session_state.pop(_SCROLL_TO, None):
         # The browser runs a script again only when its text has changed.
         _run(f'document.querySelector(".st-key-{key}")?.scrollIntoView(); // {uuid4()}')

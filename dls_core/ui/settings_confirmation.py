@@ -12,7 +12,7 @@ from dls_core.ui.forecasts import draw_edits, rebuilt_tables
 from dls_core.ui.open_dialog import cancel_button, close_with_notice, open_dialog
 from dls_core.ui.visit import Visit
 
-# In the session: the version and the settings that the form was filled from.
+# Session key of the version and the settings that the form was filled from.
 FORM_BASE = "settings_base"
 
 

@@ -45,7 +45,7 @@ def draw_console(pages_folder: Path) -> None:
         ignore_second_clicks()
     with errors_shown():
         actor.require(page.needs)
-        # System Health says it on its board.
+        # System Health shows a standstill on its own board.
         if page.section == "Operate" and page.path != "health":
             _draw_standstill()
         script.run()
@@ -53,9 +53,9 @@ def draw_console(pages_folder: Path) -> None:
 
 
 def _draw_standstill() -> None:
-    # The place is always there, so that the widgets below keep their state when the message comes or goes.
+    # The placeholder is always drawn, so the widgets below keep their state when the message comes or goes.
     place, lake = st.empty(), shared_lake()
-    with suppress(DlsError):  # System Health says what does not answer
+    with suppress(DlsError):  # System Health reports what is unreachable
         if found := standstill(lake, waiting_files(lake)):
             with place:
                 draw_fault(found)
@@ -66,7 +66,7 @@ def _draw_window(page: ConsolePage) -> None:
         try:
             visit = current_visit()
         except DlsError:
-            # The page says why, and System Health must open even now.
+            # The page reports the cause, and System Health must still open.
             st.caption(":red[:material/cloud_off: The lake could not be read.]")
         else:
             if page.has_window:

@@ -1,4 +1,4 @@
-"""Verdicts, and the three ways of having nothing to show. None of the three looks healthy."""
+"""Verdict badges, and the three empty states: nothing yet, not checked and could not read."""
 
 from enum import Enum
 
@@ -8,7 +8,7 @@ from dls_core.ui.text import as_markdown, as_message
 
 
 class Tone(Enum):
-    """The theme's name for the colour, an icon, and a colour for charts that suits both themes."""
+    """A status style: the theme's colour name, an icon, and a chart colour that suits both themes."""
 
     GOOD = ("green", "check_circle", "#14A99B")
     WARNING = ("orange", "warning", "#E39A1C")
@@ -27,7 +27,7 @@ def verdict_badge(word: str, tone: Tone) -> None:
 
 
 def nothing_yet(what: str, next_step: str = "") -> None:
-    """Like the two below, takes plain text."""
+    """Draws the empty state for data that does not exist yet. Both arguments are plain text."""
     with st.container(border=True, gap="xsmall"):
         st.markdown(f":gray[:material/inbox:] **{as_markdown(what)}**", text_alignment="center")
         if next_step:

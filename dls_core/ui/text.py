@@ -1,4 +1,4 @@
-"""Outsiders' text, made safe for each place that would read it as markup; and times as words."""
+"""Escaping untrusted text for Markdown, HTML and charts, and formatting timestamps."""
 
 import html
 import re
@@ -6,7 +6,7 @@ from datetime import datetime, tzinfo
 
 _COMMAND = re.compile(r"(`dls [a-z -]+`)")
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
-# Links, emoji, icons and arrows are looked for after escapes are undone, so these must be cut in two.
+# Streamlit detects links, emoji, icons and arrows after unescaping, so these must be split in two.
 _FOUND_AFTER_PARSING = re.compile(
     r"(?<=:)(?=//|[\w+/-]+:)|(?<=www)(?=\.)|(?<=\S)(?=@)|(?<=[<-])(?=-)|(?<=-)(?=>)|(?<=[<>~])(?==)",
     re.IGNORECASE,
@@ -16,7 +16,7 @@ _EMPTY_SPAN = ":gray[]"
 
 
 def as_markdown(text: object) -> str:
-    """For st.markdown, captions, messages and the label of any widget. Gives one line."""
+    """Escapes text as one line of Markdown, for st.markdown, captions, messages and widget labels."""
     pieces = _FOUND_AFTER_PARSING.split(" ".join(str(text).split()))
     return _EMPTY_SPAN.join(_PUNCTUATION.sub(r"\\\g<0>", piece) for piece in pieces)
 
@@ -30,12 +30,12 @@ def as_message(text: object) -> str:
 
 
 def as_html(text: object) -> str:
-    """For st.html, in an element or a quoted attribute."""
+    """Escapes text for st.html, in an element or a quoted attribute."""
     return html.escape(str(text))
 
 
 def as_chart_label(text: object) -> str:
-    """Plotly reads some HTML, `%{…}` templates and `$…$` formulas in its labels."""
+    """Escapes text for Plotly, which interprets some HTML, `%{…}` templates and `$…$` formulas in labels."""
     return html.escape(str(text), quote=False).replace("%", "&#37;").replace("$", "&#36;")
 
 

@@ -19,20 +19,22 @@ _EARLIEST, _LATEST = datetime(1970, 1, 2), datetime(2199, 12, 30)
 
 
 def current_window(visit: Visit) -> Window:
-    """Raises `InvalidInput` for a custom window that makes no sense."""
+    """Returns the time window in the URL. Raises `InvalidInput` for an invalid custom window."""
     if _choice() == _CUSTOM:
         return Window(_custom_end("from", visit), _custom_end("to", visit))
     return Preset(_choice()).window(visit.lake.clock(), visit.tz)
 
 
 def window_parameters(window: Window, zone: ZoneInfo) -> dict[str, str]:
-    """For a link that opens another window: `link_to("trace", label, **window_parameters(day, zone))`."""
+    """Returns the URL parameters that open `window`, to pass to `link_to`."""
     start, end = (moment.astimezone(zone).isoformat() for moment in (window.start, window.end))
     return {"window": _CUSTOM, "from": start, "to": end}
 
 
 def go_to_linked_file(visit: Visit) -> None:
-    """A link that names a file and no window opens the file's day, if the default window misses it."""
+    """Moves the window to the linked file's day, if the URL sets no window and the default misses
+    the file.
+    """
     if "file_key" not in st.query_params or {"window", "from"} & set(st.query_params):
         return
     file, window = find_file(visit.lake, st.query_params["file_key"]), current_window(visit)
@@ -82,7 +84,7 @@ def _choice() -> str:
 
 
 def _choose(visit: Visit) -> None:
-    """A custom window starts out as the one that was showing."""
+    """Writes the chosen window to the URL. A custom window starts as the one that was showing."""
     chosen = st.session_state["time_window"]
     parameters = {"window": chosen}
     if chosen == _CUSTOM:

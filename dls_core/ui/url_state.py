@@ -17,7 +17,7 @@ def text_in_url(name: str) -> dict[str, Any]:
 
 
 def choice_in_url(name: str, options: Iterable[Value], default: Value | None = None) -> dict[str, Any]:
-    """For a selectbox, radio or pills. An option stands in the URL as `str(option)`."""
+    """Returns keywords that bind a selectbox, radio or pills to a URL parameter, written as `str(option)`."""
     by_text = {str(option): option for option in options}
     chosen = by_text.get(st.query_params.get(name, ""), default)
     keywords = in_url(name, chosen, lambda option: [] if option in (None, default) else [str(option)])
@@ -25,13 +25,18 @@ def choice_in_url(name: str, options: Iterable[Value], default: Value | None = N
 
 
 def choices_in_url(name: str, options: Iterable[str]) -> dict[str, Any]:
-    """For a multiselect. An unknown value stays, so that a link never shows more than it asks for."""
+    """Returns keywords that bind a multiselect to a URL parameter.
+
+    An unknown value stays selected, so that a link never shows more than it asks for.
+    """
     chosen = [*dict.fromkeys(value for value in st.query_params.get_all(name) if value)]
     return {"options": [*dict.fromkeys([*options, *chosen])], **in_url(name, chosen, list)}
 
 
 def in_url(name: str, value: Value, spell: Callable[[Value], list[str]]) -> dict[str, Any]:
-    """The keywords for a widget that shows `value`, and writes a new one to the URL as `spell` says."""
+    """Returns keywords for a widget that shows `value` and writes changes to the URL, formatted
+    by `spell`.
+    """
     key = f"url_{name}"
     st.session_state[key] = value
     return {"key": key, "on_change": lambda: set_in_url(name, spell(st.session_state[key]))}

@@ -1,4 +1,4 @@
-"""What every page starts from: the lake that all visitors share, who is looking, and the settings."""
+"""The context of every page: the shared lake, the current user and the settings."""
 
 import getpass
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ def shared_lake() -> Lake:
 
 
 def current_actor() -> Actor:
-    """With no sign-in, only this machine can reach the console, and its one user is an admin."""
+    """Returns the signed-in user. With no sign-in the console is local only, and its one user is an admin."""
     if sign_in_in_force() is None:
         return Actor(getpass.getuser(), Role.ADMIN)
     identity = current_identity()
@@ -58,7 +58,7 @@ def current_identity() -> Identity | None:
 
 @cache
 def sign_in_in_force() -> SignIn | None:
-    """Read once, so that a secrets file that goes missing cannot make everyone an admin."""
+    """Returns the sign-in settings, read once so that a lost secrets file cannot make everyone an admin."""
     return read_sign_in()
 
 

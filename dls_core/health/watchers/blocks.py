@@ -1,4 +1,4 @@
-"""Ending a monitor's problem once every file that it blocked has been dealt with."""
+"""Closing a monitor's alert once every file that it blocked has been dealt with."""
 
 from collections.abc import Mapping
 
@@ -20,7 +20,9 @@ def ended_blocks(lake: Lake, problems: Mapping[str, Alert]) -> list[AlertState]:
 
 
 def _without_blocks(lake: Lake, told: Alert) -> AlertState:
-    """The monitor's newest run may have found something else, in a file that was published."""
+    """Returns a monitor's alert state once it blocks no file. Its newest run may still show
+    another problem.
+    """
     own = f"monitor = {literal(told.subject)} and not {one_of('kind', (RunKind.TEST, RunKind.BACKFILL))}"
     newest = max(
         lake.quality_results.read(f"{own} and position = 0", ["run_id"])["run_id"].to_pylist(), default=""

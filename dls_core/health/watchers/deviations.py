@@ -1,4 +1,4 @@
-"""Source files whose deliveries of today or yesterday differ from their contract."""
+"""Alerts for source files whose deliveries of today or yesterday differ from their contract."""
 
 from collections.abc import Mapping
 from datetime import date, timedelta
@@ -16,7 +16,11 @@ _MOST_LISTED = 10
 
 
 def deviations(lake: Lake, problems: Mapping[str, Alert]) -> list[AlertState]:
-    """Two days, so that midnight is no recovery. One that delivered on neither stands as it did."""
+    """Returns each source file's alert state for contract deviations.
+
+    It covers today and yesterday, so that midnight closes no alert. With no delivery on either day, the state
+    is unchanged.
+    """
     watched = {source.key for source in lake.sourcefiles() if source.profile}
     today = lake.clock().astimezone(lake.settings().tz).date()
     checks: dict[str, dict[date, Checked]] = {}

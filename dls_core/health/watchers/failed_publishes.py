@@ -1,4 +1,4 @@
-"""Publishes of any age that failed, and whose files were not published, skipped or superseded since."""
+"""Alerts for failed publishes of any age whose files have not been published, skipped or superseded since."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ from dls_core.trace.unresolved import unpublished_files
 from dls_core.wording import counted
 
 _NO_TYPE = "no error type"
-# A blocked file is its monitor's problem.
+# Blocked files are left to their monitor's alert.
 _FAILURES = """
     select system, concat_ws('/', system, sourcefile) as source,
         coalesce(nullif(trim(error_type), ''), $no_type) as error_type, file_key,
@@ -97,7 +97,7 @@ def _failures(lake: Lake) -> list[_Failure]:
 
 @lru_cache(maxsize=1)
 def _endings_of_failed(lake: Lake, _version: int) -> pa.Table:
-    """The final events of each operation that ever failed. A restart under way is no recovery yet."""
+    """Returns the final events of every operation that ever failed, ignoring restarts still in progress."""
     columns = [
         "publish_id",
         "file_key",

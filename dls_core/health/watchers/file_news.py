@@ -1,4 +1,4 @@
-"""What an alert says about files that have stopped: their names and causes, and none of their values."""
+"""The text of an alert about stopped files: their names and causes, but no data values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from dls_core.lake.sql import one_of
 from dls_core.lake.tables.rows import Alert
 
 _MOST_NAMED = 5
-# A failure is in the trace a little after its time.
+# A failure is committed to the trace a little after its timestamp.
 _COMMIT_LAG = timedelta(minutes=5)
 _NOT_OURS = "Another pipeline reported an error, which the console shows."
 
@@ -25,10 +25,10 @@ class StoppedFile:
 
 
 def file_news(lake: Lake, files: Sequence[StoppedFile], told: Alert | None) -> tuple[frozenset[str], str]:
-    """The causes and the detail of one problem."""
+    """Returns the causes and detail text of an alert about `files`. `told` is the open alert, if any."""
     known = files_of(told)
     newest = sorted(files, key=lambda file: (file.stopped_at, file.file_key), reverse=True)
-    # An alert that is full has forgotten some of the files that it told of.
+    # An alert remembers at most MOST_FILES files, so a full one may have reported others too.
     since = told.raised_at - _COMMIT_LAG if told and len(known) >= MOST_FILES else None
     keys = [file.file_key for file in newest[:MOST_FILES] if not since or file.stopped_at > since]
     causes = file_causes(told, keys, lake.clock())
@@ -45,7 +45,7 @@ def file_news(lake: Lake, files: Sequence[StoppedFile], told: Alert | None) -> t
 
 
 def link_since(lake: Lake, page: str, since: datetime, **filters: str) -> str:
-    """To a page whose window runs from that day through today."""
+    """Returns a link to `page` with a time window from the day of `since` through today."""
     first, last = (moment.astimezone(lake.settings().tz).date() for moment in (since, lake.clock()))
     return (
         f"{page}?{urlencode({'window': 'custom', 'from': first, 'to': last + timedelta(days=1), **filters})}"

@@ -1,4 +1,4 @@
-"""Source files that were short when their last deadline passed."""
+"""Alerts for source files that had delivered too few files by their last deadline."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -43,7 +43,7 @@ _COUNTS = f"""
 class DayCount(NamedTuple):
     received: int = 0
     published: int = 0
-    # Unpublished after a failure, a skip or a withdrawal. The others are still on their way.
+    # Unpublished after a failure, a skip or a withdrawal. Other unpublished files are in progress.
     stopped: int = 0
 
 
@@ -51,7 +51,7 @@ Arrivals = dict[str, dict[date, DayCount]]
 
 
 def daily_arrivals(lake: Lake, first: date, last: date, tz: ZoneInfo) -> Arrivals:
-    """By source file key and calendar day."""
+    """Returns the counts of files by source file key and calendar day."""
     return _counted(lake, first, last, tz, lake.file_events.version())
 
 
@@ -97,9 +97,9 @@ def missed_deliveries(lake: Lake, problems: Mapping[str, Alert]) -> list[AlertSt
 def _judged(
     source: SourceFile, deadline: Deadline, days: Mapping[date, DayCount], tz: ZoneInfo
 ) -> AlertState | None:
-    """Files that are still on their way neither start a problem nor end one."""
+    """Returns a source file's alert state for a deadline, or None while files in progress could meet it."""
     day, came = deadline.day, days.get(deadline.day, DayCount())
-    # A whole later day, so that an hourly feed's next file does not pass for the missing one.
+    # A later day must be complete, so that an hourly feed's next file is not taken for the missing one.
     needed = {later: source.expected_per_day for later in days if later > day} | {day: max(deadline.files, 1)}
     if full := [one for one in needed if one in days and days[one].published >= needed[one]]:
         last = max(full)

@@ -1,4 +1,4 @@
-"""Open files that have stopped at any step, and that no failed publish or monitor has alerted on."""
+"""Alerts for files stuck at any step, unless a failed publish or a monitor has already alerted on them."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -18,11 +18,11 @@ from dls_core.trace.unresolved import open_blocks, unpublished_files
 from dls_core.wording import counted
 
 _UNMATCHED = "unmatched files"
-# How long a file may meet a transient error, or stand still without any while the queue is empty.
+# How long a file may keep hitting a transient error, or sit idle while the queue is empty.
 _PATIENCE = timedelta(minutes=15)
 _PATIENCE_WITH_A_BACKLOG = timedelta(days=1)
 
-# A file that was told of stays in its problem while it is open, so a restart under way is no recovery.
+# A reported file stays in its alert while it is open, so a restart in progress does not close the alert.
 _STUCK = f"""
     with parts as (from unpublished_operations),
     publishes as (
@@ -43,7 +43,7 @@ _STUCK = f"""
 
 
 def stuck_files(lake: Lake, problems: Mapping[str, Alert]) -> list[AlertState]:
-    """One problem for each source file, and one for each system's unmatched files."""
+    """Returns an alert state for each source file with stuck files, and for each system's unmatched files."""
     systems = {source.system for source in lake.sourcefiles()}
     groups: dict[tuple[str, str | None], list[dict[str, Any]]] = defaultdict(list)
     for file in _stuck(lake, {key for told in problems.values() for key in files_of(told)}):
@@ -70,7 +70,7 @@ def _stuck(lake: Lake, told: set[str]) -> list[dict[str, Any]]:
         "told": sorted(told),
         "now": lake.clock(),
     }
-    # Asked before and after, since a monitor may block a file, or let one go, in between.
+    # Read before and after the query, since a monitor may block or release a file in between.
     blocked = _told_by_monitors(lake)
     with unpublished_files(lake) as db:
         files = db.sql(_STUCK, params=values).to_arrow_table().to_pylist()

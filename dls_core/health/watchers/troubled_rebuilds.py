@@ -1,4 +1,4 @@
-"""Tables whose rebuild has failed, or has long been paused by a fault."""
+"""Alerts for tables whose rebuild has failed, or has long been paused by a transient error."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -13,8 +13,8 @@ _PATIENCE = timedelta(minutes=15)
 
 
 def troubled_rebuilds(lake: Lake, problems: Mapping[str, Alert]) -> list[AlertState]:
-    """Another try that is under way is no recovery yet."""
-    # Asked before and after, since a rebuild may start or end in between.
+    """Returns the alert states of failed and paused rebuilds. A retry in progress does not close an alert."""
+    # Read before and after, since a rebuild may start or end in between.
     before, failed, after = open_rebuilds(lake), failed_rebuilds(lake), open_rebuilds(lake)
     paused = [one for one in after if one.error and lake.clock() - one.requested_at >= _PATIENCE]
     unfinished = {one.key for one in (*before, *failed, *after)}

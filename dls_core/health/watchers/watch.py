@@ -1,4 +1,4 @@
-"""One look by every watcher."""
+"""Running every watcher once."""
 
 import logging
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ from dls_core.lake.storage.base import LockBusy
 
 _log = logging.getLogger(__name__)
 
-# Each takes the lake and the problems that it has open, and says how things stand now.
+# Each watcher takes the lake and its topic's open alerts, and returns the current alert states.
 WATCHERS = {
     Topic.MISSED_DELIVERY: missed_deliveries,
     Topic.FAILED_PUBLISH: failed_publishes,
@@ -32,7 +32,9 @@ WATCHERS = {
 
 
 def watch(lake: Lake, topics: Iterable[Topic] = WATCHERS) -> None:
-    """One worker at a time, so that an older view is never reported after a newer one."""
+    """Runs the watchers and reports their findings, under a lock so that an older state never follows a
+    newer.
+    """
     with suppress(LockBusy), lake.store.lock("watching", wait_seconds=0):
         for topic in topics:
             try:

@@ -54,7 +54,7 @@ class WorkerWatch:
         if not channel_names():
             return
         lake = self._open_lake()
-        lake.check_reachable()  # a folder that is gone lists as having no worker
+        lake.check_reachable()  # a missing folder would look like having no worker
         if not worker_is_down(lake):
             self._down_since = None
             return

@@ -1,4 +1,4 @@
-"""Accepting deviations from a page, once, and the receipt for it."""
+"""Accepting contract deviations from a page, and the receipt that shows the outcome."""
 
 import json
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ _MOST_NAMES_IN_A_LINK = 100
 
 
 class _Run:
-    """In a thread of its own, since any click interrupts the page's script and would cut the action short."""
+    """An acceptance that runs in its own thread, since any click interrupts the page's script."""
 
     def __init__(self, issues: Sequence[Issue]) -> None:
         self.sources: dict[str, Checked] = {}
@@ -41,7 +41,7 @@ class _Run:
             self.sources[source.key] = source
             self.deviations.setdefault(source.key, []).append(finding.deviation)
         self.replies: dict[str, Reply] = {}
-        # By source file. Where there are any, nothing is written until they are confirmed.
+        # Table rebuilds by source file. If there are any, nothing is written until they are confirmed.
         self.edits: dict[str, list[TableEdit]] = {}
         self.confirmed = False
         self.announced = False
@@ -67,7 +67,7 @@ class _Run:
     def _plan(self, visit: Visit) -> None:
         registry = registry_for(visit.lake)
         for key, source in self.sources.items():
-            # The write meets the same error, and the receipt names it.
+            # The write will hit the same error, and the receipt reports it.
             with suppress(DlsError):
                 if current := registry.get(source.system, source.sourcefile):
                     self.edits[key] = contract_edits(
@@ -84,8 +84,8 @@ class _Run:
 
 
 def start_accepting(visit: Visit, issues: Sequence[Issue]) -> None:
-    """A button's callback, so it has the issues and the contract versions that were on the screen."""
-    # Reaching into the session's state can end the script, so that is done before anything starts.
+    """Starts accepting the issues. As a button's callback, it gets the contract versions that were shown."""
+    # Accessing session state can end the script, so do it before the thread starts.
     runs: list[_Run] = st.session_state.setdefault(_LAST_RUN, [])
     run = _Run(issues)
     if not (runs and run.repeats(runs[0])):
@@ -94,7 +94,9 @@ def start_accepting(visit: Visit, issues: Sequence[Issue]) -> None:
 
 
 def draw_receipt(visit: Visit) -> None:
-    """Waits for this visitor's latest acceptance, so that the page below it shows the new contracts."""
+    """Waits for the latest acceptance and draws its outcome, so that the page below shows the
+    new contracts.
+    """
     for run in st.session_state.get(_LAST_RUN, []):
         progress = st.empty()
         while not wait([run.finished], timeout=0.5).done:
@@ -111,13 +113,13 @@ def draw_receipt(visit: Visit) -> None:
 
 
 def accepted_alone() -> str | None:
-    """The source file of this visitor's latest acceptance, if it was for one only."""
+    """Returns the source file of the visitor's latest acceptance, if it covered exactly one."""
     keys = [key for run in st.session_state.get(_LAST_RUN, []) for key in run.sources]
     return keys[0] if len(keys) == 1 else None
 
 
 def link_to_failed_publishes(sourcefiles: Sequence[str]) -> None:
-    """Those that a wider contract may fix."""
+    """Links to the source files' failed publishes, which a widened contract may fix."""
     link_to(
         "publishes",
         "Show the failed publishes that this may fix",
@@ -133,7 +135,7 @@ def link_to_failed_publishes(sourcefiles: Sequence[str]) -> None:
 
 
 def refusal(reply: Reply) -> str:
-    """As Markdown. Another server's answer need not be ours in form."""
+    """Returns a refused write's status and reason as Markdown. An external server's body may not be JSON."""
     try:
         reason = json.loads(reply.body)["error"]
     except (ValueError, LookupError, TypeError):

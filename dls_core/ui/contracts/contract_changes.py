@@ -76,7 +76,10 @@ def draw_last_save(key: str) -> None:
 def _review_and_save(
     visit: Visit, key: str, draft: Draft, current: Contract | None, changed: Contract, tab: str
 ) -> bool:
-    """True once it is saved. After a first click there is no difference left for a second one to save."""
+    """Draws the pending changes and a save button. Returns True once they are saved.
+
+    A second click saves nothing, because no difference is left after the first.
+    """
     if draft.base != current and not diff(current, changed):
         forget_edits(draft.subject)
         return True
@@ -112,7 +115,9 @@ def _review_and_save(
 
 
 def _effects(visit: Visit, source: SourceFile, changed: Contract, slot: str) -> Effects:
-    """Kept between reruns, until a rebuild or a withdrawal changes what there is to type."""
+    """Returns the contract's effects on tables, cached until the source file, contract or last rebuild
+    changes.
+    """
     rebuild = latest_rebuild(visit.lake, source.target_key)
     subject = (source, changed, rebuild and (rebuild.id, rebuild.ended_at))
     if st.session_state.get(slot, (None,))[0] != subject:

@@ -12,12 +12,12 @@ from dls_core.ui.visit import Visit
 
 
 def choose_sourcefile(visit: Visit, registry: Registry) -> str:
-    """Empty in a lake without source files."""
+    """Draws the source file picker and returns the chosen key, or "" if there are no source files."""
     configured = {source.key for source in visit.lake.sourcefiles()}
     listed = registry.versions()
     with_contract = configured if listed is None else {sourcefile_key(*source) for source in listed}
     keys = sorted(configured | with_contract, key=lambda key: (key not in with_contract, key))
-    # A name that we do not know stays, so that a link never shows another contract than it asks for.
+    # An unknown name stays selected, so that a link never shows a different contract than it names.
     if (asked := st.query_params.get("contract")) and asked not in keys:
         keys.append(asked)
     if not keys:

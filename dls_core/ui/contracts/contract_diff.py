@@ -27,7 +27,7 @@ _HEADINGS = {
 
 
 def draw_contract_diff(visit: Visit, key: str, before: Contract | None, after: Contract) -> list[Difference]:
-    """Returns what it drew. Without `before`, everything is added."""
+    """Draws and returns the differences between two contracts. Without `before`, everything is added."""
     differences = diff(before, after)
     if not differences:
         st.caption("No differences.")

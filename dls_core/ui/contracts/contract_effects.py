@@ -1,4 +1,4 @@
-"""What registering a contract does to tables that have rows: before it is written, and afterwards."""
+"""Showing which existing tables a new contract version rebuilds, before and after it is registered."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ Effects = Sequence[TableEdit] | InvalidInput
 
 
 def effects_of(visit: Visit, sourcefile: str, contract: Contract) -> Effects:
-    """Slow, since it replays archived files."""
+    """Returns the rebuilds that a contract needs, or why it is refused. Slow: it replays archived files."""
     try:
         with st.spinner("Trying the contract on the table's files"):
             return contract_edits(visit.lake, sourcefile, contract)
@@ -25,7 +25,7 @@ def effects_of(visit: Visit, sourcefile: str, contract: Contract) -> Effects:
 
 
 def draw_effects(effects: Effects) -> str | None:
-    """Returns why the contract cannot be registered, if so."""
+    """Draws the rebuilds or the error. Returns why the contract cannot be registered, or None."""
     if isinstance(effects, InvalidInput):
         st.error(as_message(effects), icon=":material/error:")
         return "This contract would be refused. The message above says why."
@@ -35,7 +35,7 @@ def draw_effects(effects: Effects) -> str | None:
 
 
 def being_typed(effects: Effects) -> str:
-    """A sentence to append to the receipt, as Markdown. Empty when no table is rebuilt."""
+    """Returns a Markdown sentence for the receipt that names the tables being rebuilt, or "" if none is."""
     if isinstance(effects, InvalidInput) or not effects:
         return ""
     return f" A worker is typing {as_markdown(rebuilt_tables(effects))}; Sources shows its progress."

@@ -19,7 +19,7 @@ from dls_core.wording import counted
 
 
 def draw_generator(visit: Visit, source: SourceFile, chosen: Choice, past: Choice) -> None:
-    """`past` is what the backtest runs on."""
+    """Draws the contract generated from the `chosen` profiles. The backtest runs on the `past` ones."""
     expander = st.expander(
         "Generate data contract",
         expanded="generate" in st.query_params,
@@ -91,7 +91,7 @@ def _draw_origin(source: SourceFile, chosen: Choice, registered: Contract | None
 
 def _draw_contract(source: SourceFile, draft: Contract) -> None:
     text = draft.model_dump_json(by_alias=True, indent=2)
-    # The draft's version is the one that it is based on, and ODCS would take it for the one in force.
+    # A draft carries its base's version, which ODCS would present as the current version.
     unregistered = draft.model_copy(update={"version": None})
     name = f"{source.system}_{source.name}"
     with st.container(horizontal=True):

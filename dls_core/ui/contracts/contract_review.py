@@ -1,4 +1,4 @@
-"""What a steward sees before a contract is written, and the API's answer afterwards."""
+"""The dialog in which a steward reviews a contract before it is written, and the API's reply."""
 
 import threading
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ _HEADINGS = {"verdict": "Verdict", "file_name": "File name", "detected_at": "Det
 
 @dataclass
 class Review:
-    """Exactly what was shown is written, once, on the version that it was shown against."""
+    """A contract under review. It is written once, exactly as shown, on the version it was compared with."""
 
     source: SourceFile
     registered: Contract | None
@@ -55,7 +55,10 @@ class Review:
 
     @cached_property
     def method(self) -> str:
-        """A PUT keeps registered descriptions and only widens, so an edit of those takes a POST."""
+        """The HTTP method to write with: PUT if appending gives the reviewed result, otherwise POST.
+
+        A PUT keeps registered descriptions and only widens, so other edits need a POST.
+        """
         if self.append:
             sent = edited(self.draft, self.edits)
             if not diff(resulting_contract(self.registered, sent, self.source, append=True), self.after):
@@ -72,7 +75,7 @@ class Review:
                 source, append = self.source, self.method == "PUT"
                 sent = edited(self.draft, self.edits) if append else self.after
                 if self.registered and not self.changes_contract:
-                    sent = self.registered  # another order of the fields is worth no version
+                    sent = self.registered  # reordering fields does not merit a new version
                 self.reply = write_contract(
                     visit.lake, visit.actor, source.system, source.name, sent, append=append
                 )
@@ -81,7 +84,9 @@ class Review:
 
 
 def open_review(visit: Visit, review: Review, past: Choice) -> None:
-    """Call it once, when a button is clicked; the dialog keeps the review."""
+    """Backtests the draft and opens the review dialog. Call it once per click; the dialog keeps
+    the review.
+    """
     after = review.after
     with st.spinner("Trying the draft on past deliveries"):
         trials = backtest(visit.lake, past, after)
@@ -98,7 +103,7 @@ def draw_last_reply(source: SourceFile) -> None:
 
 
 def _refusal_to_append(visit: Visit, review: Review) -> InvalidInput | None:
-    """`write_contract` checks this for a PUT alone."""
+    """Returns the error that refuses an append, if any. `write_contract` runs this check only for a PUT."""
     if review.append and review.registered:
         source = review.source.system, review.source.name
         try:

@@ -1,4 +1,4 @@
-"""A contract to read: level by level, as JSON or ODCS, and its versions."""
+"""The read-only views of a contract: its levels, its JSON, its ODCS and its versions."""
 
 import math
 from collections.abc import Sequence

@@ -59,7 +59,7 @@ _COLUMNS = {
 
 @dataclass
 class Draft:
-    """One visitor's edits, and the registered contract on which they began."""
+    """One visitor's unsaved edits, and the registered contract that they are based on."""
 
     subject: str
     base: Contract | None
@@ -70,7 +70,7 @@ class Draft:
 
 
 def open_draft(subject: str, newest: Contract | None) -> Draft:
-    """Kept for each `subject` until `forget_edits`. It follows the newest version until the first edit."""
+    """Returns the visitor's draft of `subject`, which follows the newest version until the first edit."""
     draft: Draft = st.session_state.setdefault(f"draft_{subject}", Draft(subject, newest))
     if not draft.edits:
         draft.rebase(newest)
@@ -83,7 +83,7 @@ def forget_edits(subject: str) -> None:
 
 
 def draw_draft_editor(contract: Contract, draft: Draft, earlier: Edits) -> None:
-    """Shows the draft's edits over `earlier` ones."""
+    """Draws the editable field and level grids, with the draft's edits applied over `earlier` ones."""
     edits, shown = draft.edits, draft.edits.over(earlier)
     fields, levels = st.tabs(["Field information", "Level information"])
     with fields:
@@ -109,7 +109,9 @@ def draw_draft_editor(contract: Contract, draft: Draft, earlier: Edits) -> None:
 
 
 def draw_conflict(visit: Visit, draft: Draft, newest: Contract | None) -> str | None:
-    """Returns why the draft cannot be registered, if someone has written a version since its base."""
+    """Draws a conflict if a newer version was saved since the draft began, and returns why it
+    blocks saving.
+    """
     if newest is None or draft.base == newest:
         return None
     began = f"on version {draft.base.version}" if draft.base else "without a contract"
@@ -151,7 +153,7 @@ def _draw_grid(
     key: str, rows: dict[Name, dict[str, Any]], schema: pa.Schema, edits: dict[Name, dict[str, Any]]
 ) -> None:
     names = list(rows)
-    # The grid knows only positions, so it is replaced whenever other rows stand in them.
+    # The grid identifies rows by position, so it gets a new key whenever its rows change.
     grid = f"{key}_{st.session_state.get('draft_grids', 0)}_{hash((id(edits), *names))}"
 
     def remember() -> None:

@@ -1,4 +1,4 @@
-"""Deviations as tables to accept from: those that recur, and those of each source file."""
+"""The tables from which deviations are accepted: recurring ones, and those of each source file."""
 
 import math
 from collections import Counter
@@ -121,7 +121,7 @@ def _accept_button(visit: Visit, label: str, key: str, issues: Sequence[Issue], 
 def _draw_issues(
     visit: Visit, key: str, issues: Sequence[Issue], columns: Mapping[str, str], noun: str
 ) -> list[Issue]:
-    """Returns the selected ones."""
+    """Draws a table of issues and returns the selected ones."""
 
     def fetch(offset: int, limit: int) -> pa.Table:
         return pa.Table.from_pylist([_row(issue) for issue in issues[offset : offset + limit]])

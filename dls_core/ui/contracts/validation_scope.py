@@ -1,4 +1,4 @@
-"""What Contract Validation is about. In the URL: system, sourcefile and day."""
+"""The filters of Contract Validation. In the URL: system, sourcefile and day."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -22,7 +22,7 @@ def chosen_day(today: date) -> date:
 
 
 def draw_scope(sourcefiles: Sequence[tuple[str, str]], day: date, today: date) -> Filters | None:
-    """None until something is chosen."""
+    """Draws the system, source file and day pickers. Returns the filters, or None until one is chosen."""
     every_system = sorted({system for system, _ in sourcefiles})
     with st.container(border=True, gap="xsmall"):
         left, middle, right = st.columns([6, 4, 2])

@@ -18,7 +18,7 @@ from dls_core.ui.visit import Visit
 
 _COLUMNS = {"started_at": "When", "actor": "Who", "action": "Action", "subject": "On", "outcome": "Outcome"}
 _COUNTS = {"applied": "queued", "failed": "not queued", "excluded": "left out", "changed": "changed"}
-# The table looks up the files of smaller actions at each refresh, and a larger one's when it is selected.
+# Outcomes of actions up to this size are looked up at each refresh; larger ones only when selected.
 _MOST_FILES_FOLLOWED = 5000
 
 

@@ -73,7 +73,7 @@ def draw_subscriptions(visit: Visit) -> None:
 
 
 def draw_channel_faults(visit: Visit, names: Sequence[str]) -> None:
-    """Marks those of the channels that would not get an alert now. No names means the default channel."""
+    """Flags the named channels that could not deliver an alert now. No names means the default channel."""
     channels = load_channels()
     faults = channel_faults(visit.lake, channels)
     for name in map(plain_name, names or [channels.default or ""]):

@@ -1,4 +1,4 @@
-"""The recent alerts, and all about the one that is selected."""
+"""The list of recent alerts, and the details of the selected one."""
 
 from collections.abc import Sequence
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""The state of each part of the machinery, each fault with its remedy, the workers and the dead letters."""
+"""The System Health board: each component's state, faults and their fixes, workers and dead letters."""
 
 from dataclasses import fields
 from functools import partial

@@ -1,4 +1,4 @@
-"""Files of any age that stopped on the way, each with its remedy."""
+"""The table of files, of any age, that stopped before being published, each with its fix."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Charts of one field: how its values are distributed, and its course over the deliveries."""
+"""Charts of one field: how its values are distributed, and how they change across deliveries."""
 
 import math
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ _LONGEST_LABEL = 28
 
 
 def draw_distribution(details: FieldDetails) -> None:
-    """The top values. Where they are withheld, the kinds of value."""
+    """Draws a bar chart of a field's top values or, if those are hidden, of its value types."""
     if details.top_values:
         title = (
             "Top values"
@@ -42,7 +42,7 @@ def draw_distribution(details: FieldDetails) -> None:
         nulls = sum(filter(None, details.deliveries["nulls"].to_pylist()))
         bars.append(("Null", nulls, Tone.NEUTRAL.chart_color))
     labels, counts, colors = zip(*bars, strict=True)
-    # By position, since two labels may be alike once they are cut.
+    # Bars are placed by position, since two labels may be equal once truncated.
     places = list(range(len(bars)))
     bar = go.Bar(
         x=counts,
@@ -62,7 +62,7 @@ def draw_distribution(details: FieldDetails) -> None:
 
 
 def draw_course(deliveries: pa.Table, zone: tzinfo) -> None:
-    """One place per delivery, oldest first: deliveries that came in the same second stay apart."""
+    """Charts a field's value counts per delivery, oldest first and evenly spaced so that none overlap."""
     rows = deliveries.to_pylist()[::-1]
     names = [as_chart_label(row["file_name"]) for row in rows]
 

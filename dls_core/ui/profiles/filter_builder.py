@@ -10,7 +10,7 @@ from dls_core.ui.url_state import set_in_url
 
 
 def filter_builder(key: str, title: str, hint: str, columns: Sequence[Column]) -> tuple[FilterCondition, ...]:
-    """`title` and `hint` are Markdown."""
+    """Draws a Markdown title and hint with the filter's controls, and returns the complete conditions."""
     by_name = {column.name: column for column in columns}
     conditions = _read(key, by_name)
     with st.container(key=f"{key}_builder", gap="xsmall"):
@@ -84,7 +84,7 @@ def _draw_condition(
 
 
 def _read(key: str, columns: dict[str, Column]) -> list[FilterCondition]:
-    """A steward's link may name a column that an operator does not have. Such a condition is left out."""
+    """Parses the filter conditions in the URL, dropping any on a column that this visitor cannot see."""
     found = []
     for written in st.query_params.get_all(f"{key}_where"):
         column, operator, value, *_ = [*written.split(":", 2), "", ""]

@@ -33,7 +33,9 @@ _HEADINGS = {
 
 
 def linked_source(sources: Sequence[SourceFile]) -> SourceFile | None:
-    """The one that the URL names; else the first of the system that it names; else the first of all."""
+    """Returns the source file that the URL names, else the first of the URL's system, else the first
+    of all.
+    """
     system, key = st.query_params.get("system"), st.query_params.get("sourcefile")
     if key:
         return next(
@@ -68,7 +70,7 @@ def draw_source_picker(sources: Sequence[SourceFile], source: SourceFile | None)
 
 
 def selected_keys(source: SourceFile) -> set[str] | None:
-    """None until this visitor has seen a profile of the source file."""
+    """Returns the file keys of the selected profiles, or None until the visitor has seen one."""
     keys: set[str] | None = st.session_state.get(f"profiles_of_{source.key}")
     return keys
 
@@ -78,7 +80,7 @@ def select(source: SourceFile, file_keys: set[str]) -> None:
 
 
 def draw_profile_list(visit: Visit, source: SourceFile, listed: Choice) -> Choice:
-    """Returns the selected ones: at first, the newest that is not withdrawn."""
+    """Draws the list of profiles and returns the selected ones: by default, the newest not withdrawn."""
     profiles, counting = listed.profiles, listed.without_withdrawn()
     keys, at_first = selected_keys(source), f"first_profile_of_{source.key}"
     if keys is None or (keys is st.session_state.get(at_first) and not counting.only(keys or ()).profiles):

@@ -23,7 +23,7 @@ _LOOSEN = "Change or remove a condition above."
 
 
 def draw_sections(visit: Visit, table: ProfileTable, subject: str) -> None:
-    """When `subject` changes, the chosen level and field are forgotten."""
+    """Draws the Levels, Fields and Field details sections. A new `subject` resets their selections."""
     level, field = ROOT, None
     with st.container(), errors_shown():
         level = _draw_levels(visit, table, subject)
@@ -115,7 +115,7 @@ def _draw_details(visit: Visit, table: ProfileTable, field: dict[str, Any]) -> N
 
 
 def _draw_facts(field: dict[str, Any]) -> None:
-    """Over all the chosen profiles."""
+    """Draws a field's type, nulls, distinct count, length and range across the chosen profiles."""
     about = "about " if field["distinct_is_estimate"] else ""
     facts = {
         "Type": field["types"],

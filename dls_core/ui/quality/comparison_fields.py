@@ -25,7 +25,7 @@ class _Comparison(StrEnum):
 
 
 def draw_comparison(rule: Rule, key: str) -> dict[str, Any]:
-    """Gives every field of a comparison, those that the chosen one does not use at their defaults."""
+    """Draws the comparison's inputs and returns all its rule fields, with unused ones at their defaults."""
     own = _comparison_of(rule)
     offered = [one for one in _Comparison if one is not _Comparison.EXPECTED or rule.metric is Metric.SQL]
     chosen = st.segmented_control(

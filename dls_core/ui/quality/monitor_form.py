@@ -36,7 +36,7 @@ _LABELS = {
 
 
 def first_monitor(table: QualityTable) -> Monitor:
-    """The usual monitor for a table, under a free name."""
+    """Returns an unsaved default monitor for a table, under a name that is not taken."""
     stem = re.sub(r"\W+", "_", table.name)[:60] + ("_daily" if table.connection else "_deliveries")
     taken = {monitor.name.casefold() for monitor in all_monitors(table.visit.lake)}
     names = chain([stem], (f"{stem}_{number}" for number in count(2)))

@@ -67,7 +67,7 @@ def _findings(findings: tuple[Breach, ...]) -> str:
 
 
 def _draw_buttons(table: QualityTable, monitor: Monitor) -> bool:
-    """Whether Run now was pressed."""
+    """Draws a monitor's buttons, and returns whether Run now was pressed."""
     name = monitor.name
     version = stored_version(table.visit.lake, Kind.MONITOR, name)
     if any(rule.baseline for rule in table.rules.values() if rule.name in monitor.rules):

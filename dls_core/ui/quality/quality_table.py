@@ -1,4 +1,4 @@
-"""The table that the Data Quality page has open, with all that its tabs share."""
+"""The state that the Data Quality tabs share about the open table."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class QualityTable:
     columns: tuple[Column, ...]
     rules: dict[str, Rule]
     monitors: list[Monitor]
-    # The latest, by monitor and rule.
+    # The latest verdicts, keyed by (monitor, rule).
     verdicts: dict[tuple[str, str], Verdict]
 
     @property
@@ -39,7 +39,7 @@ class QualityTable:
         return [monitor.name for monitor in self.monitors if rule in monitor.rules]
 
     def verdict(self, *, monitor: str | None = None, rule: str | None = None) -> Verdict | None:
-        """The worst of the latest, or None when there is none."""
+        """Returns the worst of the latest verdicts, optionally of one monitor or rule, or None."""
         found = [
             verdict
             for (its_monitor, its_rule), verdict in self.verdicts.items()

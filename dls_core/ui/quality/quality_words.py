@@ -45,7 +45,7 @@ KINDS = {
     RunKind.BACKFILL: "Backfill",
     RunKind.ASSERTION: "Assertion",
 }
-# The word, the tone, and a sign for grids, which show no icons. None is a rule or table that never ran.
+# Each verdict's word, tone and emoji (grids show no icons). None is a rule or table that never ran.
 VERDICTS = {
     Verdict.RED: ("Red", Tone.BAD, "🔴"),
     Verdict.ERROR: ("Error", Tone.BAD, "❗"),
@@ -57,7 +57,7 @@ VERDICTS = {
 
 
 def badge(verdict: Verdict | None) -> str:
-    """As Markdown."""
+    """Returns a verdict's coloured badge as Markdown."""
     word, tone, _ = VERDICTS[verdict]
     return f":{tone.color}-badge[{tone.icon} {word}]"
 
@@ -74,14 +74,14 @@ def verdict_cell(verdict: Verdict | None) -> str:
 
 
 def result_in_words(result: RuleResult) -> str:
-    """Its message, and a value of the table where the visitor was given one. Messages hold none."""
+    """Returns a result's message, followed by the measured data value if the visitor may see it."""
     value = result.measurement.value
     is_told = result.rule.gives_a_value and value is not None and result.verdict is not Verdict.ERROR
     return f"{result.message} The result is {value}." if is_told else result.message
 
 
 def rule_in_words(rule: Rule, with_values: bool) -> str:
-    """What is valid, and a limit on a column's own values, may be sample values."""
+    """Describes a rule. Valid values and thresholds can reveal data, so they need `with_values`."""
     measured = METRICS[rule.metric] + (f" in {', '.join(rule.columns)}" if rule.columns else "")
     return f"{measured}{_validity(rule)}: {_comparison(rule)}" if with_values else measured
 

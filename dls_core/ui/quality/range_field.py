@@ -1,4 +1,4 @@
-"""Choosing the part of a table to check, and seeing what a partition expression comes to."""
+"""Choosing the part of a table to check, and previewing what a partition expression resolves to."""
 
 from datetime import datetime
 
@@ -15,7 +15,7 @@ _KINDS = {DELIVERY: "The delivery", WHOLE_TABLE: "The whole table", _PARTITION: 
 
 
 def draw_range(table: QualityTable, start: str, at: datetime, key: str) -> str:
-    """Gives "" while a partition expression is still to be written."""
+    """Draws the range picker and returns the range, or "" while the partition expression is empty."""
     is_expression = start not in (DELIVERY, WHOLE_TABLE)
     with st.container(gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="bottom"):

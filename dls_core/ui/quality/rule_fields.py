@@ -79,7 +79,7 @@ def _end(label: str, end: Scalar | None, key: str) -> Scalar | None:
     typed = st.text_input(label, known, placeholder="Included. Leave empty for no limit", key=key).strip()
     if typed == known:
         return end
-    # As the console itself writes large numbers.
+    # Accept thousands separators, since the console itself shows numbers with them.
     is_grouped = re.fullmatch(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", typed)
     return typed.replace(",", "") if is_grouped else typed or None
 

@@ -48,12 +48,12 @@ class _Draft:
     rule: Rule
     based_on: int
     valid_by: Ask | None
-    # Keeps what was typed into one form out of the next.
+    # A unique widget key prefix, so that one form's input does not carry over to the next.
     key: str
 
 
 def open_rule_form(table: QualityTable, rule: Rule, based_on: int = 0, valid_by: Ask | None = None) -> None:
-    """`based_on` is the stored version to edit, or 0 to add a rule that starts as `rule`."""
+    """Opens the rule dialog. `based_on` is the stored version to edit, or 0 to add a rule based on `rule`."""
     draft = _Draft(rule, based_on, valid_by, f"rule_{uuid4().hex}")
     if based_on:
         table.open_rule_dialog("Edit rule", rule.name, partial(_form, table, draft), "medium")
@@ -62,7 +62,7 @@ def open_rule_form(table: QualityTable, rule: Rule, based_on: int = 0, valid_by:
 
 
 def choose_monitors(table: QualityTable, key: str) -> list[Monitor]:
-    """Where new rules will run. For a table without monitors, that is one that is not saved yet."""
+    """Asks which monitors will run new rules. A table without any is offered a new, unsaved one."""
     if not table.monitors:
         first = first_monitor(table)
         when = (

@@ -29,7 +29,7 @@ _OPEN_AT_FIRST = 3
 
 
 def draw_run(visit: Visit, run: Run) -> None:
-    """What blocks comes first, and then the worst."""
+    """Draws a run's results: blocking ones first, then the rest from worst to best."""
     with st.container(gap="xsmall"):
         _draw_heading(visit, run)
         if not run.results:
@@ -88,7 +88,7 @@ def _draw_result(visit: Visit, run: Run, result: RuleResult, key: str) -> None:
 
 
 def _samples(visit: Visit, run: Run, result: RuleResult) -> list[ChartPoint]:
-    """A test run is in no series, so the shown sample is added to the earlier ones."""
+    """Returns a rule's chart points up to this run, adding the run's own since test runs are in no series."""
     earlier = chart_points(visit.lake, visit.actor, run.monitor, result.rule, until=run.at)
     own = ChartPoint(
         run.run_id,

@@ -15,7 +15,7 @@ _SYMBOLS = {Verdict.RED: "x", Verdict.ORANGE: "diamond", Verdict.NO_BASELINE: "c
 
 
 def draw_samples(samples: Sequence[ChartPoint], shown_run: str, zone: tzinfo, key: str) -> None:
-    """`samples` are oldest first, and that of `shown_run` is drawn larger."""
+    """Charts `samples`, given oldest first, with a larger marker for that of `shown_run`."""
     points = [point for point in samples if point.value is not None]
     if not points:
         return

@@ -1,1 +1,1 @@
-"""Starting the console, and who gets in."""
+"""Starting the console's server, and controlling access to it."""

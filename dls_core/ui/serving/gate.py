@@ -1,4 +1,4 @@
-"""The checks on all that does not pass through a page's script."""
+"""ASGI middleware that guards the requests which bypass a page's script."""
 
 import json
 from datetime import datetime
@@ -20,12 +20,12 @@ from dls_core.lake.clock import Clock, utc_now
 _EXTRAS = ("/_stcore/agent", "/_stcore/metrics", "/_stcore/script-health-check", "/app/static")
 _DOWNLOADS_AND_UPLOADS = ("/media/", "/_stcore/upload_file/")
 _POLICY_VIOLATION = 1008
-# Merely cut off, the browser would reconnect and go on showing the page. An empty address is the page's own.
+# Reloads the page (an empty URL is its own). If only disconnected, the browser would keep showing it.
 _RELOAD = ForwardMsg(auth_redirect=AuthRedirect(url="")).SerializeToString()
 
 
 class WithoutExtras:
-    """Streamlit's other ways in stay shut, whatever its own settings say."""
+    """Middleware that answers 404 on Streamlit's extra endpoints, whatever Streamlit's settings say."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -36,9 +36,10 @@ class WithoutExtras:
 
 
 class SignedInOnly:
-    """Dialogs, fragments, callbacks and exports run without the shell, for whoever it once let in.
+    """Middleware that requires a current sign-in for WebSocket messages, downloads and uploads.
 
-    Each starts with a message on the WebSocket, so none is delivered once the sign-in has expired.
+    Dialogs, fragments, callbacks and exports run without the shell's sign-in check. Each starts with a
+    WebSocket message, so none is delivered once the sign-in has expired.
     """
 
     def __init__(self, app: ASGIApp, sign_in: SignIn, clock: Clock = utc_now) -> None:
@@ -82,6 +83,6 @@ class SignedInOnly:
 
 
 def route_path(scope: Scope) -> str:
-    """The path as Streamlit's routes spell it, wherever the console is mounted."""
+    """Returns the request's path without the prefix under which the console is mounted."""
     base = f"/{st.get_option('server.baseUrlPath').strip('/')}".rstrip("/")
     return scope["path"].removeprefix(scope.get("root_path", "")).removeprefix(base)

@@ -20,7 +20,7 @@ def require_loopback(address: str | None) -> None:
 
 
 class LoopbackOnly:
-    """Holds under any ASGI server, and against a web page that points its own name at 127.0.0.1."""
+    """Middleware that refuses non-local requests under any ASGI server, DNS rebinding included."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app

@@ -32,7 +32,7 @@ def serve(
     open_browser: bool = False,
     as_json: bool = False,
 ) -> None:
-    """Returns after Ctrl-C or SIGTERM, once the worker has stopped. Call it from the main thread."""
+    """Runs the console and its worker until Ctrl-C or SIGTERM. Call it from the main thread."""
     sign_in = read_sign_in()
     if sign_in is None:
         require_loopback(host)
@@ -40,10 +40,10 @@ def serve(
     location = lake.store.url()
     _require_free(host, port)
     os.environ["DLS_LAKE"] = location
-    # A sign-in holds only at the address that the provider sends people back to.
+    # A sign-in is valid only at the address that the provider redirects to.
     public = sign_in.auth.redirect_uri.removesuffix("/oauth2callback") if sign_in else None
     url = public or (f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
-    with suppress(Unavailable):  # a console that may only read still serves
+    with suppress(Unavailable):  # a read-only console still serves
         note_console_url(lake, url)
     if as_json:
         print(json.dumps({"lake": location, "url": url}), flush=True)

@@ -1,4 +1,4 @@
-"""What `st.login` leaves out: the way back to the page that was asked for, and cookies for HTTPS only."""
+"""Additions to `st.login`: a redirect back to the requested page, and HTTPS-only cookies."""
 
 from urllib.parse import quote, unquote, urlsplit
 

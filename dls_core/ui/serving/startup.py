@@ -1,4 +1,4 @@
-"""Checks the deployment before the server listens, hands its sign-in to Streamlit, and starts its watch."""
+"""Start-up: checks the deployment, passes the sign-in settings to Streamlit and starts the worker watch."""
 
 import sys
 from collections.abc import AsyncIterator, Mapping
@@ -21,7 +21,9 @@ from dls_core.ui.visit import shared_lake, sign_in_in_force
 
 
 def secure_or_exit() -> tuple[Mapping[str, Any] | None, list[Middleware]]:
-    """The app's secrets and middleware. `streamlit run` has settings of its own to check."""
+    """Returns the app's secrets and middleware, or exits if the deployment's settings are unsafe
+    or invalid.
+    """
     try:
         sign_in = sign_in_in_force()
         return _with_sign_in(sign_in) if sign_in else (None, _without_sign_in())
@@ -53,7 +55,7 @@ def _with_sign_in(sign_in: SignIn) -> tuple[Mapping[str, Any], list[Middleware]]
     cookie_secret = auth.cookie_secret.get_secret_value()
     public_host = urlsplit(auth.redirect_uri).hostname
     config.set_option("server.allowedHosts", [*st.get_option("server.allowedHosts"), public_host])
-    # The cookie of a sign-in under way is set up before Streamlit reads the secrets below.
+    # Streamlit sets up the cookie for a sign-in in progress before it reads the secrets below.
     config.set_option("server.cookieSecret", cookie_secret)
     section = auth.model_dump(exclude={"groups_claim", "max_age_hours"}) | {
         "cookie_secret": cookie_secret,

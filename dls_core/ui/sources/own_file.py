@@ -34,7 +34,7 @@ def draw_upload_button(visit: Visit, *, primary: bool) -> None:
 
 
 def draw_sent_file(visit: Visit) -> None:
-    """Of this visitor's latest upload, while it is recent and its source file exists."""
+    """Draws the progress of the visitor's latest upload, while it is recent and its source file exists."""
     sent = last_sent_file()
     if not sent or visit.lake.clock() - sent.at > _FOLLOWED_FOR:
         return
@@ -91,7 +91,7 @@ def _draw_outcome(visit: Visit, source: SourceFile, file: TracedFile) -> None:
 
 
 def _tables(visit: Visit, source: SourceFile, file: TracedFile) -> str:
-    """As Markdown. A workbook of several sheets has a table for each, and none under the target's name."""
+    """Names a file's target tables in Markdown. A multi-sheet workbook has only a table for each sheet."""
     of_file = (
         f"day >= {literal(file.detected_at.astimezone(UTC).date())} and file_key = {literal(file.file_key)}"
     )

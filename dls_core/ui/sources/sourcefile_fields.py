@@ -73,7 +73,9 @@ _NORMALIZATIONS = "lists makes a child table of each array. none makes one table
 
 
 def draw_fields(old: SourceFile, landing: str, *, name_is_fixed: bool) -> Values:
-    """Returns what stands in them, unchecked. A field that has no widget keeps its value."""
+    """Draws the form's fields and returns their unvalidated values. A field with no widget keeps
+    its value.
+    """
     values = old.model_dump() | _identity(old, landing, name_is_fixed)
     schedule, reading, target = st.tabs(["Schedule", "Reading", "Target"])
     with schedule:

@@ -35,7 +35,7 @@ class _Draft:
     sourcefile: SourceFile
     based_on: int
     upload: tuple[str, bytes] | None
-    # Why exactly these values were not saved: they rebuild tables, or a table could not be rebuilt.
+    # Why these values were not saved: the rebuilds need confirming, or a table could not be rebuilt.
     refusal: InvalidInput | None = None
 
 
@@ -49,14 +49,17 @@ class SentFile:
 def open_form(
     visit: Visit, sourcefile: SourceFile = _BLANK, based_on: int = 0, upload: tuple[str, bytes] | None = None
 ) -> None:
-    """`based_on` is the stored version to edit, or 0 to add one. `upload` is a file name and bytes."""
+    """Opens the source file dialog.
+
+    `based_on` is the stored version to edit, or 0 to add one. `upload` is a file's name and bytes.
+    """
     _open(visit, _Draft(sourcefile, based_on, upload))
 
 
 def open_dialog_for(
     visit: Visit, key: str, verb: str, draw: Callable[[], None], width: Width = "medium"
 ) -> None:
-    """A dialog that names a source file, and ends if someone removes or renames it."""
+    """Opens a dialog about a source file, which closes if someone removes or renames that source file."""
     open_dialog(
         verb, draw, width, subject=key, exists=lambda: key in visit.lake.catalog.entries(Kind.SOURCEFILE)
     )
@@ -138,7 +141,7 @@ def _confirmation(visit: Visit, draft: _Draft) -> None:
 
 
 def _reads_otherwise(visit: Visit, edited: SourceFile) -> bool:
-    """Whether, of all that decides a table's rows, only the reading options have changed."""
+    """Whether the edit changes the reading options, and nothing else that affects the table's rows."""
     stored = visit.lake.catalog.document(Kind.SOURCEFILE, edited.key, SourceFile)
     return (
         stored is not None
@@ -148,7 +151,9 @@ def _reads_otherwise(visit: Visit, edited: SourceFile) -> bool:
 
 
 def _draw_rows(values: Values, name: str, content: bytes, *, quietly: bool) -> None:
-    """`quietly`: saving has shown the same mistakes already."""
+    """Previews an upload with the form's reading options. `quietly` hides errors that saving
+    already showed.
+    """
     reading = {key: values[key] for key in ("file_type", "options")}
     try:
         sourcefile = validated(SourceFile, _ANY_SOURCEFILE | reading)

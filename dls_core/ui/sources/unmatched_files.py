@@ -1,4 +1,4 @@
-"""Files that wait in Landing for a source file: a filled-in form for one, and Load Raw once they match."""
+"""Files in Landing that match no source file, with buttons to add one and then to run Load Raw."""
 
 from collections.abc import Sequence
 
@@ -48,7 +48,7 @@ def draw_unmatched_files(visit: Visit) -> None:
 
 
 def _offer_form(visit: Visit, matcher: Matcher, files: Sequence[TracedFile]) -> None:
-    """For the first of the files that no pattern takes."""
+    """Draws a button that opens a prefilled source file form for the first file that no pattern matches."""
     paths = (_path(visit.lake, file) for file in files)
     if path := next((path for path in paths if path and not matcher.matches(path)), None):
         st.button(

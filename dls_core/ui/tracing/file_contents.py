@@ -1,4 +1,4 @@
-"""A file's first rows on its timeline, and the way to its rows in the table, for those who may see values."""
+"""A file's first rows and a link to its published rows, for visitors who may see data values."""
 
 import streamlit as st
 
@@ -16,7 +16,7 @@ _KEPT = "file_contents"
 
 
 def link_to_rows(visit: Visit, file: TracedFile) -> None:
-    """To the table that its source file has today, since rows follow a change of table."""
+    """Links to a file's rows in its source file's current table, since rows move when the table changes."""
     if not (file.published_at and visit.actor.may(Permission.SEE_VALUES)):
         return
     key = sourcefile_key(file.system or "", file.sourcefile or "")
@@ -46,7 +46,9 @@ def draw_contents(visit: Visit, file: TracedFile) -> None:
 
 
 def _contents(visit: Visit, file: TracedFile) -> Contents:
-    """Kept until the file moves or anyone acts, since hiding a field is an action too."""
+    """Returns a file's preview, cached until the file moves or an action, such as hiding a field,
+    is logged.
+    """
     subject = (file.file_key, file.moved_at, visit.lake.action_log.version())
     if st.session_state.get(_KEPT, (None,))[0] != subject:
         with st.spinner("Reading the file"):

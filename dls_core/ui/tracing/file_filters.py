@@ -24,7 +24,7 @@ FILES = "files_section"
 
 
 def source_filter(sourcefiles: Sequence[tuple[str, str]]) -> Filters:
-    """By system and then by source file, out of pairs of the two."""
+    """Draws the system and source file pickers for (system, source file) pairs, and returns the filters."""
     active = "system" in st.query_params or "sourcefile" in st.query_params
     with st.expander("Source filter", expanded=active, icon=":material/filter_list:"):
         left, right = st.columns(2)
@@ -42,7 +42,7 @@ def source_filter(sourcefiles: Sequence[tuple[str, str]]) -> Filters:
 
 
 def quick_filters(scope: Filters, choices: Choices, zones: ZoneNames) -> Filters:
-    """Narrows what the source filter lets through."""
+    """Draws the quick filters, and returns `scope` narrowed by them."""
     within = [sourcefile_key(*pair) for pair in choices.sourcefiles if scope.covers(*pair)]
     labels = {step.value: zones.of(step) for step in Step}
     if unknown := set(st.query_params.get_all("last_seen_on")) - set(labels):
@@ -76,13 +76,13 @@ def quick_filters(scope: Filters, choices: Choices, zones: ZoneNames) -> Filters
 
 
 def show_only(last_seen_on: Sequence[Step] = ()) -> None:
-    """A callback that replaces all the quick filters."""
+    """A callback that clears the quick filters, and then filters by `last_seen_on` if it is given."""
     for name in _QUICK_FILTERS:
         set_in_url(name, [step.value for step in last_seen_on] if name == "last_seen_on" else [])
 
 
 def show_missing(last_seen_on: Sequence[Step]) -> None:
-    """A callback that lists the files which a box of the funnel misses."""
+    """A callback that lists the files which are missing from one of the funnel's boxes."""
     show_only(last_seen_on)
     set_in_url("missing", ["only"])
     scroll_to(FILES)

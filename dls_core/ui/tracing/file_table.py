@@ -55,7 +55,7 @@ def draw_file_table(visit: Visit, window: Window, filters: Filters, total: int) 
         zone=visit.tz,
         noun="file",
         select="single-row",
-        # A rolling window moves at every rerun, so it is known by its address.
+        # A rolling window moves at every rerun, so it is identified by its URL parameters.
         filters=(filters, [st.query_params.get(name) for name in ("window", "from", "to")]),
         widths={"error": 350},
     )

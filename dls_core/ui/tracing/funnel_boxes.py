@@ -1,4 +1,4 @@
-"""The funnel: a row of boxes, and what stands under it."""
+"""The funnel: a row of boxes that count the files at each step, with notes below."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""What differs in a held file, beside what was expected, and the choices that let it through."""
+"""The panel for a held file: how it differs from what was expected, and the fixes that release it."""
 
 from collections.abc import Collection, Sequence
 
@@ -36,7 +36,7 @@ def draw_hold(visit: Visit, file: TracedFile, key: str) -> None:
 
 
 def _review(visit: Visit, file: TracedFile, slot: str) -> HoldReview:
-    """Kept between reruns, since it reads the whole file."""
+    """Returns the review of a held file, cached between reruns because it reads the whole file."""
     subject = (file.file_key, file.moved_at, visit.lake.action_log.version())
     if st.session_state.get(slot, (None,))[0] != subject:
         with st.spinner("Reading the file"):
@@ -80,7 +80,7 @@ def _draw_fix(visit: Visit, review: HoldReview, fix: Fix | None, key: str) -> No
 
 
 def _badges(names: Sequence[str], others: Collection[str], color: str, icon: str) -> str:
-    """Those that the other side lacks come first, and are marked."""
+    """Returns field names as Markdown badges, with those missing from `others` first and highlighted."""
     shared = {name.casefold() for name in others}
     ordered = sorted(names, key=lambda name: name.casefold() in shared)
     badges = [

@@ -127,7 +127,7 @@ def _draw_rebuild_buttons(visit: Visit, group: FailureGroup, key: str) -> None:
 
 
 def _link_to_deviations(visit: Visit, group: FailureGroup, states: pa.Table) -> None:
-    """On the day that the newest of the files arrived, which need not be today."""
+    """Links to Contract Validation for the day on which the group's newest file arrived."""
     if newest := pc.max(states["detected_at"]).as_py():
         day = newest.astimezone(visit.tz).date().isoformat()
         where = {"sourcefile": group.sourcefiles[:_SOURCEFILES_LINKED], "day": day}

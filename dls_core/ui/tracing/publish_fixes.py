@@ -1,4 +1,4 @@
-"""The buttons that act on some of Publisher Trace's files, and the way on for those that have expired."""
+"""The buttons that fix files in Publisher Trace, and what to do about files that cannot be restarted."""
 
 from datetime import timedelta
 
@@ -23,7 +23,7 @@ _MOST_KEYS_IN_A_LINK = 100
 
 
 def fix_button(visit: Visit, key: str, label: str, kind: Kind, states: pa.Table) -> None:
-    """For admins. `states` are rows of `file_states`; it is disabled when it would take none of them."""
+    """Draws an admin's button for an action on rows of `file_states`, disabled if no file is eligible."""
     if not visit.actor.may(Permission.MOVE_FILES):
         return
     reason = why_not(visit.lake, kind, states)
@@ -39,7 +39,7 @@ def fix_button(visit: Visit, key: str, label: str, kind: Kind, states: pa.Table)
 
 
 def draw_blocked(visit: Visit, key: str, states: pa.Table) -> None:
-    """Only where some of the files are held, or blocked by a monitor."""
+    """Draws Publish anyway if any file is held or blocked, and a link to the run that blocked the newest."""
     blocked = states.filter(pc.field("blocked"))
     if blocked.num_rows or states.filter(pc.field("held")).num_rows:
         fix_button(visit, f"{key}_anyway", "Publish anyway", PUBLISH_ANYWAY, states)
@@ -51,7 +51,7 @@ def draw_blocked(visit: Visit, key: str, states: pa.Table) -> None:
 
 
 def draw_newest_hold(visit: Visit, key: str, states: pa.Table) -> bool:
-    """False when none of the files is held."""
+    """Draws the hold panel of the newest held file. Returns False if no file is held."""
     held = states.filter(pc.field("held"))
     file = find_file(visit.lake, held["file_key"][0].as_py()) if held.num_rows else None
     if file:
@@ -75,7 +75,7 @@ def draw_obstacles(visit: Visit, states: pa.Table) -> None:
 
 
 def _connection(visit: Visit, file_key: str) -> dict[str, str]:
-    """The trace names only the table; the run that blocked the file knows where it is."""
+    """Returns the link parameter for a blocked file's connection, which only its quality run records."""
     results = visit.lake.quality_results.rows(f"file_key = {literal(file_key)}")
     newest = max(results, key=lambda result: result.ran_at, default=None)
     return {"connection": newest.connection} if newest and newest.connection else {}

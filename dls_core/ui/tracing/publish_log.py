@@ -71,7 +71,7 @@ def log_filters(visit: Visit, scope: PublishFilters, levels: Sequence[str]) -> P
 
 
 def draw_log(visit: Visit, window: Window, filters: PublishFilters) -> list[str]:
-    """Returns the keys of the selected files. A filter may hide their rows, but does not drop them."""
+    """Draws the publish operations and returns the selected files' keys, even those that a filter hides."""
     lake = visit.lake
 
     def shown(rows: pa.Table) -> pa.Table:

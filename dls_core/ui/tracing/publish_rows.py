@@ -28,7 +28,7 @@ def status_words(zones: ZoneNames) -> dict[str, str]:
 
 
 def shown_operations(visit: Visit, rows: pa.Table) -> pa.Table:
-    """Adds `verdict`, `is_failed` and `row_key`."""
+    """Adds the display columns `verdict`, `is_failed` and `row_key` to publish operations."""
     now, labels = visit.lake.clock(), _status_labels(visit.zones)
     running = rows.select(["outcome", "status", "started_at"]).filter(
         pc.equal(rows["outcome"], Status.IN_PROGRESS.value)
@@ -54,7 +54,7 @@ def shown_operations(visit: Visit, rows: pa.Table) -> pa.Table:
 
 
 def files_of(row_keys: frozenset[str]) -> list[str]:
-    """A row's key holds its file's, so a selection needs no lookup that a later window could change."""
+    """Extracts the file keys from row keys, so that a selection does not depend on the time window."""
     return sorted({key.rpartition(_BETWEEN_KEYS)[2] for key in row_keys} - {""})
 
 

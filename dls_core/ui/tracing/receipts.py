@@ -1,4 +1,4 @@
-"""A receipt in words, the same in the dialog, the admin console and the action log."""
+"""The wording of an action's outcome, shared by the dialog, the admin console and the action log."""
 
 import streamlit as st
 
@@ -25,7 +25,7 @@ def receipt_words(kind: Kind, receipt: Receipt) -> str:
 
 
 def draw_files_outcome(visit: Visit, kind: Kind, action_id: str, lead: str = "") -> None:
-    """`lead` is Markdown that goes before it."""
+    """Draws what has become of an action's files, after the Markdown text `lead`."""
     receipt = receipt_of(visit.lake, action_id)
     unattended = receipt.waiting and worker_is_down(visit.lake)
     lines = [f"{lead} {receipt_words(kind, receipt) or 'Nothing was queued'}.".strip()]

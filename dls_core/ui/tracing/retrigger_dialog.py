@@ -49,7 +49,7 @@ _PAGE_SIZE = 6
 
 
 class _Run:
-    """In a thread of its own, since any click interrupts the page's script and would cut the action short."""
+    """A re-trigger that runs in its own thread, since any click interrupts the page's script."""
 
     def __init__(self, visit: Visit, plan: Plan) -> None:
         self.plan = plan
@@ -64,7 +64,7 @@ class _Run:
 
 
 def confirm_retrigger(visit: Visit, plan: Plan) -> None:
-    """Opens the dialog. Call it once, when a button is clicked; the dialog keeps the plan."""
+    """Opens the confirmation dialog for a plan. Call it once per click; the dialog keeps the plan."""
     title = as_markdown(plan.kind.label(visit.zones))
     width: Literal["large", "medium"] = "large" if plan.kind is RECOVER or plan.left_out else "medium"
     effects = effects_of(visit, plan) if plan.kind in TAKING_OUT and plan.triggers else None
@@ -72,7 +72,7 @@ def confirm_retrigger(visit: Visit, plan: Plan) -> None:
 
 
 def draw_receipt(visit: Visit) -> None:
-    """Of this visitor's latest re-trigger, if there is one."""
+    """Draws the progress or outcome of the visitor's latest re-trigger, if there is one."""
     run: _Run | None = st.session_state.get(_LAST_RUN)
     if run is None:
         return

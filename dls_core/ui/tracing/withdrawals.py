@@ -1,4 +1,4 @@
-"""What the dialog and the receipt of a withdrawal or a purge show beyond those of other actions."""
+"""The parts of the confirmation dialog and the receipt that are specific to withdrawals and purges."""
 
 from collections.abc import Sequence
 from datetime import datetime
