@@ -6,7 +6,10 @@ from dls_core.contracts.matching import Names
 
 
 def appended(current: Contract | None, addition: Contract, *, ignore_case: bool = False) -> Contract:
-    """Passes the deliveries of both. `ignore_case` is `matching.ignores_case` of the source file's type."""
+    """Merges `addition` into `current`, so that the result passes the deliveries of both.
+
+    `ignore_case` is `matching.ignores_case` of the source file's type.
+    """
     if current is None:
         return addition
     names = Names.of(current)
@@ -55,7 +58,7 @@ def _merged(field: ContractField, addition: ContractField) -> ContractField:
 
 
 def _describes_whole_deliveries(addition: Contract) -> bool:
-    """A generated contract does, so what it lacks was absent. A few typed lines leave the rest alone."""
+    """Whether a contract looks generated, so that a field it lacks was absent and not just left unsaid."""
     return all("fields" in level.model_fields_set for level in addition.levels) and all(
         {"required", "accepts"} <= field.model_fields_set for _, field in addition.keyed_fields()
     )

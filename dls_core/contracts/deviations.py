@@ -47,12 +47,12 @@ class GroupedDeviation:
 
 
 def compare(contract: Contract, profile: Profile) -> list[Deviation]:
-    """One delivery alone, so an optional field is never missing here: see `long_absent`."""
+    """The deviations of one delivery. An optional field is never missing here: see `long_absent`."""
     return _compare(dict(contract.keyed_fields()), Overlay(profile, Names.of(contract)))
 
 
 def grouped(contract: Contract, profiles: Iterable[Profile]) -> list[GroupedDeviation]:
-    """Each deviation of these deliveries once, by kind, level and field."""
+    """The deviations of several deliveries, each listed once, sorted by kind, level and field."""
     fields, names = dict(contract.keyed_fields()), Names.of(contract)
     spellings: dict[FieldKey, FieldKey] = {}
     groups: dict[Deviation, dict[int, Deviation]] = {}
@@ -70,7 +70,7 @@ def grouped(contract: Contract, profiles: Iterable[Profile]) -> list[GroupedDevi
 
 
 def long_absent(contract: Contract, week: Iterable[Profile]) -> list[GroupedDeviation]:
-    """The fields that none of these deliveries had. The caller sees to it that they span a week."""
+    """The fields that none of these deliveries had. The caller ensures that they span a week."""
     names = Names.of(contract)
     overlays = [Overlay(profile, names) for profile in week]
     found = []
@@ -84,7 +84,7 @@ def long_absent(contract: Contract, week: Iterable[Profile]) -> list[GroupedDevi
 
 
 def accepting(contract: Contract, deviations: Iterable[Deviation]) -> Contract:
-    """The contract under which these are no deviations, and which still passes what it passed."""
+    """Widens a contract to accept these deviations, so that it still passes what it passed before."""
     fields = dict(contract.keyed_fields())
     present: dict[FieldKey, list[Deviation]] = {}
     for one in deviations:
@@ -98,7 +98,7 @@ def accepting(contract: Contract, deviations: Iterable[Deviation]) -> Contract:
     for key, found in present.items():
         seen = _evidence(found)
         if key in fields and not fields[key].format:
-            # Deliveries in any spelling have passed so far, and a format would turn some of them away.
+            # Deliveries in any format have passed so far, and setting one would reject some of them.
             seen = tuple(replace(one, format=None) for one in seen)
         needed = field_holding(key[1], seen, required=False)
         fields[key] = widened(fields[key], needed) if key in fields else needed

@@ -18,14 +18,14 @@ class Difference:
     level: str
     # None when it is about the level itself.
     field: str | None
-    # Of a change: the key of the contract's JSON, such as dataType.
+    # For a change: the key in the contract's JSON, such as dataType.
     attribute: str | None = None
     before: str = ""
     after: str = ""
 
 
 def diff(before: Contract | None, after: Contract) -> list[Difference]:
-    """Level by level. The order of levels and fields, and the version, are no difference."""
+    """The differences between two contracts, level by level. Order and version are ignored."""
     old = {level.path: level for level in before.levels} if before else {}
     new = {level.path: level for level in after.levels}
     found = []

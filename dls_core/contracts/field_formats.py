@@ -15,7 +15,7 @@ def format_suits(spelling: str | None, data_type: DataType) -> bool:
 
 
 def formats_conflict(spellings: Iterable[str]) -> bool:
-    """%d/%m/%Y and %d.%m.%Y do not: each tells how to read the other's dates."""
+    """Whether formats disagree on the date order or decimal mark. %d/%m/%Y and %d.%m.%Y agree."""
     return len({order_of(spelling) or spelling for spelling in spellings}) > 1
 
 

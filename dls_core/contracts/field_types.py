@@ -23,7 +23,7 @@ def field_holding(name: str, seen: Sequence[FieldProfile], *, required: bool) ->
 
 
 def widened(field: ContractField, other: ContractField) -> ContractField:
-    """`field`, with a type that passes what either does."""
+    """A copy of `field` whose type passes all that it or `other` passes."""
     data_type = widest({field.data_type, other.data_type})
     formats = [one.format for one in (field, other) if one.format]
     accepts = [*field.accepts, *other.accepts]
@@ -38,9 +38,9 @@ def widened(field: ContractField, other: ContractField) -> ContractField:
 
 
 def settled_type(found: FieldProfile, spelling: str | None) -> DataType:
-    """A format settles a column that reads in two ways, also in a profile that was made without it.
+    """A profiled field's type, once the format `spelling` has resolved any ambiguous values.
 
-    A column of only null words goes with any type.
+    A column of only null words is Unknown, which goes with any type.
     """
     if found.undecided_type is DataType.UNKNOWN:
         return DataType.UNKNOWN

@@ -1,4 +1,4 @@
-"""A format that appending gives to a field must not turn round the deliveries that passed without one."""
+"""Checks that a format which appending adds to a field agrees with earlier deliveries."""
 
 from dls_core.contracts.contract import Contract
 from dls_core.contracts.field_formats import DECIMAL_MARKS, formats_conflict
@@ -13,7 +13,7 @@ _COLUMNS = ["file_type", "level", "field", "format"]
 
 
 def check_gained_formats(lake: Lake, source: Source, before: Contract, after: Contract) -> None:
-    """Only the stored profiles can tell, since a field without a format passes every spelling."""
+    """Raises if a field gains a format that conflicts with those in its stored profiles."""
     earlier = dict(before.keyed_fields())
     gained = {
         key: field.format

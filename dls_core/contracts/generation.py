@@ -1,4 +1,4 @@
-"""One contract over many deliveries. Their order never matters."""
+"""Generates one contract from many profiles, whatever their order."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence

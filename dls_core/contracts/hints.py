@@ -7,7 +7,7 @@ from dls_core.profiling.profile import FieldHint
 
 
 def hints_of(contract: Contract | None) -> Mapping[tuple[str, str], FieldHint]:
-    """By level path and field name."""
+    """The profiler's hints from a contract, by level path and field name."""
     if contract is None:
         return {}
     return {

@@ -1,4 +1,4 @@
-"""Lays a delivery over a contract: which of its fields is which, and what is really absent."""
+"""Matches a delivery's levels and fields to a contract's, and finds which are really absent."""
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
@@ -28,7 +28,7 @@ class Names:
         return cls({level.path: [field.name for field in level.fields] for level in contract.levels})
 
     def path(self, path: str, ignore_case: bool) -> str:
-        """The contract's spelling, or the given one if the contract has none."""
+        """A level path as the contract spells it, or unchanged if the contract lacks it."""
         if not ignore_case or path in self._levels:
             return path
         return self._folded_paths.get(path.casefold(), path)
@@ -55,7 +55,7 @@ class Names:
 
 
 class Overlay:
-    """One delivery, in the contract's spelling."""
+    """One delivery's fields, keyed by the contract's names."""
 
     def __init__(self, profile: Profile, names: Names) -> None:
         ignore_case = ignores_case(profile.file_type)
@@ -82,7 +82,10 @@ class Overlay:
         return self._names.twins(key) if self._names else [key]
 
     def lacks(self, key: FieldKey, *, may_be_level: bool = False) -> bool:
-        """False also under a null, `{}` or `[]`, where a delivery says nothing about the field."""
+        """Whether the delivery lacks a field.
+
+        False below a null, `{}` or `[]`, which say nothing about it.
+        """
         if key in self.fields or key in self._empty or (may_be_level and key in self._nested):
             return False
         if ROOT not in self._filled or any(twin in self.fields for twin in self.matches(key)):
@@ -96,7 +99,7 @@ class Overlay:
 
 
 def _is_array_of_nulls(level: LevelProfile) -> bool:
-    """`[null]` tells as little about an array's items as `[]` does."""
+    """Whether a level is an array of only nulls, which says as little about its items as `[]` does."""
     if not level.path.endswith("[]") or len(level.fields) != 1 or not level.records:
         return False
     return level.fields[0].name == "value" and not level.fields[0].count

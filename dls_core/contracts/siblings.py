@@ -1,4 +1,4 @@
-"""Deviations of fields whose names differ only in an index, such as `score_1` and `score_2`, as one."""
+"""Groups deviations of fields whose names differ only in an index, such as `score_1` and `score_2`."""
 
 import re
 from collections import defaultdict
@@ -14,7 +14,7 @@ Item = TypeVar("Item")
 
 
 def fold_siblings(deviations: Iterable[Deviation]) -> list[tuple[Deviation, int]]:
-    """Each deviation, with the number of fields that it stands for."""
+    """Merges sibling deviations, and returns each with the number of fields that it stands for."""
     families = sibling_families(deviations, lambda one: (one, None))
     return [(deviation, len(family)) for deviation, family in families]
 

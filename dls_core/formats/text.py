@@ -1,4 +1,4 @@
-"""A text file as blocks of UTF-8."""
+"""Detects a text file's encoding, and reads the file as blocks of UTF-8."""
 
 import codecs
 import re
@@ -46,7 +46,10 @@ class TextFile:
             raise self._undecodable(self.line_at(offset + error.start)) from None
 
     def line_at(self, offset: int) -> int:
-        """Reads the file again, so that only a failure pays for counting lines."""
+        """The line number at an offset.
+
+        Reads the file again, so that only a failure pays for counting lines.
+        """
         line, last = 1, b""
         for block in self.blocks(MIB):
             part = block[:offset]
@@ -122,7 +125,7 @@ def open_text(request: ReadRequest) -> TextFile:
 
 
 def _compared(path: Path, head: bytes, guess: str, expected: str) -> TextFile:
-    """The file in the expected encoding where that decodes it, with a doubt if the guess reads otherwise."""
+    """Opens the file as `expected` if that decodes it, else as `guess`, with a doubt if the two differ."""
     if guess == expected:
         return TextFile(path, expected)
     differing = broken = None
@@ -162,13 +165,13 @@ def _compared(path: Path, head: bytes, guess: str, expected: str) -> TextFile:
 
 
 def _is_mostly_utf8(head: bytes) -> bool:
-    """One stray byte makes chardet take UTF-8 for a code page."""
+    """Whether valid UTF-8 characters outnumber invalid bytes. One stray byte is enough to mislead chardet."""
     valid = head.decode("utf-8", "ignore")
     return len(valid) - len(valid.encode("ascii", "ignore")) > len(head) - len(valid.encode())
 
 
 def _excerpt(line: str) -> str:
-    """A JSON document may be one line."""
+    """The text around a line's first non-ASCII character, since one line may be a whole JSON document."""
     start = next((index for index, letter in enumerate(line) if not letter.isascii()), 0)
     return line[max(start - 100, 0) : start + 100]
 

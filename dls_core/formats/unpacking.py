@@ -1,4 +1,4 @@
-"""Takes a delivery out of its gzip, bzip2, xz or zip."""
+"""Decompresses a gzip, bzip2, xz or zip delivery."""
 
 import bz2
 import gzip
@@ -40,7 +40,7 @@ class Content:
 
 
 def unpack(path: Path, scratch: Path, limits: Limits) -> Content:
-    """The file itself, or what it holds. A workbook is a zip too, and stays as it is."""
+    """A file's content, decompressed if need be. A workbook is a zip too, but stays as it is."""
     itself = Content(path, path.name, _head(path))
     compression = _compression(itself.head)
     if compression is None:
@@ -52,7 +52,7 @@ def unpack(path: Path, scratch: Path, limits: Limits) -> Content:
         else:
             content = _decompress(path, compression, target, limits)
     except _DAMAGE as error:
-        # gzip and bzip2 report damage as an OSError too, but only a fault of the disk has a number.
+        # gzip and bzip2 report damage as an OSError too, but only a disk error has an errno.
         if isinstance(error, OSError) and error.errno:
             raise
         raise UnreadableFile(
@@ -85,7 +85,7 @@ def _gzip_blocks(packed: BinaryIO) -> Iterator[bytes]:
 
 
 def _stream_blocks(packed: BinaryIO, compression: str) -> Iterator[bytes]:
-    """A file may hold several streams, and `bz2.open` and `lzma.open` end in silence at a damaged one."""
+    """Decompresses every stream of a file. `bz2.open` and `lzma.open` stop silently at a damaged one."""
     data = b""
     while data := data or packed.read(_PACKED_BLOCK_BYTES):
         # Zero bytes may pad a stream.

@@ -1,4 +1,4 @@
-"""A column as a source of pieces that can be read again and again."""
+"""Reads a column in pieces of bounded size, as often as needed."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -16,7 +16,7 @@ _PIECE_BYTES = 16 * 2**20
 
 
 def pieces(chunks: Iterable[pa.ChunkedArray]) -> Iterator[pa.Array]:
-    """The values that are not null, in arrays long enough to be fast and short enough to be small."""
+    """Regroups a column's non-null values into arrays that are bounded in rows and bytes."""
     held: list[pa.Array] = []
     rows = size = 0
     for chunk in chunks:
@@ -40,14 +40,14 @@ def _joined(arrays: list[pa.Array]) -> pa.Array:
 
 
 def text_buffers(values: pa.StringArray) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
-    """The offsets, counted from 0, and the bytes."""
+    """A string array's offsets, counted from 0, and its bytes."""
     _, offset_buffer, data = values.buffers()
     offsets = np.frombuffer(offset_buffer, np.int32, len(values) + 1, 4 * values.offset)
     return offsets - offsets[0], np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
 
 
 def filled(values: pa.StringArray, origin: Origin) -> NDArray[np.bool_] | None:
-    """A cell of nothing but spaces is an empty cell. None if there is no such cell."""
+    """A mask of the values that are not all whitespace, or None if no value counts as blank."""
     if origin is not Origin.TEXT:
         return None
     is_blank = pc.utf8_is_space(values)

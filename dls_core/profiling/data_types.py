@@ -1,4 +1,4 @@
-"""Other systems' names for our types."""
+"""Maps other systems' type names to our data types, and finds the widest of several types."""
 
 import re
 from collections.abc import Iterable
@@ -26,7 +26,7 @@ _LENGTH_OR_ZONE = re.compile(r"\([^()]*\)|\bwith(out)?\s+(local\s+)?time\s*zone\
 
 @lru_cache(maxsize=1024)
 def type_named(name: str) -> DataType | None:
-    """Ignores letter case, length and time zone. None for a name we do not know."""
+    """The data type for a name such as `varchar(20)`, or None. Ignores case, length and time zone."""
     return _TYPES.get(" ".join(_LENGTH_OR_ZONE.sub(" ", name.lower().replace("_", " ")).split()))
 
 
@@ -34,7 +34,7 @@ _WIDER = {DataType.INTEGER: DataType.DECIMAL, DataType.DATE: DataType.TIMESTAMP}
 
 
 def widest(types: Iterable[DataType]) -> DataType:
-    """Unknown does not vote. Where none of the types can hold the others' values, Varchar."""
+    """The type among these that holds all the others' values, or else Varchar. Unknown is ignored."""
     voters = set(types) - {DataType.UNKNOWN}
     if not voters:
         return DataType.UNKNOWN

@@ -47,7 +47,7 @@ class FieldProfile:
     max_length: int | None = None
     top_values: tuple[TopValue, ...] = ()
     kinds: tuple[ValueKind, ...] = ()
-    # Where the spelling had to be decided: a date format such as "%d/%m/%Y", or the decimal mark.
+    # Where a format had to be decided: a date format such as "%d/%m/%Y", or the decimal mark.
     format: str | None = None
     # On a Varchar whose values can all be read in two ways: the type that a format would give it.
     # Unknown on one that holds only null words, which would be nulls under any other type.

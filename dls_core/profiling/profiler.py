@@ -44,10 +44,10 @@ class _Place:
 @dataclass(frozen=True)
 class _Scanned:
     profile: FieldProfile
-    # Of a column of text: its survey, and the spelling that it has without the word of the other columns.
+    # For a text column: its survey, and its format as chosen without evidence from other columns.
     surveyed: SurveyedField | None = None
     spelling: FormatChoice | None = None
-    # Only a column that needs their word keeps its values until they are all read.
+    # Kept only for a column whose format depends on the other columns, until all are read.
     column: TextColumn | None = None
 
 
@@ -182,7 +182,7 @@ def _notes(place: _Place, field: FieldProfile, survey: Survey | None) -> list[st
 
 
 def _formats(levels: tuple[LevelProfile, ...]) -> dict[str, str]:
-    """Under each option's name, the format that was decided, if the file has only one."""
+    """The decided `date_format` and `decimal`, each only if the whole file has just one."""
     decided = {}
     for option, types in (("date_format", DATES), ("decimal", NUMBERS)):
         formats = {f.format for level in levels for f in level.fields if f.format and f.type in types}

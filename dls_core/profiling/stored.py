@@ -147,7 +147,7 @@ def _counted(text: str | None) -> list[dict[str, Any]]:
 
 
 def _json(text: str | None, shape: type) -> Any:
-    """Another pipeline's mistake in an optional column must not hide the rest of its profile."""
+    """Parses an optional JSON column. Another pipeline's bad JSON is read as empty, to keep the profile."""
     try:
         value = json.loads(text or "null")
     except ValueError:

@@ -18,7 +18,7 @@ class Trial:
 
 
 def backtest(lake: Lake, choice: Choice, contract: Contract) -> list[Trial]:
-    """The flagged deliveries first, then the newest. Withdrawn ones are left out."""
+    """Tests a contract on the chosen deliveries, except withdrawn ones. Flagged come first, then newest."""
     choice = choice.without_withdrawn()
     profiles = outlines(lake, choice)
     file_keys = list(profiles)

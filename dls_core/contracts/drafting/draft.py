@@ -1,4 +1,4 @@
-"""A contract in the making: generated from profiles, laid over the registered one, and edited."""
+"""A draft contract: generated from profiles, merged with the registered one, and edited."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ INCLUDE = "include"
 
 @dataclass
 class Edits:
-    """The changed attributes by name, so that they follow a level or field through any choice of profiles."""
+    """A user's edits to a draft, keyed by level and field so that they survive a change of profiles."""
 
     levels: dict[str, dict[str, Any]] = field(default_factory=dict)
     fields: dict[FieldKey, dict[str, Any]] = field(default_factory=dict)
@@ -42,7 +42,7 @@ class Edits:
 
 @lru_cache(maxsize=8)
 def draft_of(lake: Lake, choice: Choice, registered: Contract | None) -> Contract:
-    """Its version is the one that it is based on."""
+    """Drafts a contract from the chosen profiles. Its version is that of the registered contract."""
     profiles = list(outlines(lake, choice).values())
     version = registered.version if registered else 0
     stamp = {"system": choice.system, "sourcefile": choice.sourcefile, "version": version}
@@ -70,7 +70,7 @@ def draft_of(lake: Lake, choice: Choice, registered: Contract | None) -> Contrac
 
 
 def edited(draft: Contract, edits: Edits) -> Contract:
-    """A level that is left out takes its descendants along. Raises `InvalidInput` for a wrong edit."""
+    """Applies edits to a draft, or raises `InvalidInput`. Leaving out a level drops its descendants too."""
     left_out = [path for path, changes in edits.levels.items() if not changes.get(INCLUDE, True)]
     descriptions = {
         level.path: edits.levels.get(level.path, {}).get("description", level.description) or ""
@@ -88,7 +88,7 @@ def edited(draft: Contract, edits: Edits) -> Contract:
 
 
 def appended_with_edits(registered: Contract, draft: Contract, edits: Edits, file_type: str) -> Contract:
-    """An edit wins over what appending would keep. Nothing that is registered is left out."""
+    """Appends a draft to the registered contract, then applies the edits. Nothing registered is dropped."""
     paths, keys = {level.path for level in registered.levels}, dict(registered.keyed_fields())
     staying = Edits(
         {path: {INCLUDE: True} for path in edits.levels if any(is_within(one, path) for one in paths)},
@@ -98,7 +98,10 @@ def appended_with_edits(registered: Contract, draft: Contract, edits: Edits, fil
 
 
 def edited_attributes(one: ContractField, changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A new type brings the `accepts` and `format` that go with it, unless those were edited too."""
+    """A field's attributes after edits.
+
+    A new type adjusts `accepts` and `format`, unless they were edited.
+    """
     attributes = {INCLUDE: True, "may_be_absent": False, **one.model_dump(mode="json")}
     data_type = DataType(changes.get("data_type", one.data_type))
     if data_type is not one.data_type:
@@ -127,7 +130,7 @@ def _laid_over(
 
 def _inheriting(new: ContractField, old: ContractField, old_type_holds: bool) -> ContractField:
     kept = ["name", "description", "exclude_from_profiling", "may_be_absent"]
-    # A format was someone's decision, which deliveries that read in two ways cannot bring back.
+    # Keep a format that someone chose, since ambiguous deliveries could not bring it back.
     if old_type_holds and ((old.format and not new.format) or new.data_type is DataType.UNKNOWN):
         if not format_suits(old.format, new.data_type):
             kept += ["data_type", "accepts"]

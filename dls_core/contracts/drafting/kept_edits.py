@@ -37,7 +37,7 @@ class KeptEdits(BaseModel):
         )
 
     def left_out_of(self, draft: Contract, registered: Contract | None, file_type: str) -> Edits:
-        """In the draft's spelling, and without what has come into the contract since."""
+        """The kept exclusions as edits to this draft, except for what has been registered since."""
         names, ignore_case = Names.of(draft), ignores_case(file_type)
         paths = {names.path(path, ignore_case) for path in self.levels_left_out}
         keys = {names.key(*key, ignore_case) for key in self.fields_left_out}
@@ -69,7 +69,7 @@ def kept_edits(lake: Lake, sourcefile: str) -> KeptEdits:
 
 
 def _with_type_of(chosen: ContractField, generated: ContractField) -> ContractField:
-    """A chosen Varchar still comes to accept the types of new deliveries."""
+    """The generated field with the steward's type. A chosen Varchar still gains newly seen types."""
     wider = widened(chosen, generated)
     holder = wider if wider.data_type is chosen.data_type else chosen
     update = {name: getattr(holder, name) for name in _OF_THE_TYPE}

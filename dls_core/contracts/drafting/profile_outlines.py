@@ -1,4 +1,4 @@
-"""Profiles cut down to what a contract depends on. They share their field objects, and hold no value."""
+"""Profiles reduced to what a contract depends on. They share field objects, and hold no data values."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -26,7 +26,7 @@ _AROUND = ("file_key", "profiled_at", "file_type", "level", "position", "level_r
 
 @lru_cache(maxsize=4)
 def outlines(lake: Lake, choice: Choice) -> Mapping[str, Profile]:
-    """By file key. Their counts tell only whether there was anything: 0 or 1."""
+    """The outline of each chosen profile, by file key. Its counts are only 0 or 1, for empty or not."""
     records = pl.coalesce("level_records", pl.sum_horizontal("count", "nulls"))
     count = pl.coalesce("count", records - pl.col("nulls").fill_null(0))
     rows = (

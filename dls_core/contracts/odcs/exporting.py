@@ -1,4 +1,4 @@
-"""A contract as an Open Data Contract Standard v3 document. What ODCS has no key for is a custom property."""
+"""Exports a contract as Open Data Contract Standard v3. What ODCS lacks becomes a custom property."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""A contract from an Open Data Contract Standard v3 document, and what of the document it leaves unused."""
+"""Imports an Open Data Contract Standard v3 document, and reports the parts that were not used."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -43,7 +43,7 @@ def is_odcs(document: object) -> bool:
 
 
 def from_odcs(document: Element, object_name: str | None = None) -> Imported:
-    """A lone or chosen schema object is `$`. Several are levels, as the sheets of a workbook are."""
+    """Converts an ODCS document. A single or chosen schema object becomes `$`; several become levels."""
     if not str(document.get("apiVersion")).startswith("v3."):
         raise InvalidInput("apiVersion: only ODCS v3 is read, such as v3.1.0. Convert the document first.")
     reader = _Reader()
@@ -81,7 +81,7 @@ class _Reader:
             self.levels = {one: self.levels[one] for one in kept}
 
     def use(self, element: Element, where: str, keys: set[str], custom_keys: set[str]) -> Element:
-        """Counts all else as unused, and returns the wanted custom properties."""
+        """Returns an element's wanted custom properties, and counts every key not asked for as unused."""
         self.elements_read += 1
         if self.elements_read > _MOST_ELEMENTS:
             raise InvalidInput(
@@ -133,7 +133,7 @@ class _Reader:
 
 
 def _shape(element: Element) -> str | None:
-    """None for a scalar."""
+    """Whether an element is an "array" or an "object". None for a scalar."""
     logical = element.get("logicalType")
     if logical == "array" or "items" in element:
         return "array"
@@ -142,7 +142,7 @@ def _shape(element: Element) -> str | None:
 
 
 def _data_type(element: Element, place: str) -> tuple[DataType, set[str]]:
-    """And the keys that decided it."""
+    """An element's data type, and the keys that decided it."""
     name = str(element.get("logicalType") or "").lower()
     physical = type_named(str(element.get("physicalType") or ""))
     if name in ("", "object"):

@@ -1,4 +1,4 @@
-"""What every contract registry answers."""
+"""The protocol of a contract registry."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -52,13 +52,13 @@ class Registry(Protocol):
     def get(self, system: str, sourcefile: str) -> Contract | None: ...
 
     def many(self, sources: Iterable[Source]) -> dict[Source, Contract]:
-        """The contracts of those that have one. Each is fetched and parsed once per version."""
+        """The contracts of these source files, where they exist. Each is fetched once per version."""
 
     def history(self, system: str, sourcefile: str) -> list[ContractVersion]:
-        """Oldest first."""
+        """Every version of a contract, oldest first."""
 
     def versions(self) -> dict[Source, int] | None:
         """The newest version of every contract. None from a server that lists none."""
 
     def write(self, write: Write, outcome: Outcome) -> Reply:
-        """For `actions.contracts.write_contract` alone, which authorises and logs it."""
+        """Stores a contract. Only `actions.contracts.write_contract` calls this, to authorise and log it."""

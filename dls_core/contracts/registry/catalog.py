@@ -1,4 +1,4 @@
-"""Where contracts are kept: in the lake's catalog, or on the server that DLS_CONTRACT_API names."""
+"""The contract registry in the lake's catalog, and the choice between it and a remote one."""
 
 from collections.abc import Iterable
 from http import HTTPStatus
@@ -13,7 +13,7 @@ from dls_core.lake.lake import Lake
 
 
 def registry_for(lake: Lake) -> Registry:
-    """Cheap to call. Reading raises `Unavailable` when the store or the server does not answer."""
+    """The lake's registry: the server at DLS_CONTRACT_API if set, or else the catalog. Cheap to call."""
     environment = read_environment()
     if environment.contract_api is None:
         return CatalogRegistry(lake.catalog)

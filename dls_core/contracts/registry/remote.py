@@ -38,7 +38,7 @@ _LISTING = TypeAdapter(list[_Listed])
 
 @lru_cache(maxsize=4)
 def remote_registry(address: str, token: SecretStr | None) -> "RemoteRegistry":
-    """One per server, so that its connections and contracts are kept."""
+    """The registry for a server, cached so that its connections and contracts are reused."""
     return RemoteRegistry(address, token)
 
 
@@ -81,7 +81,7 @@ class RemoteRegistry:
         return [ContractVersion(current.version or 1, None, None, current)] if current else []
 
     def write(self, write: Write, outcome: Outcome) -> Reply:
-        # The server works out the result itself; this is for what only our lake can object to.
+        # The server computes the result itself. This call runs the checks that need our lake.
         outcome(self._current(write))
         body = write.contract.model_dump_json(by_alias=True, exclude_unset=write.append).encode()
         headers = {"Content-Type": "application/json"}
@@ -100,7 +100,10 @@ class RemoteRegistry:
         return {(one.system, one.sourcefile): one.version for one in self._read(response, _LISTING)}
 
     def _current(self, write: Write) -> Contract | None:
-        """None also when the token is refused, so that the write itself brings the server's own answer."""
+        """The registered contract, if any.
+
+        None on a refused token too, so that the write reports the refusal.
+        """
         response = self._send("GET", _route(write.system, write.sourcefile), {})
         return None if response.status_code in _NOT_GIVEN else self._read(response, _CONTRACT)
 

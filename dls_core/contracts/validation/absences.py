@@ -1,4 +1,4 @@
-"""Fields that a week of deliveries has not had."""
+"""Finds contract fields that have been absent from deliveries for a week."""
 
 from collections.abc import Mapping
 from datetime import date, timedelta
@@ -22,7 +22,7 @@ DAYS_LOOKED_BACK = 35
 def absent_for_a_week(
     lake: Lake, day: date, tz: ZoneInfo, sifted: Mapping[Source, tuple[Contract, list[Shape]]]
 ) -> dict[Source, list[GroupedDeviation]]:
-    """Goes back a day at a time, until a field turns up or the deliveries without it span a week."""
+    """The fields absent for a week, by source file. Reads back one day at a time, only as far as needed."""
     suspects = {
         source: absent
         for source, (contract, shapes) in sifted.items()

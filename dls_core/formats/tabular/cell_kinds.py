@@ -1,4 +1,4 @@
-"""What a cell looks like, as far as it helps to tell names, titles and totals from data."""
+"""Classifies cells, to tell names, titles and totals from data."""
 
 import re
 from collections.abc import Iterable, Sequence

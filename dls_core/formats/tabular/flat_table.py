@@ -23,7 +23,7 @@ _AROUND_NAMES = '\ufeff" \xa0'
 
 @dataclass(frozen=True)
 class TableReport:
-    """Covers the whole table, the rows above its header included."""
+    """What was noted, left out or doubted in a table, including the rows above its header."""
 
     notes: tuple[str, ...]
     left_out: tuple[LeftOut, ...]
@@ -47,7 +47,7 @@ class FlatTable:
 
     @property
     def records(self) -> int:
-        """The rows so far, of which the last may yet prove to be a total."""
+        """The number of rows so far, of which the last may yet prove to be a total."""
         return self._level.records + (len(self._waiting[0]) if self._waiting else 0)
 
     def append(self, columns: Sequence[pa.Array]) -> None:
@@ -71,14 +71,14 @@ class FlatTable:
         self._waiting = batch
 
     def skip_last(self, rows: int, blank_rows: int, reason: str = "the option skip_last_rows") -> None:
-        """Accounts for rows at the end that the reader kept back."""
+        """Records the rows at the end that the reader left out."""
         self.blank_rows += blank_rows
         if rows:
             self._footer_rows = rows
             self._left_out.append(LeftOut(self._places.last(rows), reason, rows))
 
     def finish(self) -> TableReport:
-        """Settles the last rows."""
+        """Stores the last rows, without any total or trailer, and returns the table's report."""
         columns = self._waiting or [pa.chunked_array([], pa.string())] * len(self._header.names)
         if self._options.skip_last_rows is None and (tail := self._rows_below_data(columns)):
             columns = [column[:-tail] for column in columns]
@@ -119,7 +119,7 @@ class FlatTable:
         return columns
 
     def _rows_below_data(self, columns: Sequence[pa.ChunkedArray]) -> int:
-        """How many last rows are left out as totals or trailers. Records them, or else a doubt."""
+        """The number of last rows to leave out as totals or trailers. Records them, or a doubt if unsure."""
         rows = len(columns[0])
         texts = {
             name: [(cell or "").strip() for cell in column[-_LAST_ROWS:].to_pylist()]
@@ -133,7 +133,7 @@ class FlatTable:
 
         @cache
         def verdict(back: int, tail: int) -> Verdict:
-            """Of the row `back` from the end, against all that is above the last `tail` rows."""
+            """Judges the row `back` from the end against the rows above the last `tail`."""
 
             def column(name: str) -> Iterator[pa.ChunkedArray]:
                 yield from self._level.values_so_far(name)
@@ -198,7 +198,7 @@ class FlatTable:
 
 
 def filled_rows(columns: Sequence[pa.Array]) -> pa.Array:
-    """In a table of one column, a line of spaces is a blank row and no value."""
+    """A mask of the rows that are not blank. In a one-column table, a line of spaces is blank."""
     if len(columns) == 1:
         return pc.invert(pc.ascii_is_space(columns[0])).fill_null(False)
     return reduce(pc.or_, map(pc.is_valid, columns))
@@ -224,7 +224,7 @@ def _has_row_of_names(columns: Sequence[pa.Array], header: Row) -> bool:
 
 
 def _equal_rows(columns: Sequence[pa.Array], row: Row) -> pa.Array | None:
-    """Which rows have the same cells as `row`; None if none has."""
+    """A mask of the rows that have the same cells as `row`, or None if there is none."""
     is_equal = None
     # From the right, since joined files have a byte order mark before each header's first cell.
     pairs = sorted(zip(row, columns, strict=False), key=lambda pair: bool(pair[0].strip()))[::-1]

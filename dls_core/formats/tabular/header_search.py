@@ -28,12 +28,12 @@ def find_header(rows: Sequence[Row], options: ReadOptions, known: Sequence[str])
 
 
 def written_names(known: Sequence[str]) -> set[str]:
-    """The known names that a header can hold, which `column_1` is not."""
+    """The known field names in lower case, without generated ones such as `column_1`."""
     return {name.strip().casefold() for name in known if not _NUMBERED.fullmatch(name)}
 
 
 def names_held(row: Row, names: set[str]) -> int:
-    """How many of the names stand in the row; 0 if they are too few to be more than chance."""
+    """How many of `names` are in the row, or 0 if so few could be chance."""
     held = len(names.intersection(cell.strip().casefold() for cell in row)) if names else 0
     return held if 2 * held >= len(names) or held > 2 else 0
 
@@ -60,7 +60,7 @@ def _guess(rows: Sequence[Row], used: list[int]) -> int:
 
 
 def _is_one_column(above: list[Row], below: list[Row]) -> bool:
-    """A remark beside one value of a list, or a separator inside it, does not make that row a header."""
+    """Whether the rows are a one-column list, despite a stray remark or separator in a few of them."""
     if any(filled(row) > 1 or row[0].startswith("#") for row in above):
         return False
     wide = sum(filled(row) > 1 for row in below)
@@ -68,7 +68,10 @@ def _is_one_column(above: list[Row], below: list[Row]) -> bool:
 
 
 def _is_title(row: Row, header: Row, stands_out: bool, after_gap: bool) -> bool:
-    """`stands_out`: the header is words above numbers. `after_gap`: a blank row precedes the header."""
+    """Whether `row` is a title above `header`.
+
+    `stands_out`: the header is words above numbers. `after_gap`: a blank row precedes the header.
+    """
     cells, header_cells = filled(row), filled(header)
     if cells == 1 and header_cells > 1:
         # A data frame of one column is saved with an unnamed index before it.

@@ -60,7 +60,7 @@ class Header:
 def read_header(
     rows: Sequence[Row], at: int, options: ReadOptions, known: Sequence[str], places: Places
 ) -> Header:
-    """The names of the table that starts at `rows[at]`, and an account of the rows above its data."""
+    """Reads the column names of the table at `rows[at]`, and records the rows left out above its data."""
     top = _Top(rows, at, options, known, places)
     header = top.without_header() or top.with_header()
     skipped = options.skip_rows or 0
@@ -83,7 +83,7 @@ def is_rule(row: Row) -> bool:
 
 @dataclass(frozen=True)
 class _Top:
-    """A table's first rows."""
+    """A table's first rows, from which its header is decided."""
 
     rows: Sequence[Row]
     at: int
@@ -92,7 +92,7 @@ class _Top:
     places: Places
 
     def without_header(self) -> Header | None:
-        """Numbered columns, unless the first row is the header."""
+        """Numbered column names if the table seems to have no header, or else None."""
         row = self.rows[self.at]
         numbered = Header(tuple(map(_numbered, range(len(row)))), start=self.at)
         if not self.options.header:
@@ -147,7 +147,7 @@ class _Top:
 
     @cached_property
     def _below(self) -> list[int]:
-        """The filled rows below the first, but for repeats of it."""
+        """The indexes of the non-blank rows below the first, without repeats of the header."""
         first = self.rows[self.at]
         later = range(self.at + 1, len(self.rows))
         is_data = has_value(first) and not self._is_known
@@ -167,7 +167,7 @@ class _Top:
             return False
         columns = zip(row, self._columns(below[1:]), strict=False)
         words = sum(is_word(cell) and are_values(kinds_of(cells)) for cell, cells in columns)
-        # One word is weak evidence, which a list of one column never gets beyond.
+        # One word is weak evidence, and never enough in a table of one column.
         return words > 1 or (words == 1 and len(row) > 1 and (len(below) > 2 or not row[0].strip()))
 
     def _is_like_data(self, index: int, columns: list[list[str]]) -> bool:
@@ -255,7 +255,7 @@ def _named(row: Row) -> Header:
 
 
 def _is_no_name(cell: str, below: list[str]) -> bool:
-    """A period is a name, unless periods stand below it too."""
+    """Whether a cell is a value and not a name. A year or date is a name, unless more stand below it."""
     if not is_period(cell):
         return is_value(cell)
     values = list(filter(is_value, below))
@@ -263,7 +263,7 @@ def _is_no_name(cell: str, below: list[str]) -> bool:
 
 
 def _is_series(cells: list[str]) -> bool:
-    """Years, and numbers that count up from 0 or 1 as months do, are also used as names."""
+    """Whether the cells are years, or count up from 0 or 1 as months do. Both are used as column names."""
     if not all(cell.isdecimal() and len(cell) < 5 for cell in cells):
         return False
     numbers = list(map(int, cells))

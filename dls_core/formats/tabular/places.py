@@ -1,4 +1,4 @@
-"""Words the place of a row: "Line 3" in a text file, "Row 3 of the sheet Sales" in a workbook."""
+"""Row locations for messages: "Line 3" in a text file, "Row 3 of the sheet Sales" in a workbook."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Places:
         return self.span(self.starts[index], self.starts[index + 1])
 
     def span(self, start: int, stop: int) -> str:
-        """`start` and `stop` count from the top of the file or sheet, as a slice does."""
+        """Names a range of rows, such as "Lines 1 to 2". `start` and `stop` are as in a slice of the file."""
         noun = "Line" if self.sheet is None else "Row"
         return self.named(f"{noun}s {start + 1:,} to {stop:,}" if stop > start + 1 else f"{noun} {stop:,}")
 

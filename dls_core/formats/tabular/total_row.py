@@ -94,7 +94,7 @@ def has_subtotals(labels: Iterable[pa.ChunkedArray]) -> bool:
 
 
 def _by_sums(figures: Cells, above: Above) -> Verdict:
-    """A sum of zero is no evidence, and one that merely repeats a single number is weak."""
+    """Judges a row by whether its numbers are column sums. Zero is no evidence, and one addend is weak."""
     sums = repeats = near = others = 0
     for name, cell in figures.items():
         readings = [one for mark in ".," if (one := _Figure.read(cell, above.column(name), mark))]
@@ -114,7 +114,7 @@ def _by_sums(figures: Cells, above: Above) -> Verdict:
 
 @dataclass(frozen=True)
 class _Figure:
-    """A cell beside the numbers above it, under one decimal mark."""
+    """A cell's number and the sum of the column above it, read with one decimal mark."""
 
     stated: float
     rounding: float

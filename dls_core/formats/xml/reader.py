@@ -59,7 +59,7 @@ def read(request: ReadRequest) -> ParsedFile:
 
 
 def _blocks(request: ReadRequest) -> Iterator[bytes]:
-    """The file from its first character, since a blank line above the declaration is an error to XML."""
+    """The file in blocks, without leading whitespace, which XML forbids before the declaration."""
     with request.path.open("rb") as file:
         raw = iter(lambda: file.read(MIB), b"")
         blocks = open_text(request).blocks(MIB) if request.options.encoding else raw

@@ -39,7 +39,7 @@ class _Element:
 
 
 class RecordCollector:
-    """A parser target: lxml calls `start`, `data`, `end` and `close`."""
+    """An lxml parser target that builds records. lxml calls `start`, `data`, `end` and `close`."""
 
     def __init__(self, add_record: Callable[[Node], None], options: ReadOptions, limits: Limits) -> None:
         self.root_name = ""
@@ -94,7 +94,7 @@ class RecordCollector:
         )
 
     def left_out(self) -> tuple[LeftOut, ...]:
-        """Raises if that is all that the file holds."""
+        """Reports the values outside `record_element`. Raises if the file has those but no record."""
         count, record = self._values_outside, self._options.record_element
         if not count:
             return ()
@@ -109,7 +109,7 @@ class RecordCollector:
         return not element.attributes or element.is_nil or element.text is not None
 
     def _rows(self, element: _Element) -> list[Node]:
-        """A plain list, such as `<tags><tag>a</tag><tag>b</tag></tags>`, has one row per item."""
+        """An element's rows: one, or one per item of a plain list such as `<tags><tag>a</tag>…</tags>`."""
         if len(element.leaves) == 1 and not (element.branches or element.attributes or element.text):
             return [row for rows in element.leaves.values() for row in rows]
         return [self._row(element)]

@@ -12,7 +12,7 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.IGNORECASE | 
 
 
 class Operator(StrEnum):
-    """The values stand in URLs."""
+    """A filter's comparison. The values appear in URLs."""
 
     CONTAINS = "contains"
     LACKS = "does not contain"
@@ -75,7 +75,7 @@ class FilterCondition:
 
 
 def where(conditions: Sequence[FilterCondition], columns: Sequence[Column]) -> tuple[str, list[object]]:
-    """SQL that holds when all the conditions do, and its values. One that lacks its value is ignored."""
+    """A SQL predicate for all the conditions, and its bound values. Incomplete conditions are ignored."""
     by_name = {column.name: column for column in columns}
     clauses, values = ["true"], list[object]()
     for condition in conditions:

@@ -1,4 +1,4 @@
-"""The profiles that someone has chosen: of deliveries, and of files that they uploaded."""
+"""A user's selection of profiles, from deliveries and from uploaded files."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,7 +19,7 @@ class Upload:
 
 @dataclass(frozen=True)
 class Choice:
-    """Equal choices hold the same rows, so it serves as the key of a cache."""
+    """The selected profiles of a source file. Equal choices have the same rows, so one is a cache key."""
 
     system: str
     sourcefile: str
@@ -43,7 +43,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Reading:
-    """How a file was read. It holds no value."""
+    """How a file was read. It holds no data values."""
 
     file_type: str | None
     decisions: dict[str, str]
@@ -51,7 +51,7 @@ class Reading:
 
 
 def read_rows(lake: Lake, choice: Choice, columns: Sequence[str] = ()) -> pa.Table:
-    """With their sample values, so not for a page. Older runs of the same files come along."""
+    """The rows of the chosen profiles, and of older runs of their files. Not for a page: it has samples."""
     names = columns or lake.profiles.schema.names
     stored = stored_rows(lake, choice.system, choice.sourcefile, choice.delivered, names)
     uploaded = [vars(row) for upload in choice.uploads for row in to_rows(upload.stored)]
@@ -59,6 +59,6 @@ def read_rows(lake: Lake, choice: Choice, columns: Sequence[str] = ()) -> pa.Tab
 
 
 def reading_of(lake: Lake, choice: Choice) -> Reading:
-    """Of the newest chosen profile."""
+    """How the file of the newest chosen profile was read."""
     profile = from_rows(ProfileRow(**row) for row in read_rows(lake, choice).to_pylist())[0].profile
     return Reading(profile.file_type, dict(profile.decisions), profile.notes)

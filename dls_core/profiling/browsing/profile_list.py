@@ -1,4 +1,4 @@
-"""A source file's profiles: which there are, and the stored rows of some of them."""
+"""Lists a source file's profiles, and reads their stored rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -42,7 +42,7 @@ def list_profiles(lake: Lake, system: str, sourcefile: str, window: Window) -> l
 
 
 def find_profile(lake: Lake, system: str, sourcefile: str, file_key: str) -> ListedProfile | None:
-    """Of any age, so that a link outlives the window it was made in."""
+    """A delivery's latest profile, whatever its age, so that a link outlives the window it was made in."""
     found = _summarised(lake, f"{_of(system, sourcefile)} and file_key = {literal(file_key)}")
     return found[0] if found else None
 
@@ -50,7 +50,7 @@ def find_profile(lake: Lake, system: str, sourcefile: str, file_key: str) -> Lis
 def stored_rows(
     lake: Lake, system: str, sourcefile: str, profiles: Sequence[ListedProfile], columns: Sequence[str]
 ) -> pa.Table:
-    """See `profile_choice.read_rows`."""
+    """The stored rows of these profiles, including sample values and older runs of the same files."""
     if not profiles:
         return lake.profiles.schema.empty_table().select(columns)
     days = [profile.detected_at.astimezone(UTC).date() for profile in profiles]

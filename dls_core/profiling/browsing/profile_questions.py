@@ -1,4 +1,4 @@
-"""What the chosen profiles hold: their levels, their fields, and one field in every delivery."""
+"""Queries over the chosen profiles: their levels, their fields, and one field in every delivery."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ _TOP_VALUES_SHOWN = 10
 
 @dataclass(frozen=True)
 class FieldDetails:
-    """Over the deliveries that pass the filter."""
+    """One field's statistics over the deliveries that pass the filter."""
 
     # Newest first.
     deliveries: pa.Table
@@ -64,7 +64,7 @@ def levels(table: ProfileTable, conditions: Sequence[FilterCondition] = ()) -> p
 
 
 def fields(table: ProfileTable, within: str = "$", conditions: Sequence[FilterCondition] = ()) -> pa.Table:
-    """Of a level and its descendants. `key` tells one field from all others."""
+    """Summarises the fields of a level and its descendants. The column `key` identifies each field."""
     passes, values = where(conditions, field_columns(table))
     return table.query(
         f"""select *, json_array(level, field)::varchar as key from fields

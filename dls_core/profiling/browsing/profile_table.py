@@ -85,7 +85,7 @@ _SUMMARIES = """
 
 
 def load_profiles(lake: Lake, actor: Actor, choice: Choice) -> "ProfileTable":
-    """Asks for the contract every time, so that marking a field hides it at once."""
+    """Loads the chosen profiles as `actor` may see them. Rereads the contract, so hiding acts at once."""
     actor.require(Permission.SEE_TRACES)
     contract = registry_for(lake).get(choice.system, choice.sourcefile)
     return _loaded(lake, choice, contract, actor.may(Permission.SEE_VALUES))
@@ -127,7 +127,7 @@ def _types(stored: pa.Table) -> pa.Table:
 
 
 def _hidden(stored: pa.Table, contract: Contract | None) -> pa.Table:
-    """In the profiles' spelling. A profile that does not name its file type may be of a CSV file."""
+    """The fields that the contract hides, as the profiles name them. No file type is treated like CSV."""
     found = set()
     if contract and (
         marked := {key for key, field in contract.keyed_fields() if field.exclude_from_profiling}

@@ -20,7 +20,7 @@ from dls_core.publishing.declarations import declared_feed
 
 
 def profile_upload(lake: Lake, actor: Actor, source: SourceFile, name: str, content: IO[bytes]) -> Upload:
-    """Writes nothing to the lake."""
+    """Profiles an uploaded file, and writes nothing to the lake."""
     actor.require(Permission.SEE_VALUES)
 
     feed, key, now = declared_feed(lake, source)[1], f"upload-{uuid.uuid4().hex}", lake.clock()

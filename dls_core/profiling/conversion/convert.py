@@ -28,10 +28,10 @@ def converter(
     tz: tzinfo,
     delivered_on: date,
 ) -> Converter:
-    """A function for the column's chunks, which gives one Arrow type for all of them or raises DoesNotFit.
+    """Builds a function that converts a column's chunks to one Arrow type, or raises `DoesNotFit`.
 
     `chunks` gives the whole column, over which the scale is decided. `format` is what `decide_formats` gave,
-    or else the contract's. Without one, a value with two readings fits only if the column proves one.
+    or else the contract's. Without one, an ambiguous value fits only if the column proves its format.
     """
     if data_type in (DataType.VARCHAR, DataType.UNKNOWN):
         return native_text

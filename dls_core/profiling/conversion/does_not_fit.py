@@ -1,4 +1,4 @@
-"""The error of a value that its type cannot hold."""
+"""The error for a value that does not fit its column's type."""
 
 from dls_core.errors import PermanentError
 
@@ -6,7 +6,7 @@ from dls_core.errors import PermanentError
 class DoesNotFit(PermanentError):
     def __init__(self, position: int, reason: str) -> None:
         super().__init__(f"Value {position + 1:,} {reason}.")
-        # Of the first such value in the chunk, from 0.
+        # The index in the chunk of the first value that does not fit.
         self.position = position
         # Continues "The value ...", and never quotes it.
         self.reason = reason

@@ -1,4 +1,4 @@
-"""Parquet's own types, where they reach a contract's type without going through text."""
+"""Converts Parquet's native types to a contract's type, where that needs no detour through text."""
 
 from collections.abc import Callable
 from datetime import tzinfo

@@ -84,7 +84,7 @@ class TextConverter:
         return pa.chunked_array(converted, self._arrow_type)
 
     def _filled_rows(self, texts: pa.Array) -> Rows | None:
-        """Those that are neither null, blank nor a null word. None if that is all of them."""
+        """The indexes of the values that are not null, blank or a null word. None stands for all rows."""
         values = texts.drop_null() if texts.null_count else texts
         is_filled = filled(values, self._origin) if len(values) else None
         if self._has_words:
@@ -158,7 +158,7 @@ class TextConverter:
 
 
 def _is_plain_midnight(block: Timestamps) -> NDArray[np.bool_]:
-    """As data frames and databases write a date. With a zone, the day would depend on the reader's."""
+    """A mask of the timestamps at midnight without a zone, which is how data frames write a date."""
     is_midnight: NDArray[np.bool_] = (block.seconds % DAY_SECONDS == 0) & (not block.has_zone)
     return is_midnight if block.nanoseconds is None else is_midnight & (block.nanoseconds == 0)
 
@@ -197,7 +197,7 @@ def _moments(blocks: list[Timestamps], count: int, data_type: DataType, tz: tzin
 
 
 def _spread(array: pa.Array, rows: NDArray[np.intp], count: int) -> pa.Array:
-    """With nulls in the other rows."""
+    """Places the values at `rows` in an array of length `count`, with nulls elsewhere."""
     indexes = np.full(count, -1)
     indexes[rows] = np.arange(len(rows))
     return array.take(pa.array(indexes, mask=indexes < 0))

@@ -27,7 +27,7 @@ class DateForm:
     zone_sign: int
     # Where the order of the parts is a decision: the format that says it.
     format: str | None
-    # Two different texts of one style are different moments.
+    # Equal for forms in which different texts are always different timestamps.
     style: object
 
 
@@ -45,7 +45,7 @@ def date_forms(shape: bytes, stated: str | None) -> dict[Reading, DateForm]:
 
 @lru_cache(maxsize=256)
 def order_of(stated: str | None) -> Reading | None:
-    """Which part a format puts first. It is %d/%m/%Y or dd/MM/yyyy, with any separator."""
+    """The day, month and year order of a format such as %d/%m/%Y or dd/MM/yyyy, with any separator."""
     codes = re.findall("%-?([dembBYy])", _with_percent_codes(stated or ""))
     return _ORDERS.get("".join(codes).lower().replace("e", "d").replace("b", "m"))
 

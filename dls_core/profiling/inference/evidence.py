@@ -1,4 +1,4 @@
-"""Decides by evidence how values with two readings, such as 1.250 and 03/04/2026, are read.
+"""Decides from evidence how ambiguous values, such as 1.250 and 03/04/2026, are read.
 
 Such a value is read when there is evidence and all of it agrees. Otherwise the field is in doubt.
 """
@@ -60,13 +60,14 @@ class TwoReadings:
     text: str
     # For each format, the value as it reads it: "1250", "1.25" or "3 April 2026". The likelier comes first.
     readings: Mapping[str, str]
-    # It holds no value.
+    # Why the value is ambiguous. It holds no data values.
     reason: str
 
 
 @dataclass(frozen=True)
 class FormatDecision:
-    # To read by; on a doubt the likelier. None if any will do, or an untyped field is undecided.
+    # The format to read with, or the likelier one on a doubt. None if any will do, or if an untyped field is
+    # undecided.
     format: str | None
     # What the column's own values prove: ".", ",", "%d/%m/%Y", "%m/%d/%Y" or "%y/%m/%d".
     shown: frozenset[str]
@@ -81,7 +82,7 @@ def decide_formats(
     feed_earlier: frozenset[str] = frozenset(),
     delivered_on: date | None = None,
 ) -> dict[tuple[str, str], FormatDecision]:
-    """By level path and field name as the file spells them. Fields that need no format are left out."""
+    """Decides the format of each field that needs one, keyed by the file's own level path and field name."""
     evidence, columns = FileEvidence(parsed, options, feed_earlier), {}
     for level in parsed.levels:
         for one in level.fields:
@@ -100,7 +101,7 @@ def decide_formats(
 
 
 def date_format_of(known: KnownField, options: ReadOptions) -> str | None:
-    """For the grammar, in which 26/03/14 can have its year first only if a format says so."""
+    """The date format to parse a field with. Only a format lets 26/03/14 be read with its year first."""
     year_first = _FORMATS[Reading.YEAR_FIRST]
     declared = declared_format(known.declared, options, ORDERS)
     return declared or (year_first if year_first in known.earlier else None)
@@ -115,7 +116,7 @@ class SurveyedField:
 
 @dataclass
 class FileEvidence:
-    """What a file's columns prove. Add them all, then choose for each."""
+    """The formats that a file's columns prove. `add` every column, then `choose` for each."""
 
     parsed: ParsedFile
     options: ReadOptions
@@ -131,7 +132,7 @@ class FileEvidence:
                 self._unexpected[reading] += not self._is_habit(column, family, reading)
 
     def shown(self, column: SurveyedField, family: Family) -> list[Reading]:
-        """The reading that a column proves. Numbers or dates among other values prove nothing."""
+        """The reading that a column's values prove, if any. A column of mixed types proves nothing."""
         survey, own = column.survey, self._own(column, family)
         if not own:
             return []
@@ -160,7 +161,7 @@ class FileEvidence:
         return f"nothing shows whether it has {' or '.join(_WORDS[reading] for reading in rivals)}"
 
     def _clues(self, column: SurveyedField, family: Family) -> list[tuple[Reading, str]]:
-        """Each reading that something speaks for, and what does; the weightiest first."""
+        """Each reading that has evidence, with the source of that evidence, strongest first."""
         known, clues = column.known, []
         declared = declared_format(known.declared, self.options, family)
         if reading := reading_of(declared):
@@ -169,7 +170,7 @@ class FileEvidence:
         clues += [(reading, "its other values have") for reading in self._own(column, family)]
         earlier = _readings(known.earlier, family)
         clues += [(reading, "earlier deliveries had") for reading in earlier]
-        # Beside a field's own evidence, a column that differs as it always has says nothing.
+        # If the field has evidence of its own, ignore columns that have always had another format.
         others = self._unexpected if clues else self._proving
         if not earlier:
             source = "other fields of earlier deliveries had"
@@ -179,7 +180,7 @@ class FileEvidence:
         return [*clues, *by_others, *([(Reading.POINT, usual)] if usual else [])]
 
     def _usual_point(self, column: SurveyedField, has_evidence: bool) -> str | None:
-        """Why the kind of file speaks for a decimal point in 1.250, if it does."""
+        """The reason why this kind of file suggests a decimal point in 1.250, or None."""
         survey, file_type = column.survey, self.parsed.file_type
         pointed = survey.under(Reading.POINT)
         if file_type is FileType.EXCEL:
@@ -204,7 +205,7 @@ class FileEvidence:
         return possible
 
     def _has_number_cells(self, column: SurveyedField) -> bool:
-        """JSON numbers and a workbook's reach us with a point, whatever the cells show."""
+        """Whether the column has JSON or Excel numbers, which always arrive with a decimal point."""
         if column.origin is not Origin.TEXT:
             return True
         survey = column.survey
@@ -224,7 +225,7 @@ def _readings(formats: frozenset[str], family: Family) -> list[Reading]:
 
 
 def _survey(chunks: Chunks, origin: Origin, grammar: Grammar, known: KnownField) -> Survey | None:
-    """None for a column that holds nothing to decide, or is plain text."""
+    """Surveys a column. None if it is plain text, or has no format to decide."""
     if not any(pc.any(pc.match_substring_regex(chunk, _MAY_NEED_A_FORMAT)).as_py() for chunk in chunks()):
         return None
     survey = Survey()
@@ -251,7 +252,7 @@ def _decision(
     shown = frozenset(_FORMATS[reading] for reading in evidence.shown(column, family))
 
     def format_of(reading: Reading) -> str:
-        # A declared pattern may also teach a spelling, such as %d%m%Y.
+        # A declared pattern is kept, since it may add a layout such as %d%m%Y.
         return declared if declared and reading_of(declared) is reading else _FORMATS[reading]
 
     if not choice.rivals or not typed_as:

@@ -31,20 +31,20 @@ def declared_format(format: str | None, options: ReadOptions, family: Family) ->
 class Choice:
     """How a column's numbers, or its dates, are read."""
 
-    # None where nothing speaks for one.
+    # None if there is no evidence for any.
     reading: Reading | None = None
     # If the choice is open: two readings that give some value different meanings, the likelier first.
     rivals: tuple[Reading, ...] = ()
 
 
 def choose(survey: Survey, family: Family, evidence: Sequence[Reading]) -> Choice:
-    """`evidence` is what speaks for a reading, the column's own values included, the weightiest first."""
+    """Chooses a column's reading from `evidence`: the supported readings, strongest first."""
     evidence = [reading for reading in evidence if reading in family]
     if not survey.fitting(sum(family)):
         return Choice(next(iter(evidence), None))
     possible = survey.fitting_all(family)
     if not possible:
-        # One stray value must not turn round all those that the evidence fits.
+        # One stray value must not change the reading of all those that the evidence fits.
         backed = (reading for reading in evidence if survey.fitting(reading))
         return Choice(next(backed, None) or max(family, key=survey.fitting))
     supported = [reading for reading in evidence if reading in possible]
@@ -80,7 +80,7 @@ def spelling_of(survey: Survey, choices: Iterable[tuple[Family, Choice]]) -> For
 
 
 def choose_by_format(survey: Survey, family: Family, format: str | None, origin: Origin) -> Choice:
-    """A format gives way only to a column in which no value has two readings."""
+    """Chooses the reading that `format` names. The values overrule it only if none is ambiguous."""
     if family == MARKS and origin is not Origin.TEXT:
         return Choice(Reading.POINT)
     reading = reading_of(format)

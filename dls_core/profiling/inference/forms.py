@@ -1,7 +1,8 @@
-"""What the grammars share. They judge a value's shape: its bytes in lower case, with every digit as 0.
+"""Types that the number and date grammars share.
 
-A column has few shapes, and values of one shape have their parts in the same places. So a regular expression
-runs once per shape, and the values are then checked together, as a matrix of bytes.
+A grammar matches a value's shape: its bytes in lower case, with every digit as 0. A column has few shapes,
+and values of one shape have their parts in the same places. So a regular expression runs once per shape, and
+the values are then checked together, as a matrix of bytes.
 """
 
 from enum import IntFlag
@@ -18,7 +19,7 @@ PADDING = "(?: |\t|\u00a0|\u202f)*"
 
 
 class Reading(IntFlag):
-    """The assumption under which a value has a type."""
+    """One way to read a value, such as with a decimal comma or with the day first."""
 
     PLAIN = 1
     POINT = 2
@@ -32,7 +33,7 @@ class Reading(IntFlag):
     FORMAT = 128
 
 
-# Readings of which a column has one.
+# Alternative readings, of which a column uses one.
 Family = tuple[Reading, ...]
 MARKS: Family = (Reading.POINT, Reading.COMMA)
 ORDERS: Family = (Reading.DAY_FIRST, Reading.MONTH_FIRST, Reading.YEAR_FIRST)

@@ -1,4 +1,4 @@
-"""From a zone's wall clock to UTC."""
+"""Converts local timestamps to UTC."""
 
 from datetime import datetime, timedelta, tzinfo
 from functools import lru_cache
@@ -14,14 +14,14 @@ MICROSECOND_RANGE = _EARLIEST * 10**6, (_LATEST + 1) * 10**6 - 1
 
 
 def to_utc(wall_micros: NDArray[np.int64], tz: tzinfo) -> NDArray[np.int64]:
-    """An end of time such as 9999-12-31 23:59:59 stays within the years 1 to 9999, which Python can read."""
+    """Converts local microseconds to UTC. A sentinel such as 9999-12-31 stays within the years 1 to 9999."""
     micros = wall_micros - _utc_offsets(wall_micros // 10**6, tz) * 10**6
     was_within = wall_micros == wall_micros.clip(*MICROSECOND_RANGE)
     return np.where(was_within, micros.clip(*MICROSECOND_RANGE), micros)
 
 
 def _utc_offsets(wall_seconds: NDArray[np.int64], tz: tzinfo) -> NDArray[np.int64] | int:
-    """In seconds. A repeated or skipped hour has the offset from before the clocks changed."""
+    """The UTC offset of each local time, in seconds. A repeated or skipped hour keeps the earlier offset."""
     if (fixed := tz.utcoffset(None)) is not None:
         return fixed // timedelta(seconds=1)
     days, day_of = np.unique(wall_seconds // DAY_SECONDS, return_inverse=True)

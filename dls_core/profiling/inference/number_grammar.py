@@ -26,7 +26,7 @@ class NumberForm:
     # How many of the digits stand before the decimal mark.
     point: int
     grouped: bool
-    # Two different texts of one style are different numbers.
+    # Equal for forms in which different texts are always different numbers.
     style: object
     # With a currency, brackets or a trailing minus.
     is_accounting: bool = False
@@ -38,7 +38,7 @@ def number_forms(shape: bytes) -> dict[Reading, NumberForm]:
 
 
 def _accounting_forms(shape: bytes) -> dict[Reading, NumberForm]:
-    """$400.00, 400,00 €, (1,200.00) and 30-."""
+    """Parses the shape of an accounting number, such as $400.00, 400,00 €, (1,200.00) or 30-."""
     found = _AMOUNT.fullmatch(shape)
     if not found:
         return {}

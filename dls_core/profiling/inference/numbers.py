@@ -31,7 +31,7 @@ class Numbers:
         return (far, near) if self.negative else (near, far)
 
     def fraction_digits(self) -> int:
-        """Without trailing zeros."""
+        """The most digits after the point, without trailing zeros."""
         for column in range(self.digits.shape[1] - 1, max(self.point, 0) - 1, -1):
             if self.digits[0, column] != ZERO or self.digits[:, column].max() != ZERO:
                 return column + 1 - self.point
@@ -47,7 +47,7 @@ class Numbers:
 
 
 def read_numbers(form: NumberForm, rows: Rows, text: Matrix) -> list[Numbers]:
-    """Leaves out those with a leading zero, which are codes."""
+    """Parses values of one shape as numbers. Skips those with a leading zero, which are codes."""
     if form.point > 1:
         is_number = text[:, form.digits[0]] != ZERO
         if not is_number.all():

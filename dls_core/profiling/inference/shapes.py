@@ -64,16 +64,16 @@ class Found:
 
 @dataclass(frozen=True)
 class Grammar:
-    """What a column may spell, besides dates and times."""
+    """The settings for parsing a column's values. Dates and times are always recognised."""
 
     numbers_and_booleans: bool
     date_format: str | None
-    # It gives two-digit years their century.
+    # Decides the century of two-digit years.
     delivered_on: date
 
 
 def find_typed(values: pa.StringArray, grammar: Grammar) -> Iterator[Found]:
-    """The values hold no null. A block's rows ascend."""
+    """Parses non-null values into typed blocks, one per shape and reading. A block's rows ascend."""
     for forms, rows, text in _groups(values, grammar):
         for reading, form in forms.items():
             if isinstance(form, NumberForm):
@@ -159,7 +159,7 @@ def _all_alike(offsets: NDArray[np.int32], shapes: Matrix, width: int) -> bool:
 
 
 def _openings() -> NDArray[np.bool_]:
-    """For each two bytes, whether a value with a type can start with them."""
+    """A lookup table of the two-byte prefixes that a typed value can start with."""
     openings = np.zeros((256, 256), bool)
     openings[list(b"0123456789-.,($ \t\xc2\xe2")] = True
     for word in (*_WORDS, *CURRENCY_WORDS):

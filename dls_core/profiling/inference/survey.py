@@ -1,4 +1,4 @@
-"""What a text column holds under every reading, gathered in one pass so that the choice can come last."""
+"""Counts a text column's types under every reading in one pass, so that the format can be chosen last."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -26,7 +26,7 @@ _RIVALS = [(pair, sum(map(int, pair))) for family in (MARKS, ORDERS) for pair in
 @dataclass(slots=True)
 class Tally:
     count: int
-    # Where the first of them is among the column's values, and its text.
+    # The position and text of the first such value in the column.
     position: int
     example: str
 
@@ -48,7 +48,7 @@ class Typed:
     fraction_digits: int
     format: str | None
     grouped: bool
-    # Of decimals: all are written as a workbook's number cells reach us, with no trailing zero or ornament.
+    # Whether all decimals look like Excel number cells, with no trailing zero or decoration.
     is_canonical: bool
 
     def add(self, other: "Typed") -> None:
@@ -65,13 +65,13 @@ class Typed:
 class Survey:
     count: int = 0
     typed: dict[tuple[Reading, DataType], Typed] = field(default_factory=dict)
-    # The values by all the readings that give them a type. Under 0 is plain text.
+    # Value counts by the sum of the readings that give the values a type. Key 0 is plain text.
     by_readings: dict[int, Tally] = field(default_factory=dict)
     # By the sum of two readings, the first value to which they give different meanings.
     two_readings: dict[int, str] = field(default_factory=dict)
     # Some number can only have a decimal point, and is not as a workbook's number cell would give it.
     has_written_point: bool = False
-    # Where each first appears.
+    # The position at which each currency first appears.
     currencies: dict[bytes, int] = field(default_factory=dict)
     # Some value has no type and is no null word. Null words are counted only until then.
     has_text: bool = False
@@ -102,7 +102,7 @@ class Survey:
         return all_found
 
     def without_null_words(self) -> "Survey":
-        """Of a column that has no other text."""
+        """The survey without its null words, for a column that has no other text."""
         typed = {fitting: tally for fitting, tally in self.by_readings.items() if fitting}
         return replace(self, count=self.count - self.null_words, by_readings=typed, null_words=0)
 

@@ -1,4 +1,4 @@
-"""Dates and times, checked against the calendar and the clock."""
+"""Parses dates and times, and checks that they exist."""
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -20,7 +20,7 @@ _ZONE_PARTS = (("zone_hour", 3600, 18), ("zone_minute", 60, 59))
 
 
 class Timestamp(NamedTuple):
-    # Since 1970, in UTC if it has a zone; of a time, since midnight.
+    # Since 1970, in UTC if it has a zone. For a time of day, since midnight.
     seconds: int
     nanoseconds: int
     has_zone: bool
@@ -52,7 +52,7 @@ class Timestamps:
 
 
 def read_timestamps(form: DateForm, rows: Rows, text: Matrix, delivered_on: date) -> list[Timestamps]:
-    """Leaves out those that no calendar or clock has."""
+    """Parses values of one shape as dates or times. Skips impossible ones, such as 30 February."""
     digits = np.subtract(text.T, ZERO, order="C")
     parts = {name: _number(digits, span) for name, span in form.spans.items()}
     seconds, is_real = np.zeros(len(rows), np.int64), np.ones(len(rows), bool)
@@ -117,5 +117,5 @@ def _number(digits: Matrix, span: range) -> Any:
 
 @cache
 def _month_starts() -> NDArray[np.int64]:
-    """For each month since year 0, its first day, counted from 1970."""
+    """The first day of each month since year 0, in days since 1970."""
     return (np.arange(10_000 * 12 + 1) - 1970 * 12).astype("M8[M]").astype("M8[D]").astype(np.int64)

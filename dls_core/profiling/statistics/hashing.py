@@ -1,4 +1,4 @@
-"""Even 64-bit hashes of values. Numbers and most texts do without polars, which is slow to import."""
+"""Uniform 64-bit hashes of values. Numbers and most texts avoid polars, which is slow to import."""
 
 import numpy as np
 import pyarrow as pa
@@ -11,13 +11,13 @@ Hashes = NDArray[np.uint64]
 
 # Each eight bytes are a pass over the whole piece.
 _LONGEST_BYTES = 64
-# So few that all passes stay in the cache.
+# Few enough that all passes stay in the CPU cache.
 _CACHED_ROWS = 32_768
 _ODD = 0x9E3779B97F4A7C15
 
 
 def hashes_of(piece: pa.Array) -> Hashes:
-    """The piece holds no null. A value has the same hash in any piece."""
+    """Hashes an array without nulls. A value has the same hash in any array."""
     starts = range(0, len(piece) or 1, _CACHED_ROWS)
     return np.concatenate([_hashes(piece.slice(start, _CACHED_ROWS)) for start in starts])
 
@@ -55,7 +55,7 @@ def _by_polars(piece: pa.Array) -> Hashes:
 
 
 def _mixed(hashes: Hashes) -> Hashes:
-    """In place. Different numbers stay different."""
+    """Mixes the bits of the hashes in place. Different inputs stay different."""
     hashes ^= hashes >> 32
     hashes *= np.uint64(_ODD)
     hashes ^= hashes >> 29

@@ -1,4 +1,4 @@
-"""Fields that Parquet has typed already."""
+"""Profiles fields that have a native Parquet type."""
 
 import base64
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ def native_type(kind: pa.DataType) -> DataType:
 
 
 def native_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Bytes that are no UTF-8 become Base64, and a timestamp with a zone is written in UTC."""
+    """Casts native values to text. Bytes that are not UTF-8 become Base64, and zoned timestamps UTC."""
     kind = values.type
     if isinstance(kind, pa.UuidType):
         return pa.chunked_array([[value and str(value) for value in values.to_pylist()]], pa.string())
@@ -88,7 +88,7 @@ def native_profile(name: str, records: int, chunks: Chunks, kind: pa.DataType) -
 
 
 def is_whole(chunks: Chunks) -> bool:
-    """Data frames make floats of whole numbers that have gaps, and NaN of the gaps."""
+    """Whether all values are whole numbers or NaN, which is how data frames store integers with nulls."""
     for piece in map(_comparable, pieces(chunks())):
         if pa.types.is_floating(piece.type):
             if pc.is_inf(piece).true_count:
@@ -100,7 +100,7 @@ def is_whole(chunks: Chunks) -> bool:
 
 
 def _comparable(piece: pa.Array) -> pa.Array:
-    """In a type that every kernel takes, where equal values have equal bits."""
+    """Casts values to a type that every kernel takes, and in which equal values have equal bits."""
     kind = piece.type
     if pa.types.is_temporal(kind):
         return piece.view(pa.int64() if kind.bit_width == 64 else pa.int32())

@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 from dls_core.profiling.columns import text_buffers
 
 _MOST_BYTES = 7
-# By the number of bytes that each keeps.
+# Byte masks, indexed by the number of bytes that each keeps.
 MASKS = np.array([256**length - 1 for length in range(9)], "<u8")
 
 
 def packed(texts: pa.StringArray) -> NDArray[np.uint64] | None:
-    """A text's bytes, and its length in the eighth. None if any is too long."""
+    """Packs each text into an integer, with its length in the eighth byte. None if any is too long."""
     offsets, data = text_buffers(texts)
     if len(data) > _MOST_BYTES * len(texts):
         return None

@@ -32,7 +32,7 @@ class TextColumn:
     origin: Origin
     grammar: Grammar
     survey: Survey
-    # Of a column with few enough different values, each is judged once; otherwise there is a sketch.
+    # Exact counts if there are few distinct values, each then parsed once. Otherwise a sketch.
     value_counts: Counts | Sketch
     found: list[Found] | None
 
@@ -84,7 +84,7 @@ def scan_text(chunks: Chunks, origin: Origin, grammar: Grammar) -> TextColumn:
 
 
 def scan_mixed(chunks: Chunks, strings: Chunks, literals: Chunks, grammar: Grammar) -> TextColumn:
-    """JSON strings beside numbers or Booleans: "12" is text and 12 is not."""
+    """Scans a JSON column that mixes strings with numbers or Booleans: "12" is text and 12 is not."""
     column, survey = scan_text(chunks, Origin.MIXED, grammar), Survey()
     for part, is_literal in ((literals, True), (strings, False)):
         for piece in pieces(part()):
@@ -95,7 +95,7 @@ def scan_mixed(chunks: Chunks, strings: Chunks, literals: Chunks, grammar: Gramm
 def text_profile(
     name: str, records: int, column: TextColumn, spelling: FormatChoice, expected: DataType | None
 ) -> FieldProfile:
-    """`expected` is the contract's type."""
+    """Builds the profile of a text column. `expected` is the contract's type."""
     if len(column.survey.currencies) > 1:
         spelling = FormatChoice(0)
     if column.survey.null_words and _is_typed(column.survey.without_null_words(), spelling, expected):
@@ -157,7 +157,7 @@ def _is_typed(survey: Survey, spelling: FormatChoice, expected: DataType | None)
 
 
 def _is_chosen(reading: Reading, data_type: DataType, readings: int) -> bool:
-    """A format that makes dates of the whole column sets aside their reading as numbers."""
+    """Whether a reading is among the chosen ones. An explicit date format rules out reading numbers."""
     return bool(int(reading) & readings) and (data_type in DATES or not readings & int(Reading.FORMAT))
 
 

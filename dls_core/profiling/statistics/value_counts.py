@@ -26,7 +26,7 @@ Pieces = Callable[[], Iterable[pa.Array]]
 
 @dataclass(frozen=True)
 class Counts:
-    """Different values, in the order of their first appearance."""
+    """Value counts, in order of first appearance."""
 
     values: pa.Array
     counts: NDArray[np.int64]
@@ -48,7 +48,7 @@ class Sketch:
 
 
 def count_values(pieces: Iterable[pa.Array]) -> Counts | None:
-    """None as soon as they are too many to hold."""
+    """Exact value counts, or None as soon as there are too many distinct values to hold."""
     counted = _NOTHING
     for counted in _running_counts(pieces):
         if len(counted.values) > EXACT_DISTINCT or counted.values.get_total_buffer_size() > _EXACT_BYTES:
@@ -57,7 +57,7 @@ def count_values(pieces: Iterable[pa.Array]) -> Counts | None:
 
 
 def sketch_values(pieces: Pieces) -> Sketch:
-    """Estimates from the smallest hashes, which lie the closer together the more values there are."""
+    """Estimates the distinct count with a k-minimum-values sketch, and counts the frequent values."""
     smallest, waiting = np.zeros(0, np.uint64), []
     buckets = np.zeros(_BUCKETS, np.int64)
     for piece in pieces():
@@ -99,7 +99,7 @@ def _counted(arrays: list[pa.Array]) -> Counts:
 
 
 def _growing_runs(pieces: Iterable[pa.Array]) -> Iterator[list[pa.Array]]:
-    """Each run hashes the known values again, so runs double. Short first ones soon find too many values."""
+    """Groups pieces into runs that double in length, since each run hashes the known values again."""
     run: list[pa.Array] = []
     done = 0
     for piece in pieces:
@@ -112,7 +112,7 @@ def _growing_runs(pieces: Iterable[pa.Array]) -> Iterator[list[pa.Array]]:
 
 
 def _frequent(pieces: Pieces, buckets: NDArray[np.int64]) -> Counts:
-    """A frequent value fills its hash bucket, so only values in full buckets need counting."""
+    """Counts the frequent values, looking only in the hash buckets that are large enough to hold one."""
     least = max(buckets.sum() * _FREQUENT_SHARE, 2)
     is_full, counted = buckets >= least, _NOTHING
     if is_full.any():
