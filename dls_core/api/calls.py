@@ -1,4 +1,4 @@
-"""A request whose token has been checked, and the ways to answer it."""
+"""An authenticated API request, and helpers that build its response."""
 
 import json
 from collections.abc import Mapping

@@ -78,7 +78,7 @@ async def _answer(
         lake = await run_in_threadpool(_reachable, open_lake)
         actor = await run_in_threadpool(bearer_of, lake, token.strip())
     except DlsError:
-        # The cause names paths, and the caller is not known yet.
+        # The error names paths, and the caller is not authenticated yet.
         return refusal(HTTPStatus.SERVICE_UNAVAILABLE, "The lake does not answer. See System Health.")
     if actor is None:
         return _unauthorised("The token is unknown or revoked.")
@@ -103,7 +103,7 @@ async def _limited_body(request: Request) -> bytes | None:
 
 
 def _health(open_lake: OpenLake) -> Response:
-    """It needs no token, so it gives counts and never a name."""
+    """Answers the health check. It needs no token, so it gives counts and never a name."""
     facts: dict[str, object] = {}
     try:
         lake = _reachable(open_lake)

@@ -74,7 +74,7 @@ def rename(
     from dls_core.pipeline.batch_locks import renames_under_way
 
     opened = open_lake(lake)
-    # A rename that broke off may have left only the new name, and the same command finishes it.
+    # An interrupted rename may have left only the new name, and the same command finishes it.
     names = (old, new) if old in renames_under_way(opened) else (old,)
     known = {one.key: one for one in opened.sourcefiles()}
     sourcefile = next((known[name] for name in names if name in known), None)

@@ -178,7 +178,7 @@ def _print(contract: "Contract", notation: Notation, as_json: bool) -> None:
 
 
 def _answer(body: str) -> dict[str, object]:
-    """Another server need not answer in JSON."""
+    """Parses a reply's JSON object, or returns {}, since an external server may send something else."""
     try:
         answer = json.loads(body)
     except ValueError:

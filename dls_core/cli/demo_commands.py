@@ -1,4 +1,4 @@
-"""Building and serving the sample lake."""
+"""`dls demo`: building and serving the sample lake."""
 
 import os
 import threading

@@ -56,7 +56,7 @@ for module in (
 
 def run() -> None:
     if sys.getfilesystemencoding() != "utf-8":
-        # A lake's names are UTF-8 whatever the locale, and Python settles their encoding as it starts.
+        # A lake's names are UTF-8 whatever the locale, and Python fixes the file name encoding at start-up.
         command = [sys.executable, "-X", "utf8", *sys.orig_argv[1:]]
         os.execve(sys.executable, command, os.environ | {"PYTHONUTF8": "1"})
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -74,7 +74,7 @@ def run() -> None:
 
 
 def _unforeseen(error: BaseException) -> str:
-    """Without the error's own text, in which a library may quote a value or a secret."""
+    """Describes an unexpected error without its message, in which a library may quote a value or secret."""
     if isinstance(error, OSError) and error.errno and error.errno > 0:
         subject = error.filename or "A file or stream"
         return f"{subject} cannot be used: {os.strerror(error.errno)}. Put that right and try again."

@@ -45,7 +45,7 @@ def say_forecast(lines: Iterable[str]) -> None:
 
 
 def confirmed(question: str) -> bool:
-    """False where there is no terminal to ask at."""
+    """Asks a yes/no question. Returns False if there is no terminal to ask at."""
     return sys.stdin.isatty() and typer.confirm(question, err=True)
 
 
@@ -58,7 +58,7 @@ def confirmed_by_typing(word: str, warning: str) -> bool:
 
 @contextmanager
 def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
-    """Yields a function that takes how many are done and how many there are."""
+    """Shows a progress bar on a terminal, and yields the function `(done, total)` that updates it."""
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
@@ -67,7 +67,7 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
 
 
 def _lines(rows: Sequence[Sequence[object]]) -> Iterator[str]:
-    """One row a line, for grep. A very long cell shifts the rest of its own row, and widens no other."""
+    """Yields a table as one aligned line per row, for grep. A very long cell shifts only its own row."""
     cells = [[_harmless(cell).replace("\n", " ") for cell in row] for row in rows]
     widths = [
         max((width for width in map(cell_len, column) if width <= _WIDEST_PADDING), default=0)
@@ -79,7 +79,7 @@ def _lines(rows: Sequence[Sequence[object]]) -> Iterator[str]:
 
 
 def _plain(value: object) -> Text:
-    """Outsiders' text must not become markup or terminal codes."""
+    """Wraps untrusted text so that it cannot become markup or terminal codes."""
     return Text(_harmless(value))
 
 

@@ -1,4 +1,4 @@
-"""`dls profile`."""
+"""`dls profile`: profiling a local file."""
 
 from dataclasses import asdict
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""For commands that take a second or two, much of which would go to starting and stopping Python."""
+"""Start-up optimisations for short commands, which spend much of their time starting and stopping Python."""
 
 import atexit
 import gc
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def rare_collections() -> Iterator[None]:
-    """Imports make many objects and no garbage, yet the collector would search them again and again."""
+    """Makes garbage collection rare, since imports create many objects and no garbage."""
     usual = gc.get_threshold()
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
@@ -21,7 +21,7 @@ def rare_collections() -> Iterator[None]:
 
 @contextmanager
 def without_pandas() -> Iterator[None]:
-    """Arrow imports pandas wherever it can, only to ask whether a list is a Series."""
+    """Blocks the import of pandas, which Arrow loads only to check whether a list is a Series."""
     finder = _NoPandas()
     sys.meta_path.insert(0, finder)
     try:

@@ -1,4 +1,4 @@
-"""Sending files through again, or taking them out. Every kind of action takes the same options."""
+"""The commands that re-trigger, skip, withdraw or purge files. They all take the same options."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING

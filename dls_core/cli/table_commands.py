@@ -1,4 +1,4 @@
-"""Making a table again."""
+"""`dls rebuild`: rebuilding a table from Raw Archive."""
 
 from dataclasses import asdict
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Asking what arrived and how far it got."""
+"""The commands that query the trace: the funnel, files, publishes and the checklist."""
 
 from dataclasses import asdict
 
@@ -54,7 +54,7 @@ def show_funnel(
 
     lake, window = lake_and_window(location, start, end, last, file_key)
     with progress_bar(_READING):
-        waiting_files(lake, wait_seconds=None)  # a command cannot show the count later, as a page does
+        waiting_files(lake, wait_seconds=None)  # unlike a page, a command cannot show it later
         found = funnel(lake, window, chosen_filters(lake, system, sourcefile, search, file_key, last_seen_on))
     if as_json:
         print_json(

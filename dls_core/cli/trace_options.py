@@ -44,7 +44,7 @@ def lake_and_window(
     last: str | None,
     file_keys: list[str] | None = None,
 ) -> tuple["Lake", "Window"]:
-    """The default window gives way to the days of `file_keys`, if it misses any of those files."""
+    """Opens the lake and parses the window. A default one that misses `file_keys` moves to their days."""
     from dls_core.lake.lake import open_lake
     from dls_core.trace.files import find_file
     from dls_core.trace.window import calendar_days, parse_window
@@ -87,7 +87,10 @@ def chosen_filters(
 
 
 def _as_configured(typed: list[str] | None, known: Collection[str], kind: str) -> tuple[str, ...]:
-    """Any letter case finds a name. An unknown one stays, since the trace outlives a source file."""
+    """Matches typed names to configured ones in any letter case.
+
+    An unknown name is kept with a warning, since the trace outlives a source file.
+    """
     found = []
     for name in typed or ():
         alike = [] if name in known else [one for one in known if one.casefold() == name.strip().casefold()]

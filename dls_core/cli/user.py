@@ -6,5 +6,5 @@ from dls_core.auth.roles import Actor, Role
 
 
 def command_line_user() -> Actor:
-    """An admin: whoever can run a command on the lake already holds the keys to its store."""
+    """Returns the OS user as an admin, since anyone who can run a command already has access to the store."""
     return Actor(getpass.getuser(), Role.ADMIN)

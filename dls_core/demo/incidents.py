@@ -50,9 +50,7 @@ class Incident:
 
 
 def arrivals(after: datetime, until: datetime, anchor: datetime, silent_since: datetime) -> Iterator[Arrival]:
-    """Yields the deliveries in a span, incidents applied, feed by feed so that each target gets
-    few commits.
-    """
+    """Yields the deliveries in a span with their incidents, feed by feed so that targets get few commits."""
     for key, one in FEEDS.items():
         for at in one.times(after, min(until, silent_since) if key == SILENT_FEED else until):
             arrival = Arrival(one, at)

@@ -17,9 +17,7 @@ class ChannelFault:
 
 
 def channel_faults(lake: Lake, channels: Channels) -> dict[str, ChannelFault]:
-    """Returns, by name, the channels whose last alert failed, or that are misconfigured or used
-    but missing.
-    """
+    """Returns, by name, the channels whose last alert failed, are misconfigured, or are used but missing."""
     tries = (one.last for entry in outbox(lake) for one in entry.sendings)
     # One creator's dead mailbox says nothing about the channel.
     own = sorted((one for one in tries if one.attempt and not one.to_creator), key=lambda one: one.event_at)

@@ -69,9 +69,7 @@ def _tables_written(lake: Lake) -> set[str]:
 
 
 def _still_wanted(lake: Lake, sourcefiles: Sequence[SourceFile], absent: Collection[str]) -> list[str]:
-    """Returns the absent tables that should exist: not a removed source file's, nor any
-    published elsewhere.
-    """
+    """Returns the absent tables that should exist: not a removed source file's, nor published elsewhere."""
     by_table = {one.table: one for one in sourcefiles}
     owners = {
         name: owner

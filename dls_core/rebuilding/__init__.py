@@ -1,1 +1,1 @@
-"""Making a target again from its archived deliveries, in order, under today's declarations."""
+"""Rebuilding a target from its archived deliveries, in order, with the current settings and contracts."""

@@ -19,7 +19,7 @@ from dls_core.rebuilding.replay import Replay
 from dls_core.rebuilding.work import work_for
 from dls_core.wording import counted
 
-# Someone waits for the answer, so of more than this only the newest files are tried.
+# A user is waiting for the answer, so beyond these limits only the newest files are tried.
 TRIED_FILES, TRIED_BYTES = 1000, 256 * 2**20
 
 
@@ -57,7 +57,7 @@ class TableForecast:
 class Forecast:
     target: str
     tables: tuple[TableForecast, ...]
-    # The files that a worker will read from Raw Archive, and how many of them were tried for this.
+    # How many files a worker will read from Raw Archive, and how many of them this forecast tried.
     files_replayed: int
     files_tried: int
     # The Landing paths of replaced deliveries whose rows come back.
@@ -65,7 +65,7 @@ class Forecast:
 
     @property
     def lines(self) -> list[str]:
-        """For a person, one sentence each."""
+        """The forecast as sentences to show to a user."""
         lines = [table.summary for table in self.tables]
         if self.returning:
             more = f" and {len(self.returning) - 3:,} more" if len(self.returning) > 3 else ""
@@ -82,7 +82,7 @@ class Forecast:
 def forecast(
     lake: Lake, declared: DeclaredTarget, withdrawing: Collection[str] = (), *, replays: bool
 ) -> Forecast:
-    """Raises `NoLongerFits`."""
+    """Forecasts how a rebuild or withdrawal changes each table. Raises `NoLongerFits` if a file fails."""
     work = work_for(lake, declared, withdrawing, replays=replays)
     returning = tuple(claim.landing_path for claim in reversed(work.returning))
     with lake.store.scratch() as scratch:

@@ -38,12 +38,12 @@ def rebuilding_lock(target: str) -> str:
 
 
 def work_folder(target: str) -> str:
-    """For shadow tables. Not quoted, since deltalake cannot read a folder with `%` in its name."""
+    """Returns the folder for a target's shadow tables. Not URL-quoted: deltalake cannot read `%` in it."""
     return f"{FOLDER}/work/{target.replace(':', '.')}"
 
 
 def purged(lake: Lake) -> dict[str, Purge]:
-    """By file key, and also by checksum."""
+    """Returns the purge records, keyed both by file key and by checksum."""
     return {name: one for one in lake.purges.rows() for name in (one.file_key, one.sha256) if name}
 
 
@@ -57,7 +57,7 @@ def landing_url(lake: Lake, delivery: Delivery) -> str:
 
 
 def with_copies(lake: Lake, file_keys: Collection[str]) -> dict[str, Delivery]:
-    """By key: these deliveries, the partial uploads that they begin with, and all with the same bytes."""
+    """Returns these deliveries, their partial uploads and all with the same bytes, by file key."""
     found = _deliveries(lake, one_of("file_key", file_keys))
     by_path = defaultdict(list)
     for one in _deliveries(
@@ -75,16 +75,17 @@ def with_copies(lake: Lake, file_keys: Collection[str]) -> dict[str, Delivery]:
 
 
 def same_bytes(lake: Lake, deliveries: Iterable[Delivery]) -> dict[str, Delivery]:
-    """Empty files are all alike, and none is a copy of another."""
+    """Returns the deliveries with the same checksum as any of these, by file key. Empty files never match."""
     return _deliveries(
         lake, one_of("sha256", (one.sha256 for one in deliveries if one.sha256 and one.size_bytes))
     )
 
 
 def destroy_copies(lake: Lake, deliveries: Sequence[Delivery], sourcefiles: Collection[str]) -> None:
-    """For files that no longer count in their tables, with the source files that they came under.
+    """Destroys the lake's copies of the data of deliveries that no longer count in their tables.
 
-    Safe to repeat: the readings, which say what names to look for, go last.
+    `sourcefiles` are the source files that they arrived under. Safe to repeat: the readings, which say what
+    field names to look for, are deleted last.
     """
     keys, since = {one.file_key for one in deliveries}, min(one.detected_at for one in deliveries)
     claims, declarations = lake.claims.rows(one_of("file_key", keys)), Declarations.of(lake)
@@ -105,7 +106,7 @@ def destroy_copies(lake: Lake, deliveries: Sequence[Delivery], sourcefiles: Coll
 
 
 def _destroy_names(lake: Lake, files: str) -> None:
-    """Errors name fields, and operations name levels and tables. The steps and their times stay."""
+    """Removes the files' field, level and table names from the trace. Steps and timestamps stay."""
     gone = {"error": "It stopped here. The cause went with the purged file."}
     lake.file_events.update(gone, f"{files} and error is not null and step != {literal(WITHDRAWN)}")
     lake.file_events.destroy("false")
@@ -116,12 +117,12 @@ def _destroy_names(lake: Lake, files: str) -> None:
 
 @dataclass(frozen=True)
 class _Names:
-    """The paths of fields and levels. A key or a header can be a value."""
+    """The field and level paths to purge or keep, since a JSON key or a header can itself be data."""
 
-    # Of the purged files alone, and of the other deliveries.
+    # Paths that only the purged files have, and paths that other deliveries have.
     own: set[str]
     known: set[str]
-    # The purged files' own names were not recorded, but those of all others were.
+    # True if the purged files' paths were not recorded but all others' were, so unknown paths are theirs.
     owns_the_rest: bool
 
     @classmethod
@@ -136,7 +137,7 @@ class _Names:
 
 
 def _paths_in(lake: Lake, file_keys: Collection[str]) -> tuple[set[str], bool]:
-    """Also whether those of every file are recorded."""
+    """Returns the files' recorded field and level paths, and whether every file has such a record."""
     read = lake.readings.read(
         f"fields is not null and {one_of('file_key', file_keys)}", ["file_key", "fields"]
     )
@@ -146,12 +147,12 @@ def _paths_in(lake: Lake, file_keys: Collection[str]) -> tuple[set[str], bool]:
 
 
 def _path(level: str, name: str | None = None) -> str:
-    """The same for a list's level as for a column that holds the list as text."""
+    """Returns a normalised path, the same for a list's level as for a column holding the list as text."""
     return (level if name is None else child_path(level, name)).replace("[]", "").casefold()
 
 
 def _deliveries(lake: Lake, predicate: str) -> dict[str, Delivery]:
-    """The fullest record of each."""
+    """Returns the matching deliveries by file key, preferring the record that has a checksum."""
     return {
         one.file_key: one for one in sorted(lake.deliveries.rows(predicate), key=lambda one: bool(one.sha256))
     }
@@ -174,7 +175,10 @@ def _beginnings(lake: Lake, whole: Delivery, shorter: Sequence[Delivery]) -> Ite
 
 
 def _delete_from_zones(lake: Lake, deliveries: Sequence[Delivery]) -> None:
-    """Under every name, since a source file can be renamed and a crash can leave a copy unrecorded."""
+    """Deletes the deliveries from Raw Archive and Trusted.
+
+    It looks under every source file, since one can be renamed and a crash can leave a copy unrecorded.
+    """
     store, by_day = lake.store, defaultdict(set)
     for one in deliveries:
         by_day[str(one.day)].add(one.file_key)
@@ -186,14 +190,14 @@ def _delete_from_zones(lake: Lake, deliveries: Sequence[Delivery]) -> None:
 
 
 def _versions(lake: Lake, key: str) -> Iterator[tuple[SourceFile, datetime]]:
-    """Oldest first, each with the time that it was saved."""
+    """Yields each version of a source file with the time that it was saved, oldest first."""
     for entry in lake.catalog.history(Kind.SOURCEFILE, key):
         if entry.body:
             yield SourceFile.model_validate_json(entry.body), entry.written_at
 
 
 def _written_to(versions: Sequence[tuple[SourceFile, datetime]], claims: Sequence[Claim]) -> list[Target]:
-    """The claims' targets, and those that a rebuild has moved their rows to since. The newest first."""
+    """Returns the claims' targets and any that a rebuild has since moved their rows to, newest first."""
     found = {
         one.target_key: one.named_target
         for one, saved_at in versions
@@ -234,7 +238,7 @@ def _clear_target(lake: Lake, declared: DeclaredTarget, claims: Sequence[Claim],
 
 
 def _delete_shadows(lake: Lake, target: str) -> None:
-    """Those that a stopped rebuild has left. One that runs has cleared them itself."""
+    """Deletes the shadow tables that a stopped rebuild left behind. A running one clears its own."""
     with suppress(LockBusy), lake.store.lock(rebuilding_lock(target), wait_seconds=0):
         lake.store.delete(work_folder(target))
 
@@ -242,7 +246,7 @@ def _delete_shadows(lake: Lake, target: str) -> None:
 def _narrowed(
     target: TargetTables, declared: DeclaredTarget, shape: TableShape, names: _Names
 ) -> TableChange | None:
-    """Without the empty columns that only the purged files had, unless they are declared."""
+    """Returns a change that drops the empty, undeclared columns that only purged files had, or None."""
     listed = {
         _path(*place) for contract in declared.contracts.values() for place, _ in contract.keyed_fields()
     }

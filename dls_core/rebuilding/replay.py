@@ -33,14 +33,14 @@ _BATCH_BYTES = 64 * 2**20
 
 class NoLongerFits(PermanentError):
     def __init__(self, claim: Claim, cause: Exception) -> None:
-        # The advice that ends such an error is for a file that waits to be published.
+        # Drop the advice that ends the error, which applies only to a file that is waiting to be published.
         reason = str(cause).removeprefix("Held: ").replace(", then restart it", "")
         super().__init__(f"The archived file {claim.landing_path} ({claim.file_key}) does not fit. {reason}")
         self.file_key = claim.file_key
 
 
 class Replay:
-    """Its tables and columns keep the names that they have in `target`."""
+    """A replay of a target's deliveries, whose tables and columns keep the names they have in `target`."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class Replay:
         target: TargetTables,
         scratch: Path,
     ) -> None:
-        """`claims` are those that count, oldest first."""
+        """Sets up a replay of `claims`, which are the claims that count, oldest first."""
         self.claims = claims
         self._lake = lake
         self._declared = declared
@@ -60,7 +60,7 @@ class Replay:
         self._ranks = {claim.file_key: rank for rank, claim in enumerate(claims)}
 
     def shadow(self, zone: str | None = None) -> DeltaTarget:
-        """In a folder of the lake, where another worker can go on with it, or else in the scratch folder."""
+        """Returns the shadow target: in the lake's `zone`, so another worker can resume it, or in scratch."""
         lake = self._lake if zone else Lake(FolderStore(self._scratch), self._lake.queue)
         shadow = DeltaTarget(lake, self._target.name, self._scratch, zone=zone or "shadow")
         shadow.name_bytes, shadow.reserved_columns = self._target.name_bytes, self._target.reserved_columns
@@ -69,7 +69,7 @@ class Replay:
     def into(
         self, shadow: DeltaTarget, named_like: Mapping[str, TableShape], start: int | None = None
     ) -> Iterator[list[tuple[Checked, Past]]]:
-        """Yields each batch once it is written. Raises `NoLongerFits`.
+        """Replays the claims into `shadow`, yielding each batch once it is written. Raises `NoLongerFits`.
 
         `start` is the number of files that an earlier run is known to have written. It may have written more.
         """
@@ -135,7 +135,7 @@ def _past(claim: Claim, readings: Sequence[FileReading]) -> Past:
 
 
 def _of_type(feed: Feed, file_type: str) -> Feed:
-    """A source that has changed its format has not changed its earlier files."""
+    """Returns the feed with an archived file's own type, since the source's format may have changed."""
     if file_type == feed.sourcefile.file_type:
         return feed
     return replace(feed, sourcefile=feed.sourcefile.model_copy(update={"file_type": FileType(file_type)}))

@@ -1,4 +1,4 @@
-"""What it takes to bring a target to what its deliveries make it, once some are withdrawn."""
+"""Planning the changes that bring a target in line with its deliveries after a withdrawal or an edit."""
 
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -18,7 +18,7 @@ from dls_core.publishing.staging.native_types import conformed
 from dls_core.publishing.staging.table_shape import TableShape
 from dls_core.publishing.targets.base import TableChange, TargetTables
 
-# A column that none of this many other deliveries has is taken for the withdrawn file's own.
+# A column that none of this many other deliveries has is assumed to come from the withdrawn file.
 _DELIVERIES_COMPARED = 50
 
 
@@ -26,12 +26,12 @@ _DELIVERIES_COMPARED = 50
 class Work:
     # The claims that count afterwards, oldest first.
     counting: Sequence[Claim]
-    # As they are to be stored.
+    # The withdrawn claims, as they will be stored.
     withdrawn: Sequence[Claim]
-    # Those that counted and no longer do, and the other way round.
+    # The claims that stop counting, and those that count again.
     leaving: Sequence[Claim]
     returning: Sequence[Claim]
-    # Otherwise it is enough to delete the rows of those that leave.
+    # Whether a replay is needed. Otherwise it is enough to delete the rows of the leaving claims.
     replays: bool
 
 
@@ -49,7 +49,7 @@ def work_for(
     leaving = [claim for key, claim in before.items() if key not in after]
     returning = [claim for key, claim in after.items() if key not in before]
     counting = [*after.values()]
-    # One that has been replaced has no rows left, but may have left a column.
+    # A replaced delivery has no rows left, but may have left a column.
     gone = [*leaving, *(claim for key, claim in withdrawn.items() if key not in before)]
     if gone and not replays:
         replays = bool(leaving and declared.settings.keys) or _shaped_the_tables(
@@ -59,7 +59,7 @@ def work_for(
 
 
 def deleting(shapes: Mapping[str, TableShape], leaving: Sequence[Claim]) -> list[TableChange]:
-    """Children first."""
+    """Returns the changes that delete the leaving claims' rows, child tables first."""
     keys = frozenset(claim.file_key for claim in leaving)
     ordered = sorted(shapes.values(), key=lambda shape: -len(shape.level)) if keys else []
     return [TableChange(shape, shape, lambda: iter(()), frozenset(), removed_files=keys) for shape in ordered]
@@ -68,7 +68,10 @@ def deleting(shapes: Mapping[str, TableShape], leaving: Sequence[Claim]) -> list
 def replacing(
     declared: DeclaredTarget, shapes: Mapping[str, TableShape], shadow: TargetTables
 ) -> list[TableChange]:
-    """Children first. A table that no delivery fills any more is left empty, for those who read it."""
+    """Returns the changes that replace each table with its shadow, child tables first.
+
+    A table that no delivery fills any more is emptied and not dropped, so that its readers keep working.
+    """
     built = {shape.name: shape for shape in shadow.shapes().values()}
     stored = {shape.name: shape for shape in shapes.values()}
     changes = []
@@ -91,7 +94,7 @@ def _emptied(declared: DeclaredTarget, shape: TableShape) -> TableShape:
 
 
 def _shaped_the_tables(lake: Lake, leaving: Sequence[Claim], others: Sequence[Claim]) -> bool:
-    """Whether a column or its type may be owed to the files that leave. Parquet brings its own types."""
+    """Whether the leaving files may have added a column or set its type, as Parquet always may."""
     if any(claim.file_type == FileType.PARQUET for claim in leaving):
         return True
     keys = one_of("file_key", (claim.file_key for claim in (*leaving, *others)))

@@ -98,9 +98,7 @@ class Due:
         return None
 
     def _between(self, history: History, last: date, start: datetime, end: datetime) -> Fraction:
-        """Returns the files due in the span, unrounded. `history` must not begin before the day
-        of `start`.
-        """
+        """Returns the files due in the span, unrounded. `history` must not begin before `start`'s day."""
         changes = (period.since.astimezone(self._tz).date() for period in history)
         # The days between these are whole, and under one schedule. Nothing is due before the first.
         edges = sorted({last, *(day for day in changes if day < last)})

@@ -1,1 +1,1 @@
-"""Questions about what arrived and how far it got."""
+"""Queries on the trace: which files arrived, and how far they got."""

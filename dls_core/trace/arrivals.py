@@ -1,4 +1,4 @@
-"""How many files arrived when, and how far they got."""
+"""Counts of arrived files over time, by the furthest step that they reached."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -17,7 +17,7 @@ _FINEST_ZONE_OFFSET = timedelta(minutes=15)
 
 @dataclass(frozen=True)
 class Bar:
-    # On the wall clock of the lake's time zone.
+    # Local time in the lake's time zone.
     start: datetime
     last_seen_on: Step
     files: int
@@ -34,7 +34,7 @@ def arrivals(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Arriv
     seconds = min(width, _FINEST_ZONE_OFFSET).seconds
     where = filters.within(window)
     with trace_cache(lake).files(window) as db:
-        # Converting to the wall clock is slow, so it is done for each slot and not for each file.
+        # Converting to local time is slow, so it is done once per slot and not per file.
         rows = db.execute(
             f"""select time_bucket($width, timezone($zone, to_timestamp(slot * {seconds}))),
                     furthest, sum(files)

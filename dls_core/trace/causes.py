@@ -1,4 +1,4 @@
-"""The cause of a failed publish: its error type, or else its text without what differs from file to file."""
+"""The cause of a failed publish: its error type, or else its message with file-specific parts removed."""
 
 from dls_core.holds.hold import Cause
 from dls_core.lake.sql import literal
@@ -38,7 +38,7 @@ _NOT_NAMES = (
     r"(is|was|has|had|does|did|not|no|too|can|cannot|could|must|already|of|in|for|to|and|or|name|type|size|"
     r"count|format|value|missing|empty|exists|mismatch|violation|\w+ed)\b"
 )
-# In this order. chr(31) stands for a blank that no name follows.
+# Applied in order. chr(31) stands for a blank that no name follows.
 _REWRITES = (
     (r""""[^"]*"|\B'[^']*'|`[^`]*`|“[^”]*”|‘[^’]*’|\[[^\]]*\]""", "…"),
     (r"[^\s(),;:=]*(\d|[_/\\@]|\w\.\w)[^\s(),;:=]*|\b[a-f]{8,}\b", "…"),
@@ -50,12 +50,12 @@ _REWRITES = (
 
 
 def cause_words(cause: str) -> str:
-    """Another pipeline's error type stays as it is."""
+    """Returns a cause's readable label. Another pipeline's error type is returned unchanged."""
     return _WORDS.get(cause, cause)
 
 
 def cause_sql() -> str:
-    """An expression on the columns of `publish_events`."""
+    """Returns a SQL expression that computes the cause from the columns of `publish_events`."""
     # A Python traceback ends with its message, and other stack traces begin with it.
     line = r"""if(starts_with(error, 'Traceback'), regexp_extract(error, '([^\n]+)\s*$', 1),
                   regexp_extract(error, '\S[^\n]*'))"""

@@ -22,7 +22,7 @@ _IS_PUBLISHED = f"furthest = {STEPS.index(Step.PUBLISHED)}"
 
 
 class Delivered(StrEnum):
-    """In the order of the list."""
+    """A source file's delivery status. The checklist is sorted in this order."""
 
     NO = "not_delivered"
     UNPUBLISHED = "not_published"
@@ -36,9 +36,9 @@ class Task:
     expected: int
     received: int
     published: int
-    # The newest of those received.
+    # When the newest of the received files arrived.
     last_arrival: datetime | None
-    # How many of those expected came before the window, on the day that they were due.
+    # How many of the expected files came before the window, on the day that they were due.
     early: int = 0
 
     @property
@@ -70,7 +70,7 @@ def what_was_due(lake: Lake, sourcefiles: Sequence[SourceFile], since: datetime)
 
 
 def checklist(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> list[Task]:
-    """Every source file that the filters cover, the undelivered first."""
+    """Returns a task for each source file that the filters cover, the undelivered first."""
     tz = lake.settings().tz
     sources = [source for source in lake.sourcefiles() if filters.covers(source.system, source.name)]
     due = what_was_due(lake, sources, window.start)
@@ -93,13 +93,13 @@ def checklist(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> list
 
 
 def with_last_arrivals(lake: Lake, tasks: Sequence[Task]) -> list[Task]:
-    """Gives the source files that were silent in the window their newest arrival of any age."""
+    """Fills in the last arrival, of any age, for source files that delivered nothing in the window."""
     found = trace_cache(lake).last_arrivals([task.sourcefile.key for task in tasks if not task.last_arrival])
     return [replace(task, last_arrival=found.get(task.sourcefile.key, task.last_arrival)) for task in tasks]
 
 
 def day_grid(lake: Lake, sourcefiles: Sequence[SourceFile], last_day: date) -> dict[date, list[Task]]:
-    """The checklist of each of the last days, oldest first, with the source files in the order given."""
+    """Returns a checklist for each of the last GRID_DAYS days, oldest first, in `sourcefiles` order."""
     tz = lake.settings().tz
     window = calendar_days(last_day - timedelta(days=GRID_DAYS - 1), last_day, tz)
     quarters = range((window.end - window.start) // _QUARTER)
@@ -123,11 +123,11 @@ def day_grid(lake: Lake, sourcefiles: Sequence[SourceFile], last_day: date) -> d
 
 
 def _arrived(lake: Lake, window: Window, filters: Filters) -> dict[str, _Arrived]:
-    """By source file key."""
+    """Returns the received and published counts and the last arrival in a window, by source file key."""
     sources = Filters(filters.systems, filters.sourcefiles)
     where = sources.within(window)
     with trace_cache(lake).files(window) as db:
-        # Fetching a time with its zone takes ten times as long as fetching one without.
+        # Fetching a timestamp with a time zone takes ten times as long as fetching one without.
         rows = db.execute(
             f"""select source, sum(files), sum(if({_IS_PUBLISHED}, files, 0)),
                     make_timestamp(epoch_us(max(detected_at)))

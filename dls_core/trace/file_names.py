@@ -1,4 +1,4 @@
-"""The names of the files behind publish operations, which only the file events hold."""
+"""Looking up the file names of publish operations, which only the file events record."""
 
 from datetime import timedelta
 
@@ -34,7 +34,7 @@ def with_file_names(lake: Lake, operations: pa.Table) -> pa.Table:
 
 
 def files_named(lake: Lake, window: Window, text: str) -> pa.Table:
-    """The keys of the files that have an operation in the window, and the text in their name."""
+    """Returns the keys of files with `text` in their name and a publish operation in the window."""
     cache = trace_cache(lake)
     with cache.operations(window.days()[0]) as db:
         # An operation whose source file or table has the text is found without its file's name.

@@ -1,4 +1,4 @@
-"""Where given files stand, from both event tables: their copies, their outcome and their time in Trusted."""
+"""The current state of given files: their copies, their publish outcome and their time left in Trusted."""
 
 from collections.abc import Sequence
 from datetime import UTC, timedelta
@@ -51,11 +51,11 @@ _STATES = """
 
 
 def file_states(lake: Lake, file_keys: Sequence[str]) -> pa.Table:
-    """One row for each key, newest first, whenever the file arrived.
+    """Returns one row of state for each file key, newest first, however old the file is.
 
-    `started_at` is when it last entered Trusted, or else when its first publish began; retention runs from
-    then, unless its trace shows that it never got there. A file that has only publish events has no name,
-    URLs or `detected_at`.
+    `started_at` is when the file last entered Trusted, or else when its first publish began. Retention runs
+    from then, unless the trace shows that it never got there. A file that has only publish events has no
+    name, URLs or `detected_at`.
     """
     cache, asked = trace_cache(lake), pa.table({"file_key": pa.array(file_keys, pa.string())})
     with cache.files_among(asked) as db:

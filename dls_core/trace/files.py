@@ -48,13 +48,13 @@ class TracedFile:
 @dataclass(frozen=True)
 class FilePage:
     files: list[TracedFile]
-    # Of all the pages.
+    # The number of files on all pages.
     total: int
 
 
 @dataclass(frozen=True)
 class Choices:
-    """What there is to filter on: what is configured, and what the window holds."""
+    """The values to offer in filters: those that are configured, and those found in the window."""
 
     # Pairs of system and source file.
     sourcefiles: list[tuple[str, str]]
@@ -72,7 +72,7 @@ def file_page(
 
 
 def find_file(lake: Lake, file_key: str) -> TracedFile | None:
-    """Whenever it arrived."""
+    """Returns the file with this key, however old it is, or None."""
     with trace_cache(lake).files_among(pa.table({"file_key": [file_key]})) as db:
         query = f"select {_selected(COLUMNS)} from among where file_key = ? order by reached desc limit 1"
         rows = db.sql(query, params=[file_key]).to_arrow_table()
@@ -87,13 +87,13 @@ def count_files(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> in
 
 
 def file_rows(lake: Lake, window: Window, filters: Filters, limit: int, offset: int = 0) -> pa.Table:
-    """With the fields of `TracedFile`."""
+    """Returns one page of the filtered files, newest first, with the fields of `TracedFile`."""
     with trace_cache(lake).files(window) as db:
         return file_listing().page(db, filters.within(window), limit, offset)
 
 
 def file_parts(lake: Lake, window: Window, filters: Filters) -> Iterator[pa.Table]:
-    """All of `file_rows`, some at a time, as they were at one moment."""
+    """Yields all the rows of `file_rows` in batches, from one consistent snapshot."""
     with trace_cache(lake).files(window) as db:
         yield from file_listing().parts(db, filters.within(window))
 
@@ -101,7 +101,7 @@ def file_parts(lake: Lake, window: Window, filters: Filters) -> Iterator[pa.Tabl
 def all_files(
     lake: Lake, window: Window, filters: Filters = NO_FILTERS, columns: Sequence[str] = COLUMNS
 ) -> pa.Table:
-    """Some of the fields of `TracedFile`, for every file that passes the filters."""
+    """Returns the given `TracedFile` columns for every file that passes the filters."""
     with trace_cache(lake).files(window) as db:
         return file_listing(columns).page(db, filters.within(window), None)
 
@@ -120,7 +120,7 @@ def filter_choices(lake: Lake, window: Window) -> Choices:
 
 
 def file_listing(columns: Sequence[str] = COLUMNS, table: str = "files") -> Listing:
-    """Of fields of `TracedFile`."""
+    """Returns a newest-first listing of the given `TracedFile` columns."""
     return Listing(table, _selected(columns), "detected_at", "file_key")
 
 

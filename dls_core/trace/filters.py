@@ -1,4 +1,4 @@
-"""Which of a window's files a question is about."""
+"""Filters on a window's files, and the SQL conditions that apply them."""
 
 from collections.abc import Sized
 from dataclasses import dataclass, field
@@ -14,14 +14,14 @@ _FEW = 3
 
 @dataclass(frozen=True)
 class SqlCondition:
-    """For a query on the trace cache."""
+    """A WHERE condition and its bound values, for a query on the trace cache."""
 
     sql: str
     values: dict[str, object]
 
     @classmethod
     def of(cls, **tests: tuple[str, object]) -> "SqlCondition":
-        """Each test is SQL and the value of its parameter. One with an empty value is left out."""
+        """Joins (SQL, value) pairs with AND, keyed by parameter name. Empty values are left out."""
         used = {name: test for name, test in tests.items() if test[1]}
         return cls(
             " and ".join(sql for sql, _ in used.values()), {name: value for name, (_, value) in used.items()}
@@ -30,18 +30,18 @@ class SqlCondition:
 
 @dataclass(frozen=True)
 class Filters:
-    """A file must pass them all, and an empty one passes every file."""
+    """Filters on files. A file must pass them all, and an empty one passes every file."""
 
     systems: tuple[str, ...] = ()
     # Each is `system/name`, or a name in any system.
     sourcefiles: tuple[str, ...] = ()
-    # The same, for narrowing what `sourcefiles` has let through.
+    # In the same form, and applied on top of `sourcefiles`.
     only_sourcefiles: tuple[str, ...] = ()
     file_types: tuple[str, ...] = ()
     last_seen_on: tuple[Step, ...] = ()
     file_keys: tuple[str, ...] = ()
     search: str = ""
-    # Files to leave out. They change as files move on, which makes no other question of it.
+    # Files to leave out. Ignored in comparisons, since the keys change as files move on.
     except_keys: tuple[str, ...] = field(default=(), compare=False)
 
     def covers(self, system: str, name: str) -> bool:
@@ -51,7 +51,7 @@ class Filters:
         )
 
     def totals(self, window: Window) -> str:
-        """What to select from for a `sum(files)`: the rollup, unless single files are asked about."""
+        """Returns the relation for a `sum(files)`: the rollup, unless a filter needs individual files."""
         if self.file_keys or self.except_keys or self.search.strip():
             return f"(select *, {FILE_ROLLUP.shares} from files)"
         return FILE_ROLLUP.of(window)

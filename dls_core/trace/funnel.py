@@ -37,11 +37,11 @@ class Box:
     label: str
     count: int
     verdict: Verdict
-    # How many fewer than the box before, apart from those on their way here or left out on purpose.
+    # The shortfall from the previous box, not counting files in progress or left out on purpose.
     missing: int = 0
-    # Where the files that left the zone before and did not get here were last seen.
+    # The steps at which files that left the previous zone but never got here were last seen.
     stopped_on: tuple[Step, ...] = ()
-    # Withdrawn, skipped or superseded files that reached the zone before, and are not here.
+    # Withdrawn, skipped or superseded files that reached the previous zone but not this one.
     left_out: int = 0
 
 
@@ -57,12 +57,12 @@ class Funnel:
     withdrawn: int = 0
     skipped: int = 0
     superseded: int = 0
-    # In Landing, and in no box since no worker has recorded them.
+    # Files in Landing that no worker has recorded, and so no box counts.
     unseen: int = 0
 
     @property
     def idle(self) -> bool:
-        """Nothing was due and nothing arrived."""
+        """Whether nothing was due and nothing arrived."""
         return not self.files and not self.unseen and not self.boxes[0].count
 
     @property
@@ -71,7 +71,7 @@ class Funnel:
 
 
 class _Unpublished(NamedTuple):
-    """Files that are alike, of those that are on their way or left out on purpose."""
+    """A count of similar unpublished files that are in progress or left out on purpose."""
 
     reached: int
     on_purpose: bool
@@ -81,7 +81,7 @@ class _Unpublished(NamedTuple):
 
 
 def funnel(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Funnel:
-    """Expected follows the filters on system and source file; the zones follow them all."""
+    """Counts a window's files in each zone. Expected uses only the system and source file filters."""
     tasks = checklist(lake, window, filters)
     where = filters.within(window)
     with trace_cache(lake).files(window) as db:
@@ -93,7 +93,7 @@ def funnel(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Funnel:
     on_their_way, on_purpose = (sum(one.files for one in some) for some in (moving, deliberate))
     boxes = [Box(None, "Expected", sum(task.expected for task in tasks), Verdict.NEUTRAL)]
     early = sum(task.early for task in tasks)
-    # An empty zone is no fault while all files are on their way or left out, or when none was due or came.
+    # An empty zone is fine while all files are in progress or left out, or when none was due or arrived.
     calm = on_their_way + on_purpose == files if files else boxes[0].count == early
     unseen, is_halted = _standstill(lake, window, filters, on_their_way)
     names = lake.settings().zone_names
@@ -122,8 +122,8 @@ def funnel(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Funnel:
 def _standstill(
     lake: Lake, window: Window, filters: Filters, on_their_way: int
 ) -> tuple[Counter[tuple[str, str]], bool]:
-    """The unseen files by system and source file, and whether others may be waiting for a worker."""
-    if window.end < lake.clock() - STILL_MOVING:  # they will be detected later than this
+    """Returns undetected files by system and source file, and whether others may be waiting for a worker."""
+    if window.end < lake.clock() - STILL_MOVING:  # undetected files will fall after this window
         return Counter(), False
     waiting = waiting_files(lake)
     unseen = {names: count for names, count in waiting.unseen.by_sourcefile.items() if filters.covers(*names)}
@@ -144,7 +144,7 @@ def _calm_files(lake: Lake, window: Window, filters: Filters) -> list[_Unpublish
 
 
 def _ask_calm(lake: Lake, window: Window, filters: Filters, question: str) -> list[tuple[Any, ...]]:
-    """`question` selects from `calm`: the unpublished files that are on their way or left out on purpose."""
+    """Runs a query on `calm`, the unpublished files that are in progress or left out on purpose."""
     where = filters.within(window)
     with trace_cache(lake).files(window) as db:
         query = f"""select file_key, day, reached, withdrawn_at is not null as withdrawn,

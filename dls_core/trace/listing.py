@@ -1,4 +1,4 @@
-"""Wide rows of the trace cache, newest first, without sorting or holding more of them than are wanted."""
+"""Paging through the trace cache's rows, newest first, without sorting or loading more than needed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Listing:
     table: str
     columns: str
     time: str
-    # Orders rows of the same time.
+    # The column that breaks ties between rows with the same timestamp.
     key: str
 
     def page(
@@ -39,7 +39,7 @@ class Listing:
         return self._rows(db, f"rowid in ({listed})", {})
 
     def parts(self, db: DuckDBPyConnection, where: SqlCondition) -> Iterator[pa.Table]:
-        """All the rows, in at least one table."""
+        """Yields all matching rows in batches, newest first. There is always at least one batch."""
         query = f"select epoch_us({self.time}) as moment from {self.table} where {where.sql}"
         times = np.sort(db.execute(query, where.values).fetchnumpy()["moment"])
         edges = [*np.unique(times[::_ROWS_IN_A_PART]).tolist(), int(times[-1]) + 1] if times.size else [0, 0]
@@ -57,7 +57,7 @@ class Listing:
 
 
 def _starts_to_try(where: SqlCondition) -> list[dict[str, object]]:
-    """The last days of a long window usually fill the page, which spares reading the others."""
+    """Returns overrides of `$start` to try in turn, since a long window's last days usually fill a page."""
     start, end = where.values.get("start"), where.values.get("end")
     if isinstance(start, datetime) and isinstance(end, datetime) and end - start > 3 * _LAST_DAYS:
         return [{"start": end - _LAST_DAYS}, {}]

@@ -1,4 +1,4 @@
-"""The publish operations of a window: how many ended how, why some failed, and the log of them all."""
+"""A window's publish operations: counts by outcome, failures by cause, and the full log."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ _FOUND = """(contains(searchable, lower($search)) or lower(cause) = lower($searc
 
 @dataclass(frozen=True)
 class PublishFilters:
-    """An operation must pass them all, and an empty one passes every operation."""
+    """Filters on publish operations. An operation must pass them all, and an empty one passes any."""
 
     systems: tuple[str, ...] = ()
     # Each is `system/name`, or a name in any system.
@@ -69,16 +69,16 @@ class Metrics:
     failed: int
     in_progress: int
     skipped: int
-    # By the operations that are published.
+    # Rows inserted by the published operations.
     rows_inserted: int
     unique_files: int
-    # Failures that a later file has made good. They are not among `failed`.
+    # Failures of files that a later file has replaced. They are not counted in `failed`.
     superseded: int = 0
 
 
 @dataclass(frozen=True)
 class FailureGroup:
-    # The error type, or what the texts of the failures without one have in common.
+    # The error type or, for failures without one, what their messages have in common.
     cause: str
     operations: int
     files: int
@@ -117,7 +117,7 @@ def publish_metrics(lake: Lake, window: Window, filters: PublishFilters = EVERY_
 def failure_groups(
     lake: Lake, window: Window, filters: PublishFilters = EVERY_OPERATION
 ) -> list[FailureGroup]:
-    """Largest first, and without superseded files."""
+    """Returns the failed operations grouped by cause, largest group first, without superseded files."""
     with _asking(lake, window, without_superseded(lake, window, filters)) as (db, where):
         query = f"""
             select cause, count(*) as failures, count(distinct file_number),
@@ -140,19 +140,19 @@ def count_operations(lake: Lake, window: Window, filters: PublishFilters) -> int
 def operation_rows(
     lake: Lake, window: Window, filters: PublishFilters, limit: int | None = None, offset: int = 0
 ) -> pa.Table:
-    """Newest first, with the columns of `publish_events`, and `outcome` for what the status means."""
+    """Returns operations, newest first, with the `publish_events` columns and a normalised `outcome`."""
     with _asking(lake, window, filters) as (db, where):
         return _LISTING.page(db, where, limit, offset)
 
 
 def operation_parts(lake: Lake, window: Window, filters: PublishFilters) -> Iterator[pa.Table]:
-    """All of `operation_rows`, some at a time, as they were at one moment."""
+    """Yields all the rows of `operation_rows` in batches, from one consistent snapshot."""
     with _asking(lake, window, filters) as (db, where):
         yield from _LISTING.parts(db, where)
 
 
 def operation_files(lake: Lake, window: Window, filters: PublishFilters) -> list[str]:
-    """The keys of the files that have such an operation."""
+    """Returns the keys of the files that have an operation which passes the filters."""
     with _asking(lake, window, filters) as (db, where):
         query = f"select distinct file_key from operations where file_key is not null and {where.sql}"
         keys: list[str] = db.sql(query, params=where.values).to_arrow_table()["file_key"].to_pylist()
@@ -180,7 +180,7 @@ def _superseded_failures(lake: Lake, window: Window, filters: PublishFilters) ->
 
 
 def _totals(db: DuckDBPyConnection, window: Window, filters: PublishFilters) -> str:
-    """What to select from for sums: the rollup, unless single files are asked about."""
+    """Returns the relation to sum over: the rollup, unless a filter needs individual files."""
     search = filters.search.strip()
     of_files = "select 1 from operations where file_number = hash(?) union all select 1 from named limit 1"
     if filters.file_key or (search and db.execute(of_files, [search]).fetchall()):

@@ -21,13 +21,13 @@ _SPELLINGS = {
 
 
 def status_of(text: str | None) -> Status:
-    """Letter case and blanks do not count, and any word that is not known is in progress."""
+    """Parses a status, ignoring case and whitespace. An unknown word means in progress."""
     word = "".join((text or "").split()).lower()
     return next((status for status, words in _SPELLINGS.items() if word in words), Status.IN_PROGRESS)
 
 
 def statuses_of(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """`status_of` for a column, with one look at each spelling."""
+    """Applies `status_of` to a column, parsing each distinct value once."""
     spellings = texts.unique()
     meanings = pa.array([status_of(text).value for text in spellings.to_pylist()], pa.string())
     return pc.take(meanings, pc.index_in(texts, spellings))

@@ -59,13 +59,17 @@ _MARKS = {".": "a decimal point", ",": "a decimal comma"}
 
 
 def timeline(lake: Lake, file: TracedFile) -> list[TimelineEntry]:
-    """Oldest first, and repeated rows once. The trace cache keeps no attempts, so this reads the tables."""
+    """Returns a file's timeline, oldest first and deduplicated.
+
+    It reads the lake's tables, since the trace cache does not keep each attempt.
+    """
     key, day = literal(file.file_key), file.detected_at.astimezone(UTC).date()
     names = lake.settings().zone_names
     attempts = lake.file_events.rows(f"day = '{day}' and file_key = {key}")
     publishes = lake.publish_events.rows(f"day >= '{day}' and file_key = {key}")
     actions = lake.action_log.read(f"array_has(file_keys, {key})", ["event_at", "action", "actor"])
-    # The rank orders what has the same time: a publish comes just before the file counts as published.
+    # The rank orders entries with the same timestamp: a publish comes just before the file counts as
+    # published.
     ranked = [
         (-1.0, TimelineEntry(row["event_at"], Outcome.ACTION, row["action"], f"By {row['actor']}"))
         for row in actions.to_pylist()
@@ -96,7 +100,7 @@ def _reading(reading: FileReading) -> Iterator[TimelineEntry]:
 
 
 def _deviations(lake: Lake, stored: StoredProfile, at: datetime) -> list[TimelineEntry]:
-    """From today's contract, so those that were accepted since are gone."""
+    """Returns a profile's deviations from the current contract, so accepted ones no longer appear."""
     try:
         contract = registry_for(lake).get(stored.system or "", stored.sourcefile or "")
         if contract is None:

@@ -1,6 +1,7 @@
-"""Files of any age that someone still has to look at.
+"""Files of any age that still need attention.
 
-A file is open until it is published, skipped, withdrawn or superseded. Lists, the funnel and alerts ask here.
+A file is open until it is published, skipped, withdrawn or superseded. Lists, the funnel and alerts all use
+this definition.
 """
 
 from collections.abc import Collection, Iterator
@@ -51,17 +52,17 @@ class OpenBlock:
 class UnresolvedCounts:
     held: int
     blocked: int
-    # All the others.
+    # Unresolved files that are in none of the other counts.
     stuck: int
     oldest_at: datetime | None
 
 
 @contextmanager
 def unpublished_files(lake: Lake, since: date = date.min) -> Iterator[DuckDBPyConnection]:
-    """Lends the views `open_files`, `skipped_files` and `superseded_files`, right for files from that day on.
+    """Yields a cursor with the views `open_files`, `skipped_files` and `superseded_files`.
 
-    A file is superseded once a later one is published under the same path, or under the same dated name in a
-    feed that has one delivery for each date.
+    They are complete for files detected from `since` on. A file is superseded once a later one is published
+    under the same path, or under the same dated name in a feed that has one delivery for each date.
     """
     sources = lake.sourcefiles()
     feeds = {
@@ -78,7 +79,7 @@ def unpublished_files(lake: Lake, since: date = date.min) -> Iterator[DuckDBPyCo
 def unresolved_files(
     lake: Lake, limit: int | None = 50, offset: int = 0, only: Collection[str] = ()
 ) -> FilePage:
-    """The open files that are not on their way, newest first. Unmatched files are among them."""
+    """Returns a page of the open files that are not in progress, unmatched ones too, newest first."""
     where = SqlCondition.of(
         moving_since=(f"not ({ON_ITS_WAY})", lake.clock() - STILL_MOVING),
         keys=(among("file_key", "keys", only), [*only]),
@@ -100,7 +101,7 @@ def count_unresolved(lake: Lake) -> UnresolvedCounts:
 
 
 def unmatched_files(lake: Lake, limit: int | None = 50, offset: int = 0) -> FilePage:
-    """Those that stay in Landing because no source file, or more than one, matches them; newest first."""
+    """Returns a page of the files in Landing that match no source file or several, newest first."""
     where = SqlCondition("sourcefile is null and furthest = 0 and error is not null", {})
     return _page(lake, where, limit, offset)
 
@@ -113,13 +114,13 @@ def held_files(lake: Lake, sourcefile_key: str) -> list[str]:
 
 
 def superseded_files(lake: Lake, since: date = date.min) -> set[str]:
-    """Their keys. With `since`, those detected before that UTC day may be left out."""
+    """Returns the keys of superseded files. Those detected before the UTC day `since` may be left out."""
     with unpublished_files(lake, since) as db:
         return {key for (key,) in db.execute("from superseded_files").fetchall()}
 
 
 def open_blocks(lake: Lake) -> list[OpenBlock]:
-    """Newest first. A block outlasts its monitor, since the file is still not published."""
+    """Returns the files that monitors block, newest first, even if the monitor has since been removed."""
     columns = list(OpenBlock.__dataclass_fields__)
     runs = lake.quality_results.read("held_back and position = 0", [*columns, "blocked"])
     if not runs.num_rows:
@@ -132,7 +133,7 @@ def open_blocks(lake: Lake) -> list[OpenBlock]:
 
 
 def _reuses_paths(source: SourceFile) -> bool:
-    """Each version of an undated path is then a delivery of its own, which no later one makes good."""
+    """Whether each file sent to the same path is a separate delivery, which no later one supersedes."""
     target = source.target
     if target.method is Method.OVERWRITE:
         return False

@@ -21,7 +21,7 @@ from dls_core.wording import counted, duration
 
 # A worker that is this late with its listing of Landing is not keeping up.
 _LISTING_OVERDUE_AFTER = timedelta(minutes=2)
-# A Landing with more objects is listed on a thread, which then rests.
+# A Landing with more objects is listed in a background thread, with a pause between listings.
 MOST_LISTED_AT_ONCE = 1000
 _LEAST_REST_SECONDS, _REST_FACTOR = 30, 20
 
@@ -30,10 +30,10 @@ _LEAST_REST_SECONDS, _REST_FACTOR = 30, 20
 class Unseen:
     """Deliveries in Landing that no worker has recorded."""
 
-    # By system and name. Files that match no source file are under ("", "").
+    # Counts by (system, name). Files that match no source file are under ("", "").
     by_sourcefile: Counter[tuple[str, str]] = field(default_factory=Counter)
     oldest_at: datetime | None = None
-    # The first listing of a large Landing has not ended.
+    # True while the first listing of a large Landing is still running.
     is_counting: bool = False
 
 
@@ -49,7 +49,7 @@ class Waiting:
 
     @property
     def on_queue(self) -> int:
-        """With no worker, messages in hand or to be retried wait too."""
+        """The number of waiting messages. With no worker, in-flight and delayed ones count too."""
         return self.queue.waiting + (0 if self.workers else self.queue.in_flight + self.queue.delayed)
 
     @property
@@ -77,7 +77,10 @@ def live_workers(lake: Lake) -> list[Heartbeat]:
 
 
 def waiting_files(lake: Lake, wait_seconds: float | None = 2) -> Waiting:
-    """Lists Landing only if no worker keeps up. A large one's first count gets `wait_seconds`."""
+    """Returns the live workers, the queue's depth and, if no worker keeps up, the unseen files in Landing.
+
+    It waits up to `wait_seconds` for the first count of a large Landing.
+    """
     workers, late = live_workers(lake), lake.clock() - _LISTING_OVERDUE_AFTER
     with _creating:
         if any((one.listing_due_at or one.beat_at) > late for one in workers):
@@ -91,7 +94,7 @@ def waiting_files(lake: Lake, wait_seconds: float | None = 2) -> Waiting:
 
 
 class _LandingSurvey:
-    """One lake's last look at Landing, which all visitors share."""
+    """The cached result of a lake's last listing of Landing, shared by all visitors."""
 
     def __init__(self) -> None:
         self._in_use = threading.Lock()
@@ -117,7 +120,7 @@ class _LandingSurvey:
                     self._found, self._found_from = _unseen_among(lake, objects), state
                 return
         is_first, self._rests_until = not self._rests_until, float("inf")
-        # Handles of its own, so that the long read holds up no page.
+        # Separate table handles, so that the long read blocks no page.
         own = Lake(lake.store, lake.queue, lake.clock)
         thread = threading.Thread(target=self._list_whole, args=(own,), name="landing-survey", daemon=True)
         thread.start()
@@ -158,6 +161,6 @@ def _unseen_among(lake: Lake, objects: Iterable[StoredObject]) -> Unseen:
     matches = (feeds.match(landing_path_of(stored)).sourcefile for stored in unseen)
     return Unseen(
         Counter((source.system, source.name) if source else ("", "") for source in matches),
-        # A copy may keep its original's time of modification.
+        # A copied object may keep its original's modification time.
         min((stored.changed_at or stored.modified_at for stored in unseen), default=None),
     )

@@ -1,4 +1,4 @@
-"""The time window that every question is asked in, read on the wall clock of the lake's time zone."""
+"""The time window of a trace query, and parsing it in the lake's time zone."""
 
 import re
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _YEARS = range(1970, 2200)
 
 @dataclass(frozen=True)
 class Window:
-    """Includes its start and not its end. Both are kept in UTC, where comparing them is unambiguous."""
+    """A span that includes its start but not its end. Both are kept in UTC, to compare unambiguously."""
 
     start: datetime
     end: datetime
@@ -30,7 +30,7 @@ class Window:
             raise InvalidInput("The window ends before it starts. Choose an end that is after the start.")
 
     def days(self, tz: ZoneInfo | None = None) -> list[date]:
-        """The calendar days that it touches: in a time zone, or else in UTC as the tables are partitioned."""
+        """Returns the calendar days that the window touches, in `tz` or else in UTC like the partitions."""
         first, last = (moment.astimezone(tz or UTC).date() for moment in (self.start, self.end - _TICK))
         return [first + timedelta(days=offset) for offset in range((last - first).days + 1)]
 
@@ -39,7 +39,7 @@ class Window:
 
 
 class Preset(StrEnum):
-    """The values stand in URLs."""
+    """The predefined windows. Their values appear in URLs."""
 
     LAST_HOUR = "1h"
     TODAY = "today"
@@ -60,7 +60,7 @@ DEFAULT_PRESET = Preset.LAST_24_HOURS
 
 
 def parse_window(start: str | None, end: str | None, last: str | None, now: datetime, tz: ZoneInfo) -> Window:
-    """From `--from`, `--to` and `--last`. Without `--to`, the window runs until now."""
+    """Builds a window from `--from`, `--to` and `--last`. Without `--to`, it runs until now."""
     if last and (start or end):
         raise InvalidInput("Give either --last, or --from and --to, but not both.")
     if end and not start:
@@ -71,7 +71,7 @@ def parse_window(start: str | None, end: str | None, last: str | None, now: date
 
 
 def parse_time(text: str, tz: ZoneInfo) -> datetime:
-    """An ISO date or time. Without an offset it is in `tz`."""
+    """Parses an ISO date or timestamp. One without an offset is taken to be in `tz`."""
     try:
         moment = datetime.fromisoformat(text.strip().upper())
     except ValueError:
@@ -80,7 +80,7 @@ def parse_time(text: str, tz: ZoneInfo) -> datetime:
 
 
 def calendar_days(first: date, last: date, tz: ZoneInfo) -> Window:
-    """From the midnight that starts `first` to the one that ends `last`."""
+    """Returns the window from the midnight that starts `first` to the one that ends `last`."""
     return Window(wall_clock(first, time(), tz), wall_clock(last + timedelta(days=1), time(), tz))
 
 

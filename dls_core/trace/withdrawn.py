@@ -9,7 +9,7 @@ from dls_core.trace.file_states import file_states
 
 
 def withdrawn_files(lake: Lake) -> frozenset[str]:
-    """Their keys. A file that was restarted and published again is not among them."""
+    """Returns the keys of the withdrawn files, except those since restarted and published again."""
     return _withdrawn(lake, lake.file_events.version())
 
 

@@ -32,9 +32,7 @@ def window_parameters(window: Window, zone: ZoneInfo) -> dict[str, str]:
 
 
 def go_to_linked_file(visit: Visit) -> None:
-    """Moves the window to the linked file's day, if the URL sets no window and the default misses
-    the file.
-    """
+    """Moves the window to the linked file's day, if the URL sets none and the default misses the file."""
     if "file_key" not in st.query_params or {"window", "from"} & set(st.query_params):
         return
     file, window = find_file(visit.lake, st.query_params["file_key"]), current_window(visit)

@@ -34,9 +34,7 @@ def choices_in_url(name: str, options: Iterable[str]) -> dict[str, Any]:
 
 
 def in_url(name: str, value: Value, spell: Callable[[Value], list[str]]) -> dict[str, Any]:
-    """Returns keywords for a widget that shows `value` and writes changes to the URL, formatted
-    by `spell`.
-    """
+    """Returns keywords for a widget that shows `value` and writes changes to the URL through `spell`."""
     key = f"url_{name}"
     st.session_state[key] = value
     return {"key": key, "on_change": lambda: set_in_url(name, spell(st.session_state[key]))}

@@ -1,4 +1,4 @@
-"""Each delivery's bytes in Landing and Raw Archive, and whether the trace accounts for it."""
+"""Checking each delivery's bytes in Landing and Raw Archive, and that the trace accounts for it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -24,7 +24,7 @@ _MEND = "Load the file again from where it landed, or restore the copy from a ba
 
 
 def read_deliveries(lake: Lake, ledger: Ledger) -> None:
-    """Fills `landed`, and `deliveries` with the fullest record of each."""
+    """Fills the ledger's tables `landed` and `deliveries`, the latter with one merged row per delivery."""
     ledger.create("landed", _LANDED, _landed(lake))
     ledger.copy("deliveries", lake.deliveries)
     ledger.run(
@@ -42,7 +42,11 @@ def count_undetected(ledger: Ledger) -> int:
 
 
 def check_trace(lake: Lake, ledger: Ledger) -> Iterator[Discrepancy]:
-    """A message is sent before its delivery is recorded, and answered after the trace: hence this order."""
+    """Yields the deliveries that the trace, the queue or the claims do not account for.
+
+    The order of reads matters: a message is sent before its delivery is recorded, and acknowledged after the
+    trace is written.
+    """
     depth = lake.queue.depth()
     idle = not (depth.waiting or depth.in_flight or depth.delayed)
     set_aside = _dead_letter_files(lake, depth.dead)
@@ -79,7 +83,7 @@ def _dead_letter_files(lake: Lake, count: int) -> set[str | None]:
 def check_bytes(
     lake: Lake, ledger: Ledger, scratch: Path, advance: Callable[[], None]
 ) -> Iterator[Discrepancy]:
-    # An object that was touched since is the worker's to look at, and may be a new delivery.
+    # An object modified since it was archived may be a new delivery, and is left to the worker.
     archived = """select file_key, raw_key, sha256, d.landing_path, l.landing_path is not null
                   from deliveries d left join landed l on l.landing_path = d.landing_path
                       and l.version = d.version and l.changed_at is not distinct from d.changed_at
@@ -110,7 +114,7 @@ def _archive_problem(lake: Lake, raw_key: str, sha256: str, copy: Path) -> str |
 def _landing_differs(lake: Lake, ledger: Ledger, path: str, sha256: str, copy: Path) -> bool:
     try:
         stored = lake.store.download(LANDING + path, copy)
-    except PermanentError:  # its owner may remove or close it
+    except PermanentError:  # its owner may delete it or revoke access
         return False
     if checksum_of(copy) == sha256:
         return False

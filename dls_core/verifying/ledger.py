@@ -1,4 +1,4 @@
-"""The database in which the lake's records are compared. It spills to disk, which bounds the memory."""
+"""The scratch database in which the lake's records are compared. It spills to disk to bound memory."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

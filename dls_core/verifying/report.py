@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Discrepancy:
-    # None for rows that name no file, for a table as a whole, and for what Landing's listing passes over.
+    # None for rows that name no file, for a whole table, and for objects that Landing's listing skips.
     file_key: str | None
     problem: str
     landing_path: str | None = None
@@ -19,5 +19,5 @@ class Report:
     targets: int
     # Objects in Landing that no worker has seen yet.
     undetected_files: int
-    # Files whose rows could not all be compared, mostly since a publish beside them is under way.
+    # Files whose rows could not all be compared, mostly because a publish to their table is in progress.
     unchecked_files: int

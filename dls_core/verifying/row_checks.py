@@ -21,7 +21,7 @@ _MOST_COLUMNS_NAMED = 5
 class CopiedTable:
     name: str
     shape: TableShape
-    # By a column's own name, its name in the ledger.
+    # Maps each column's name to its name in the ledger.
     columns: Mapping[str, str]
 
 
@@ -45,7 +45,10 @@ def check_ids(
     *,
     counts: bool,
 ) -> Iterator[Discrepancy]:
-    """Needs no archived file. With `counts`, each file's rows are counted against its claim."""
+    """Checks a target's file keys, row ids and parent ids against its claims, reading no archived file.
+
+    With `counts`, each file's row count is compared with its claim too.
+    """
     expected = {claim.file_key: claim.records for claim in counting}
     by_level, top_rows = {one.shape.level: one for one in tables}, dict.fromkeys(expected, 0)
     for table in tables:
@@ -93,7 +96,7 @@ def compare_values(
     shadow: TargetTables,
     counting: Sequence[str],
 ) -> Iterator[Discrepancy]:
-    """A column that only one side has is taken for nulls on the other."""
+    """Compares a table's values with its replay's. A column that one side lacks counts as nulls."""
     shape = built or (found.shape if found else None)
     assert shape is not None
     stored = found.shape.schema if found else pa.schema([])

@@ -1,4 +1,4 @@
-"""Checking one target against what its deliveries make it, while workers may be writing to it."""
+"""Checking that one target matches its deliveries, while workers may be writing to it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -32,7 +32,7 @@ class TargetCheck:
         self._target = open_target(lake, settings, scratch)
 
     def run(self, advance: Callable[[int], None]) -> list[Discrepancy]:
-        """Publishes wait while the tables are copied, and go on during the replay."""
+        """Returns the target's discrepancies. Publishes are locked out only while its tables are copied."""
         lake, key = self._lake, self._target.key
         with lake.store.lock(target_lock(key), _LOCK_WAIT_SECONDS):
             declared = Declarations.of(lake).target(self._settings)
@@ -72,7 +72,7 @@ class TargetCheck:
         claims: Mapping[str, Claim],
         copied: Sequence[CopiedTable],
     ) -> list[Claim]:
-        """Format version 1 wrote a repeated file's rows again. They stand for those of the first."""
+        """Swaps a claim for its duplicate's if the table has those rows, as format version 1 wrote them."""
         repeats = {
             verdict.other.file_key: claims[key]
             for table in copied
@@ -114,7 +114,7 @@ class TargetCheck:
             yield from compare_values(self._ledger, found.get(name), built.get(name), shadow, keys)
 
     def _has_unfinished(self, claims: Mapping[str, Claim]) -> bool:
-        """A publish that broke off has its claim, and only some of its rows."""
+        """Whether a claimed file has an unfinished publish, and so perhaps only some of its rows."""
         table = self._target.name
         ours = f"target_table = {literal(table)} or starts_with(target_table, {literal(table + '__')})"
         events = self._lake.publish_events.read(ours, ["publish_id", "file_key", "status", "event_at"])

@@ -1,4 +1,4 @@
-"""The whole check of a lake. It changes nothing."""
+"""Verifying a whole lake, without changing anything."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,7 +15,7 @@ from dls_core.verifying.target_check import TargetCheck
 def verify(
     lake: Lake, progress: Callable[[int, int], None] = lambda _done, _total: None, *, quick: bool = False
 ) -> Report:
-    """`quick` reads no archived file, and so compares neither checksums nor values."""
+    """Runs every check on a lake. `quick` reads no archived file, so it skips checksums and values."""
     targets = {sourcefile.target_key: sourcefile.named_target for sourcefile in lake.sourcefiles()}
     with lake.store.scratch() as scratch, open_ledger(scratch) as ledger:
         read_deliveries(lake, ledger)
@@ -33,7 +33,7 @@ def verify(
         unchecked = 0
         for settings in targets.values():
             with lake.store.scratch() as own:
-                # A damaged archive has its finding already.
+                # A damaged archived file has already been reported.
                 check = TargetCheck(lake, ledger, settings, own, quick=quick)
                 findings += [one for one in check.run(advance) if DAMAGED_COPY not in one.problem]
             unchecked += check.unchecked_files

@@ -20,9 +20,7 @@ def ended_blocks(lake: Lake, problems: Mapping[str, Alert]) -> list[AlertState]:
 
 
 def _without_blocks(lake: Lake, told: Alert) -> AlertState:
-    """Returns a monitor's alert state once it blocks no file. Its newest run may still show
-    another problem.
-    """
+    """Returns a monitor's alert state once it blocks no file. Its newest run may show another problem."""
     own = f"monitor = {literal(told.subject)} and not {one_of('kind', (RunKind.TEST, RunKind.BACKFILL))}"
     newest = max(
         lake.quality_results.read(f"{own} and position = 0", ["run_id"])["run_id"].to_pylist(), default=""

@@ -1,1 +1,1 @@
-"""The trace cache: the event tables in memory, kept up with the lake."""
+"""The trace cache: an in-memory copy of the event tables, kept up to date with the lake."""

@@ -1,4 +1,4 @@
-"""Each source file's first and last arrival in the whole history, without holding that history."""
+"""Finding each source file's first and last arrival without loading the whole history into memory."""
 
 from collections.abc import Collection, Sequence
 from datetime import UTC, date, datetime, time
@@ -10,12 +10,12 @@ from dls_core.lake.tables.delta import stream
 from dls_core.trace.cache.event_days import Snapshot, TableSnapshot
 from dls_core.trace.cache.folded_table import on_days, transaction
 
-# A search reads one day, and then this many times as many as before, until it has found every source file.
+# A search reads one day, then this many times more each round, until it has found every source file.
 _GROWTH = 8
 
 
 class ArrivalBounds:
-    """Keeps the table `arrival_bounds`, with a row for each source file and day. For one thread at a time."""
+    """Maintains the table `arrival_bounds`, with a row per source file and day. Not thread-safe."""
 
     def __init__(self, db: DuckDBPyConnection) -> None:
         self._db = db

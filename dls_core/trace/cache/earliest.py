@@ -1,4 +1,4 @@
-"""Looking files up by key in the whole history of an event table, without holding that history."""
+"""Looking files up by key in an event table's whole history, without loading it into memory."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -17,16 +17,16 @@ _MOST_REMEMBERED = 200_000
 
 
 class Earliest:
-    """The least value of one column for each file. For one thread at a time."""
+    """A cache of one column's minimum value for each file. Not thread-safe."""
 
     def __init__(self, column: str) -> None:
         self._column = column
         self._least: dict[str, Any] = {}
-        # For each key, the days' marks when it was last looked for. Only changed days are read again.
+        # For each key, the day snapshots that were last searched for it. Only changed days are read again.
         self._searched: dict[str, frozenset[tuple[date, frozenset[str]]]] = {}
 
     def of(self, snapshot: Snapshot, keys: Collection[str]) -> dict[str, Any]:
-        """A key that has no events is not in the answer."""
+        """Returns the column's minimum by file key, leaving out keys that have no events."""
         if len(self._searched) > _MOST_REMEMBERED:
             self._least, self._searched = {}, {}
         marks, alike = frozenset(snapshot.marks.items()), defaultdict(list)

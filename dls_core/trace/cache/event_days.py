@@ -1,4 +1,4 @@
-"""Reads an event table one day at a time, and only what is new where that is possible."""
+"""Reading an event table one day at a time, incrementally where possible."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,14 +16,14 @@ from dls_core.errors import NotFound, Unavailable
 from dls_core.lake.tables.delta import stream
 from dls_core.lake.tables.meta_table import MetaTable
 
-# Names what a day held when it was read: its data files, or else the table's version.
+# Identifies a day's contents when it was read: its data files, or else the table's version.
 TableSnapshot = frozenset[str]
 
 # These leave the data files as plain Parquet, unlike column mapping and deletion vectors.
 _HARMLESS_FEATURES = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}
 # Beyond this, the table's own parallel scan of the whole day is quicker than a read of each file.
 _MOST_ADDED_FILES = 200
-# A compacted day is read from its files too, since the scan keeps much of the memory that it takes.
+# A compacted day is also read from its files, since the scan does not give back much of its memory.
 _FEW_FILES = 8
 
 
@@ -35,7 +35,7 @@ class _Listing:
 
 
 class EventDays:
-    """For one thread at a time."""
+    """Opens snapshots of an event table that can be read by day. Not thread-safe."""
 
     def __init__(self, table: MetaTable[Any]) -> None:
         self.schema = table.schema.remove(table.schema.get_field_index("day"))
@@ -74,7 +74,7 @@ class EventDays:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """One version of the table."""
+    """One version of an event table, with the data files of each day."""
 
     table: MetaTable[Any]
     delta: DeltaTable
@@ -89,7 +89,7 @@ class Snapshot:
         return stream(self.delta, self.schema.names, f"day = '{day}'").read_all().cast(self.schema)
 
     def added_since(self, day: date, mark: TableSnapshot | None) -> pa.Table | None:
-        """None when the day has to be read whole."""
+        """Returns the events added to a day since `mark`, or None if the whole day must be reloaded."""
         now = self.marks.get(day, TableSnapshot())
         if not self.plain or mark is None or not mark < now or len(now - mark) > _MOST_ADDED_FILES:
             return None

@@ -1,4 +1,4 @@
-"""One DuckDB table, and its rollup, that follow some days of one event table."""
+"""A DuckDB table and its rollup, kept in sync with some days of an event table."""
 
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +17,7 @@ _TOLERATED_DEAD_ROWS = 200_000
 
 
 class FoldedTable:
-    """For one thread at a time."""
+    """A cached table with one row per key, folded from events and loaded by day. Not thread-safe."""
 
     def __init__(self, db: DuckDBPyConnection, events: EventDays, fold: Fold) -> None:
         self.events = events
@@ -64,7 +64,7 @@ class FoldedTable:
                 self._dead_rows = 0
 
     def _load(self, snapshot: Snapshot, days: list[date]) -> None:
-        """The days have no mark meanwhile, so after a failure they are loaded again before any use."""
+        """Reloads whole days. Their snapshots are forgotten first, so that a failed load is repeated."""
         self._marks = {day: mark for day, mark in self._marks.items() if day not in days}
         self._delete(self.fold.table, on_days(days))
         with ThreadPoolExecutor(2) as loaders:
@@ -81,7 +81,7 @@ class FoldedTable:
             run_on(db, folded, f"insert into {self.fold.table} {self.fold.rows}")
 
     def _merge(self, day: date, events: pa.Table) -> None:
-        """Adds the new rows, and then replaces those of each key that now has two."""
+        """Applies a day's new events: inserts their folded rows, then merges any key that now has two."""
         table, key = self.fold.table, self.fold.key
         scope = "true" if self.fold.spans_days else on_days([day])
         with transaction(self._db):
@@ -99,7 +99,7 @@ class FoldedTable:
             self._db.execute("drop table fresh")
 
     def _unite(self, keys: str, scope: str) -> list[date]:
-        """Leaves one row for each of the keys. Returns the days that had one."""
+        """Merges the rows of each key that the query `keys` selects, and returns the days affected."""
         table, key = self.fold.table, self.fold.key
         if not self._db.execute(f"{keys} limit 1").fetchall():
             return []
@@ -123,7 +123,7 @@ class FoldedTable:
 
 
 def run_on(db: DuckDBPyConnection, folded: pa.Table, statement: str) -> None:
-    """For a statement that has a fold's `rows` in it."""
+    """Runs a statement with the Arrow table registered as `folded`, which a fold's `rows` query reads."""
     db.register("folded", folded)
     try:
         db.execute(statement)

@@ -21,7 +21,7 @@ from dls_core.trace.statuses import Status, statuses_of
 
 class Newest:
     def __init__(self, keys: pa.ChunkedArray, order: pa.Table) -> None:
-        """`order` has the columns that sort the events, the newest last. No key is null."""
+        """Indexes events by their non-null keys. `order` has the columns that sort them, newest last."""
         encoded = keys.combine_chunks().dictionary_encode()
         self.keys = encoded.dictionary
         ascending = [(name, "ascending", "at_start") for name in order.column_names]
@@ -29,7 +29,7 @@ class Newest:
         self._key_of_rank = encoded.indices.to_numpy()[self._rows]
 
     def rows(self, among: Any = None) -> pa.Array:
-        """For each of `keys`, the position of its newest event among those marked true, or else null."""
+        """Returns the row index of each key's newest event within the mask `among`, or null if none."""
         if among is None:
             ranks = np.arange(len(self._rows))
         else:
@@ -46,13 +46,13 @@ _DESCRIPTIONS = ("system", "sourcefile", "file_name", "file_type", "size_bytes")
 @dataclass(frozen=True)
 class Fold:
     table: str
-    # The column that rows to merge have in common.
+    # The column that identifies the rows to merge.
     key: str
-    # From some events of one day to one row for each key.
+    # Reduces some events of one day to one row per key.
     fold: Callable[[pa.Table], pa.Table]
-    # The table's rows, from the relation `folded`.
+    # SQL that selects the table's rows from the relation `folded`.
     rows: str
-    # One row for each key, from the relation `parts`, which has the table's own columns.
+    # SQL that merges the relation `parts`, which has the table's columns, into one row per key.
     merge: str
     # Whether a key can have rows on several days.
     spans_days: bool
@@ -99,7 +99,7 @@ def _fold_files(events: pa.Table) -> pa.Table:
 
 
 def _merged_files() -> str:
-    """The columns of `_fold_files`, in its order."""
+    """Returns SQL that merges each file's partial rows, with the columns of `_fold_files` in order."""
 
     def newest(value: str, at: str) -> str:
         return f"arg_max({value}, {at}) as {value}, max({at}) as {at}"
@@ -115,7 +115,7 @@ def _merged_files() -> str:
 
 
 def _finished_files(folded: str) -> str:
-    """Adds what the questions filter on. `reached` has one bit for each step."""
+    """Returns SQL that adds the derived columns that queries filter on. `reached` has a bit per step."""
     bits = " + ".join(f"if({step}_at is null, 0, {1 << number})" for number, step in enumerate(STEPS))
     furthest = " ".join(f"when {step}_at is not null then {STEPS.index(step)}" for step in reversed(STEPS))
     failures = {step: _current_failure(step) for step in reversed(STEPS)}
@@ -134,7 +134,7 @@ def _finished_files(folded: str) -> str:
 
 
 def _current_failure(step: Step) -> str:
-    # Publishing cleanly settles every step that it depends on, and it does not depend on the profile.
+    # A successful publish clears the failures of every step that it depends on, which excludes profiling.
     fixes = f"{step}_ok_at" if step is Step.PROFILE else f"{step}_ok_at, published_ok_at"
     return f"if({step}_failed_at > greatest({fixes}, '-infinity'::timestamptz), {step}_failed_at, null)"
 
@@ -164,8 +164,7 @@ OPERATIONS = Fold(
     table="operations",
     key="publish_number",
     fold=_fold_operations,
-    # The numbers are digests of the keys, which are much quicker to count and find than the text.
-    # So are the flags.
+    # The key hashes and the flags are much quicker to count and search than the text.
     rows=f"""select *, system || '/' || sourcefile as source,
         if(file_key is null, null, hash(file_key)) as file_number, hash(publish_id) as publish_number,
         outcome = '{Status.FAILED}' as has_failed, outcome = '{Status.SKIPPED}' as was_skipped,

@@ -1,4 +1,4 @@
-"""Some files of days that are not cached. Loading a month for one failure group takes too long."""
+"""Loading single files from uncached days, since loading a month for one failure group is too slow."""
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -22,14 +22,14 @@ class _Pick:
 
 
 class PickedFiles:
-    """For one thread at a time."""
+    """A cache of the folded rows of individually requested files. Not thread-safe."""
 
     def __init__(self, schema: pa.Schema) -> None:
         self._nothing = FILES.of_day(date.min, schema.empty_table())
         self._picks: dict[date, _Pick] = {}
 
     def of(self, snapshot: Snapshot, keys: Mapping[date, set[str]]) -> pa.Table:
-        """Folded, with at least these keys of these days."""
+        """Returns the folded rows of the file keys given for each day, and possibly of others."""
         with ThreadPoolExecutor(2) as readers:
             picks = list(readers.map(lambda day: self._pick(snapshot, day, keys[day]), keys))
         self._picks |= zip(keys, picks, strict=True)

@@ -1,4 +1,4 @@
-"""Each day's rows, counted by what they have in common. Totals then read thousands of rows, not a million."""
+"""Daily rollups of the cached tables, so that totals read thousands of rows and not a million."""
 
 from dataclasses import dataclass
 
@@ -15,12 +15,12 @@ class Rollup:
     # A group holds one UTC day, and has the latest time of its rows.
     time: str
     alike: str
-    # By name, what one row adds to its group.
+    # For each sum's column name, the SQL for what one row adds to it.
     sums: dict[str, str]
 
     @property
     def shares(self) -> str:
-        """The sums of a single row."""
+        """The SQL select list that gives a single row's contribution to each sum."""
         return ", ".join(f"{share} as {name}" for name, share in self.sums.items())
 
     def counting(self, where: str) -> str:
@@ -30,9 +30,9 @@ class Rollup:
             group by day, epoch_us({self.time}) // {_DAY}, {self.alike}"""
 
     def of(self, window: Window) -> str:
-        """To select from in place of `source`, with a condition that has the window's `$start` and `$end`.
+        """Returns a subquery to use in place of `source`. The caller still filters on `$start` and `$end`.
 
-        The first and the last day may be partly in the window, so they come as single rows.
+        Whole days come from the rollup. The first and last may be partial, so they come as single rows.
         """
         days, columns = window.days(), f"{self.alike}, {self.time}"
         single = f"select {columns}, {self.shares} from {self.source}"

@@ -1,8 +1,8 @@
 """The in-memory DuckDB that every visitor of a lake shares.
 
 Its tables are `files` (one row per file) and `operations` (one per publish operation), with the columns that
-`folds` gives them, and their `rollups`. They hold the days that were asked for lately,
-so a query must name its own.
+`folds` gives them, and their `rollups`. They hold only recently requested days, so each query must say which
+days it needs.
 """
 
 import threading
@@ -49,7 +49,10 @@ def trace_cache(lake: Lake) -> "TraceCache":
 
 
 class TraceCache:
-    """Each method catches up with the lake, or raises `Unavailable`, and lends a cursor on that one state."""
+    """A lake's trace cache. Each method first catches up with the lake, or raises `Unavailable`.
+
+    A cursor that a method yields sees one consistent state.
+    """
 
     def __init__(self, lake: Lake) -> None:
         self._clock = lake.clock
@@ -59,7 +62,7 @@ class TraceCache:
             """set global timezone = 'UTC';
                set enable_external_access = false; set lock_configuration = true"""
         )
-        # Handles of its own, so that a long read never holds up a writer in this process.
+        # Separate table handles, so that a long read never blocks a writer in this process.
         file_events = MetaTable(lake.store, lake.file_events.name, FileEvent)
         publish_events = MetaTable(lake.store, lake.publish_events.name, PublishEvent)
         self._files = FoldedTable(self._db, EventDays(file_events), FILES)
@@ -70,13 +73,13 @@ class TraceCache:
         self._detection_days, self._first_starts = Earliest("day"), Earliest("started_at")
 
     def files(self, window: Window) -> AbstractContextManager[DuckDBPyConnection]:
-        """`files` holds at least those that were detected in the window."""
+        """Yields a cursor whose `files` table has at least the files detected in the window."""
         days = window.days()
         return self._reading(lambda now: _catch_up(self._files, days[0], days[-1], now))
 
     @contextmanager
     def files_among(self, asked: pa.Table) -> Iterator[DuckDBPyConnection]:
-        """The view `among` has the files in the column `file_key`, whenever they were detected."""
+        """Yields a cursor whose view `among` has the files in `asked["file_key"]`, of any age."""
         picked: list[pa.Table] = []
         with self._reading(lambda now: picked.append(self._catch_up_with(asked, now))) as db:
             db.register("asked", asked)
@@ -88,26 +91,29 @@ class TraceCache:
             yield db
 
     def first_starts(self, file_keys: Collection[str]) -> dict[str, datetime]:
-        """When each file's first publish began, which `operations` forgets at a restart."""
+        """Returns when each file's first publish began, which a restart overwrites in `operations`."""
         with self._updating, self._operations.events.latest() as snapshot:
             return self._first_starts.of(snapshot, file_keys)
 
     def first_arrivals(self, sourcefiles: Collection[str], before: datetime) -> dict[str, datetime]:
-        """By source file key, at least of those that delivered before a time."""
+        """Returns first arrivals by source file key, at least for those that delivered before `before`."""
         with self._updating, self._files.events.latest() as snapshot:
             return self._arrivals.first(snapshot, sourcefiles, before)
 
     def last_arrivals(self, sourcefiles: Collection[str]) -> dict[str, datetime]:
-        """By source file key, of those that have ever delivered."""
+        """Returns the last arrival of each source file that has ever delivered, by key."""
         with self._updating, self._files.events.latest() as snapshot:
             return self._arrivals.last(snapshot, sourcefiles)
 
     def operations(self, since: date) -> AbstractContextManager[DuckDBPyConnection]:
-        """`operations` is right from a UTC day on. It takes all later days, since a restart moves a row."""
+        """Yields a cursor whose `operations` table is complete from the UTC day `since` on.
+
+        Every later day is loaded, since a restart moves an operation to a later day.
+        """
         return self._reading(lambda now: _catch_up(self._operations, since, date.max, now))
 
     def unpublished(self, since: date = date.min) -> AbstractContextManager[DuckDBPyConnection]:
-        """The tables of `UnpublishedFiles` are right for the files that were detected from a UTC day on."""
+        """Yields a cursor with the `UnpublishedFiles` tables, complete from the UTC day `since` on."""
         return self._reading(lambda now: self._unpublished.catch_up(now, since))
 
     @contextmanager
@@ -124,7 +130,7 @@ class TraceCache:
             yield cursor
 
     def _catch_up_with(self, asked: pa.Table, now: datetime) -> pa.Table:
-        """Returns, folded, those of days that are not held."""
+        """Refreshes the cached days of the `asked` files, and returns the folded rows of uncached ones."""
         with self._db.cursor() as db:
             db.register("asked", asked)
             held = db.sql("select file_key, day from files semi join asked using (file_key)").to_arrow_table()

@@ -1,4 +1,4 @@
-"""The unpublished files of all time, and their operations, without the history around them."""
+"""A cache of all unpublished files and their operations, without the rest of the history."""
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
@@ -14,9 +14,9 @@ from dls_core.trace.statuses import Status
 
 _YEAR_FIRST = r"(?:19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d"
 _YEAR_LAST = r"[0-3]\d[-_.]?[0-3]\d[-_.]?(?:19|20)\d\d"
-# A name up to the end of its date. What follows is a time, or a mark such as _v2.
+# Matches a file name up to the end of its date. What follows is a time, or a suffix such as _v2.
 _DATED_NAME = rf"^((?:.*?\D)??(?:{_YEAR_FIRST}|{_YEAR_LAST}))(?:\d{{4}}|\d{{6}})?(?:\D|$)"
-# Digests, so that a million published files take 24 MB.
+# Hashes, so that a million published files take 24 MB.
 _NAMES = f"""detected_at, if(landing_url is null, null, hash(landing_url)) as path,
     list_transform([regexp_extract(file_name, '{_DATED_NAME}', 1)],
         lambda name: if(name <> '', hash(source, name), null))[1] as dated_name"""
@@ -34,7 +34,7 @@ _RESENT = f"""
 
 
 class Resends:
-    """Keeps the table `resent_files`."""
+    """Maintains `resent_files`: unpublished files whose path or dated name was published later."""
 
     def __init__(self, db: DuckDBPyConnection) -> None:
         self._db = db
@@ -43,7 +43,7 @@ class Resends:
         db.execute("create table resent_files (file_key text, source text, same_path bool, is_dated bool)")
 
     def note_day(self, db: DuckDBPyConnection, day: date, files: str) -> None:
-        """`files` selects all of that day's files."""
+        """Records the names of a day's published files. The query `files` selects all of that day's files."""
         query = f"select {_NAMES} from ({files}) where published_at is not null"
         self._published[day], self._is_stale = db.sql(query).to_arrow_table(), True
 
@@ -55,14 +55,17 @@ class Resends:
             self._is_stale = False
 
 
-# The keys of the unpublished files that were skipped, whenever that was.
+# Selects the keys of the unpublished files that were ever skipped.
 SKIPPED_FILES = f"""
     with parts as (from unpublished_operations)
     select file_key from ({OPERATIONS.merge}) where outcome = '{Status.SKIPPED}' and file_key is not null"""
 
 
 class UnpublishedFiles:
-    """Keeps the tables `unpublished_files`, `resent_files` and `unpublished_operations` (a row a day)."""
+    """Maintains the tables `unpublished_files`, `resent_files` and `unpublished_operations`.
+
+    An operation has a row for each day on which it has events.
+    """
 
     def __init__(self, db: DuckDBPyConnection, files: FoldedTable, operations: FoldedTable) -> None:
         self._db = db
@@ -80,7 +83,7 @@ class UnpublishedFiles:
 
     def catch_up(self, now: datetime, since: date) -> None:
         if since < self._first_day:
-            # Older files may have operations on days that were sifted without them.
+            # Older files may have operations on days that were already filtered without them.
             self._db.execute("delete from unpublished_operations")
             self._snapshots[self._operations], self._first_day = {}, since
         for table in self._kept:
@@ -93,7 +96,7 @@ class UnpublishedFiles:
             days = (day for day in {*snapshot.marks, *marks} if day >= self._first_day)
             latest = {day: snapshot.marks.get(day, TableSnapshot()) for day in days}
             changed = {day: mark for day, mark in latest.items() if mark != marks.get(day)}
-            # A day that changed once will change again, so it is held and then costs only its commits.
+            # A day that changed once will change again, so cache it whole and then read only its new commits.
             held = [day for day in changed if day in table.days or (day in marks and snapshot.plain)]
             if held:
                 table.catch_up(snapshot, held, now)

@@ -94,9 +94,7 @@ def start_accepting(visit: Visit, issues: Sequence[Issue]) -> None:
 
 
 def draw_receipt(visit: Visit) -> None:
-    """Waits for the latest acceptance and draws its outcome, so that the page below shows the
-    new contracts.
-    """
+    """Waits for the latest acceptance and draws its outcome, so the page below shows the new contracts."""
     for run in st.session_state.get(_LAST_RUN, []):
         progress = st.empty()
         while not wait([run.finished], timeout=0.5).done:

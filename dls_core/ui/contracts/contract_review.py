@@ -84,9 +84,7 @@ class Review:
 
 
 def open_review(visit: Visit, review: Review, past: Choice) -> None:
-    """Backtests the draft and opens the review dialog. Call it once per click; the dialog keeps
-    the review.
-    """
+    """Backtests the draft and opens the review dialog, which keeps the review. Call it once per click."""
     after = review.after
     with st.spinner("Trying the draft on past deliveries"):
         trials = backtest(visit.lake, past, after)

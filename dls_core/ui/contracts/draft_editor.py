@@ -109,9 +109,7 @@ def draw_draft_editor(contract: Contract, draft: Draft, earlier: Edits) -> None:
 
 
 def draw_conflict(visit: Visit, draft: Draft, newest: Contract | None) -> str | None:
-    """Draws a conflict if a newer version was saved since the draft began, and returns why it
-    blocks saving.
-    """
+    """Draws a conflict if a version was saved since the draft began, and returns why it blocks saving."""
     if newest is None or draft.base == newest:
         return None
     began = f"on version {draft.base.version}" if draft.base else "without a contract"

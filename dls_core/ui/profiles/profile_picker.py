@@ -33,9 +33,7 @@ _HEADINGS = {
 
 
 def linked_source(sources: Sequence[SourceFile]) -> SourceFile | None:
-    """Returns the source file that the URL names, else the first of the URL's system, else the first
-    of all.
-    """
+    """Returns the source file that the URL names, else the first of its system, else the first of all."""
     system, key = st.query_params.get("system"), st.query_params.get("sourcefile")
     if key:
         return next(

@@ -21,9 +21,7 @@ from dls_core.ui.visit import shared_lake, sign_in_in_force
 
 
 def secure_or_exit() -> tuple[Mapping[str, Any] | None, list[Middleware]]:
-    """Returns the app's secrets and middleware, or exits if the deployment's settings are unsafe
-    or invalid.
-    """
+    """Returns the app's secrets and middleware, or exits if the settings are unsafe or invalid."""
     try:
         sign_in = sign_in_in_force()
         return _with_sign_in(sign_in) if sign_in else (None, _without_sign_in())

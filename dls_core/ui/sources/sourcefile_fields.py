@@ -73,9 +73,7 @@ _NORMALIZATIONS = "lists makes a child table of each array. none makes one table
 
 
 def draw_fields(old: SourceFile, landing: str, *, name_is_fixed: bool) -> Values:
-    """Draws the form's fields and returns their unvalidated values. A field with no widget keeps
-    its value.
-    """
+    """Draws the form's fields and returns their unvalidated values. Fields with no widget keep theirs."""
     values = old.model_dump() | _identity(old, landing, name_is_fixed)
     schedule, reading, target = st.tabs(["Schedule", "Reading", "Target"])
     with schedule:

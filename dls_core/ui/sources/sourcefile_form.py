@@ -151,9 +151,7 @@ def _reads_otherwise(visit: Visit, edited: SourceFile) -> bool:
 
 
 def _draw_rows(values: Values, name: str, content: bytes, *, quietly: bool) -> None:
-    """Previews an upload with the form's reading options. `quietly` hides errors that saving
-    already showed.
-    """
+    """Previews an upload with the form's reading options. `quietly` hides errors already shown."""
     reading = {key: values[key] for key in ("file_type", "options")}
     try:
         sourcefile = validated(SourceFile, _ANY_SOURCEFILE | reading)

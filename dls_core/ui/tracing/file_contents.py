@@ -46,9 +46,7 @@ def draw_contents(visit: Visit, file: TracedFile) -> None:
 
 
 def _contents(visit: Visit, file: TracedFile) -> Contents:
-    """Returns a file's preview, cached until the file moves or an action, such as hiding a field,
-    is logged.
-    """
+    """Returns a file's preview, cached until it moves or an action, such as hiding a field, is logged."""
     subject = (file.file_key, file.moved_at, visit.lake.action_log.version())
     if st.session_state.get(_KEPT, (None,))[0] != subject:
         with st.spinner("Reading the file"):
