@@ -1,4 +1,4 @@
-"""The channels that the deployment names. Their addresses stay in this process."""
+"""The alert channels in the deployment's settings. Their addresses are never stored in the lake."""
 
 import re
 from dataclasses import dataclass, field
@@ -52,7 +52,7 @@ class Channels:
         return self.usable[name]
 
     def mail_channel_for(self, creator: str | None) -> str | None:
-        """The channel whose server can write to the creator, if that is an address that the default lacks."""
+        """The mail channel that writes to the creator. None if there is none, or the default reaches them."""
         mail = {name: channel for name, channel in self.usable.items() if isinstance(channel, Mail)}
         if not (mail and creator and is_mail_address(creator)):
             return None
@@ -62,7 +62,7 @@ class Channels:
 
 
 def channel_names() -> list[str]:
-    """In `plain_name` spelling."""
+    """The names of the configured channels, normalized by `plain_name`."""
     return load_channels().names
 
 

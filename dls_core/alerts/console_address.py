@@ -1,4 +1,4 @@
-"""Where an alert's link leads. `dls serve` notes its address in the lake, for workers that run elsewhere."""
+"""The console URL for alert links. `dls serve` stores it in the lake, for workers that run elsewhere."""
 
 from dls_core.alerts.channels import Channels
 from dls_core.errors import NotFound
@@ -9,7 +9,7 @@ _DEFAULT = "http://localhost:8501"
 
 
 def console_url(lake: Lake, channels: Channels) -> str:
-    """The deployment's own setting wins."""
+    """The console's URL: the deployment's setting, else the one stored in the lake, else localhost."""
     try:
         return channels.console_url or lake.store.read(_NOTE).decode()
     except NotFound:

@@ -1,4 +1,4 @@
-"""Why an alert did not go out, in words that hold no address and no secret."""
+"""The error for an undelivered alert. Its message holds no address and no secret."""
 
 from dls_core.errors import RetryableError
 

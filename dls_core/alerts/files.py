@@ -1,11 +1,11 @@
-"""Files as the causes of a problem: each new one is news, but a flood of them is not a flood of messages."""
+"""Tracks files as an alert's causes: each new file alerts, but a flood of them is throttled."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from dls_core.lake.tables.rows import Alert
 
-# An alert keeps this many files. Once it has them, further ones are told of at most once in each pause.
+# An alert keeps this many files. Beyond that, new ones are reported at most once per pause.
 MOST_FILES = 20
 _PAUSE = timedelta(minutes=15)
 
@@ -18,7 +18,7 @@ def files_of(told: Alert | None) -> set[str]:
 
 
 def file_causes(told: Alert | None, newest_first: Sequence[str], now: datetime) -> frozenset[str]:
-    """The causes to report for these file keys. They differ from those told only when there is news."""
+    """The causes to report for these file keys. They differ from those of `told` only if an alert is due."""
     known = files_of(told)
     is_pausing = told is not None and len(known) >= MOST_FILES and now - told.raised_at < _PAUSE
     new = [] if is_pausing else [key for key in newest_first[:MOST_FILES] if key not in known]

@@ -1,4 +1,4 @@
-"""What one message says, before a channel gives it its form."""
+"""The content of an alert message, before a channel formats it."""
 
 import re
 from collections.abc import Sequence
@@ -22,24 +22,24 @@ class Notice:
     headline: str
     detail: str
     url: str
-    # The newest of those that it tells of.
+    # The newest of the alerts that it covers.
     alert: Alert
 
     def inert(self) -> "Notice":
-        """With nothing left that a chat app or a phone would act on, except our own link."""
+        """A copy with tags, mentions and links defused for chat apps and phones. Our own link stays."""
         headline, detail = self.headline, self.detail
         for live, look_alike in _LIVE_IN_CHAT.items():
             headline, detail = re.sub(live, look_alike, headline), re.sub(live, look_alike, detail)
         return replace(self, headline=headline, detail=detail)
 
     def text(self, most_bytes: int) -> str:
-        """The words give way to the link."""
+        """The notice as plain text within `most_bytes`. The text is cut to leave room for the link."""
         link = f"\n{self.url}" if len(self.url) < most_bytes / 2 else ""
         return cut(f"{self.headline}\n{self.detail}".strip(), most_bytes - len(link.encode())) + link
 
 
 def notice_of(alerts: Sequence[Alert], console_url: str) -> Notice:
-    """Several alerts make a digest."""
+    """The notice for one alert, or a digest of several."""
     last = alerts[-1]
     if len(alerts) == 1:
         link = quote(last.link.lstrip("/"), safe="/?&=%+")

@@ -1,4 +1,4 @@
-"""The recent alerts, and how far each has got to each of its recipients."""
+"""The recent alerts, and their delivery status for each recipient."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _OVERDUE_AFTER = timedelta(minutes=5)
 
 
 class Progress(StrEnum):
-    """The worst first."""
+    """An alert's delivery status, from worst to best."""
 
     GIVEN_UP = "given_up"
     RETRYING = "retrying"
@@ -57,7 +57,7 @@ class Entry:
         return min((one.progress(now) for one in self.sendings), key=list(Progress).index, default=unrouted)
 
     def undelivered(self, now: datetime) -> bool:
-        """Whether it should have arrived by now, and has not."""
+        """Whether the alert should have arrived by now, and has not."""
         if (progress := self.progress(now)) is Progress.WAITING:
             return now - self.alert.raised_at > _OVERDUE_AFTER
         return progress in (Progress.RETRYING, Progress.GIVEN_UP)
@@ -72,7 +72,7 @@ class Entry:
 
 
 def outbox(lake: Lake) -> tuple[Entry, ...]:
-    """Oldest first."""
+    """The last week's alerts with their delivery status, oldest first."""
     since = (lake.clock() - SHOWN_FOR).replace(minute=0, second=0, microsecond=0)
     return _read(lake, since, lake.alerts.version(), lake.alert_attempts.version())
 

@@ -1,4 +1,4 @@
-"""How things stand with something that people want to hear about."""
+"""Alert states: the topic, severity and causes of a problem that people want to hear about."""
 
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
@@ -21,11 +21,11 @@ class Topic(StrEnum):
 
 
 class Turn(StrEnum):
-    """What an alert says has happened."""
+    """The change of state that an alert reports."""
 
     STARTED = "started"
     WORSENED = "worsened"
-    # Stored and not sent, so that getting worse again is news.
+    # Stored but not sent, so that getting worse again raises an alert.
     EASED = "eased"
     RECOVERED = "recovered"
     TEST = "test"
@@ -33,7 +33,7 @@ class Turn(StrEnum):
 
 @dataclass(frozen=True)
 class AlertState:
-    """Report it as often as you like: an alert goes out only when it starts, worsens or recovers."""
+    """A problem's current state. It alerts only on starting, worsening or recovering, so report it freely."""
 
     topic: Topic
     # What it is about, such as a monitor's name.

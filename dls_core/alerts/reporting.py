@@ -1,4 +1,4 @@
-"""Turning how things stand into alerts: one when a problem starts, worsens or recovers."""
+"""Turns alert states into alerts: one when a problem starts, worsens or recovers."""
 
 import logging
 import threading
@@ -19,7 +19,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass
 class _Known:
-    """The problems that stand, by topic and subject, as of one version of the table."""
+    """A cache of the open problems, by topic and subject, as of one version of the table."""
 
     version: int = -1
     sequence: int = 0
@@ -33,12 +33,12 @@ _in_use = threading.Lock()
 
 
 def report(lake: Lake, alert_states: Sequence[AlertState]) -> None:
-    """Never raises and never sends. Of several alert_states on one subject, the last counts."""
+    """Queues an alert for each state that changed; a subject's last state counts. Never raises or sends."""
     try:
         latest = list({(one.topic, one.subject): one for one in alert_states}.values())
         if latest and _news(lake, latest):
             with lake.store.lock("alerts"):
-                # Asked again, since another worker may have told it meanwhile.
+                # Checked again under the lock, since another worker may have queued it meanwhile.
                 lake.alerts.append(_news(lake, latest))
     except Exception as error:
         _log.warning("An alert could not be queued. %s", describe(error))

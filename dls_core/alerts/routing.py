@@ -1,4 +1,4 @@
-"""Deciding who gets an alert. The sender does it, since whoever reported it may not know the channels."""
+"""Decides who gets an alert. This is done on sending, since the reporter may not know the channels."""
 
 from datetime import timedelta
 from itertools import takewhile
@@ -10,7 +10,7 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.sql import literal, one_of
 from dls_core.lake.tables.rows import Alert, AlertAttempt
 
-# So that setting up the first channel does not bring out the past week.
+# So that setting up the first channel does not send the whole past week's alerts.
 _WAITS_FOR_A_DEFAULT = timedelta(days=1)
 
 
@@ -38,7 +38,7 @@ def _routes(lake: Lake, channels: Channels) -> list[AlertAttempt]:
 
 
 def _recipients(alert: Alert, channels: Channels) -> set[tuple[str, bool]]:
-    """Each is a channel, and whether it writes to the alert's creator."""
+    """An alert's recipients, each a channel name and whether it writes to the alert's creator."""
     subscribed = {(name, False) for name in alert.subscribers}
     # A missing worker also stops the systems that nobody has subscribed to.
     if subscribed and alert.topic != Topic.WORKER:

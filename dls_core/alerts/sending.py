@@ -32,12 +32,12 @@ _PATIENCE_SECONDS = 30
 
 class _Recipient(NamedTuple):
     channel: str
-    # Each creator is a recipient apart, so that one's dead mailbox holds up nobody else.
+    # Each creator is a separate recipient, so that one dead mailbox holds up nobody else.
     creator: str | None
 
 
 def send_pending(lake: Lake) -> None:
-    """Never raises. What fails, or is left after half a minute, stays queued for the next call."""
+    """Sends the queued alerts, and never raises. What fails, or is left after 30 seconds, stays queued."""
     try:
         channels = load_channels()
         if channels.names:
@@ -75,7 +75,7 @@ def _work_off(lake: Lake, channels: Channels, recipient: _Recipient) -> None:
 
 
 def _seconds_to_wait(lake: Lake, channel: str, seconds_apart: float) -> float:
-    """Read from the lake, so that the service's rate limit holds over all processes."""
+    """The wait that a channel's rate limit needs. Read from the lake, so that it holds across processes."""
     tries = (one.last for entry in outbox(lake) for one in entry.sendings)
     last = max((one.event_at for one in tries if one.channel == channel and one.attempt), default=None)
     passed = (lake.clock() - last).total_seconds() if last else seconds_apart

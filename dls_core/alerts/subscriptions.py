@@ -1,4 +1,4 @@
-"""Which channels hear of a system's problems."""
+"""Subscriptions: which channels get the alerts of a system."""
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
@@ -27,5 +27,5 @@ class Subscription(BaseModel):
 
 
 def subscriptions(lake: Lake) -> dict[str, Subscription]:
-    """By system."""
+    """The stored subscriptions, by system."""
     return lake.catalog.documents(Kind.SUBSCRIPTION, Subscription)

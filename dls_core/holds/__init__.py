@@ -1,1 +1,1 @@
-"""Reading a delivery against what its feed has shown, and holding it when something is not certain."""
+"""Checks a delivery against its feed's contract and history, and holds it when in doubt."""

@@ -35,7 +35,7 @@ class Checked:
     formats: FormatCheck
     holds: tuple[Hold, ...]
     overruled: tuple[str, ...]
-    # It was published before as it is read now, so it says nothing new about the feed.
+    # Whether it was published before with the same reading, and so adds nothing to the feed's history.
     is_repeat: bool
 
     @property
@@ -89,7 +89,7 @@ class Checked:
         )
 
     def add_to(self, history: FeedHistory) -> None:
-        """For a file that was published."""
+        """Adds a published file's fields, encoding and formats to its feed's history."""
         file_key = self.delivery.file_key
         if self.is_repeat:
             return
@@ -111,7 +111,7 @@ class Checked:
 def check_delivery(
     feed: Feed, delivery: Delivery, parsed: ParsedFile, past: Past, *, overrule: bool = False
 ) -> Checked:
-    """`overrule` lets through the causes for which the file was last held."""
+    """Checks a parsed delivery for holds. `overrule` waives the causes for which it was last held."""
     shape = ShapeCheck(feed, parsed)
     formats = FormatCheck(feed, parsed, delivery, past)
     doubts = [doubt for doubt in parsed.doubts if _is_open(doubt, feed, parsed)]
@@ -151,7 +151,7 @@ def check_delivery(
 
 
 def _dated_ahead(feed: Feed, delivery: Delivery) -> list[Hold]:
-    """Such a file would stay the newest until that day."""
+    """A hold for a file dated over a month ahead, which would stay the newest until that day."""
     named = named_date(delivery.landing_path, feed.sourcefile.date_in_name)
     if named is None or named <= delivery.day + _FURTHEST_AHEAD:
         return []
@@ -179,7 +179,7 @@ def _is_open(doubt: Doubt, feed: Feed, parsed: ParsedFile) -> bool:
 
 
 def _without_rows(parsed: ParsedFile) -> ParsedFile:
-    """Also without the nulls that stand for empty lists, which are no columns."""
+    """Empties every level of its rows and fields, since nulls that stand for empty lists are no columns."""
     levels = (
         replace(one, fields=(), nested_json=(), records=0, data=one.schema.empty_table())
         for one in parsed.levels

@@ -1,4 +1,4 @@
-"""All that is declared or known about a source file's deliveries, as of one moment."""
+"""A snapshot of all that is declared or known about a source file's deliveries."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -27,14 +27,14 @@ class Feed:
 
     @property
     def contract_fields(self) -> dict[str, tuple[str, ...]]:
-        """Empty without a contract, or when it lists no field."""
+        """The contract's field names by level. Empty without a contract, or if it lists no field."""
         levels = self.contract.levels if self.contract else ()
         fields = {level.path: tuple(one.name for one in level.fields) for level in levels}
         return fields if any(fields.values()) else {}
 
     @property
     def latest_shapes(self) -> list[Shape]:
-        """Newest first. A table that was filled before the feed had a history speaks for it."""
+        """The shapes of recent deliveries, newest first. Without a history, the table's columns stand in."""
         if self.history.shapes or not self.columns:
             return self.history.shapes[::-1]
         levels = dict.fromkeys(level for level, _ in self.columns)
@@ -54,7 +54,7 @@ class Feed:
         return {key for key, one in fields if one.exclude_from_profiling}
 
     def path_of(self, level: str, name: str | None = None) -> str:
-        """Of a field or a level: the same for all spellings that mean it."""
+        """The path of a field or a level, in lower case if the file type ignores case."""
         path = level if name is None else child_path(level, name)
         return path.casefold() if ignores_case(self.sourcefile.file_type) else path
 
@@ -69,7 +69,10 @@ class Feed:
         )
 
     def as_published_at(self, published_at: datetime | None) -> "Feed":
-        """Without what was settled later: a trailer that files have now must not cost an old one a row."""
+        """The feed without the fixes made after `published_at`, so that a replay reads a file as before.
+
+        Otherwise a trailer option that newer files need would cost an old file its last row.
+        """
         if published_at is None or not any(one.at > published_at for one in self.history.settlements):
             return self
         options = self.sourcefile.options.model_dump(mode="json")

@@ -1,4 +1,4 @@
-"""What a feed's published deliveries have shown, and what its stewards have settled."""
+"""A feed's history: what its published deliveries looked like, and the fixes that stewards made."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -27,7 +27,7 @@ class Shape(BaseModel):
 
 
 class Settlement(BaseModel):
-    """A change of a declaration, as to settle a hold, that says nothing of what was published before."""
+    """A change to a read option or a field's format that does not apply to files published before it."""
 
     # A reading option, or else a field whose format in the contract was set.
     option: str | None = None
@@ -69,7 +69,7 @@ class FeedHistory(BaseModel):
             self.formats[path] = {name: key for name, key in shown.items() if key not in file_keys}
 
     def forget_fields(self, is_gone: Callable[[str, str | None], bool]) -> None:
-        """`is_gone` is given a level and a field's name, or else a path and None."""
+        """Removes fields from the history. `is_gone` takes a level and a field name, or a path and None."""
         for shape in self.shapes:
             shape.fields = {
                 level: tuple(name for name in names if not is_gone(level, name))
@@ -90,7 +90,7 @@ def read_history(lake: Lake, sourcefile_key: str) -> FeedHistory:
 
 
 def hidden_fields(lake: Lake, sourcefile_key: str, contract: Contract) -> set[FieldKey]:
-    """Those that the contract marks, and those that stood in for one and that it does not list yet."""
+    """The fields that the contract hides, plus unlisted ones that may be a hidden field under a new name."""
     listed = dict(contract.keyed_fields())
     marked = {key for key, field in listed.items() if field.exclude_from_profiling}
     return marked and marked | (read_history(lake, sourcefile_key).hidden - listed.keys())
@@ -106,7 +106,7 @@ def editing_history(lake: Lake, sourcefile_key: str) -> Iterator[FeedHistory]:
 
 @contextmanager
 def keeping_earlier_options(lake: Lake, sourcefile: SourceFile, options: ReadOptions) -> Iterator[None]:
-    """Save `options` in the block. They then hold only for deliveries that are published from now on."""
+    """Wraps the saving of new `options`, so that they apply only to deliveries published from now on."""
     before, after = (one.model_dump(mode="json") for one in (sourcefile.options, options))
     added = [
         Settlement(option=name, before=before[name], after=after[name], at=lake.clock(), file_key=None)
@@ -124,7 +124,7 @@ def keeping_earlier_options(lake: Lake, sourcefile: SourceFile, options: ReadOpt
 
 
 def move_history(lake: Lake, old_key: str, new_key: str) -> None:
-    """Safe to repeat."""
+    """Moves a feed's history to a new source file key. Safe to repeat."""
     with lake.store.lock(f"history-{old_key}"), suppress(NotFound):
         lake.store.write(_key(new_key), lake.store.read(_key(old_key)))
         lake.store.delete(_key(old_key))

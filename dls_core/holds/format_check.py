@@ -1,4 +1,4 @@
-"""Decides how a delivery's numbers and dates with two readings are read, or holds it."""
+"""Decides how a delivery's ambiguous numbers and dates are read, or holds it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -26,7 +26,7 @@ _FORMAT_WORDS = {
 
 
 class FormatCheck:
-    """Fields are in the file's spelling."""
+    """The number and date formats decided for one delivery, keyed by the file's own field names."""
 
     def __init__(self, feed: Feed, parsed: ParsedFile, delivery: Delivery, past: Past) -> None:
         self._feed = feed
@@ -63,7 +63,7 @@ class FormatCheck:
 
     @property
     def used(self) -> dict[FieldKey, UsedFormat]:
-        """For the fields that are typed."""
+        """The format used and the format declared, for each field typed as a number or a date."""
         return {
             key: UsedFormat(one.format, self._declared(key), one.doubt is not None)
             for key, one in self.decisions.items()
@@ -71,7 +71,7 @@ class FormatCheck:
         }
 
     def hint(self, key: FieldKey) -> FieldHint:
-        """So that the profile reads the field as the table will."""
+        """The profiler's hint for a field, so that the profile reads it as the table will."""
         known, decision = self._known(key), self.decisions.get(key)
         if decision and decision.format and not decision.doubt:
             return FieldHint(decision.format, data_type=known.data_type)
@@ -90,7 +90,7 @@ class FormatCheck:
         hidden = self._feed.hidden_fields
         key, doubt = min(doubts.items(), key=lambda item: item[0] in hidden)
         is_shown = key not in hidden
-        # The fields that read alike are settled together; any others hold the file again.
+        # Fields with the same ambiguity are fixed together; any others hold the file again.
         alike = [other for other, one in doubts.items() if one.readings.keys() == doubt.readings.keys()]
         others = f" So can values of {counted(len(doubts) - 1, 'other field')}." if len(doubts) > 1 else ""
         message = (

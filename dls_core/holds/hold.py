@@ -1,4 +1,4 @@
-"""Why a delivery is held, and the ways to settle that."""
+"""Why a delivery is held, and the fixes that release it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from dls_core.contracts.contract import FieldKey
 
 
 class Cause(StrEnum):
-    """The values are stored as a publish operation's `error_type`."""
+    """The reason for a hold. The values are stored as a publish operation's `error_type`."""
 
     UNRECOGNISED = "HeldUnrecognised"
     MISSING_FIELD = "HeldMissingField"
@@ -23,7 +23,7 @@ class Cause(StrEnum):
 
 @dataclass(frozen=True)
 class Fix:
-    """A change to the feed's declarations, after which the hold is gone."""
+    """A change to the feed's options, target or formats that resolves a hold."""
 
     label: str
     # The hold's example as this fix reads it.
@@ -51,7 +51,7 @@ class Hold:
     can_be_overruled: bool = True
 
 
-# Starts the error of a held file, in the trace.
+# The prefix of a held file's error in the trace.
 HELD = "Held: "
 
 

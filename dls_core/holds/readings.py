@@ -30,7 +30,7 @@ class Past:
     # Oldest first.
     readings: Sequence[FileReading] = ()
     published_at: datetime | None = None
-    # Names the request in hand. A reading for the same one is of an attempt that broke off.
+    # The current request. A reading with the same one is from an interrupted attempt.
     request: str = ""
 
     @property
@@ -42,7 +42,7 @@ class Past:
         return bool(self.before_request and self.before_request.held)
 
     def cleared(self, options: ReadOptions) -> FileReading | None:
-        """The reading under which rows may already be in a table. Holding the file now would undo nothing."""
+        """The newest reading with these options that passed, if its rows may already be in a table."""
         for one in reversed(self.readings):
             if (
                 (self.published_at or one.request == self.request)
@@ -53,7 +53,7 @@ class Past:
         return None
 
     def known_shape(self, feed: Feed) -> KnownShape:
-        """A published file is read as it was then, whatever its feed has shown since."""
+        """The known shape to read the file with: as at its publish if it has one, or else the feed's."""
         cleared = self.cleared(feed.sourcefile.options) if self.published_at else None
         if not (cleared and cleared.fields):
             return feed.known_shape
@@ -72,7 +72,7 @@ class Past:
 
 
 def readings_of(lake: Lake, deliveries: Sequence[Delivery]) -> dict[str, list[FileReading]]:
-    """By file key, oldest first."""
+    """The readings of these deliveries by file key, oldest first."""
     days, keys = (one.day for one in deliveries), (one.file_key for one in deliveries)
     rows = lake.readings.rows(f"{one_of('day', days)} and {one_of('file_key', keys)}") if deliveries else []
     found = defaultdict(list)

@@ -62,7 +62,7 @@ class ShapeCheck:
 
     @cached_property
     def is_empty_document(self) -> bool:
-        """One document whose lists are all empty. What stands beside them, such as a count, is no row."""
+        """Whether the file is one document whose lists are all empty. A count beside them is not a row."""
         parsed, feed = self._parsed, self._feed
         is_xml = parsed.file_type is FileType.XML and not feed.sourcefile.options.record_element
         if parsed.records != 1 or not (is_xml or parsed.decisions.get("layout") == "document"):
@@ -212,7 +212,7 @@ class ShapeCheck:
 
 
 def _outline(level: Level) -> LevelProfile:
-    """A profile that only tells which fields hold any value."""
+    """A minimal profile of a level, which only says whether each field has any value."""
     filled = {
         one.name: any(chunk.null_count < len(chunk) for chunk in level.column(one.column)())
         for one in level.fields
@@ -233,7 +233,7 @@ def _by_level(keys: Iterable[FieldKey]) -> dict[str, tuple[str, ...]]:
 
 
 def field_name(key: FieldKey) -> str:
-    """As a message names it: `amount`, or `$.lines[].sku` below the top."""
+    """A field's name for a message: `amount`, or `$.lines[].sku` in a nested level."""
     return key[1] if key[0] == ROOT else child_path(*key)
 
 

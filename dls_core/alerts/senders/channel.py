@@ -1,4 +1,4 @@
-"""What every type of channel has: its settings as fields, and a way to send."""
+"""The base class of alert channels: settings as fields, and a way to send."""
 
 from abc import abstractmethod
 from typing import Annotated, ClassVar
@@ -32,4 +32,4 @@ class Channel(BaseModel):
 
     @abstractmethod
     def send(self, notice: Notice) -> None:
-        """Raises `NotDelivered`."""
+        """Sends a notice, or raises `NotDelivered`."""

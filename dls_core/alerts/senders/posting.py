@@ -18,10 +18,10 @@ _MOST_ANSWER_BYTES = 16_384
 def post(
     url: SecretStr, body: object, timeout_seconds: float, query: Mapping[str, str] | None = None
 ) -> bytes:
-    """Returns the start of a successful answer."""
+    """Posts JSON and returns the start of the response body. Raises `NotDelivered` unless it is a 2xx."""
     import requests  # Slow to load, and most runs send nothing.
 
-    # It logs each request's path, and the whole URL when an answer's headers are malformed.
+    # urllib3 logs each request's path, and the whole URL when a response's headers are malformed.
     logging.getLogger("urllib3.connectionpool").disabled = True
     logging.getLogger("urllib3.connection").disabled = True
     try:
@@ -47,7 +47,7 @@ def post(
 
 
 def require_code_zero(answer: bytes, key: str, hints: Mapping[str, str]) -> None:
-    """For the bots that refuse inside a 200."""
+    """Raises unless the response's code under `key` is 0, for bots that report errors with HTTP 200."""
     code = ""
     with suppress(ValueError, LookupError, TypeError):
         code = str(json.loads(answer)[key])

@@ -1,4 +1,4 @@
-"""The table of channel types, by the word that a channel's `type` gives."""
+"""The channel classes, by the value of a channel's `type`."""
 
 from dls_core.alerts.senders.channel import Channel
 from dls_core.alerts.senders.dingtalk import DingTalk

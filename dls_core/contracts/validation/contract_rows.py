@@ -58,7 +58,7 @@ class ContractRows:
         )
 
     def excerpts(self, fields: pl.DataFrame, sources: Iterable[Source]) -> dict[Source, Contract]:
-        """Contracts with all their levels, but with these rows of `fields` alone."""
+        """The contracts of `sources`, with all their levels but only the given rows of `fields`."""
         levels: dict[Source, dict[str, list[Any]]] = {
             source: {path: [] for path in self.paths.get(source, ())} for source in sources
         }

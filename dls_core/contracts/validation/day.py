@@ -30,8 +30,10 @@ _DAYS = date(1971, 1, 1), date(2198, 12, 31)
 
 
 def validate_day(lake: Lake, day: date | None = None) -> Validation:
-    """Today by default. The answer is kept until a profile, a contract or a source file changes,
-    or a file is withdrawn."""
+    """Validates a day's deliveries against their contracts, today's by default.
+
+    The result is cached until a profile, a contract or a source file changes, or a file is withdrawn.
+    """
     tz = lake.settings().tz
     day = day or lake.clock().astimezone(tz).date()
     if not _DAYS[0] <= day <= _DAYS[1]:

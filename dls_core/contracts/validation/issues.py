@@ -1,4 +1,4 @@
-"""Deviations as people read them: indexed siblings as one, and one issue across many source files."""
+"""Groups deviations into issues: indexed sibling fields as one, and one issue across source files."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -25,7 +25,7 @@ class Issue:
 
     @property
     def files(self) -> list[ProfiledFile]:
-        """Oldest first."""
+        """The files that have the issue, oldest first."""
         return sorted({file for _, finding in self.occurrences for file in finding.files})
 
 
@@ -34,12 +34,12 @@ def issues_of(source: Checked) -> list[Issue]:
 
 
 def recurring_issues(sources: Iterable[Checked]) -> list[Issue]:
-    """Those in more than one source file, the widest first."""
+    """The issues that occur in more than one source file, the most widespread first."""
     alike: dict[Hashable, list[Occurrence]] = defaultdict(list)
     for source in sources:
         for finding in source.findings:
             one = finding.deviation
-            # A field that is new, or gone, is the same news whatever its type.
+            # A new or missing field is the same issue whatever its type.
             types = (one.contract_type, one.found_type) if one.kind is DeviationKind.TYPE_MISMATCH else None
             alike[one.kind, one.level, one.field, types].append((source, finding))
     shared = [

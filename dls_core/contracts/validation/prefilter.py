@@ -33,14 +33,14 @@ _ANY_TIME = datetime(2000, 1, 1, tzinfo=UTC)
 
 @dataclass(frozen=True)
 class Shape:
-    """What remains of a profile, and the files that it remains of."""
+    """A profile reduced to the fields worth comparing, and the files that share it."""
 
     profile: Profile
     files: tuple[ProfiledFile, ...]
 
 
 def sift(rows: pl.DataFrame, contracts: ContractRows) -> dict[Source, tuple[Contract, list[Shape]]]:
-    """A source file in which everything agrees is left out."""
+    """Reduces each contract and its profiles to the fields that may differ. Omits those that fully agree."""
     sources = sources_that_may_differ(rows, contracts)
     rows, fields = (
         each.join(sources, on=SOURCE, how="semi", maintain_order="left") for each in (rows, contracts.fields)
@@ -52,7 +52,7 @@ def sift(rows: pl.DataFrame, contracts: ContractRows) -> dict[Source, tuple[Cont
 
 
 def shapes_for(rows: pl.DataFrame, names: list[tuple[str, str, str]]) -> dict[Source, list[Shape]]:
-    """Enough of each profile to tell whether it has the fields, given as system, source file and name."""
+    """Reduces profiles to what shows whether they have `names`, each a system, source file and field."""
     wanted = pl.DataFrame(names, dict.fromkeys(_NAME, pl.String), orient="row")
     return _shapes(_rows_to_judge(rows, wanted)[0])
 
@@ -94,7 +94,11 @@ def _of_other_types(known: pl.DataFrame, promised: pl.DataFrame) -> pl.DataFrame
 
 
 def _rows_to_judge(rows: pl.DataFrame, names: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Two more fields of each level stay, since an empty level, or one with a lone field, means something."""
+    """The profile rows to compare, and the field names kept.
+
+    Each level also keeps its first and last field, since a level with no field, or just one, is compared
+    differently.
+    """
     rows = made_alike(rows.join(names, on=SOURCE, how="semi"))
     ends = rows.group_by(*SOURCE, "file_key", "level").agg(a=pl.col("field").min(), z=pl.col("field").max())
     kept = pl.concat([names, *(ends.select(*SOURCE, field=end) for end in "az")])
@@ -108,7 +112,7 @@ def _named(rows: pl.DataFrame, kept: pl.DataFrame) -> pl.DataFrame:
 
 
 def _shapes(rows: pl.DataFrame) -> dict[Source, list[Shape]]:
-    """Those of a source file come in the order in which they first arrived."""
+    """Groups each source file's deliveries by identical reduced profile, in order of first arrival."""
     file = ["detected_at", "file_key", "file_name"]
     by_file = rows.sort(*file, "level", "field").group_by(*SOURCE, *file, maintain_order=True).agg(SHAPE)
     alike: dict[tuple[Source, Any], list[ProfiledFile]] = defaultdict(list)
@@ -128,7 +132,7 @@ def _profile(shape: tuple[tuple[Any, ...], ...]) -> Profile:
 
 
 def sources_that_may_differ(rows: pl.DataFrame, contracts: ContractRows) -> pl.DataFrame:
-    """Those without a contract are among them."""
+    """The source files whose profiles may differ from their contract, or that have no contract."""
     is_undecided = pl.col("undecided_type").is_not_null()
     found = _fingerprints(rows, [*SOURCE, "file_key"], "data_type", is_undecided)
     promised = _fingerprints(contracts.fields, SOURCE, "dataType", contracts.is_named_like_a_level)

@@ -36,7 +36,7 @@ _MOST_NAMES_IN_A_PREDICATE = 200
 
 
 def newest_rows(lake: Lake, window: Window, only: Collection[Source] = ()) -> pl.DataFrame:
-    """Of the files detected in the window, except withdrawn ones."""
+    """The rows of the newest profile of each file detected in the window, except withdrawn files."""
     days, names = window.days(), sorted({name for _, name in only})
     predicate = _between(days[0], days[-1])
     if 0 < len(names) <= _MOST_NAMES_IN_A_PREDICATE:
@@ -55,7 +55,7 @@ def newest_rows(lake: Lake, window: Window, only: Collection[Source] = ()) -> pl
 
 
 def made_alike(rows: pl.DataFrame) -> pl.DataFrame:
-    """Takes whole profiles. Counts are cut down to 0 or 1, so that like files look alike."""
+    """Clips the counts of whole profiles to 0 or 1, so that files of one shape compare equal."""
     nulls = pl.col("nulls").fill_null(0)
     records = pl.coalesce(pl.col("level_records").replace(0, None), pl.col("count").fill_null(0) + nulls)
     return rows.with_columns(level_records=records.max().over("file_key", "level")).with_columns(
@@ -85,7 +85,7 @@ def _profiled_files(lake: Lake, first: date, last: date, _version: int) -> pl.Da
 
 
 def _read(lake: Lake, predicate: str, columns: list[str]) -> pl.DataFrame:
-    """The scan's strings are views, as polars' are. `MetaTable.read` would copy them there and back."""
+    """Scans profiles straight into polars. `MetaTable.read` would copy the string views there and back."""
     with lake.profiles.latest() as table:
         return pl.DataFrame(pl.from_arrow(pa.table(table.scan(columns, predicate)), rechunk=False))
 

@@ -1,4 +1,4 @@
-"""What validating a day finds."""
+"""The results of validating a day."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -78,7 +78,7 @@ class Validation:
         )
 
     def table(self) -> pa.Table:
-        """Every deviation, unfolded."""
+        """A table with one row per deviation, without merging sibling fields."""
         return pa.Table.from_pylist(
             [_row(source, finding) for source in self.checked for finding in source.findings]
         )
