@@ -29,7 +29,7 @@ def monitor_named(lake: Lake, name: str) -> Monitor:
 
 
 def monitor_versions(lake: Lake, name: str) -> list[CatalogEntry]:
-    """Oldest first, since it was last created."""
+    """A monitor's versions since it was last created, oldest first."""
     newest = lake.catalog.entries(Kind.MONITOR).get(name)
     if newest is None or newest.version == 1:
         return [newest] if newest else []
@@ -37,19 +37,19 @@ def monitor_versions(lake: Lake, name: str) -> list[CatalogEntry]:
 
 
 def rules_of(lake: Lake, table: str, connection: str | None = None) -> dict[str, Rule]:
-    """By name."""
+    """A table's rules, by name."""
     stored = lake.catalog.documents(Kind.RULE, Rule)
     return {rule.name: rule for key, rule in stored.items() if key == rule_key(table, rule.name, connection)}
 
 
 def rules_in(lake: Lake, monitor: Monitor) -> list[Rule]:
-    """In the monitor's order, the disabled ones too."""
+    """A monitor's rules in its own order, including disabled ones."""
     keys = [rule_key(monitor.table, name, monitor.connection) for name in monitor.rules]
     return list(lake.catalog.documents(Kind.RULE, Rule, keys).values())
 
 
 def tables_with_rules(lake: Lake) -> list[tuple[str, str | None]]:
-    """Each with its connection. A table may have rules before it exists."""
+    """The name and connection of each table that has rules, even if it does not exist yet."""
     places = [key.rpartition("/")[0].partition(":") for key in sorted(lake.catalog.entries(Kind.RULE))]
     return list(dict.fromkeys((last, first) if colon else (first, None) for first, colon, last in places))
 

@@ -91,7 +91,7 @@ def _stated(types: Mapping[str, str]) -> dict[str, DataType]:
 
 
 def _typed(rows: Sequence[Row], stated: Mapping[str, DataType], delivered_on: date) -> pa.Table:
-    """As the values would be typed in a delivery, and published under its contract."""
+    """Types a test's rows as a delivery's values would be typed and published."""
     names = list(dict.fromkeys([*(name for row in rows for name in row), *stated]))
     if not names:
         raise InvalidInput("A given table with no rows needs its columns under types.")
@@ -161,7 +161,7 @@ class _TestFile(BaseModel):
 
 
 def run_logic_tests(path: Path) -> list[LogicResult]:
-    """Of one file, or of every YAML file below a folder that has the key `tests`."""
+    """Runs the logic tests of one file, or of every YAML file below a folder that has the key `tests`."""
     files = sorted(one for one in path.rglob("*.y*ml") if _has_tests(one)) if path.is_dir() else [path]
     tests = [test for file in files for test in _read(file)]
     if not tests:

@@ -1,1 +1,1 @@
-"""Expectations from earlier samples."""
+"""Baselines: what to expect of a metric, from its earlier samples."""

@@ -20,7 +20,7 @@ _DAYS_PER_COMMIT = 31
 def backfill(
     lake: Lake, monitor: Monitor, first: date, last: date, progress: Callable[[int, int], None]
 ) -> list[Run]:
-    """One sample a day, both ends included, from the first day whose range has rows."""
+    """Runs a monitor for each day from `first` through `last`, starting at the first day that has rows."""
     tz, rules = lake.settings().tz, rules_with_a_past(lake, monitor)
     if not rules:
         raise InvalidInput(
@@ -49,7 +49,7 @@ def backfill(
 
 
 def rules_with_a_past(lake: Lake, monitor: Monitor) -> list[Rule]:
-    """Those that measure something else when run for another time."""
+    """The enabled rules that can be backfilled, since their range or SQL depends on the run's time."""
     return [
         rule
         for rule in rules_in(lake, monitor)
@@ -75,7 +75,7 @@ def _check_days(first: date, last: date, today: date) -> None:
 
 
 def _time_on(day: date, monitor: Monitor, tz: tzinfo) -> datetime:
-    """The time of the monitor's first slot in a day, so that the run of that slot is the same sample."""
+    """A day's sample time: that of the monitor's first slot, so that a scheduled run is the same sample."""
     midnight = first_moment(datetime.combine(day, time()), tz)
     if not monitor.is_scheduled:
         return midnight

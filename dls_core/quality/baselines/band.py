@@ -39,12 +39,12 @@ class _Fit:
 
     @property
     def reach(self) -> float:
-        """In deviations. The fewer the days, the less sure the spread, the level and the trend."""
+        """The band's half-width in deviations. It is wider when there are fewer days to learn from."""
         return _DEVIATIONS * (1 + 6 / max(self.freedom, 2))
 
 
 def learn_band(values: Mapping[int, float]) -> Band:
-    """`values` are by how many days ago they were sampled."""
+    """Fits today's expected value and band to `values`, which are keyed by their age in days."""
     weekdays = [{ago: value for ago, value in values.items() if ago % 7 == day} for day in range(7)]
     own, rest = weekdays[0], [weekday for weekday in weekdays[1:] if weekday]
     # Quiet days have a trend and a spread of their own.
@@ -67,7 +67,7 @@ def _similar(one: _Weekday, other: _Weekday) -> bool:
 
 
 def _fit(weekdays: Sequence[_Weekday]) -> _Fit:
-    """Medians of a few days also suspect ordinary ones, so those inside the others' band come back."""
+    """Fits the trend without outliers, then refits with those that lie inside the first fit's band."""
     first = _parallel_lines(sure := _without_outliers(weekdays))
     reach = first.reach * first.deviation
     return _parallel_lines(

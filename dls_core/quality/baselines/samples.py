@@ -37,7 +37,7 @@ def pasts_of(
     file_key: str | None,
     unstored: Sequence[Run],
 ) -> list[Past]:
-    """One for each rule, from one read."""
+    """Each rule's earlier samples, from one shared read."""
     series = {series_of(monitor, rule) for rule in rules if rule.baseline}
     since = at - timedelta(days=LOOKBACK_DAYS + 2)
     rows = _read(lake, series, f"sample_at >= {moment(since)} and sample_at <= {moment(at)}")

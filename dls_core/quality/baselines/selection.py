@@ -32,14 +32,14 @@ class Missing:
 
 @dataclass(frozen=True)
 class Past:
-    """What came before the sample that is being judged, oldest first."""
+    """The samples before the one being judged, oldest first."""
 
     samples: Sequence[Sample]
     at: datetime
     tz: tzinfo
 
     def behind(self, baseline: Baseline) -> Mapping[int, Sample] | Missing:
-        """By how many days ago each was taken."""
+        """The samples that make up a baseline, by age in days, or what is missing for it."""
         if baseline is Baseline.PREVIOUS:
             return {0: self.samples[-1]} if self.samples else Missing("1 earlier sample")
         if baseline is Baseline.DYNAMIC:
@@ -54,7 +54,7 @@ class Past:
         return {ago: self._daily[ago]}
 
     def _span(self, days: int, least: int) -> Mapping[int, Sample] | Missing:
-        """Gaps are fine, as a feed may rest at weekends, but the history must be as old as the span."""
+        """The samples of the last `days` days. Gaps are fine, but the history must be at least that old."""
         found = self._within(days)
         if (age := max(self._daily, default=0)) < days:
             return _short(age, days)
@@ -71,7 +71,7 @@ class Past:
 
     @cached_property
     def _daily(self) -> dict[int, Sample]:
-        """Of each earlier day, the sample nearest in time of day, so that nights are compared with nights."""
+        """One sample per earlier day: the nearest in time of day, so that nights are compared with nights."""
         now = self.at.astimezone(self.tz).replace(tzinfo=None)
         nearest: dict[int, tuple[timedelta, Sample]] = {}
         for sample in self.samples:

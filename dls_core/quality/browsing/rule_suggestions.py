@@ -39,7 +39,7 @@ class Suggestion:
 def suggest_rules(
     lake: Lake, actor: Actor, table: str, existing: list[Rule], connection: str | None = None
 ) -> list[Suggestion]:
-    """Leaves out what an existing rule measures already. A suggestion may quote sample values."""
+    """Suggests rules for a table, except those it has already. A suggestion may quote sample values."""
     actor.require(Permission.SEE_VALUES)
     sourcefiles = [
         one

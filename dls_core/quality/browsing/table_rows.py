@@ -40,7 +40,7 @@ def table_rows(
     file_key: str | None = None,
     limit: int = PAGE_ROWS,
 ) -> TableRows:
-    """Those of one file, or else the newest delivery's and then others in no order."""
+    """A page of a table's rows: one file's, or else the newest delivery's followed by others."""
     actor.require(Permission.SEE_VALUES)
     with open_table(lake, table, connection) as opened:
         names = [column.name for column in opened.columns if column.name != FILE_KEY]
@@ -80,7 +80,7 @@ def _read(lake: Lake, table: OpenTable, columns: list[Column], file_key: str | N
 
 
 def _fields(lake: Lake, table: str, connection: str | None) -> dict[str, FieldId]:
-    """By column, for a table in a database. A Delta table's own schema names its fields."""
+    """The source field of each column of a database table. A Delta table has these in its own schema."""
     name = table.rpartition(".")[2].casefold()
     key = target_key(name.partition("__")[0], connection).casefold()
     known = [*lake.sourcefiles(), *lake.catalog.removed_documents(Kind.SOURCEFILE, SourceFile).values()]

@@ -35,7 +35,7 @@ class TableSummary:
 
 
 def table_summaries(lake: Lake) -> list[TableSummary]:
-    """The worst first."""
+    """A summary of every table's verdicts, the worst first."""
     listed = {(table.name, table.connection) for table in list_tables(lake)}
     monitors = Counter((monitor.table, monitor.connection) for monitor in all_monitors(lake))
     expected = {(sourcefile.table, sourcefile.target.connection) for sourcefile in lake.sourcefiles()}
@@ -55,7 +55,7 @@ def table_summaries(lake: Lake) -> list[TableSummary]:
 
 
 def current_verdicts(lake: Lake) -> dict[tuple[str, str | None], TableVerdicts]:
-    """`latest_verdicts`, kept until a run is stored, or the catalog or the open blocks change."""
+    """`latest_verdicts`, cached until a run is stored, or the catalog or the open blocks change."""
     blocks = tuple(block.run_id for block in open_blocks(lake))
     return _verdicts(lake, blocks, lake.quality_results.version(), lake.catalog.table.version())
 

@@ -13,7 +13,7 @@ _LISTED_DEPTH = 3
 
 
 class BucketSources:
-    """Named by their paths from the root. No name or Delta log leads outside."""
+    """The Delta tables under a bucket prefix, named by path. No name or Delta log can lead outside it."""
 
     def __init__(self, store: ObjectStore) -> None:
         self._store = store

@@ -37,7 +37,7 @@ def open_engine(name: str, limits: Limits) -> Engine:
 
 
 def dialect_of(name: str | None) -> str | None:
-    """As sqlglot names it, without connecting. None for a connection that the deployment does not name."""
+    """A connection's sqlglot dialect, found without connecting. None for an unknown connection."""
     try:
         kind = ConnectionType.FILES if name is None else connection_named(name).type
     except NotFound:

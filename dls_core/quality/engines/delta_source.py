@@ -20,7 +20,7 @@ _UPKEEP = ("OPTIMIZE", "VACUUM", "SET TBL", "UNSET TBL", "ADD ", "DROP ", "CHANG
 
 
 class DeltaSource:
-    """Stays on one version, so that all rules of a run and their problem rows see the same table."""
+    """A Delta table pinned to one version, so that a run's rules and problem rows see the same data."""
 
     def __init__(self, folder: DeltaFolder) -> None:
         # A handle of its own, which no writer in this process moves or waits for.
@@ -72,14 +72,14 @@ class PublishedSources:
 
 
 def _segments(path: str) -> tuple[str, ...]:
-    """The log and the listing escape a partition's folder a different number of times."""
+    """A path's fully unescaped parts. The log and the listing escape partition folders differently."""
     while (plain := unquote(path)) != path:
         path = plain
     return tuple(filter(None, path.split("/")))
 
 
 def _predicate(scope: Scope) -> str | None:
-    """Only narrows what is read. The query applies the scope again, so inexact types are left to it."""
+    """A pushdown predicate for the scope. It skips inexact types, since the query filters again."""
     exact = [each for each in scope.selections if each.column.kind not in FLOATS | {ColumnKind.DECIMAL}]
     return " and ".join(f"({_selected(each)})" for each in exact) or None
 

@@ -22,7 +22,7 @@ from dls_core.quality.rules.limits import Limits
 
 
 class DuckDbEngine:
-    """Each query gets a connection of its own, so that nothing of one rule outlasts it."""
+    """The DuckDB engine. Each query gets its own connection, so that no state outlasts a rule."""
 
     dialect = "duckdb"
 
@@ -103,7 +103,7 @@ class DuckDbEngine:
 
 
 class _Tables:
-    """What one query reads: Parquet by itself, and of other tables the needed columns as a stream."""
+    """The tables of one query: Parquet is read directly, and others as streams of the needed columns."""
 
     def __init__(self, sources: Mapping[str, Source], query: exp.Query, scope: Scope) -> None:
         parquet = {name: source for name, source in sources.items() if isinstance(source, ParquetSource)}

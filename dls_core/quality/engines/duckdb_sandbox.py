@@ -48,7 +48,7 @@ class ParquetViews:
 
 @dataclass(frozen=True)
 class ArrowStream:
-    """Starts over for each scan, since a query may read a table twice."""
+    """An Arrow stream that restarts for each scan, since a query may read a table twice."""
 
     schema: pa.Schema
     batches: Callable[[], Iterator[pa.RecordBatch]]
@@ -88,7 +88,7 @@ def attach(db: duckdb.DuckDBPyConnection, views: ParquetViews, streams: Mapping[
 
 @contextmanager
 def planning() -> Iterator[None]:
-    """Before a row is read, an error can quote only the query and the tables' names."""
+    """Reports DuckDB's planning errors in full: before a row is read, they cannot quote data."""
     try:
         yield
     except (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException) as error:

@@ -1,4 +1,4 @@
-"""What measuring needs from the place where tables live. The SQL comes ready, as sqlglot trees."""
+"""The protocol of a query engine, and its errors. Built-in queries arrive as sqlglot trees."""
 
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
@@ -33,16 +33,16 @@ def out_of_time(seconds: float) -> QueryFailed:
 
 
 class Engine(Protocol):
-    """Queries run with `tz` as the session's zone. An engine that does not answer raises `Unavailable`."""
+    """Runs queries, with `tz` as the session's time zone. Raises `Unavailable` if it does not answer."""
 
     @property
     def dialect(self) -> str:
-        """As sqlglot names it."""
+        """The engine's SQL dialect, as sqlglot names it."""
 
     def table_names(self) -> list[str]: ...
 
     def columns(self, table: str) -> tuple[Column, ...]:
-        """Raises `NotFound`."""
+        """A table's columns. Raises `NotFound`."""
 
     def relation(self, table: str) -> exp.Table:
         """The table's name in SQL, with its schema where it has one."""

@@ -74,7 +74,7 @@ def _opened(path: Path) -> tuple[Source, Iterable[Path]]:
 
 
 def _logged_path(table: Path, logged: str) -> Path:
-    """A shallow clone's log names files elsewhere, and the scan follows it."""
+    """The local path of a file in a Delta log. A shallow clone's may lie outside the table's folder."""
     url = urlsplit(logged)
     if url.netloc or url.scheme not in ("", "file"):
         raise NotAllowed(f"The Delta table {table} keeps files in another store. Monitor the table there.")

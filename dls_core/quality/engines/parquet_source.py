@@ -25,7 +25,7 @@ class ParquetSource:
 
     @property
     def paths(self) -> list[str]:
-        """What a connection must be allowed to open."""
+        """The paths that a DuckDB connection must be allowed to open."""
         return sorted({spelling for file in self.files for spelling in (str(file), _unglobbed(file))})
 
     def reading(self, options: str = "") -> str:
@@ -62,7 +62,7 @@ class ParquetSource:
 
 
 def parquet_files(path: Path) -> tuple[Path, ...]:
-    """Writers keep unfinished work under names that start with a dot or an underscore."""
+    """The Parquet files at a path, without names that start with `.` or `_`, which are unfinished."""
     if path.is_file():
         return (path,)
     found = (file for file in path.rglob("*") if file.suffix.lower() in SUFFIXES and file.is_file())

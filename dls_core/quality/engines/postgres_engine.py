@@ -154,7 +154,7 @@ class PostgresEngine:
             raise safe_error(error, self._name) from None
 
     def _find(self, table: str) -> _Table:
-        """By its exact name, or else in any letter case. Without a schema, on the search path."""
+        """Finds a table by its exact name, or else in any case. Without a schema, uses the search path."""
         for spelling in (str, str.casefold):
             found = [each for each in self._tables if spelling(each.full_name) == spelling(table)] or [
                 each

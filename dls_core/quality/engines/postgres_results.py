@@ -33,7 +33,7 @@ _CAUSES = {
     "25006": "The query would write, through a view or a function, and monitors only read.",
     "42501": "The connection's user may not read this. Grant it USAGE on the schema and SELECT on the table.",
 }
-# A deadlock, a conflict with a standby's recovery, a lock that is held, or too few resources.
+# Transient errors: a deadlock, a conflict with a standby's recovery, a held lock, or too few resources.
 _PASSING = ("40", "55P03", "53")
 
 
@@ -44,7 +44,7 @@ def column_of(name: str, type_name: str, declared: str) -> Column:
 
 
 def arrow_rows(cursor: psycopg.Cursor[Any]) -> pa.Table:
-    """From the server's text, so that a type or a value that Arrow lacks, such as infinity, stays text."""
+    """A cursor's rows as Arrow, parsed from text so that what Arrow lacks, such as infinity, stays text."""
     result, columns = cursor.pgresult, cursor.description
     assert result is not None and columns is not None
     arrays = []

@@ -19,7 +19,7 @@ _ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE)
 def postgres_sql(
     query: exp.Select, table: exp.Table, columns: Sequence[Column], read_as_text: Collection[str]
 ) -> str:
-    """`read_as_text` names the columns, such as enums, that count as text and lack its operators."""
+    """Writes a built-in query for PostgreSQL. Columns in `read_as_text`, such as enums, are cast to text."""
     decimals = {column.name for column in columns if column.kind is ColumnKind.DECIMAL}
 
     def rewritten(node: exp.Expr) -> exp.Expr:
@@ -62,7 +62,7 @@ def qualified(parts: Sequence[str]) -> exp.Table:
 
 
 def _rewritten(query: exp.Select, table: exp.Table, rewrite: Callable[[exp.Expr], exp.Expr]) -> exp.Select:
-    """From the leaves up, so that what a rewrite adds is not rewritten again."""
+    """Rewrites a copy of the query from the leaves up, so that added nodes are not rewritten again."""
     query = query.copy()
     for node in reversed(list(query.dfs())):
         if isinstance(node, exp.Table):
@@ -73,7 +73,7 @@ def _rewritten(query: exp.Select, table: exp.Table, rewrite: Callable[[exp.Expr]
 
 
 def _guarded_cast(cast: exp.TryCast) -> exp.Expr:
-    """PostgreSQL has no try_cast. The text's shape is already checked, which leaves its range."""
+    """Emulates try_cast in PostgreSQL. The text's shape is already checked, so only its range is tested."""
     plain = exp.Cast(this=cast.this.copy(), to=cast.to.copy())
     if cast.to.is_type("decimal"):
         return plain

@@ -20,7 +20,7 @@ class StreamSource(Protocol):
     def schema(self) -> pa.Schema: ...
 
     def batches(self, columns: Sequence[str], scope: Scope) -> Iterator[pa.RecordBatch]:
-        """At least the scope's rows."""
+        """Streams the columns, for at least the rows in the scope."""
 
     def size(self, scope: Scope) -> int: ...
 
@@ -34,12 +34,12 @@ class Sources(Protocol):
     def names(self) -> list[str]: ...
 
     def open(self, name: str) -> Source:
-        """Raises `NotFound`."""
+        """Opens a table by name. Raises `NotFound`."""
 
 
 @dataclass(frozen=True)
 class GivenSources:
-    """These tables, in front of any others."""
+    """A fixed set of tables, which take precedence over those in `others`."""
 
     tables: Mapping[str, Source]
     others: Sources | None = None
@@ -70,7 +70,7 @@ class PendingSource:
                 yield from rows.select(columns).to_batches()
 
     def size(self, scope: Scope) -> int:
-        """No file exists yet, so the rows are written as Parquet to a counter."""
+        """The Parquet size of the scope's rows. No file exists yet, so they are written to a byte counter."""
         import pyarrow.parquet as pq
 
         counter = pa.MockOutputStream()

@@ -75,7 +75,7 @@ class SparkSession:
             raise InvalidInput(f"Spark refuses the value of {' or '.join(settings)}. Correct it.") from None
 
     def fields(self, sql: str) -> list[Any]:
-        """Reads no rows, so an error can quote only the query and the tables' names."""
+        """A query's result fields. Reads no rows, so an error can quote only the query and table names."""
         with self._errors(planning=True):
             return list(self._client.schema(_plan(sql)))
 

@@ -89,7 +89,7 @@ class _Query:
         with connect(job.settings, job.views.paths) as db, running("quality.sql_memory_mb"):
             attach(db, job.views, streams)
             with planning():
-                # DuckDB's own reading counts, should it differ from sqlglot's.
+                # DuckDB's own parser has the last word, should it differ from sqlglot's.
                 if [each.type for each in db.extract_statements(job.sql)] != [duckdb.StatementType.SELECT]:
                     raise InvalidInput("The SQL must be one SELECT.")
                 rows = db.sql(job.sql)
@@ -118,7 +118,7 @@ class _Query:
 
 
 def _resident_mb() -> float:
-    """Zero outside Linux, where DuckDB's own limit stands alone."""
+    """This process's resident memory in MiB. Zero outside Linux, where only DuckDB's own limit applies."""
     if sys.platform != "linux":
         return 0
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20

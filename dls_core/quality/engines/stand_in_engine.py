@@ -1,4 +1,4 @@
-"""Judging a delivery that is on its way into PostgreSQL. Its rows are not there yet, so DuckDB stands in."""
+"""Runs rules in DuckDB for a delivery bound for PostgreSQL, whose rows are not there yet."""
 
 from collections.abc import Sequence
 from datetime import tzinfo
@@ -12,7 +12,7 @@ from dls_core.quality.queries.select_guard import parse_select
 
 class StandInEngine(DuckDbEngine):
     def custom(self, sql: str, flags: Sequence[str], tz: tzinfo, limit: int) -> pa.Table:
-        """The SQL is PostgreSQL's, where `~` and `/` mean something else. The flags tune only its server."""
+        """Translates PostgreSQL SQL, where `~` and `/` differ, and runs it. Server flags are ignored."""
         query = parse_select(sql, "postgres")
         # DuckDB's `//` cuts whole numbers only, as PostgreSQL's `/` does.
         for division in reversed(list(query.find_all(exp.Div))):

@@ -59,7 +59,7 @@ def as_delivered(column: Column, columns: Sequence[Column]) -> Column:
 
 
 def find_column(columns: Sequence[Column], name: str) -> Column:
-    """By its exact name, or else in any letter case."""
+    """Finds a column by its exact name, or else in any letter case."""
     found = [column for column in columns if column.name == name] or [
         column for column in columns if column.name.casefold() == name.casefold()
     ]

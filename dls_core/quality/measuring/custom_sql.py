@@ -27,7 +27,7 @@ _MAX_ROWS = 100_000
 def query_value(
     lake: "Lake", sql: str, params: Mapping[str, object] | None = None, at: datetime | None = None
 ) -> Number:
-    """The one number that Jinja SQL over the lake's published tables gives."""
+    """Runs a Jinja SQL query over the lake's published tables, and returns its single number."""
     from dls_core.quality.engines.delta_source import PublishedSources
 
     tz = lake.settings().tz

@@ -21,7 +21,7 @@ _FIELD = b"dls.field"
 
 
 class HiddenColumns:
-    """As the contracts stand when it is first asked. Make one for each question."""
+    """Finds the columns that contracts hide. It caches the contracts, so make a new one per request."""
 
     def __init__(self, lake: Lake) -> None:
         self._lake = lake
@@ -54,7 +54,7 @@ class HiddenColumns:
     def among(
         self, table: str, names: Iterable[str], known: Mapping[str, FieldKey] | None = None
     ) -> set[str]:
-        """`known` gives the field of each column, for a table that is not in the lake."""
+        """The hidden columns among `names`. `known` maps columns to fields for a table outside the lake."""
         if not (marked := self._marked_in(table)):
             return set()
         notes = {f.name.casefold(): (f.metadata or {}).get(_FIELD) for f in self._schema(table)}
@@ -79,7 +79,7 @@ class HiddenColumns:
         return self._marked[target]
 
     def _sources_by_target(self) -> dict[str, set[tuple[str, str]]]:
-        """Those of old versions too, since a table keeps the rows of a source file that has gone."""
+        """The source files of each table, old versions included, since their rows stay in the table."""
         if self._sources is None:
             self._sources = {}
             bodies = self._lake.catalog.table.read(f"kind = {literal(Kind.SOURCEFILE)}", ["body"])["body"]

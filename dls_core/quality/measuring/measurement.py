@@ -1,4 +1,4 @@
-"""What measuring a rule gives, before anything is judged."""
+"""The result of measuring a rule, before it is judged."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass

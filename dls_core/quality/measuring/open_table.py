@@ -63,7 +63,7 @@ class OpenTable:
         return [done[position] for position in sorted(done)]
 
     def plan(self, sql: str, rule: Rule, at: datetime, tz: tzinfo) -> None:
-        """Raises what one of the rule's queries would for a wrong name or type."""
+        """Dry-runs one of a rule's queries, so that a wrong name or type raises."""
         self.engine.custom(self._rendered(sql, rule, at, tz), rule.flags, tz, limit=0)
 
     def count_problem_rows(self, rule: Rule, range: Range, at: datetime, tz: tzinfo) -> int:
@@ -106,7 +106,7 @@ class OpenTable:
         return scope_of([RangeCondition(FILE_KEY, file_key)], self.columns, tz)
 
     def _planned(self, rule: Rule, scope: Scope, at: datetime, tz: tzinfo) -> Formula | Measurement:
-        """A formula for the shared scan, or at once the measurement of a rule that has no place in it."""
+        """A rule's formula for the shared scan, or its measurement if it cannot be part of that scan."""
         columns = rule_columns(rule, self.columns)
         if rule.metric is Metric.TABLE_SIZE:
             return Measurement(self.engine.size(self.name, scope))

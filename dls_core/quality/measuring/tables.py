@@ -33,7 +33,7 @@ class TableName:
 
 
 def list_tables(lake: "Lake") -> list[TableName]:
-    """A connection that cannot be listed adds none; `connection_faults` says why."""
+    """The tables of the lake and all connections. `connection_faults` explains any that cannot be listed."""
     limits = read_limits()
     tables = [TableName(name) for name in _lake_engine(lake, None, limits).table_names()]
     for connection in connection_names():
@@ -57,7 +57,7 @@ def connection_faults() -> dict[str, str]:
 def open_table(
     lake: "Lake", table: str, connection: str | None = None, pending: PendingDelivery | None = None
 ) -> Iterator[OpenTable]:
-    """Raises `NotFound`. The tables of `pending` stand in for the stored ones."""
+    """Opens a table for measuring, or raises `NotFound`. Tables in `pending` replace the stored ones."""
     limits = read_limits()
     if connection is not None and pending is not None:
         sources = GivenSources({name: PendingSource(rows) for name, rows in pending.tables.items()})
@@ -85,7 +85,7 @@ def open_table(
 
 @contextmanager
 def open_path(path: Path | str) -> Iterator[OpenTable]:
-    """A Parquet file or folder, or a Delta folder. In SQL its name is the path's, without the suffix."""
+    """Opens a Parquet file or folder, or a Delta folder, as a table named after the path's stem."""
     limits, name = read_limits(), Path(path).resolve().stem
     with closing(DuckDbEngine(GivenSources({name: source_at(Path(path))}), limits)) as engine:
         yield OpenTable(engine, name, engine.columns(name), limits)

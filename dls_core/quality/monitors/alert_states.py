@@ -1,4 +1,4 @@
-"""What people are told about a monitor's runs."""
+"""Turns a monitor's runs into an alert state."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ _MOST_LINES = 10
 
 
 def alert_state_of(lake: Lake, runs: Sequence[Run], creator: str | None) -> AlertState:
-    """Of one monitor's runs together, so that a good file does not hide the bad one beside it."""
+    """One alert state for all these runs of a monitor, so that a good file does not hide a bad one."""
     monitor = runs[-1].monitor
     problems = [(run, one) for run in runs for one in run.results if one.finding in monitor.alert_on]
     problems.sort(key=lambda problem: -list(Verdict).index(problem[1].verdict))
@@ -54,7 +54,7 @@ def alert_state_of(lake: Lake, runs: Sequence[Run], creator: str | None) -> Aler
 def with_blocks(
     alert_state: AlertState, runs: Sequence[Run], told: Alert | None, now: datetime
 ) -> AlertState | None:
-    """Keeps the problem open while a blocked file may be. The worker's watch ends it when none is."""
+    """Keeps the alert open while a file may still be blocked. The worker closes it when none is."""
     blocked = [
         run.file_key or ""
         for run in reversed(runs)
@@ -72,7 +72,7 @@ def with_blocks(
 
 
 def _systems_of(lake: Lake, monitor: Monitor) -> list[str]:
-    """Those whose source files publish to the monitor's table, or to its parent."""
+    """The systems whose source files publish to the monitor's table, or to its parent."""
     table = monitor.table.rpartition(".")[2].partition("__")[0]
     target = target_key(table, monitor.connection).lower()
     return sorted({one.system for one in lake.sourcefiles() if one.target_key.lower() == target})
@@ -84,6 +84,6 @@ def _line(run: Run, result: RuleResult) -> str:
 
 
 def _causes(result: RuleResult) -> list[str]:
-    """Red includes orange, so that easing from red to orange is nothing new."""
+    """A result's alert causes. Red includes orange, so that easing from red to orange adds no cause."""
     verdicts = [Verdict.ORANGE, Verdict.RED] if result.verdict is Verdict.RED else [result.verdict]
     return [f"{result.rule.name}: {verdict}" for verdict in verdicts]

@@ -47,7 +47,7 @@ class Monitor(BaseModel):
     @field_validator("block_on", mode="before")
     @classmethod
     def _with_todays_default(cls, given: object, info: ValidationInfo) -> object:
-        """Monitors that never chose a policy used to be stored with this list."""
+        """Reads the stored list `[strong_red]`, which was once the default policy, as the current default."""
         return _BLOCKING if info.mode == "json" and given == [Breach.STRONG_RED] else given
 
     @field_serializer("block_on", when_used="json")

@@ -41,7 +41,7 @@ class Range:
 
 
 def resolve_range(expression: str | None, at: datetime, tz: tzinfo, file_key: str | None = None) -> Range:
-    """No expression is the whole table."""
+    """Resolves a range expression for the time `at`. An empty expression means the whole table."""
     text = (expression or "").strip()
     if text.lower() in ("", RangeKind.TABLE):
         return Range()

@@ -22,15 +22,16 @@ from dls_core.quality.runs.stored_runs import moment
 class Schedule:
     def __init__(self, lake: Lake) -> None:
         self._lake = lake
-        # By monitor and version. Another worker may be further on, so this only saves asking.
+        # A cache by monitor and version. Another worker may be further on, so the lake is checked before a
+        # run.
         self._done_until: dict[tuple[str, int], datetime] = {}
 
     def due(self) -> list[Monitor]:
-        """Those that may have a slot to run."""
+        """The scheduled monitors that may have a slot to run."""
         return [one for one in all_monitors(self._lake) if one.is_scheduled and self._next_slot(one)]
 
     def run_next(self, monitor: Monitor) -> bool:
-        """Runs its oldest slot that is due. False if there is none, or another worker has the monitor."""
+        """Runs a monitor's oldest due slot. False if there is none, or another worker has the monitor."""
         with suppress(LockBusy), self._lake.store.lock(f"monitor-{monitor.name}", wait_seconds=0):
             key = self._key(monitor)
             stored = self._lake.quality_results.read(

@@ -7,7 +7,7 @@ from cronsim import CronSim, CronSimError
 
 
 def slots_after(expression: str, since: datetime, tz: tzinfo) -> Iterator[datetime]:
-    """In UTC. A time that the clock shows twice is due once, and one that it skips is due when it jumps."""
+    """The cron times after `since`, in UTC. A repeated time is due once, and a skipped one at the jump."""
     last = since.astimezone(UTC)
     for wall in CronSim(expression, since.astimezone(tz).replace(tzinfo=None)):
         if (slot := first_moment(wall, tz)) > last:
@@ -15,7 +15,7 @@ def slots_after(expression: str, since: datetime, tz: tzinfo) -> Iterator[dateti
 
 
 def first_moment(wall: datetime, tz: tzinfo) -> datetime:
-    """When the clock first shows this time, or a later one."""
+    """The UTC instant at which the local clock first shows `wall`, or jumps past it."""
     while (moment := wall.replace(tzinfo=tz).astimezone(UTC)).astimezone(tz).replace(tzinfo=None) != wall:
         wall += timedelta(minutes=1)
     return moment

@@ -1,4 +1,4 @@
-"""`$[yyyymmdd-1]` and its kin: a scheduled time, shifted and formatted."""
+"""Time expressions such as `$[yyyymmdd-1]`: the scheduled time, shifted and formatted."""
 
 import calendar
 import re
@@ -62,7 +62,7 @@ def _days(term: str) -> Fraction:
 
 
 def _shifted(local: datetime, days: Fraction) -> datetime:
-    """Yesterday is yesterday however long it was, while an hour ago is sixty minutes ago."""
+    """Shifts a time: whole days by the calendar, and fractions of a day by elapsed time."""
     if days.denominator == 1:
         return local + timedelta(days=int(days))
     return (local.astimezone(UTC) + timedelta(seconds=round(days * 86_400))).astimezone(local.tzinfo)

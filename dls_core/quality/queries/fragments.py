@@ -13,7 +13,7 @@ from dls_core.quality.queries.typed_values import Value
 
 
 def fragment(template: str, **parts: exp.Expr | Value) -> exp.Expr:
-    """The template is in DuckDB's dialect. Each `$name` becomes a tree, so no text is ever spliced in."""
+    """Builds an expression from DuckDB SQL. Each `$name` becomes a tree, so no text is ever spliced in."""
 
     def filled(node: exp.Expr) -> exp.Expr:
         if not isinstance(node, exp.Placeholder):
@@ -50,7 +50,7 @@ def constant(value: Value, kind: ColumnKind | None = None) -> exp.Expr:
 
 
 def matches(text: exp.Expr, pattern: str) -> exp.Expr:
-    """Whether the whole text does."""
+    """A condition that the whole text matches the regex."""
     return exp.RegexpLike(this=text.copy(), expression=constant(whole(pattern)))
 
 
@@ -63,7 +63,7 @@ def count_where(condition: exp.Expr) -> exp.Expr:
 
 
 def rows_in(table: str, scope: Scope) -> exp.Select:
-    """A query that still lacks what it selects."""
+    """A query over the scope's rows, without a select list yet."""
     query = exp.Select().from_(exp.Table(this=exp.to_identifier(table, quoted=True)))
     return query.where(*map(selected, scope.selections))
 

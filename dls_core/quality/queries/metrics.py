@@ -1,4 +1,4 @@
-"""Each built-in metric as SQL aggregates, and the arithmetic that makes its value of them."""
+"""Each built-in metric as SQL aggregates, and the arithmetic that combines them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -50,7 +50,7 @@ def rule_columns(rule: Rule, columns: Sequence[Column]) -> list[Column]:
 
 
 def formula_of(rule: Rule, columns: Sequence[Column], at: datetime, tz: tzinfo) -> Formula:
-    """`columns` are the rule's own."""
+    """The aggregates and arithmetic of a built-in rule. `columns` are the rule's own."""
     if rule.metric is Metric.FRESHNESS:
         return _freshness(columns[0], in_zone(at, tz))
     if rule.metric in NUMBER_METRICS:
@@ -108,7 +108,7 @@ def _count(rule: Rule, columns: Sequence[Column], at: datetime, tz: tzinfo) -> e
 
 
 def _unless_written_otherwise(formula: Formula, column: Column) -> Formula:
-    """An amount with a currency sign may well lie in the range, so it cannot be called invalid."""
+    """Makes a range check an error if typed text, such as an amount with a currency, cannot be parsed."""
     unread = fragment(
         "case when $typed then count($filled) - count(coalesce($number, epoch($moment))) else 0 end",
         typed=text_readings.all_look_typed(column),

@@ -15,7 +15,7 @@ MINUTE = f"{_DAY}{_MINUTE}{_OFFSET}"
 
 
 def _ipv6() -> str:
-    """Eight groups, of which `::` stands for one or more and an IPv4 address for the last two."""
+    """An IPv6 regex: eight groups, where `::` stands for one or more and an IPv4 address for the last two."""
     group = f"{_HEX}{{1,4}}"
     forms = [f"({group}:){{7}}{group}", f"({group}:){{6}}{_IPV4}"]
     for before in range(8):

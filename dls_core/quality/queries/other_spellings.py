@@ -1,4 +1,4 @@
-"""Noticing that a range misses rows only because a text column spells their dates another way."""
+"""Detects a range that misses rows only because a text column has its dates in another format."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})", re.ASCII)
 
 
 def refuse_other_spellings(engine: Engine, table: str, scope: Scope, tz: tzinfo) -> None:
-    """Which of 03/04 is the month cannot be told, so such rows are not guessed into the range."""
+    """Raises if the range would miss dates in another format. 03/04 is ambiguous, so none is guessed."""
 
     def has_rows(within: Scope, *conditions: exp.Expr) -> bool:
         query = rows_in(table, within).select(fragment("1").as_("found")).where(*conditions).limit(1)
@@ -43,7 +43,7 @@ def refuse_other_spellings(engine: Engine, table: str, scope: Scope, tz: tzinfo)
 
 
 def _periods_of(selection: Selection) -> list[Period]:
-    """Only text that is searched for a month, a day or a time has prefixes. 03/04/2026 is two days."""
+    """The periods that a selection on text may mean. 03/04/2026 gives two days."""
     if selection.prefixes:
         return [period] if (period := as_period(selection.prefixes[0][:-1])) else []
     if not (found := _year_last(selection)):
@@ -99,12 +99,12 @@ def _pattern(selection: Selection, periods: list[Period]) -> str:
         month = f"(0?{start.month}|{name})"
         year = f"{gap}({start:%Y}|{start:%y})([ t,].*)?"
         if found := _year_last(selection):
-            # The numbers the other way round are another day in the range's own spelling.
+            # With the numbers swapped, it is another day in the range's own format.
             own = f"0?{int(found[1])}{gap}0?{int(found[2])}"
             spellings.append(f"({own}|{day}{gap}{name}|{name}{gap}{day}){year}")
         else:
             spellings.append(f"({day}{gap}{month}|{month}{gap}{day}){year}")
-        # Another hour of the same day is no other spelling.
+        # Another hour of the same day is not another format.
         if period.parts <= 3:
             spellings.append(f"{start:%Y}{gap}{month}{gap}{day}([ t].*)?")
             rest = f"{start:%d}([ t_]?[0-9]{{2,8}})?" if period.parts == 3 else "[ t_]?[0-9]{2,8}"

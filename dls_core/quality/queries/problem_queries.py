@@ -1,4 +1,4 @@
-"""The query for the rows that a row-level rule counts against a table."""
+"""The queries for a rule's problem rows: the rows that fail a row-level rule."""
 
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
@@ -19,7 +19,7 @@ ROW_LEVEL_METRICS = NULL_METRICS | KEY_METRICS | VALIDITY_METRICS
 def problem_query(
     rule: Rule, columns: Sequence[Column], rows: exp.Select, at: datetime, tz: tzinfo, limit: int
 ) -> exp.Select:
-    """`columns` are the rule's own, and `rows` the range."""
+    """The query for the rows that fail a rule. `columns` are the rule's own, and `rows` is the range."""
     if rule.metric not in ROW_LEVEL_METRICS:
         raise InvalidInput(f"{rule.metric} judges no single rows, so it has no problem rows.")
     if rule.metric not in KEY_METRICS:
@@ -35,7 +35,7 @@ def problem_query(
 def problem_count(
     rule: Rule, columns: Sequence[Column], rows: exp.Select, at: datetime, tz: tzinfo
 ) -> exp.Select:
-    """How many rows `problem_query` would give without a limit."""
+    """The query that counts all the rows that fail a rule."""
     if rule.metric not in KEY_METRICS:
         return rows.select("count(*)").where(_is_problem(rule, columns[0], rows, at, tz))
     return exp.select("sum(n)").from_(_repeated(columns, rows).select("count(*) as n").subquery("repeated"))

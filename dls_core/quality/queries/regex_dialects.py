@@ -34,7 +34,7 @@ _ONE_CATEGORY = re.compile(r"\\[pP]\{[A-Z][a-z]?\}")
 
 
 def for_java(pattern: str) -> str:
-    """`pattern` is as `fragments.matches` wraps it. Java's `$` would also match before a last line break."""
+    """Rewrites a pattern from `fragments.matches` for Java, whose `$` also matches before a last newline."""
     # Only \n ends a line, and letter case goes by Unicode. In RE2, U changes only which match is found.
     pieces = (_for_java(piece) for piece in _pieces(pattern))
     return rf"(?du)\A(?:{''.join(pieces)})\z"

@@ -18,7 +18,7 @@ class Selection:
     column: Column
     values: tuple[Value, ...] = ()
     prefixes: tuple[str, ...] = ()
-    # Without its end.
+    # The end is exclusive.
     span: tuple[date, date] | None = None
 
 

@@ -22,7 +22,7 @@ def parse_select(sql: str, dialect: str) -> exp.Query:
 
 
 def parse_query(sql: str, dialect: str) -> exp.Query:
-    """One SELECT, whatever it reads from."""
+    """Parses SQL that must be exactly one SELECT, without checking what it reads from."""
     try:
         statements = [each for each in sqlglot.parse(sql, read=dialect) if not _is_blank(each)]
     except ParseError as error:
@@ -42,7 +42,7 @@ def parse_query(sql: str, dialect: str) -> exp.Query:
 
 
 def bare_statement(sql: str, dialect: str) -> str:
-    """Without a closing semicolon or comment, so that it can stand inside another query."""
+    """The SQL without a closing semicolon or comment, so that it can be a subquery."""
     last = [
         token for token in sqlglot.tokenize(sql, read=dialect) if token.token_type is not TokenType.SEMICOLON
     ][-1]

@@ -32,7 +32,10 @@ def render_sql(
     table: exp.Table | None = None,
     dialect: str = "duckdb",
 ) -> str:
-    """Jinja writes a marker for each value. The SQL's tokens then show where each one stands."""
+    """Renders Jinja SQL, with each parameter quoted for the place where it stands.
+
+    Jinja writes a marker for each value, and the SQL's tokens then show where each marker is.
+    """
     markers = _Markers()
     if _TABLE_NAME.search(sql):
         if table is None:
@@ -110,7 +113,7 @@ def _literal(value: object) -> exp.Expr:
 
 
 class _Sandbox(SandboxedEnvironment):
-    """Also bounds the work, which Jinja's sandbox leaves open."""
+    """A Jinja sandbox that also limits how much work a template can do."""
 
     intercepted_binops = frozenset({"*", "**"})
     steps = 0

@@ -30,7 +30,7 @@ def any_number(column: Column) -> exp.Expr:
 
 
 def moment(column: Column) -> exp.Expr:
-    """Without an offset, a time is in the zone of the engine's session."""
+    """SQL that parses text as a timestamp. Without an offset, it is in the session's time zone."""
     text = _trimmed(column)
     return fragment(
         f"case when $iso then try_cast($x as timestamptz) "

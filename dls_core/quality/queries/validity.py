@@ -48,7 +48,7 @@ def _listed(values: Sequence[Scalar], column: Column, tz: tzinfo) -> exp.Expr:
 
 
 def _listed_text(values: Sequence[Scalar], column: Column) -> exp.Expr:
-    """YAML makes a number of 1.50 and a boolean of `no`, and these must still find their text."""
+    """A condition that text is in a list. YAML's numbers and booleans, such as 1.50 or `no`, match too."""
     texts = [str(value) for value in values if not isinstance(value, bool)]
     words = [word for value in values if isinstance(value, bool) for word in TRUTH_WORDS[value]]
     numbers = [_read(as_number, value, column) for value in values if not isinstance(value, bool | str)]

@@ -1,4 +1,4 @@
-"""What is wrong with a rule, for a table's columns and types."""
+"""Validates a rule against a table's columns and types."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -23,7 +23,7 @@ _ANY_TIME = datetime(2026, 1, 1, tzinfo=UTC)
 
 
 def check_rule(rule: Rule, columns: Sequence[Column], dialect: str = "duckdb") -> list[str]:
-    """Reads no rows. Empty when the rule can be measured."""
+    """A rule's validation errors for a table, or none if it can be measured. Reads no rows."""
     problems = []
     checks = (_check_sql, _check_flags) if rule.metric is Metric.SQL else (_check_metric, _check_regex)
     for check in checks:

@@ -1,4 +1,4 @@
-"""What is wrong with the way a rule is compared."""
+"""Validates a rule's comparison: its expectation, baselines and thresholds."""
 
 from collections.abc import Callable, Iterator
 
@@ -12,7 +12,7 @@ _Found = Iterator[tuple[str, str]]
 
 
 def comparison_errors(rule: Rule) -> list[tuple[str, str]]:
-    """A key that would be ignored is a mistake, since its author believes that it guards something."""
+    """The errors in a rule's comparison, by key. An ignored key is one, since its author relies on it."""
     is_assertion = rule.expected_value is not None or bool(rule.expected_sql)
     found = list(_of_assertion(rule) if is_assertion else _of_comparison(rule))
     if rule.tolerance_percent and not is_assertion:

@@ -47,7 +47,7 @@ class GalleryTemplate:
         return tuple(filter(None, (columns_asked(self.metric), self.valid_by)))
 
     def rule(self, **given: Any) -> Rule:
-        """`given` holds the answers to `asks`, and whatever else should differ from the preset."""
+        """Builds a rule from the template. `given` has the answers to `asks`, and any other overrides."""
         name = named_after(self.name, given.get("columns", ()))
         keep_rows = self.metric in ROW_LEVEL_METRICS
         return Rule(**{"name": name, "metric": self.metric, "keep_rows": keep_rows} | self.preset | given)
@@ -64,7 +64,7 @@ def columns_asked(metric: Metric) -> Ask | None:
 
 
 def named_after(template: str, columns: Sequence[str]) -> str:
-    """A rule's name when nobody gives it one. A slash would end the table's part of its key."""
+    """A default rule name from the template and columns, without the slash that catalog keys use."""
     return (f"{template}: {', '.join(columns)}" if columns else template).replace("/", " ")[:120].strip()
 
 

@@ -1,4 +1,4 @@
-"""How much a rule may cost."""
+"""Limits on the time, memory and groups that a rule may use."""
 
 from pydantic import BaseModel, ConfigDict, Field
 

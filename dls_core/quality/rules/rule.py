@@ -75,7 +75,7 @@ class Rule(BaseModel):
     flags: tuple[str, ...] = ()
     problem_rows_sql: str | None = None
     keep_rows: bool = False
-    # A steward's word that the SQL gives a figure about the table, such as a count, and no value from it.
+    # A steward's statement that the SQL returns an aggregate, such as a count, and no data value.
     figure: bool = False
 
     # A condition such as "> 0": on the sample, or with a baseline on its difference from that.
@@ -122,13 +122,13 @@ class Rule(BaseModel):
         return float(exact) if Decimal(repr(float(exact))) == exact else exact
 
     def judges_like(self, other: "Rule") -> bool:
-        """Whether a verdict of one holds for the other."""
+        """Whether two rules measure and compare alike, so that a verdict of one holds for the other."""
         beside = {"description", "strength", "enabled", "problem_rows_sql", "keep_rows", "figure", "message"}
         return self.model_dump_json(exclude=beside) == other.model_dump_json(exclude=beside)
 
     @property
     def gives_a_value(self) -> bool:
-        """Whether its result holds values from the table, and not only figures about them."""
+        """Whether the rule's result holds data values, and not only aggregates such as counts."""
         if self.metric is Metric.SQL:
             return not self.figure
         return self.metric in (Metric.MIN, Metric.MAX, Metric.GROUP_COUNT)

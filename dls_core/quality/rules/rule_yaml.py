@@ -1,4 +1,4 @@
-"""Rules as a YAML file writes them. No lake is needed."""
+"""Converts rules from and to YAML values. No lake is needed."""
 
 import re
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ _OPEN_END = {"", "~", "null", "Null", "NULL"}
 
 
 def rule_from(item: object, folder: Path, templates: Mapping[str, Rule]) -> Rule:
-    """`folder` is the YAML file's. Raises `ValidationErrors`."""
+    """Builds a rule from a YAML item, or raises `ValidationErrors`. SQL files are relative to `folder`."""
     if not isinstance(item, dict):
         return validated(Rule, item)
     values = keywords_lowered(item)
@@ -59,7 +59,7 @@ def _lowered(value: object) -> object:
 
 
 def _laid_over(template: Rule, values: dict[str, Any]) -> dict[str, Any]:
-    """A comparison is taken whole, from the rule if it has one."""
+    """Merges a rule's values over its template. The rule's comparison replaces the template's whole."""
     inherited = rule_as_yaml(template)
     if values.keys() & (comparing := {"expect", "baseline", "expected_value", "expected_sql"}):
         dropped = comparing | {"orange", "red", "direction", "tolerance_percent"}

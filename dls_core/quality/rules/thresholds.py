@@ -57,12 +57,12 @@ def parse_threshold(text: str) -> Fraction:
 
 
 def exact(number: Number) -> Fraction:
-    """A float counts as the decimal that it prints as, so that 0.1 is a tenth."""
+    """A number as an exact fraction. A float counts as the decimal that it prints as, so 0.1 is a tenth."""
     return Fraction(repr(number)) if isinstance(number, float) else Fraction(number)
 
 
 def shown(number: Fraction | float, places: int = 4) -> str:
-    """Rounded to `places` decimals, or to four digits if that would leave nothing."""
+    """Formats a number to `places` decimals, or to four significant digits if it is too small for that."""
     rounded = round(Fraction(number) * 10**places)
     if number and abs(rounded) < 10:
         return f"{float(number):.4g}"

@@ -1,4 +1,4 @@
-"""Questions about the stored runs. Values from a table are left out for those who may not see them."""
+"""Queries over the stored runs. Data values are left out for those who may not see them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -35,7 +35,7 @@ class TableVerdicts:
 
     @property
     def verdict(self) -> Verdict | None:
-        """A block counts even when its rule has gone. None is "not checked"."""
+        """The table's worst verdict, counting blocks whose rule has gone. None is "not checked"."""
         found = [*self.verdicts.values(), *(run.verdict for run in self.blocks)]
         return worst(found) if found else None
 
@@ -60,7 +60,7 @@ class ChartPoint:
 def latest_verdicts(
     lake: Lake, open_blocks: Sequence[str] = ()
 ) -> dict[tuple[str, str | None], TableVerdicts]:
-    """By table and connection: the worst of each monitor's newest run and the runs that `open_blocks` names.
+    """The verdicts of each table and connection, from each monitor's newest run and `open_blocks`.
 
     A verdict counts while its monitor still runs that very rule.
     """
@@ -107,7 +107,7 @@ def runs_of(
     offset: int = 0,
     limit: int = 25,
 ) -> RunPage:
-    """Newest first, test runs included."""
+    """A page of a table's runs, newest first, test runs included."""
     wanted = [
         f"position = 0 and table_name = {literal(table)}",
         f"connection = {literal(connection)}" if connection else "connection is null",
@@ -134,7 +134,7 @@ def runs_of_file(lake: Lake, actor: Actor, file_key: str) -> list[Run]:
 def chart_points(
     lake: Lake, actor: Actor, monitor: Monitor, rule: Rule, until: datetime | None = None
 ) -> list[ChartPoint]:
-    """Oldest first, while the rule measured what it does now. A rerun stands in for the run before it."""
+    """A rule's samples for a chart, oldest first. Only its current series counts, and only the last rerun."""
     until = until or lake.clock()
     rows = lake.quality_results.rows(
         f"series = {literal(series_of(monitor, rule))} and rule = {literal(rule.name)} and {_NOT_A_TEST} "
@@ -157,7 +157,7 @@ def chart_points(
 
 
 def problem_rows(lake: Lake, actor: Actor, run: Run, rule_name: str) -> pa.Table | None:
-    """None when none were kept, or they have expired."""
+    """A rule's stored problem rows, without hidden columns. None if none were kept, or they expired."""
     actor.require(Permission.SEE_VALUES)
     for position, result in enumerate(run.results):
         if result.rule.name == rule_name and (rows := read_kept_rows(lake, run, position)) is not None:
@@ -185,7 +185,7 @@ def as_seen_by(lake: Lake, actor: Actor, runs: Sequence[Run]) -> list[Run]:
 
 
 def _as_marked_now(lake: Lake, monitor: Monitor, rule: Rule) -> Rule:
-    """Marking a query as a figure, or taking that back, holds for its earlier runs too."""
+    """A SQL rule as it is now if its query is unchanged, so that its `figure` flag applies to old runs."""
     if rule.metric is not Metric.SQL:
         return rule
     now = lake.catalog.document(Kind.RULE, rule_key(monitor.table, rule.name, monitor.connection), Rule)

@@ -50,7 +50,7 @@ def _why_no_number(rule: Rule, measurement: Measurement) -> str | None:
 def _judge_groups(
     rule: Rule, measurement: Measurement, groups: Mapping[str | None, int], behind: _Behind
 ) -> RuleResult:
-    """A value that is absent, now or earlier, has no rows then."""
+    """Judges the row count of each group. A group that is absent, now or earlier, counts as 0."""
     earlier = [one for found in behind.values() if not isinstance(found, Missing) for one in found.values()]
     counts = {name: 0 for sample in earlier for name in sample.groups or ()} | dict(groups)
     judged = {

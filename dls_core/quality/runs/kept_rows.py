@@ -1,4 +1,4 @@
-"""Problem rows in the lake, and destroying all that runs have kept of a purged file's values.
+"""Stores and expires problem rows, and destroys what runs have kept of a purged file's values.
 
 Each result has a Parquet file, in a folder for each day, which expires whole.
 """
@@ -31,12 +31,12 @@ _FROM_BASELINES = ("expected", "orange_low", "orange_high", "red_low", "red_high
 
 
 def with_total(rows: pa.Table, total: int) -> pa.Table:
-    """Notes how many problem rows there were, of which these are the first."""
+    """Records the total number of problem rows in the metadata of the first ones."""
     return rows.replace_schema_metadata({_TOTAL: str(total)})
 
 
 def total_of(rows: pa.Table) -> int | None:
-    """None for rows that were cut off without a count."""
+    """The total number of problem rows, or None if they were cut off without a count."""
     total = (rows.schema.metadata or {}).get(_TOTAL)
     return int(total) if total else len(rows) if len(rows) < MOST_ROWS else None
 
@@ -66,7 +66,7 @@ def expire_kept_rows(lake: Lake) -> None:
 def destroy_measured_values(
     lake: Lake, tables: Collection[str], file_keys: Collection[str], since: datetime
 ) -> None:
-    """Of the runs that may have read these files' rows in these tables. Verdicts and counts stay."""
+    """Destroys the values and problem rows of runs that may have read these files. Verdicts stay."""
     names = "|".join(map(re.escape, tables))
     mentions = re.compile(rf"(?<![^\W_])({names})(__|(?!\w))" if tables else "(?!)", re.IGNORECASE).search
     for monitor in all_monitors(lake):

@@ -13,7 +13,7 @@ from dls_core.quality.rules.rule import Rule
 
 
 class Verdict(StrEnum):
-    """From best to worst."""
+    """The outcome of a rule, from best to worst."""
 
     PASS = "pass"
     NO_BASELINE = "no_baseline"
@@ -33,7 +33,7 @@ class RunKind(StrEnum):
 
 @dataclass(frozen=True)
 class Bounds:
-    """For charts: the sample passes between these. None is open."""
+    """The limits between which a sample passes, for charts. None is unbounded."""
 
     low: float | None = None
     high: float | None = None
@@ -57,7 +57,7 @@ class RuleResult:
 
     @property
     def finding(self) -> Breach | None:
-        """A missing baseline counts as an error, though only for alerts."""
+        """The result as a policy breach, or None on a pass. No baseline is an error, but only for alerts."""
         if self.verdict is Verdict.PASS:
             return None
         verdict = Verdict.ERROR if self.verdict is Verdict.NO_BASELINE else self.verdict

@@ -28,7 +28,7 @@ from dls_core.quality.runs.kept_rows import MOST_ROWS, keep_rows, with_total
 from dls_core.quality.runs.run import RuleResult, Run, RunKind, Verdict
 from dls_core.quality.runs.stored_runs import moment, rows_of
 
-# They neither block nor alert.
+# These kinds of run neither block nor alert.
 _QUIET = (RunKind.TEST, RunKind.BACKFILL)
 
 
@@ -43,7 +43,10 @@ def evaluate(
     range: str | None = None,
     unstored: Sequence[Run] = (),
 ) -> Run:
-    """Stores nothing, and raises only a transient error. `unstored` are earlier runs that await `record`."""
+    """Measures and judges a monitor's rules. Stores nothing, and raises only transient errors.
+
+    `unstored` are earlier runs that have not been passed to `record` yet.
+    """
     tz = lake.settings().tz
     at = in_zone(at, tz).astimezone(UTC)
     enabled = [rule for rule in (rules_in(lake, monitor) if rules is None else rules) if rule.enabled]
@@ -86,12 +89,12 @@ def evaluate(
 
 
 def new_run_id() -> str:
-    """Sorts the runs that share a `ran_at`."""
+    """A run id that sorts by time, to order the runs that share a `ran_at`."""
     return f"{time.time_ns():016x}{secrets.token_hex(6)}"
 
 
 def record(lake: Lake, runs: Sequence[Run]) -> list[Run]:
-    """One commit, and one alert_state for each monitor. Returns the runs as they were stored."""
+    """Stores runs in one commit, reports each monitor's alert state, and returns the runs as stored."""
     hidden = HiddenColumns(lake)
     stored = [_with_rows_kept(lake, hidden, run) for run in runs]
     by_monitor: dict[str, list[Run]] = {}
@@ -105,7 +108,7 @@ def record(lake: Lake, runs: Sequence[Run]) -> list[Run]:
 
 
 def _name(monitor: Monitor, pending: PendingDelivery | None) -> str:
-    """As the delivery spells it, so that a monitor in another letter case still guards the table."""
+    """The monitor's table as the delivery spells it, so that letter case cannot bypass the monitor."""
     alike = (name for name in (pending.tables if pending else ()) if name.lower() == monitor.table.lower())
     return next(alike, monitor.table)
 
@@ -160,7 +163,7 @@ def _alert_state(lake: Lake, runs: Sequence[Run]) -> AlertState | None:
 
 
 def _is_news(lake: Lake, run: Run, raised_at: datetime) -> bool:
-    """A good file that was waiting beside the bad one, or a rerun of an older day, is no recovery."""
+    """Whether a passing run can end an alert. An earlier good file, or a rerun of an older day, cannot."""
     own = f"monitor = {literal(run.monitor.name)} and not {one_of('kind', _QUIET)}"
     if run.at >= raised_at:
         return True

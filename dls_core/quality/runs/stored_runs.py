@@ -35,13 +35,13 @@ def rows_of(run: Run) -> list[QualityResult]:
 
 
 def runs_from(rows: Iterable[QualityResult]) -> list[Run]:
-    """Newest first."""
+    """Builds runs from their stored rows, newest first."""
     in_order = sorted(rows, key=lambda row: (row.ran_at, row.run_id, -row.position), reverse=True)
     return [_run(list(of_one)) for _, of_one in groupby(in_order, lambda row: row.run_id)]
 
 
 def series_of(monitor: Monitor, rule: Rule) -> str:
-    """Changes with what is measured, and not with how it is judged or called."""
+    """The id of a rule's series of samples. It changes with what is measured, not with how it is judged."""
     measured = [
         [monitor.name, monitor.connection, monitor.table],
         None if rule.metric is Metric.SQL else monitor.range_in_force,
@@ -67,7 +67,7 @@ def groups_from(text: str | None) -> dict[str | None, int] | None:
 
 
 def moment(at: datetime) -> str:
-    """For a predicate."""
+    """A timestamp as a SQL literal for a predicate."""
     return f"cast('{at.isoformat()}' as timestamp with time zone)"
 
 
