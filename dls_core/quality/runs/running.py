@@ -163,7 +163,7 @@ def _alert_state(lake: Lake, runs: Sequence[Run]) -> AlertState | None:
 
 
 def _is_news(lake: Lake, run: Run, raised_at: datetime) -> bool:
-    """Whether a passing run can end an alert. An earlier good file, or a rerun of an older day, cannot."""
+    """Whether a run may ease or end an alert. An earlier good file, or an older rerun, may not."""
     own = f"monitor = {literal(run.monitor.name)} and not {one_of('kind', _QUIET)}"
     if run.at >= raised_at:
         return True
