@@ -78,7 +78,7 @@ class Overlay:
         self._empty = {slot for slot, path in ways if path not in self._filled} | nulls
 
     def matches(self, key: FieldKey) -> list[FieldKey]:
-        """Where a contract has both `id` and `ID`, from JSON or XML, a CSV column stands for either."""
+        """The contract fields that a column can match: in CSV, both `id` and `ID` if it has both."""
         return self._names.twins(key) if self._names else [key]
 
     def lacks(self, key: FieldKey, *, may_be_level: bool = False) -> bool:

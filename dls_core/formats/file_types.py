@@ -71,7 +71,7 @@ def guess_file_type(content: Content) -> FileType:
 
 
 def check_file_type(content: Content, expected: FileType) -> None:
-    """Refuses a file that is plainly something else: nearly any text would pass as a one-column CSV."""
+    """Refuses a file that is clearly of another type. Nearly any text would pass as a one-column CSV."""
     if expected is not FileType.XML and _HTML_PART.match(_opening(content)):
         raise _html()
     evident = _evident_type(content)

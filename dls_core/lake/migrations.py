@@ -10,7 +10,7 @@ from dls_core.lake.tables.rows import Claim, ClaimState, Delivery, FileEvent, St
 def complete_claims(
     claims: MetaTable[Claim], deliveries: MetaTable[Delivery], events: MetaTable[FileEvent]
 ) -> None:
-    """Version 1's claims lack what a replay needs, which the deliveries and the trace have. One commit."""
+    """Migrates version 1 claims in one commit, filling them in from the deliveries and the trace."""
     with claims.latest() as table:
         if "state" in (field.name for field in table.schema().fields):
             return

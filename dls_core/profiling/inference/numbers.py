@@ -38,7 +38,7 @@ class Numbers:
         return 0
 
     def exceeds(self, whole: int, fraction: int) -> tuple[Rows, Rows]:
-        """The rows that need more digits than that before the point, and those that do after it."""
+        """The rows with over `whole` digits before the point, and those with over `fraction` after it."""
         parts = self.digits[:, : max(self.point - whole, 0)], self.digits[:, max(self.point + fraction, 0) :]
         large, fine = (
             self.rows[(part != ZERO).any(axis=1)] if part.size else self.rows[:0] for part in parts

@@ -80,7 +80,7 @@ class Survey:
     _seen: int = 0
 
     def add(self, values: pa.StringArray, grammar: Grammar, weights: Weights = None) -> list[Found]:
-        """Takes values that are not null, and how often each occurs if not once."""
+        """Adds non-null values, with their counts in `weights`, and returns the typed blocks."""
         all_found = list(find_typed(values, grammar))
         readings = np.zeros(len(values), np.uint8)
         for found in all_found:
