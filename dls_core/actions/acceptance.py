@@ -1,4 +1,4 @@
-"""Accepting deviations: one new version of a contract, under which they are none."""
+"""Accepting deviations, by registering a contract version that allows them."""
 
 from collections.abc import Iterable
 
@@ -13,7 +13,7 @@ from dls_core.lake.lake import Lake
 
 
 def accept_deviations(lake: Lake, actor: Actor, source: Checked, deviations: Iterable[Deviation]) -> Reply:
-    """Refused with 409 when the contract is no longer the version that they were found against."""
+    """Widens a contract to allow the deviations. Refused if it has changed since they were found."""
     try:
         current = registry_for(lake).get(source.system, source.sourcefile)
     except DlsError as error:

@@ -20,10 +20,10 @@ from dls_core.lake.tables.rows import Alert
 
 
 def send_test(lake: Lake, actor: Actor, name: str) -> None:
-    """At once and only once. Raises `NotDelivered`."""
+    """Sends a test alert to a channel now, without retries. Raises `NotDelivered`."""
     actor.require(Permission.EDIT_CATALOG)
     channels = load_channels()
-    # Before the log, which must not keep an address that was typed in place of a name.
+    # Look it up before logging, since the log must not keep an address typed in place of a name.
     channel = channels.named(name)
     with logged_action(lake, actor, Permission.EDIT_CATALOG, "send_test_alert", name):
         try:
@@ -33,7 +33,7 @@ def send_test(lake: Lake, actor: Actor, name: str) -> None:
 
 
 def subscribe(lake: Lake, actor: Actor, system: str, channels: Sequence[str]) -> None:
-    """With no channels, the system's alerts go to the default again."""
+    """Sets the channels that get a system's alerts. With none, they go to the default channel."""
     with editing(lake):
         write_changes(lake, actor, "subscribe", system, [_change({"system": system, "channels": channels})])
 

@@ -28,9 +28,9 @@ def save_sourcefile(
     rebuild: bool = False,
     from_now_on: bool = False,
 ) -> None:
-    """`based_on` is the version that was edited, or 0 for a new source file.
+    """Validates and saves a source file. `based_on` is the version that was edited, or 0 for a new one.
 
-    `from_now_on` leaves the files that are published with the reading options that they had.
+    With `from_now_on`, files that are already published keep the reading options that they had.
     """
     actor.require(Permission.EDIT_CATALOG)
     with editing(lake):
@@ -57,7 +57,7 @@ def set_paused(lake: Lake, actor: Actor, key: str, paused: bool) -> None:
 
 
 def remove_sourcefile(lake: Lake, actor: Actor, key: str) -> None:
-    """Its files, trace and tables stay."""
+    """Removes a source file from the catalog. Its files, trace and tables stay."""
     with editing(lake):
         change = Change(Kind.SOURCEFILE, _stored(lake, key).key, None)
         write_changes(lake, actor, "remove_sourcefile", key, [change])
@@ -82,13 +82,13 @@ def settings_change(settings: Settings, based_on: int | None = None) -> Change:
 
 
 def stored_version(lake: Lake, kind: Kind, name: str) -> int:
-    """0 when there is none."""
+    """Returns a catalog entry's current version, or 0 if it does not exist."""
     entry = lake.catalog.entries(kind).get(name)
     return entry.version if entry else 0
 
 
 def editing(lake: Lake) -> AbstractContextManager[None]:
-    """Keeps other editors out between a check and the write that relies on it."""
+    """Returns the lock that keeps other editors out between a check and the write that relies on it."""
     return lake.store.lock("catalog-editing")
 
 
@@ -102,7 +102,7 @@ def write_changes(
     rebuild: bool = False,
     before: Declarations | None = None,
 ) -> list[CatalogEntry]:
-    """Raises `NeedsRebuild` for changes that make filled tables again, unless `rebuild` confirms that."""
+    """Writes and logs catalog changes. Raises `NeedsRebuild` if they rebuild tables without `rebuild`."""
     has_settings = any(change.kind is Kind.SETTINGS for change in changes)
     permission = Permission.CHANGE_SETTINGS if has_settings else Permission.EDIT_CATALOG
     actor.require(permission)

@@ -1,4 +1,4 @@
-"""The catalog as a YAML file: `dls apply` and `dls export`. A part that stands alone is a row of SECTIONS."""
+"""The catalog as a YAML file, for `dls apply` and `dls export`. SECTIONS lists its independent parts."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import CatalogEntry
 
 _MOST_MISTAKES_SHOWN = 30
-# Their values are words of ours, taken in any letter case.
+# Fields whose values are keywords, accepted in any letter case.
 _KEYWORD_FIELDS = {
     "file_type",
     "weekdays",
@@ -48,7 +48,7 @@ class Applied:
 
 
 def apply_file(lake: Lake, actor: Actor, path: Path, *, rebuild: bool = False) -> Applied:
-    """All or nothing. What the file does not mention stays."""
+    """Applies a YAML file to the catalog, all or nothing. Entries that it does not mention stay."""
     document = read_yaml(path)
     if not isinstance(document.values, dict):
         raise InvalidInput(f"{path} declares nothing. It should have some of the keys {', '.join(_KEYS)}.")

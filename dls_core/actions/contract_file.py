@@ -1,4 +1,4 @@
-"""A contract in a file: our JSON, or ODCS as YAML or JSON."""
+"""Reading a contract from a file: our JSON, or ODCS as YAML or JSON."""
 
 import json
 from contextlib import suppress
@@ -22,7 +22,7 @@ class ContractFile:
 
 
 def read_contract_file(path: Path, object_name: str | None = None) -> ContractFile:
-    """`object_name` chooses one of the schema objects of an ODCS document."""
+    """Reads and validates a contract file. `object_name` picks a schema object of an ODCS document."""
     try:
         document = _parsed(path.read_bytes())
         if not isinstance(document, dict):
@@ -40,7 +40,7 @@ def read_contract_file(path: Path, object_name: str | None = None) -> ContractFi
 
 
 class _TextLoader(yaml.SafeLoader):
-    """Leaves values as typed. YAML's own guesses would make a field called `no` false, and `007` seven."""
+    """Loads scalars as text. YAML's own typing would make a field called `no` false, and `007` seven."""
 
 
 _TextLoader.yaml_implicit_resolvers = {

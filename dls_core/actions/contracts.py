@@ -72,7 +72,7 @@ def write_contract(
 
 
 def keep_edits(lake: Lake, actor: Actor, sourcefile: str, edits: Edits) -> None:
-    """For edits that were just registered, so that later drafts start from them."""
+    """Stores edits that were just registered, so that later drafts start from them."""
     actor.require(Permission.EDIT_CATALOG)
     with lake.store.lock("contract-editing"):
         before = kept_edits(lake, sourcefile)
@@ -83,12 +83,12 @@ def keep_edits(lake: Lake, actor: Actor, sourcefile: str, edits: Edits) -> None:
 def resulting_contract(
     current: Contract | None, contract: Contract, source: SourceFile, *, append: bool
 ) -> Contract:
-    """What `write_contract` would register, for a diff or a backtest beforehand."""
+    """Returns the contract that `write_contract` would register, for a diff or a backtest."""
     return appended(current, contract, ignore_case=ignores_case(source.file_type)) if append else contract
 
 
 def read_contract(contract_or_json: ContractOrJson) -> Contract:
-    """Raises `ValidationErrors` with the place of all that is wrong."""
+    """Parses and validates a contract. Raises `ValidationErrors` with the location of each error."""
     values: object = contract_or_json
     if isinstance(contract_or_json, Contract):
         # `model_copy` checks nothing, so an edited contract can be wrong too.

@@ -1,4 +1,4 @@
-"""What an edit of source files, contracts or the time zone does to filled tables, and their rebuilds."""
+"""Working out which tables an edit of source files, contracts or the time zone rebuilds."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -39,13 +39,13 @@ class TableEdit:
 
     @property
     def lines(self) -> list[str]:
-        """For a person, one sentence each."""
+        """The edit's effects as sentences to show to a user."""
         moved = [f"{one.table} loses the rows that move to {self.target.table}" for one in self.vacated]
         return [*self.forecast.lines, *moved]
 
 
 class NeedsRebuild(InvalidInput):
-    """The edit was not saved, since nobody has confirmed what it does to the tables."""
+    """The edit was not saved, because it rebuilds tables and nobody has confirmed that."""
 
     def __init__(self, edits: Sequence[TableEdit]) -> None:
         super().__init__("\n".join(["The change rebuilds tables that have rows.", *described(edits)]))
@@ -59,7 +59,10 @@ def described(edits: Sequence[TableEdit]) -> Iterator[str]:
 
 
 def table_edits(before: Declarations, after: Declarations, sourcefiles: Sequence[str]) -> list[TableEdit]:
-    """`sourcefiles` are those that the edit touches. Raises `InvalidInput` for a file that would not fit."""
+    """Returns the rebuilds that an edit of `sourcefiles` needs, each with its forecast.
+
+    Raises `InvalidInput` if an archived file would no longer fit.
+    """
     edits, targets = (
         [],
         {one.target_key: one.named_target for key in sourcefiles if (one := after.last_declared(key))},
@@ -104,7 +107,7 @@ def contract_edits(lake: Lake, sourcefile: str, contract: Contract) -> list[Tabl
 
 @contextmanager
 def rebuilding(lake: Lake, actor: Actor, edits: Sequence[TableEdit]) -> Iterator[None]:
-    """Save the edit in the block. The rebuilds are asked for first, so that a crash cannot lose them."""
+    """Requests the edits' rebuilds before the block saves the edit, so that a crash cannot lose them."""
     with ExitStack() as requests:
         for edit in edits:
             rebuild = Rebuild(

@@ -1,4 +1,4 @@
-"""Reading a traced file again, so that a steward can look at it. Nothing that it holds is stored."""
+"""Reading a traced file again, so that a steward can preview it. None of its data is stored."""
 
 import tempfile
 from collections.abc import Iterator
@@ -30,13 +30,13 @@ LARGEST_SHOWN = 256 * MIB
 @dataclass(frozen=True)
 class ArchivedFile:
     delivery: Delivery
-    # As it is declared today.
+    # The feed with its current settings and contract.
     feed: Feed
     past: Past
     copy: Path
 
     def check(self) -> Checked:
-        """Raises `UnreadableFile`."""
+        """Parses the archived file and checks it against its feed. Raises `UnreadableFile`."""
         feed = self.feed.as_published_at(self.past.published_at)
         parsed = feed.read(self.copy, self.copy.parent.parent, self.past.known_shape(feed))
         return check_delivery(feed, self.delivery, parsed, self.past)
@@ -45,7 +45,7 @@ class ArchivedFile:
 @dataclass(frozen=True)
 class Contents:
     preview: Preview | None = None
-    # Of a file that could not be read.
+    # The first raw lines of a file that could not be parsed.
     lines: str | None = None
     # What is not shown, and why.
     note: str = ""
@@ -67,7 +67,7 @@ def archived_file(lake: Lake, actor: Actor, file: TracedFile) -> Iterator[Archiv
 
 
 def file_contents(lake: Lake, actor: Actor, file: TracedFile) -> Contents:
-    """Its first rows without the hidden fields, or else its first lines."""
+    """Returns a file's first rows without its hidden fields or, if it cannot be parsed, its first lines."""
     actor.require(Permission.SEE_VALUES)
     if file.file_key in purged(lake):
         return Contents(note="The file was purged.")

@@ -1,4 +1,4 @@
-"""Starting a source file from a file of one's own, which becomes its first delivery."""
+"""Creating a source file from an uploaded file, which becomes its first delivery."""
 
 import tempfile
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ from dls_core.publishing.staging.flatten import flat_tables
 
 
 def draft_from_file(name: str, content: bytes) -> SourceFile:
-    """Names and pattern come from the file's name, and the type from what it holds."""
+    """Guesses a source file: names and pattern from the file's name, and the type from its contents."""
     _check_name(name)
     with tempfile.TemporaryDirectory(prefix="dls-upload-") as folder:
         path = Path(folder) / name
@@ -36,13 +36,13 @@ def draft_from_file(name: str, content: bytes) -> SourceFile:
 
 
 def preview_upload(sourcefile: SourceFile, name: str, content: bytes) -> Preview:
-    """As the worker would read it for a source file without a history."""
+    """Previews an upload as the worker would read it for a source file with no history."""
     with _parsed(sourcefile, name, content) as parsed:
         return preview_of(parsed)
 
 
 def add_with_file(lake: Lake, actor: Actor, sourcefile: SourceFile, name: str, content: bytes) -> None:
-    """Saves the source file and puts the file in Landing, or does neither if it could not be taken in."""
+    """Saves the source file and puts the file in Landing, or does neither if the file is unsuitable."""
     actor.require(Permission.EDIT_CATALOG)
     _check_name(name)
     path = _landing_path(lake, sourcefile, name)
@@ -97,7 +97,7 @@ def _check_name(name: str) -> None:
 
 
 def _landing_path(lake: Lake, sourcefile: SourceFile, name: str) -> str:
-    """In the folders that the pattern spells out."""
+    """Returns an upload's path, under the pattern's literal folders. Only this source file may match it."""
     folders = [folder for folder in sourcefile.pattern.split("/")[:-1] if not has_wildcard(folder)]
     path = "/".join([*folders, name])
     if not Matcher([sourcefile]).matches(path) or not is_delivery(LANDING + path):

@@ -18,13 +18,13 @@ class PastAction:
     actor: str
     subject: str
     started_at: datetime
-    # STARTED while it runs, and for good if its process was killed.
+    # STARTED while it runs, and forever if its process was killed.
     phase: Phase
     result: dict[str, object]
 
 
 class ActionHistory:
-    """Leaves the file keys in the lake, since one action may have a million."""
+    """The action log in memory, without the file keys, since one action may have a million."""
 
     def __init__(self, lake: Lake) -> None:
         columns = [name for name in lake.action_log.schema.names if name != "file_keys"]

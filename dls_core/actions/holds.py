@@ -1,4 +1,4 @@
-"""Looking at a held file, and settling its hold so that the feed's held files go through."""
+"""Reviewing a held file, and applying a fix that releases the feed's held files."""
 
 import json
 from dataclasses import dataclass, replace
@@ -34,9 +34,9 @@ class HoldReview:
     file_key: str
     feed: Feed
     sourcefile_version: int
-    # Under today's declarations. None are left if those have changed since it was held.
+    # The holds under the current settings and contract. Empty if a change has since resolved them.
     holds: tuple[Hold, ...]
-    # What accepting the file's fields comes to.
+    # What accepting the file's fields would record.
     shape: Shape
     may_lack: frozenset[str]
     accepting_contract: Contract | None
@@ -61,7 +61,7 @@ def review_hold(lake: Lake, actor: Actor, file: TracedFile) -> HoldReview:
 
 
 def settle_hold(lake: Lake, actor: Actor, review: HoldReview, fix: Fix | None) -> Result:
-    """Makes the change, if there is one, and has each of the feed's held files read and checked again."""
+    """Applies the fix, if there is one, and queues the feed's held files to be read and checked again."""
     sourcefile = review.feed.sourcefile
     if fix:
         subject = f"{sourcefile.key}: {fix.label}"
@@ -76,7 +76,7 @@ def settle_hold(lake: Lake, actor: Actor, review: HoldReview, fix: Fix | None) -
 
 
 def _duplicate(lake: Lake, file: TracedFile, sourcefile: SourceFile) -> tuple[Hold, ...]:
-    """Only the publisher can tell, so this goes by what it last said."""
+    """Returns the file's duplicate hold, if any, from its last publish event: only publishing finds one."""
     operations = lake.publish_events.rows(
         f"day >= '{file.detected_at.astimezone(UTC).date()}' and file_key = {literal(file.file_key)}"
     )
@@ -91,7 +91,10 @@ def _duplicate(lake: Lake, file: TracedFile, sourcefile: SourceFile) -> tuple[Ho
 
 
 def _accepting(contract: Contract, checked: Checked) -> Contract:
-    """Other types are left as deviations, since widening one changes the table."""
+    """Returns the contract with a file's new fields added and its missing ones optional.
+
+    Type deviations are left alone, since widening a type changes the table.
+    """
     found = compare(contract, checked.profile())
     wider = accepting(contract, [one for one in found if one.kind is DeviationKind.MISSING_IN_CONTRACT])
     fields = dict(wider.keyed_fields())
@@ -138,7 +141,7 @@ def _change_history(lake: Lake, review: HoldReview, fix: Fix) -> None:
     feed, now, file_key = review.feed, lake.clock(), review.file_key
     fields = dict(feed.contract.keyed_fields()) if feed.contract else {}
     with editing_history(lake, feed.sourcefile.key) as history:
-        # Its own hold ends also where the option said the same already.
+        # Record the choice, so that the hold ends even if the option already had this value.
         for name in fix.options.keys() & {"decimal", "date_format"}:
             chosen = str(fix.options[name])
             history.settlements.append(

@@ -1,4 +1,4 @@
-"""The action log: every change is authorised, and written down before and after."""
+"""The action log: every change is authorised, and logged before and after it runs."""
 
 import json
 import uuid
@@ -30,7 +30,7 @@ def logged_action(
     file_keys: Sequence[str] = (),
     action_id: str | None = None,
 ) -> Iterator[LoggedAction]:
-    """Nothing in the block runs unless the role allows it and the log has taken the first entry."""
+    """Checks the actor's permission and logs the action's start before the block, and its end after."""
     actor.require(permission)
     running = LoggedAction(action_id or str(uuid.uuid4()))
 

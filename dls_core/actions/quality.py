@@ -36,7 +36,7 @@ def save_rule(
     *,
     add_to: Sequence[str] = (),
 ) -> None:
-    """The table's monitors that `add_to` names get the rule in the same change."""
+    """Validates and saves a rule, and adds it to the monitors named in `add_to` in the same change."""
     actor.require(_STEWARDS)
     checks = SavedChecks(lake)
     found = checks.of_rule(table, connection, rule)
@@ -64,7 +64,7 @@ def remove_rule(
     connection: str | None = None,
     based_on: int | None = None,
 ) -> None:
-    """Takes it out of its monitors too. Its runs stay."""
+    """Removes a rule, also from its monitors. Its past runs stay."""
     with editing(lake):
         left = [
             Change(
@@ -87,10 +87,10 @@ def save_monitor(lake: Lake, actor: Actor, monitor: Monitor, based_on: int) -> N
 
 
 def remove_monitor(lake: Lake, actor: Actor, name: str, based_on: int | None = None) -> None:
-    """Its rules and runs stay."""
+    """Removes a monitor and closes its alert. Its rules and past runs stay."""
     with editing(lake):
         _remove(lake, actor, Change(Kind.MONITOR, name, None, based_on))
-    # Or its problem would stay open, and keep a new monitor of that name silent.
+    # Otherwise its alert would stay open, and silence a new monitor of that name.
     ended = f"The monitor {name} was removed", f"{actor.name} removed it, so it checks nothing now."
     report(lake, [AlertState(Topic.QUALITY, name, Severity.FINE, *ended, link="quality")])
 
@@ -104,7 +104,7 @@ def save_template(lake: Lake, actor: Actor, template: Rule, based_on: int) -> No
 
 
 def remove_template(lake: Lake, actor: Actor, name: str) -> None:
-    """Rules that were made from it are copies, and stay."""
+    """Removes a template. Rules that were made from it are copies, and stay."""
     with editing(lake):
         _remove(lake, actor, Change(Kind.TEMPLATE, name, None))
 
@@ -118,7 +118,7 @@ def run_test(
     rules: Sequence[Rule] | None = None,
     range: str | None = None,
 ) -> Run:
-    """Neither alerts, blocks nor becomes a baseline. The monitor and the rules need not be saved."""
+    """Test-runs a monitor, saved or not. The run neither alerts, blocks nor feeds a baseline."""
     with logged_action(lake, actor, _STEWARDS, "test_monitor", monitor.name):
         run = evaluate(lake, monitor, RunKind.TEST, at or lake.clock(), rules=rules, range=range)
         return record(lake, [run])[0]

@@ -1,4 +1,4 @@
-"""What is wrong with a rule, a template or a monitor that is about to be saved."""
+"""Validating a rule, a template or a monitor before it is saved."""
 
 import difflib
 import re
@@ -32,7 +32,7 @@ class TableName(BaseModel):
 
 
 class SavedChecks:
-    """Opens each table once, however many rules it has."""
+    """Validates rules and monitors against their tables, opening each table only once."""
 
     def __init__(self, lake: Lake) -> None:
         self._lake = lake
@@ -48,7 +48,7 @@ class SavedChecks:
         return [FieldError((), problem) for problem in check_rule(rule, columns or (), dialect)]
 
     def of_queries(self, table: str, connection: str | None, rule: Rule) -> list[FieldError]:
-        """Has the engine plan a SQL rule's queries, if the table exists. No row is read."""
+        """Validates a SQL rule's queries by planning them, if the table exists. No row is read."""
         if self._columns(table, connection) is None:
             return []
         found, now, tz = [], self._lake.clock(), self._lake.settings().tz
@@ -105,7 +105,7 @@ class SavedChecks:
 
 
 def template_errors(template: Rule) -> list[FieldError]:
-    """It may leave its comparison and its parameters to the rules that are made from it."""
+    """Validates a template, which may leave its comparison and parameters to the rules made from it."""
     found = [*_of_name(template.name)]
     if template.metric is not Metric.SQL or not template.sql:
         found.append(FieldError(("sql",), "a template is a SQL rule, and needs its sql"))

@@ -1,4 +1,4 @@
-"""The `templates`, `rules` and `monitors` of a YAML file. They name each other, so are read together."""
+"""The `templates`, `rules` and `monitors` of a YAML file, read together since they refer to each other."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ def quality_changes(lake: Lake, document: YamlDocument) -> tuple[list[Change], l
 
 
 def export_quality(lake: Lake) -> dict[str, object]:
-    """A rule that exactly one monitor runs is written inside it."""
+    """Returns the quality sections of an export. A rule that only one monitor runs is nested in it."""
     monitors = library.all_monitors(lake)
     uses = Counter((one.table, one.connection, name) for one in monitors for name in one.rules)
 
@@ -62,7 +62,7 @@ class _Reader:
         self._lake, self._document = lake, document
         self._checks = SavedChecks(lake)
         self._templates = library.templates(lake)
-        # Those with mistakes too, so that naming one is not a second mistake.
+        # Invalid rules are added too, so that a reference to one is not a second error.
         self._rule_keys = set(lake.catalog.entries(Kind.RULE))
 
     @contextmanager
@@ -131,7 +131,7 @@ def _names_a_table(item: dict[str, Any]) -> bool:
 
 
 def _as_typed(value: object) -> object:
-    """YAML values are read as text, so an exported 1 comes back as "1" and is no change."""
+    """Converts scalars to text, as YAML files are read, so that an exported 1 equals the "1" read back."""
     if isinstance(value, dict):
         return {key: _as_typed(inner) for key, inner in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""Rebuilding a table on request, and what a withdrawal would do to its tables."""
+"""Requesting a table's rebuild, and forecasting a rebuild or a withdrawal."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from dls_core.rebuilding.forecast import Forecast, forecast
 
 
 def find_target(lake: Lake, name: str) -> Target:
-    """By a table's name or a child table's, with or without its connection, in any letter case."""
+    """Finds a target by a table's or child table's name, in any case, with or without its connection."""
     targets, wanted = Declarations.of(lake).targets(), name.strip().partition("__")[0].casefold()
     found = [one for key, one in targets.items() if key.casefold() == wanted]
     found = found or [one for one in targets.values() if (one.table or "").casefold() == wanted]
@@ -28,13 +28,13 @@ def find_target(lake: Lake, name: str) -> Target:
 
 
 def plan_rebuild(lake: Lake, target: Target) -> Forecast:
-    """Raises `NoLongerFits`."""
+    """Forecasts a target's rebuild. Raises `NoLongerFits` if an archived file would fail."""
     declared = Declarations.of(lake).target(target)
     return forecast(lake, declared, _still_to_withdraw(lake, declared.key), replays=True)
 
 
 def start_rebuild(lake: Lake, actor: Actor, target: Target, reason: str = "") -> Rebuild:
-    """A worker does the work."""
+    """Logs and requests a target's rebuild, which a worker then carries out."""
     why = reason.strip() or "It was asked for"
     rebuild = Rebuild(target=target, reason=why, requested_by=actor.name, requested_at=lake.clock())
     subject = f"{rebuild.key}, because: {reason.strip()}" if reason.strip() else rebuild.key
@@ -44,7 +44,7 @@ def start_rebuild(lake: Lake, actor: Actor, target: Target, reason: str = "") ->
 
 
 def plan_withdrawal(lake: Lake, file_keys: Sequence[str]) -> list[Forecast]:
-    """For each target that has taken any of the files. Raises `NoLongerFits`."""
+    """Forecasts a withdrawal for each target that has any of the files. Raises `NoLongerFits`."""
     declarations, by_target = Declarations.of(lake), defaultdict(set)
     for claim in lake.claims.rows(one_of("file_key", file_keys)):
         if sourcefile := declarations.last_declared(claim.sourcefile):
@@ -57,6 +57,6 @@ def plan_withdrawal(lake: Lake, file_keys: Sequence[str]) -> list[Forecast]:
 
 
 def _still_to_withdraw(lake: Lake, target: str) -> set[str]:
-    """A new request takes over the withdrawals of one that is waiting or has failed."""
+    """Returns the files that a waiting or failed rebuild was to withdraw, which a new one takes over."""
     unfinished = unfinished_rebuild(lake, target)
     return set(skipped_files(lake, unfinished.withdrawals)) if unfinished else set()

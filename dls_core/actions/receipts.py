@@ -16,7 +16,7 @@ from dls_core.trace.cache.trace_cache import trace_cache
 from dls_core.trace.file_states import file_states
 
 _TAKES_OUT = f"action in ('{WITHDRAW.name}', '{PURGE.name}')"
-# A skip is traced as a failure of the last step, so `refused` has yet to be told from one.
+# A skip is traced as a failure of the last step, so `refused` still includes skips here.
 _OUTCOMES = f"""
     with files_sent as (
         select distinct on (action_id, file_key) *,
@@ -35,15 +35,15 @@ _OUTCOMES = f"""
 
 @dataclass(frozen=True)
 class Receipt:
-    """Each file of the action is counted once."""
+    """An action's files counted by outcome, each file once."""
 
     published: int = 0
     failed: int = 0
-    # For a worker, or for a transient error to pass.
+    # Waiting for a worker, or for a transient error to clear.
     waiting: int = 0
     skipped: int = 0
     withdrawn: int = 0
-    # Of one of those that failed.
+    # The error of one of the failed files.
     error: str | None = None
 
 
@@ -52,7 +52,7 @@ def receipt_of(lake: Lake, action_id: str) -> Receipt:
 
 
 def receipts_of(lake: Lake, action_ids: Collection[str]) -> dict[str, Receipt]:
-    """By action id, for those that sent files."""
+    """Returns the receipts of the actions that queued files, by action id."""
     sent = _files_sent(lake, action_ids) if action_ids else None
     if not sent:
         return {}
@@ -70,7 +70,7 @@ def receipts_of(lake: Lake, action_ids: Collection[str]) -> dict[str, Receipt]:
             errors[group["action_id"]] = group["error_min"]
     ended = f"{one_of('action_id', counts)} and not {one_of('phase', [Phase.STARTED])}"
     for entry in lake.action_log.read(ended, ["action_id", "detail"]).to_pylist():
-        # No worker will come for those that the queue did not take.
+        # Files that the queue refused are not waiting for a worker.
         counts[entry["action_id"]] -= Counter(waiting=json.loads(entry["detail"]).get("failed", 0))
     return {key: Receipt(**count, error=errors.get(key)) for key, count in counts.items()}
 

@@ -6,7 +6,7 @@ from dls_core.lake.lake import Lake
 
 
 def redrive(lake: Lake, actor: Actor) -> int:
-    """Returns how many went back."""
+    """Moves the dead letters back to the queue, and returns how many there were."""
     with logged_action(lake, actor, Permission.MOVE_FILES, "redrive", "Dead letters") as logged:
         logged.result["applied"] = revived = lake.queue.redrive()
     return revived

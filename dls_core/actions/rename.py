@@ -1,4 +1,4 @@
-"""Renaming a source file, with its table, its contract and all of its past."""
+"""Renaming a source file along with its contract and history. Its table keeps its name."""
 
 from functools import partial
 
@@ -24,7 +24,7 @@ _MOVED_KINDS = (Kind.SOURCEFILE, Kind.CONTRACT, Kind.KEPT_EDITS)
 
 
 def rename_sourcefile(lake: Lake, actor: Actor, old_key: str, new_key: str) -> SourceFile:
-    """Its files wait meanwhile. If this breaks off, the same call finishes it."""
+    """Renames a source file while its files wait. If interrupted, the same call finishes it."""
     actor.require(Permission.EDIT_CATALOG)
     old_key, new_key = ("/".join(part.strip() for part in key.split("/")) for key in (old_key, new_key))
     with editing(lake):
@@ -63,14 +63,14 @@ def _checked(lake: Lake, old_key: str, new_key: str) -> tuple[Rename, SourceFile
     for name in {one.name for one in entries if one.body and one.name.casefold() == new_key.casefold()}:
         if name not in current:
             raise InvalidInput(f"A removed source file, {name}, still has its past there. Use another name.")
-        # Some disks take two names that differ only in letter case for one.
+        # Some file systems ignore letter case in names.
         raise InvalidInput(f"{name} exists already. Use a name that differs in more than letter case.")
     _check_remote_contract(lake, old, renamed)
     return Rename(old=old_key, new=new_key, revision=max(one.revision for one in entries)), renamed
 
 
 def _check_remote_contract(lake: Lake, old: SourceFile, new: SourceFile) -> None:
-    """A contract server cannot be asked to rename."""
+    """Refuses a rename until an external contract server has the contract under the new name too."""
     if isinstance(registry := registry_for(lake), CatalogRegistry):
         return
     before, after = (registry.get(one.system, one.name) for one in (old, new))
@@ -82,7 +82,7 @@ def _check_remote_contract(lake: Lake, old: SourceFile, new: SourceFile) -> None
 
 
 def _carry_out(lake: Lake, actor: Actor, rename: Rename, renamed: SourceFile) -> None:
-    """Every step is safe to repeat."""
+    """Renames the source file in the catalog, trace, claims and profiles. It is safe to repeat."""
     system, _, name = rename.old.partition("/")
     traced = f"system = {literal(system)} and sourcefile = {literal(name)}"
     names = {"system": renamed.system, "sourcefile": renamed.name}
@@ -117,7 +117,7 @@ def _moved(key: str, kind: Kind, body: str) -> SourceFile | Contract | KeptEdits
 
 
 def _called(sourcefile: SourceFile, key: str) -> SourceFile:
-    """With the table that it has, which it names unless that is also the new default."""
+    """Returns the source file under a new key, naming its table explicitly if the default would change."""
     system, _, name = key.partition("/")
     renamed = validated(SourceFile, sourcefile.model_dump() | {"system": system, "name": name})
     if renamed.table == sourcefile.table:

@@ -27,9 +27,9 @@ BATCH_SIZE = 100
 
 @dataclass(frozen=True)
 class Kind:
-    # In the action log. For all but Recover, also the command in its messages.
+    # Its name in the action log and, for all but Recover, the command in its messages.
     name: str
-    # Both may name zones, as in `{trusted}`.
+    # The title and the effect may name zones, as in `{trusted}`.
     title: str
     effect: str
     needs_reason: bool = False
@@ -72,7 +72,7 @@ class Trigger:
     url: str
     # The plan's own kind, or the one that Recover chose.
     kind: Kind
-    # It is loaded again but not published, since only a restart takes back a skip.
+    # The file is loaded again but not published, since only a restart undoes a skip.
     stays_skipped: bool
     # A later file was published in its place, and the table may end up with the rows of both.
     is_superseded: bool
@@ -94,7 +94,7 @@ class Plan:
     action_id: str = field(default_factory=lambda: str(uuid.uuid4()))
     # For the action log.
     reason: str = ""
-    # Settling a hold sends files too, and a steward may do that.
+    # Settling a hold also queues files, and needs only a steward's permission.
     permission: Permission = Permission.MOVE_FILES
 
     @property
@@ -115,7 +115,7 @@ class Plan:
 
 
 def plan_filtered(lake: Lake, kind: Kind, window: Window, filters: Filters) -> Plan:
-    """For all the files that pass the filters now."""
+    """Plans an action on all the files that pass the filters now."""
     return plan_keys(lake, kind, all_files(lake, window, filters, ["file_key"])["file_key"].to_pylist())
 
 
@@ -141,7 +141,7 @@ def plan_keys(lake: Lake, kind: Kind, file_keys: Sequence[str]) -> Plan:
 
 
 def why_not(lake: Lake, kind: Kind, states: pa.Table) -> str | None:
-    """Why the action would take none of these rows of `file_states`. None when it would take some."""
+    """Returns why the action applies to none of these rows of `file_states`, or None if any is eligible."""
     reasons: dict[str, None] = {}
     for _, _, reason in _judged(lake, kind, states):
         if reason is None:
@@ -151,7 +151,7 @@ def why_not(lake: Lake, kind: Kind, states: pa.Table) -> str | None:
 
 
 def _judged(lake: Lake, kind: Kind, states: pa.Table) -> Iterator[tuple[dict[str, Any], Kind, str | None]]:
-    """Each file with its route, and with the reason if it has to be left out."""
+    """Yields each file with its route and, if it is not eligible, the reason."""
     names, is_orphan = lake.settings().zone_names.model_dump(), _orphan_test(lake)
     for batch in states.drop_columns(["started_at", "expires_at", "error"]).to_batches(1000):
         for file in batch.to_pylist():
@@ -163,7 +163,7 @@ def _judged(lake: Lake, kind: Kind, states: pa.Table) -> Iterator[tuple[dict[str
 
 
 def _orphan_test(lake: Lake) -> Callable[[Mapping[str, Any]], bool]:
-    """A worker cannot read a removed source file's delivery, unless another's pattern now takes it."""
+    """Returns a test for files whose source file was removed and that no other pattern now matches."""
     removed = lake.catalog.removed_names(catalog.Kind.SOURCEFILE)
     matcher = cache(lambda: Matcher(lake.sourcefiles()))
 
@@ -185,9 +185,9 @@ def _route(kind: Kind, file: Mapping[str, Any]) -> Kind:
 
 
 def _url(way: Kind, file: Mapping[str, Any]) -> str:
-    """Of the copy that the message points at; empty when there is none."""
+    """Returns the URL of the copy that a file's message points at, or "" if there is none."""
     zones = {LOAD_RAW: ["landing"], LOAD_TRUSTED: ["raw"], RESTART: ["trusted"], PUBLISH_ANYWAY: ["trusted"]}
-    if way is RESTART and file["skipped"]:  # it goes on from where it was stopped
+    if way is RESTART and file["skipped"]:  # it resumes from where it was stopped
         zones[RESTART] += ["raw", "landing"]
     urls = (file[f"{zone}_url"] for zone in zones.get(way, ["landing", "raw", "trusted"]))
     return next(filter(None, urls), "")

@@ -17,7 +17,7 @@ from dls_core.wording import counted
 @dataclass(frozen=True)
 class Result:
     selected: int
-    # Those that the queue took, and those that it did not.
+    # How many files the queue accepted, and how many it did not.
     applied: int
     failed: int
     excluded: int
@@ -35,7 +35,7 @@ class Result:
 def apply_plan(
     lake: Lake, actor: Actor, plan: Plan, progress: Callable[[int, int], None] = lambda done, total: None
 ) -> Result:
-    """`progress` is told the batches done and in all. A plan that was applied before raises `Conflict`."""
+    """Queues a plan's files, calling `progress(done, total)` per batch. A repeat raises `Conflict`."""
     actor.require(plan.permission)
     if plan.kind.needs_reason and not plan.reason.strip():
         raise InvalidInput(f"{plan.kind.title} needs a reason, for the action log.")
@@ -64,7 +64,7 @@ def apply_plan(
 def _send(
     lake: Lake, actor: Actor, plan: Plan, progress: Callable[[int, int], None], record: dict[str, object]
 ) -> Result:
-    """Keeps `record` current, so that the log has the counts even when this is interrupted."""
+    """Queues the files in batches, updating `record` so that the log has the counts even if interrupted."""
     queued, error = 0, None
     for number in range(1, plan.batches + 1):
         batch = plan.triggers[(number - 1) * BATCH_SIZE : number * BATCH_SIZE]

@@ -1,4 +1,4 @@
-"""Running a file of rules on a table that lies in no lake."""
+"""Running a file of rules on a table outside any lake."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,7 +19,7 @@ _SECTIONS = ("templates", "rules")
 
 
 def check_path(rules_file: Path, table: Path, at: datetime) -> list[RuleResult]:
-    """There is no history, so a rule that has a baseline gets `no_baseline`."""
+    """Runs a file's rules on a Parquet file or Delta folder. Rules with a baseline get `no_baseline`."""
     rules = [rule for rule in _read_rules(rules_file) if rule.enabled]
     with open_path(table) as opened:
         measurements = opened.measure(rules, Range(), at, UTC)

@@ -1,4 +1,4 @@
-"""What a source file's own model cannot know: whether it fits the others, and its contract."""
+"""Validating a source file against the other source files and its contract."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,7 +20,7 @@ _DATABASE_NAME_BYTES = 55
 
 
 def check_sourcefiles(lake: Lake, declared: Mapping[int, SourceFile]) -> list[FieldError]:
-    """Each mistake's place starts with the number of its source file in `declared`."""
+    """Returns the validation errors, each located by its source file's number in `declared`."""
     stored = lake.sourcefiles()
     replaced = {sourcefile.key for sourcefile in declared.values()}
     by_name: dict[str, SourceFile] = {}
@@ -38,7 +38,8 @@ def check_sourcefiles(lake: Lake, declared: Mapping[int, SourceFile]) -> list[Fi
         sharing = by_table[sourcefile.target_key.casefold()]
         if number is not None:
             found = [*_name_clash(sourcefile, namesake)] or [*_table_clash(sourcefile, sharing)]
-            # A renamed source file keeps its table, which is the default of whoever takes its old name.
+            # A renamed source file keeps its table, which is also the default for a new one with its old
+            # name.
             owner = naming.get(sourcefile.target_key.casefold())
             if owner and not (found or sourcefile.target.table or sourcefile.key in known):
                 problem = (
@@ -59,7 +60,7 @@ def check_sourcefiles(lake: Lake, declared: Mapping[int, SourceFile]) -> list[Fi
 
 
 def missing_columns(target: Target, columns: Iterable[str], holder: str) -> Iterator[FieldError]:
-    """The merge keys and partition columns that are not among `columns`, which are those of `holder`."""
+    """Yields an error for each merge key or partition column not in `columns`, which `holder` names."""
     known = {name.lower(): name for name in columns}
     for setting, own in (("keys", ()), ("partition_by", FILE_COLUMNS)):
         for name in getattr(target, setting):
@@ -69,7 +70,7 @@ def missing_columns(target: Target, columns: Iterable[str], holder: str) -> Iter
 
 
 def _not_in_contract(lake: Lake, sourcefile: SourceFile, stored: SourceFile | None) -> Iterator[FieldError]:
-    """Names that are in use already pass, since a contract need not list every field."""
+    """Yields errors for new keys and partition columns that the contract lacks. Those in use pass."""
     target = sourcefile.target
     if not (target.keys or target.partition_by):
         return

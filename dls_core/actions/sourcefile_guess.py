@@ -1,4 +1,4 @@
-"""A first draft of the source file that an unmatched file in Landing belongs to."""
+"""Guessing a source file's settings from the path of an unmatched file in Landing."""
 
 import re
 from pathlib import PurePosixPath
@@ -25,9 +25,9 @@ _CHANGING = re.compile(f"{_UUID}|{_NAMED_DATE}|{_NUMBER}", re.IGNORECASE)
 
 
 def guess_sourcefile(landing_path: str) -> SourceFile:
-    """The pattern takes this file, and those that differ from it only in dates and numbers."""
+    """Guesses a source file whose pattern matches this path with any dates and numbers in it."""
     path = PurePosixPath(landing_path)
-    # A glob has no way to spell its own signs, but ? stands for any one.
+    # A glob cannot escape its special characters, but ? matches any one.
     literal = re.sub(r"[*\[\]\\]", "?", str(path.with_suffix("")))
     pattern = re.sub(r"\*+", "*", _CHANGING.sub("*", literal))
     *folders, stem = [
@@ -46,7 +46,7 @@ def guess_sourcefile(landing_path: str) -> SourceFile:
 
 
 def _date_format(name: str) -> str | None:
-    """For a date with a month's name. A year-first one is found without a format."""
+    """Returns the format of a file name's date if it has a month's name. Year-first dates need none."""
     found = re.search(_NAMED_DATE, name, re.IGNORECASE)
     if not found:
         return None

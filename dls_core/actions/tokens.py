@@ -54,7 +54,7 @@ def create_token(lake: Lake, actor: Actor, role: Role, name: str = "") -> NewTok
 
 
 def list_tokens(lake: Lake, actor: Actor) -> list[TokenInfo]:
-    """Those in force, oldest first."""
+    """Returns the tokens that have not been revoked, oldest first."""
     actor.require(Permission.ISSUE_TOKENS)
     entries = sorted(lake.catalog.entries(Kind.TOKEN).values(), key=lambda entry: entry.revision)
     tokens = [(entry, _Stored.model_validate_json(entry.body or "")) for entry in entries]
@@ -64,7 +64,7 @@ def list_tokens(lake: Lake, actor: Actor) -> list[TokenInfo]:
 
 
 def revoke_token(lake: Lake, actor: Actor, token_id: str) -> None:
-    """Takes the id, or the token itself. It stops working at once."""
+    """Revokes a token, given its id or the token itself. It stops working at once."""
     actor.require(Permission.ISSUE_TOKENS)
     token_id = _id_in(token_id) or token_id.strip()
     stored = lake.catalog.document(Kind.TOKEN, token_id, _Stored)

@@ -1,4 +1,4 @@
-"""Taking a batch of jobs through every step, with one commit per table for all of them."""
+"""Running a batch of jobs through every step, with one commit per table for the whole batch."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -27,7 +27,7 @@ from dls_core.publishing.rebuild_requests import Withdrawal
 from dls_core.publishing.staging.staged_file import FileToPublish
 from dls_core.rebuilding.purging import purged
 
-# Parsed files wait in memory for their commit; this many bytes of them bring it forward.
+# Parsed files wait in memory for the commit, which comes early once they reach this size.
 _BATCH_BYTES = 64 * 2**20
 
 
@@ -83,14 +83,14 @@ class _Batch:
         self._jobs[job.delivery.file_key] = job
         if job.sourcefile is None:
             return
-        # A withdrawal can be taken back at any time, also when the copy in Trusted has expired.
+        # A withdrawal can be undone at any time, even after the copy in Trusted has expired.
         if job.restarts and not job.is_withdrawn and not was_skipped_early(job):
             self._restart(job, job.sourcefile, folder)
         else:
             self._load(job, job.sourcefile, folder)
 
     def finish(self) -> None:
-        """The trace is written after what it tells of, so it never says more than has happened."""
+        """Profiles and publishes the batch. Each step is traced only after it has finished."""
         lake, unreachable = self._lake, self._checker.unreachable
         ready = [*self._parsed, *self._restarted]
         lake.deliveries.append(self._archived)
@@ -130,13 +130,13 @@ class _Batch:
 
     def _restart(self, job: Job, sourcefile: SourceFile, folder: Path) -> None:
         entered = [event.event_at for event in job.history if event.step == Step.TRUSTED and event.url]
-        # A restart that was asked for in time is not lost by waiting on the queue.
+        # A restart that was requested before the expiry still counts, however long it was queued.
         if not entered or entered[-1] < self._oldest_kept - (self._lake.clock() - job.message.sent_at):
             self._expired.append(job)
             return
         with attempt(job, Step.PUBLISHED):
             feed, readings = self._checker.feed_of(job, sourcefile), self._checker.past_of(job).readings
-            # Its copy in Trusted was parsed for another shape of the feed, or under other options.
+            # Its copy in Trusted was parsed with another feed shape or other options, so parse it again.
             if readings and (readings[-1].held or options_of(readings[-1]) != feed.sourcefile.options):
                 self._load(job, sourcefile, folder)
                 return

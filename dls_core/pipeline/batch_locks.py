@@ -1,4 +1,4 @@
-"""Keeping workers out of the way of a rename or a purge: the batches in hand, and the renames under way."""
+"""Coordinating workers with renames and purges, by recording the batches and renames in progress."""
 
 import json
 import time
@@ -19,11 +19,11 @@ _WAIT_SECONDS, _POLL_SECONDS = 30, 0.2
 
 
 class Rename(BaseModel):
-    """Stored from before a rename's first change until after its last."""
+    """A marker that is stored before a rename's first change and removed after its last."""
 
     old: str
     new: str
-    # The catalog's, when it began.
+    # The catalog's revision when the rename began.
     revision: int
 
     @property
@@ -39,7 +39,7 @@ class Rename(BaseModel):
 
 
 def renames_under_way(lake: Lake) -> dict[str, Rename]:
-    """By the old key, and by the new one."""
+    """Returns the renames in progress, keyed by both the old and the new source file key."""
     found: dict[str, Rename] = {}
     for stored in lake.store.objects(_RENAMES):
         with suppress(NotFound):
@@ -51,7 +51,10 @@ def renames_under_way(lake: Lake) -> dict[str, Rename]:
 
 @contextmanager
 def in_hand(lake: Lake, jobs: Sequence[Job]) -> Iterator[list[Job]]:
-    """Gives the jobs that can go on. Those of a source file that changes its name come round again."""
+    """Registers a batch as in progress, and yields its jobs except those of a renamed source file.
+
+    Those are retried later, as are the jobs of a source file that was just removed.
+    """
     with ExitStack() as stack:
         for slot in count():
             with suppress(LockBusy):
@@ -61,7 +64,7 @@ def in_hand(lake: Lake, jobs: Sequence[Job]) -> Iterator[list[Job]]:
         lake.store.write(f"{_BATCHES}/{slot}", json.dumps([uuid.uuid4().hex, *names]).encode())
         try:
             renames, current = renames_under_way(lake), {one.key for one in lake.sourcefiles()}
-            # These faults are not traced, since the trace would get rows under the old name.
+            # These errors are not traced, since the trace would get rows under the old name.
             for job in jobs:
                 if renamed := _sourcefiles_of(job) & renames.keys():
                     job.fault = renames[min(renamed)].note
@@ -69,12 +72,12 @@ def in_hand(lake: Lake, jobs: Sequence[Job]) -> Iterator[list[Job]]:
                     job.fault = f"{job.sourcefile.key} has just been renamed or removed."
             yield [job for job in jobs if not job.fault]
         finally:
-            with suppress(RetryableError):  # without its lock it holds nobody up
+            with suppress(RetryableError):  # a leftover entry blocks nobody once unlocked
                 lake.store.delete(f"{_BATCHES}/{slot}")
 
 
 def wait_for_batches(lake: Lake, names: Collection[str]) -> None:
-    """Until the batches that now have any of these files or source files are done. Raises `LockBusy`."""
+    """Waits for the running batches that have any of these files or source files. Raises `LockBusy`."""
     give_up_at = time.monotonic() + _WAIT_SECONDS
     slots = (stored.key.rpartition("/")[2] for stored in lake.store.objects(_BATCHES))
     for slot, batch in {slot: _batch_in(lake, slot) for slot in slots if slot.isdigit()}.items():

@@ -1,4 +1,4 @@
-"""A worker in a child process, which is started again when it dies and never outlives its parent."""
+"""Running a worker in a child process that is restarted when it dies and never outlives its parent."""
 
 import os
 import signal
@@ -54,5 +54,5 @@ def _stop_at_end_of_input() -> None:
     os.read(0, 1)
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(_SECONDS_TO_STOP)
-    # What it had in hand comes back on the queue.
+    # Its unacknowledged messages return to the queue.
     os._exit(1)

@@ -20,11 +20,11 @@ from dls_core.pipeline.large_files import LargeFileThread, is_large
 _log = logging.getLogger(__name__)
 
 BATCH_MESSAGES = 200
-# A message that was received and never acknowledged may be what killed a worker, so its batches shrink.
+# Batch size by receive count. An unacknowledged message may have crashed a worker, so its batches shrink.
 _BATCH_SIZES = {1: 50, 2: 12, 3: 3}
 MOST_RECEIVES = 8
 _LONGEST_DELAY_SECONDS = 60
-# How long a large file that finds the large-file thread taken waits before it asks again.
+# How long a large file waits before its next try when the large-file thread is busy.
 _LARGE_FILE_DELAY_SECONDS = 3
 
 
@@ -46,7 +46,7 @@ class _Taken:
 class Consumer:
     def __init__(self, lake: Lake, clock: StepClock) -> None:
         self.files_handled = 0
-        # The transient error that the last batch met.
+        # The last batch's transient error, if any.
         self.fault: str | None = None
         self._lake = lake
         self._clock = clock
@@ -55,16 +55,16 @@ class Consumer:
         self._large_files = LargeFileThread()
 
     def extend_visibility(self) -> None:
-        """Called from another thread, while a long file is under way."""
+        """Keeps the messages in progress hidden on the queue. Called from another thread."""
         if held := [*self._held, *self._large_files.held]:
             self._lake.queue.extend(held)
 
     def finish(self) -> None:
-        """Waits for the large file in hand."""
+        """Waits for the large file in progress, if any."""
         self._large_files.finish()
 
     def consume(self, feeds: Callable[[], Feeds], wait_seconds: float) -> bool:
-        """Handles one batch, with the feeds as they are after the wait. False when the queue had nothing."""
+        """Receives and handles one batch, loading `feeds` after the wait. Returns False if none came."""
         received = self._held = self._lake.queue.receive(self._limit, wait_seconds)
         try:
             batch = self._batch_from(self._readable(received))
@@ -89,7 +89,7 @@ class Consumer:
         return [one for one in readable if one.earlier_receives < MOST_RECEIVES]
 
     def _batch_from(self, taken: list[_Taken]) -> list[_Taken]:
-        """The least suspect messages. The others go back, so that a death now is not held against them."""
+        """Returns a batch of the least-received messages. The rest are requeued, so a crash spares them."""
         self._limit = max((one.batch_size for one in taken), default=BATCH_MESSAGES)
         batch = [one for one in taken if one.batch_size == self._limit][: self._limit]
         chosen = {one.received for one in batch}
@@ -132,7 +132,7 @@ class Consumer:
         self._lake.queue.acknowledge(received)
 
     def _send_round_again(self, messages: Sequence[Message], fault: str) -> None:
-        """As new messages, so that waiting out a fault never counts towards the dead letters."""
+        """Requeues messages with back-off, as new ones so that transient errors never dead-letter them."""
         self.fault = fault
         _log.warning("%d files will be tried again: %s", len(messages), fault)
         by_delay = defaultdict(list)

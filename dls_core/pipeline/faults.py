@@ -1,4 +1,4 @@
-"""Keeping one file's fault from the others."""
+"""Keeping one file's error from affecting the rest of its batch."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from dls_core.pipeline.job import Job
 
 @contextmanager
 def attempt(job: Job, step: Step) -> Iterator[None]:
-    """A fault ends the block and is traced on the file."""
+    """Catches an error in a step and traces it on the job. A transient error postpones the job."""
     try:
         yield
     except (RetryableError, OSError) as fault:
@@ -26,5 +26,5 @@ def cause_of(error: Exception) -> str:
 
 
 def describe_unexpected(error: Exception) -> str:
-    """Leaves out the error's own text, in which a library may quote the data."""
+    """Describes an unexpected error without its message, in which a library may quote the data."""
     return f"{describe(error, 'this file')} The worker's log says where."

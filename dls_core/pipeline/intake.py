@@ -1,4 +1,4 @@
-"""From messages to jobs: which delivery each one means, and whether anything is left to do for it."""
+"""Turning messages into jobs: finding each one's delivery, and whether any step is left to run."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from dls_core.pipeline.operations import unfinished_files
 
 
 def take_in(lake: Lake, messages: Sequence[Message], feeds: Feeds, clock: StepClock) -> list[Job]:
-    """The jobs that have steps ahead of them, in the order that they were asked for."""
+    """Returns a job for each message whose file has steps left, in the order that they were sent."""
     with lake.store.lock(DETECTION_LOCK):
         meant = _deliveries_meant(lake, messages, feeds)
         histories = histories_of(lake, [delivery for _, delivery in meant])
@@ -57,13 +57,13 @@ def _deliveries_meant(
 
 
 def _delivery_at(lake: Lake, message: Message, feeds: Feeds) -> Delivery | None:
-    """For an object that has no record yet: a store's own notification, or a crash during detection."""
+    """Returns the delivery of an object with no record yet, as after a store notification or a crash."""
     key, request = lake.store.key_of(message.url), message.request
     if not request.file_key:
         return notified_delivery(lake, message, feeds)
     stored = lake.store.stat(key) if key and detection.is_delivery(key) else None
     detected_at = request.detected_at or message.sent_at
-    # A re-triggered file with no record was traced by another pipeline, and keeps the key that it gave it.
+    # A re-triggered file with no record was traced by another pipeline, and keeps that pipeline's key.
     if stored and (
         request.command is not Command.DETECT or request.file_key == detection.file_key_of(stored)
     ):
@@ -96,17 +96,17 @@ def histories_of(lake: Lake, deliveries: Sequence[Delivery]) -> dict[str, list[F
         lake.file_events.rows(f"{one_of('day', days)} and {one_of('file_key', keys)}") if deliveries else []
     )
     histories = defaultdict(list)
-    # Another writer may leave the time out.
+    # Another writer may omit the timestamp.
     for event in sorted((event for event in events if event.event_at), key=lambda event: event.event_at):
         histories[event.file_key].append(event)
     return histories
 
 
 def _is_settled(job: Job) -> bool:
-    """A repeated detection does nothing for a file that was published, or that failed for good."""
+    """Whether the job is a repeated detection of a file that was published or failed permanently."""
     if job.message.request.command is not Command.DETECT or not job.history:
         return False
-    # A skip or a refused restart can overtake the detection, and says nothing of the steps before.
+    # A skip or a refused restart can overtake the detection, and says nothing about the earlier steps.
     overtaken = not job.reached(Step.TRUSTED) and not job.reached(Step.PUBLISHED)
     tries = [event for event in job.history if not (overtaken and event.step == Step.PUBLISHED)]
     if not tries:

@@ -1,4 +1,4 @@
-"""One delivery on its way through the worker, and what it has to tell the trace."""
+"""One delivery's pass through the worker, and the trace events that it produces."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from dls_core.lake.catalog.sourcefiles import SourceFile, sourcefile_key
 from dls_core.lake.queue.messages import Command, Message
 from dls_core.lake.tables.rows import KEEPS_TRYING, WITHDRAWN, Delivery, FileEvent, Step
 
-# Given when a file's message was sent, the time of a step. Replaying history needs more than "now".
+# Maps the time a message was sent to a step's timestamp, so that replayed history can be backdated.
 StepClock = Callable[[datetime], datetime]
 
 
@@ -19,11 +19,11 @@ class Job:
     message: Message
     clock: StepClock
     sourcefile: SourceFile | None = None
-    # What the trace held before this job, oldest first.
+    # The file's trace events from before this job, oldest first.
     history: list[FileEvent] = field(default_factory=list)
-    # Not yet written.
+    # New events that are not yet written to the trace.
     events: list[FileEvent] = field(default_factory=list)
-    # A transient error that sends the message round again.
+    # A transient error, for which the message will be retried.
     fault: str | None = None
     _latest: datetime | None = None
 
@@ -39,7 +39,7 @@ class Job:
 
     @property
     def traced_sourcefile(self) -> str | None:
-        """The key of the source file that the trace has it under."""
+        """The key of the source file that the trace last recorded for this file."""
         named = (
             sourcefile_key(one.system or "", one.sourcefile)
             for one in reversed(self.history)

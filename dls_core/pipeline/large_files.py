@@ -19,7 +19,7 @@ def is_large(job: Job) -> bool:
 
 class LargeFileThread:
     def __init__(self) -> None:
-        # The message in hand, which must stay hidden on the queue.
+        # The message in progress, which must stay hidden on the queue.
         self.held: list[Received] = []
         self._thread: threading.Thread | None = None
 
@@ -38,7 +38,7 @@ class LargeFileThread:
     def _run(self, work: Callable[[], None]) -> None:
         try:
             work()
-        except RetryableError as fault:  # the message comes back by itself
+        except RetryableError as fault:  # the message reappears on the queue
             _log.warning("Waiting: %s", fault)
         finally:
             self.held = []

@@ -37,7 +37,7 @@ class Operations:
 
 
 def start_operations(job: Job, tables: Sequence[tuple[str, str | None]]) -> Operations:
-    """One operation for each level and table name."""
+    """Starts one publish operation for each (level, table name) pair of a file."""
     started_at, key, sourcefile = job.now(), job.delivery.file_key, job.sourcefile
     rows = [
         PublishEvent(
@@ -64,7 +64,7 @@ def start_operations(job: Job, tables: Sequence[tuple[str, str | None]]) -> Oper
 
 
 def known_operations(lake: Lake, jobs: Sequence[Job]) -> list[Operations]:
-    """For files that are not parsed now: their last attempt's operations, or one for the whole file."""
+    """Returns each unparsed file's operations: those of its last attempt, or one for the whole file."""
     earlier = earlier_operations(lake, jobs)
     return [
         Operations(job, rows)
@@ -75,7 +75,7 @@ def known_operations(lake: Lake, jobs: Sequence[Job]) -> list[Operations]:
 
 
 def unfinished_files(lake: Lake, jobs: Sequence[Job]) -> set[str]:
-    """Those with an operation that never ended, whatever another attempt has traced meanwhile."""
+    """Returns the keys of the files that have a publish operation which never ended."""
     return {
         key
         for key, rows in earlier_operations(lake, jobs).items()
@@ -84,7 +84,7 @@ def unfinished_files(lake: Lake, jobs: Sequence[Job]) -> set[str]:
 
 
 def earlier_operations(lake: Lake, jobs: Sequence[Job]) -> dict[str, list[PublishEvent]]:
-    """By file key, the newest row of each operation."""
+    """Returns the newest event of each earlier publish operation, by file key."""
     tried = [job.delivery for job in jobs if any(event.step == Step.PUBLISHED for event in job.history)]
     if not tried:
         return {}

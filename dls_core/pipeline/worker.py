@@ -1,4 +1,4 @@
-"""The worker: lists Landing, takes messages, keeps the lake in shape, and says that it is alive."""
+"""The worker: lists Landing, consumes messages, runs maintenance and writes its heartbeat."""
 
 import logging
 import socket
@@ -28,7 +28,7 @@ _log = logging.getLogger(__name__)
 SETTLE_SECONDS = 3.0
 _FOLDER_LISTING_SECONDS, _BUCKET_LISTING_SECONDS = 1.0, 30.0
 _IDLE_SECONDS = 0.25
-# How long `run_once` waits for files that keep meeting a transient error.
+# How long `run_once` waits for files that keep hitting a transient error.
 _PATIENCE_SECONDS = 20
 
 
@@ -72,7 +72,7 @@ class Worker:
         return self._consumer.files_handled
 
     def run_forever(self, stop: threading.Event) -> None:
-        """Finishes the batch in hand when `stop` is set."""
+        """Runs the worker until `stop` is set, and then finishes the current batch."""
         pause = _IDLE_SECONDS
         with self._alive(), self._alerting.running():
             while not stop.is_set():
@@ -95,7 +95,7 @@ class Worker:
         progress: Callable[[int, int], None] = lambda _done, _total: None,
         stop: threading.Event | None = None,
     ) -> None:
-        """Takes all that is in Landing and on the queue as far as it can go."""
+        """Processes everything in Landing and on the queue as far as it can go, then returns."""
         with self._alive(), self._alerting.running():
             self._landing.take_all(self._feeds())
             self._drain(progress, stop or threading.Event())
@@ -116,7 +116,7 @@ class Worker:
             depth = self._lake.queue.depth()
             left = depth.waiting + depth.in_flight + depth.delayed
             progress(self.files_handled, self.files_handled + left)
-            # Only a poll that waits asks all of SQS's servers.
+            # Only a long poll queries all of SQS's servers.
             if self._consumer.consume(self._feeds, wait_seconds=1):
                 self._run_tasks()
             elif not left:
@@ -143,11 +143,11 @@ class Worker:
     def _run_tasks(self, *, all_of_them: bool = False) -> None:
         for task in self._tasks:
             if all_of_them or time.monotonic() >= task.due:
-                self._lake.check_reachable()  # or an outage would stand as its fault until its next turn
+                self._lake.check_reachable()  # or an outage would be the task's error until its next run
                 task.due = time.monotonic() + task.every_seconds
                 try:
                     task.run()
-                except Exception as error:  # the files matter more, and its turn comes again
+                except Exception as error:  # files matter more, and the task runs again later
                     task.fault = f"Maintenance failed. {describe(error)}"
                     _log.warning("%s", task.fault)
                 else:
@@ -164,7 +164,7 @@ class Worker:
 
         with suppress(RetryableError):
             self._beat()
-        # A thread each, so that a slow store cannot make the messages in hand come back.
+        # A thread each, so that a slow store cannot delay the extension of the messages' visibility.
         signs = (
             (self._consumer.extend_visibility, self._lake.queue.visibility_seconds / 4),
             (self._beat, self._beat_seconds),

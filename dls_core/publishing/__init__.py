@@ -1,1 +1,1 @@
-"""From levels to target tables."""
+"""Publishing a parsed file's levels to target tables."""

@@ -1,4 +1,4 @@
-"""Which deliveries a target has taken."""
+"""Claims: the record of which deliveries a target has taken."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
@@ -15,14 +15,14 @@ _MOST_FILES_NAMED = 500
 
 
 def read_claims(lake: Lake, sourcefiles: Iterable[str], predicate: str = "true") -> dict[str, Claim]:
-    """The newest claim of each file, by file key. Those that came to nothing are left out."""
+    """Returns each file's newest claim by file key, leaving out void ones."""
     claims = lake.claims.rows(f"{one_of('sourcefile', sourcefiles)} and ({predicate})")
     newest = {claim.file_key: claim for claim in sorted(claims, key=lambda claim: claim.claimed_at)}
     return {key: claim for key, claim in newest.items() if claim.state != ClaimState.VOID}
 
 
 def write_claims(lake: Lake, claims: Iterable[Claim]) -> list[Claim]:
-    """Under the target's lock. Each becomes its file's newest, even if this machine's clock is behind."""
+    """Stores claims as their files' newest, even if this clock is behind. Needs the target's lock."""
     now = lake.clock()
     written = [
         replace(one, claimed_at=max(now, one.claimed_at + timedelta(microseconds=1))) for one in claims
@@ -32,9 +32,10 @@ def write_claims(lake: Lake, claims: Iterable[Claim]) -> list[Claim]:
 
 
 def files_present(target: TargetTables, shapes: Mapping[str, TableShape], among: Collection[str]) -> set[str]:
-    """A claim is made before the commit, so only the table can say that it was carried out.
+    """Returns those of the file keys `among` that have rows in the target.
 
-    The top tables are written last: a file that is in one of them is in its child tables too.
+    A claim is written before the commit, so only the table can say that it was carried out. Top tables are
+    written last, so a file that is in one of them is in its child tables too.
     """
     tops = (shape for shape in shapes.values() if shape.parent_level is None and among)
     named = among if len(among) <= _MOST_FILES_NAMED else None

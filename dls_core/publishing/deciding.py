@@ -1,4 +1,4 @@
-"""Deciding what some deliveries do to their target, given those that it has taken."""
+"""Deciding what new deliveries do to their target, given those that it already has."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,13 +19,13 @@ from dls_core.publishing.targets.base import TargetTables
 
 @dataclass(frozen=True)
 class Decision:
-    # Of the files in hand, by key.
+    # The verdict on each file being published, by file key.
     verdicts: Mapping[str, Verdict]
-    # Files whose rows leave the tables: what is published again, and what is replaced.
+    # Files whose rows are deleted: those being published again, and those being replaced.
     removed_files: frozenset[str] = frozenset()
     # The one file that the tables will hold, where it replaces all others.
     only_file: str | None = None
-    # What to store before the commit, and what the files in hand had before that.
+    # The claims to store before the commit, and the files' previous claims.
     claims: Sequence[Claim] = ()
     earlier_claims: Mapping[str, Claim] = field(default_factory=dict)
     # Rows of other deliveries come back, and only Raw Archive has those.
@@ -35,7 +35,7 @@ class Decision:
 def decide(
     lake: Lake, target: TargetTables, shapes: Mapping[str, TableShape], files: Sequence[FileToPublish]
 ) -> Decision:
-    """The files are of one source file, and have different paths."""
+    """Decides which files count and whose rows go. They share one source file and have distinct paths."""
     declared = files[0].declared
     method, precedence = METHODS[declared.settings.method], Precedence(lake, declared)
     paths = {file.delivery.landing_path for file in files}
@@ -127,7 +127,10 @@ def _is_published(claim: Claim | None) -> bool:
 
 
 def _check_resends(files: Sequence[FileToPublish], counting: Sequence[Claim]) -> None:
-    """A pattern without a wildcard says that every delivery has the same name."""
+    """Fails a file whose path was already published, unless `on_resend` says what to do.
+
+    A pattern without a wildcard is exempt, since all its deliveries have the same name.
+    """
     paths = {claim.landing_path for claim in counting}
     for file in files:
         is_open = file.sourcefile.target.on_resend is None and has_wildcard(file.sourcefile.pattern)

@@ -24,17 +24,17 @@ from dls_core.publishing.failures import PublishError
 from dls_core.publishing.staging.contract_types import ContractTypes
 from dls_core.publishing.targets.kinds import open_target
 
-# Later deliveries have greater ones.
+# A delivery's sort key. Later deliveries sort higher.
 Order = tuple[date, datetime, datetime, datetime, str, str]
 
 
 @dataclass(frozen=True)
 class DeclaredTarget:
-    """One table with its child tables, and all that decides what they hold."""
+    """A table and its child tables, with all the settings that decide what they hold."""
 
-    # With its table named. Source files that share a table agree on the method and what goes with it.
+    # With `table` filled in. Source files that share a table agree on the method and its options.
     settings: Target
-    # By key. A source file that was removed is here as it was last declared, since its rows stay.
+    # By key. A removed source file is kept as it was last declared, since its rows stay.
     sourcefiles: Mapping[str, SourceFile]
     removed: frozenset[str]
     contracts: Mapping[str, Contract]
@@ -50,7 +50,7 @@ class DeclaredTarget:
 
     @cached_property
     def types(self) -> dict[str, ContractTypes | None]:
-        """By source file. None while no source file of the table has a contract."""
+        """The contract types of each source file, or None while the table has no contract at all."""
         widened = {key: self._widened(key) for key in self.sourcefiles}
         return {
             key: ContractTypes(self.sourcefiles[key], one, self.tz) if one else None
@@ -59,7 +59,7 @@ class DeclaredTarget:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Differs when the same deliveries could make other tables."""
+        """A hash of the settings and contract types that decide what tables the deliveries make."""
         described = {"file_type", "options", "target", "date_in_name"}
         facts: list[object] = [self.tz.key, sorted(self.removed)]
         for key, one in sorted(self.sourcefiles.items()):
@@ -78,7 +78,7 @@ class DeclaredTarget:
         )
 
     def order(self, claim: Claim) -> Order:
-        """A modification time counts as no later than the detection. The rest only makes it repeatable."""
+        """Returns a claim's sort key: its business date, then its modification time capped at detection."""
         times = (min(claim.modified_at, claim.detected_at), claim.detected_at, claim.modified_at)
         return self.business_date(claim.sourcefile, claim), *times, claim.landing_path, claim.file_key
 
@@ -92,16 +92,19 @@ class DeclaredTarget:
         )
 
     def with_columns(self, lake: Lake, feed: Feed, scratch: Path) -> Feed:
-        """Where the feed's checks need them. Raises `Unavailable` while the target does not answer."""
+        """Adds the target's columns to a feed whose checks need them. Can raise `Unavailable`."""
         if self.settings.keys or not (feed.contract_fields or feed.history.shapes):
-            # The publish names such a fault.
+            # The publish itself reports such an error.
             with suppress(PublishError):
                 shapes = open_target(lake, self.settings, scratch).shapes().values()
                 return replace(feed, columns=[column.field for shape in shapes for column in shape.columns])
         return feed
 
     def _widened(self, key: str) -> Contract | None:
-        """A column has the widest type of its table's contracts. A format holds only for its own source."""
+        """Returns a source file's contract, widened by those of the others that share its table.
+
+        Each source file keeps its own date and number formats.
+        """
         own = self.contracts.get(key)
         in_force = [one for one in self.sourcefiles if one not in self.removed] or [*self.sourcefiles]
         widened = own if key in in_force else None
@@ -115,13 +118,13 @@ class DeclaredTarget:
 
 @dataclass(frozen=True)
 class Declarations:
-    """The lake's, as they are or as an edit would leave them."""
+    """A lake's source files, contracts and time zone, as they are or as an edit would leave them."""
 
     lake: Lake
     sourcefiles: Mapping[str, SourceFile]
     removed: Mapping[str, SourceFile]
     tz: ZoneInfo
-    # By source file, in place of the registered ones.
+    # Contracts that override the registered ones, by source file.
     contracts: Mapping[str, Contract] = field(default_factory=dict)
 
     @classmethod
@@ -141,13 +144,16 @@ class Declarations:
         return self.sourcefiles.get(key) or self.removed.get(key)
 
     def targets(self) -> dict[str, Target]:
-        """By key, the settings of every target that a source file has, or had when it was removed."""
+        """Returns the settings of every source file's target, removed ones included, by target key."""
         return {
             one.target_key: one.named_target for one in (*self.removed.values(), *self.sourcefiles.values())
         }
 
     def target(self, settings: Target) -> DeclaredTarget:
-        """`settings` names the table, and counts in full only if no source file has that table."""
+        """Returns the declarations for the table that `settings` names.
+
+        The rest of `settings` is used only if no source file publishes to that table.
+        """
         key = target_key(settings.table or "", settings.connection)
         sharing = {
             k: one for k, one in (*self.sourcefiles.items(), *self.removed.items()) if one.target_key == key

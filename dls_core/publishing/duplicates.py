@@ -23,7 +23,7 @@ PUBLISH_DUPLICATES = Fix("Never hold this feed for repeated rows", target={"on_d
 
 
 def rows_digest(parsed: ParsedFile) -> str:
-    """The same for the same rows in the same order, however the file was packed, encoded or separated."""
+    """Returns a hash of a file's rows in order, whatever its compression, encoding or delimiter."""
     columns = []
     for level in parsed.levels:
         named = {field.name.casefold(): field.column for field in level.fields}
@@ -44,7 +44,10 @@ def check_no_duplicate(
     own: Mapping[str, Claim],
     known: Mapping[str, Claim],
 ) -> None:
-    """`own` has the claims of all files in hand, and `known` the stored ones that may have the same rows."""
+    """Holds a file that has the same rows as a published one, by raising `PublishError`.
+
+    `own` has the claims of the files being published, and `known` the stored ones that may match.
+    """
     by_content: dict[str | None, list[Claim]] = {}
     for claim in {**known, **own}.values():
         for content in (claim.sha256, claim.rows_digest) if claim.state == ClaimState.PUBLISHED else ():
@@ -68,7 +71,7 @@ def check_no_duplicate(
 
 
 def _is_twin(claim: Claim, other: Claim, date_in_name: str | None) -> bool:
-    """Two days can have the same rows."""
+    """Whether `other` is the same source file's under another path, and not named for a different day."""
     if other.sourcefile != claim.sourcefile or other.landing_path == claim.landing_path:
         return False
     days = {named_date(one.landing_path, date_in_name) for one in (claim, other)}

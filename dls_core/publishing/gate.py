@@ -1,4 +1,4 @@
-"""The quality gate: monitors judge a delivery before it is committed."""
+"""The quality gate: monitors check a delivery before it is committed."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,12 +24,12 @@ from dls_core.quality.monitors.monitor import PUBLISH, Monitor
 from dls_core.quality.runs.run import Run, RunKind
 from dls_core.quality.runs.running import evaluate, record
 
-# A child table that no delivery has brought.
+# Stands in for a child table that no delivery has created yet.
 _NO_ROWS_YET = PendingTable(pa.schema({FILE_KEY: pa.string()}), lambda: iter(()), lambda: iter(()))
 
 
 def guards_of(lake: Lake, target: TargetTables) -> list[Monitor]:
-    """The monitors that a publish triggers, on the target's table and on its child tables."""
+    """Returns the publish-triggered monitors of the target's table and its child tables."""
     return [
         monitor
         for monitor in all_monitors(lake)
@@ -42,7 +42,7 @@ def guards_of(lake: Lake, target: TargetTables) -> list[Monitor]:
 def judged(
     lake: Lake, target: TargetTables, guards: Sequence[Monitor], file: FileToPublish, plan: PublishPlan
 ) -> Iterator[None]:
-    """Raises `PublishError` instead of running the block, which commits the plan of one file."""
+    """Runs the monitors on one file's plan before the block commits it. Raises `PublishError` to block."""
     runs = _runs(lake, target, guards, file, plan)
     blocking = [run for run in runs if run.blocked]
     if blocking and not (file.overrules_gate or _is_half_written(target, file, plan)):
@@ -83,18 +83,18 @@ def _runs(
         evaluate(lake, monitor, RunKind.PUBLISH, delivery.detected_at, pending=pending) for monitor in guards
     ]
     if faults:
-        # Rules that could not read the table have judged nothing.
+        # Rules that could not read the table have checked nothing.
         raise faults[0]
     return runs
 
 
 def _table_of(monitor: Monitor) -> str:
-    """Without the schema, which a monitor on a database may name."""
+    """Returns a monitor's table name in lower case, without any database schema."""
     return monitor.table.rpartition(".")[2].lower()
 
 
 def _is_half_written(target: TargetTables, file: FileToPublish, plan: PublishPlan) -> bool:
-    """Then it passed the gate before a crash, and must be finished for its tables to agree."""
+    """Whether a crash interrupted the file's publish after the gate, so that it must be finished."""
     keys = [file.delivery.file_key]
     earlier = plan.decision.earlier_claims.get(keys[0])
     if file.published_before or not earlier or earlier.state != ClaimState.PUBLISHED:

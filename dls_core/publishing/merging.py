@@ -14,7 +14,7 @@ from dls_core.publishing.staging.native_types import conformed
 from dls_core.publishing.staging.table_shape import FILE_KEY, PARENT_ID, ROW_ID, TableShape
 from dls_core.publishing.targets.base import TargetTables
 
-# Given some file keys, a value for each by which a newer delivery is greater.
+# Maps file keys to sort keys, by which a newer delivery is greater.
 Orders = Callable[[Sequence[str]], Mapping[str, Any]]
 
 _IDS = pa.schema([(FILE_KEY, pa.string()), (ROW_ID, pa.string())])
@@ -26,7 +26,7 @@ class Losers:
 
     published: pa.Table
     incoming: pa.Table
-    # The incoming rows that lose to what is published, and not just to a later file of the same commit.
+    # The incoming rows that lose to published ones, and not just to a later file in the same commit.
     late: pa.Table
 
 
@@ -69,7 +69,7 @@ class Merge:
         return [placement for placement in self.placements if placement.level == shape.level]
 
     def _key_schema(self, shape: TableShape) -> tuple[pa.Schema, list[str]]:
-        """The key and id columns, and the names that the keys go by in a frame."""
+        """Returns the schema of the key and id columns, and the keys' column names in a frame."""
         schema = pa.schema([*(shape.schema.field(_key_column(shape, name)) for name in self.names), *_IDS])
         return schema, [f"key{number}" for number in range(len(self.names))]
 
@@ -97,7 +97,7 @@ class Merge:
     def _published_with(
         self, incoming: pl.DataFrame, shape: TableShape, schema: pa.Schema, keys: list[str]
     ) -> Iterator[pl.DataFrame]:
-        """The other files' rows that share a key with an incoming one."""
+        """Yields the published rows of other files that share a key with an incoming row."""
         before = self.before.get(shape.level)
         if before is None:
             return

@@ -9,14 +9,14 @@ from dls_core.lake.catalog.sourcefiles import Method, OnResend, Target
 
 @dataclass(frozen=True)
 class MethodRules:
-    # Of a source file's deliveries with one slot, only the newest counts. None is no slot.
-    # It is given the target's settings, the delivery's path and its business date.
+    # Maps (target settings, path, business date) to a delivery's slot, or None. Of a source file's deliveries
+    # with the same slot, only the newest counts.
     slot: Callable[[Target, str, date], Hashable | None]
-    # Slots span paths, and a delivery without rows takes one only with `allow_empty`.
+    # Deliveries are snapshots: slots span paths, and an empty one takes a slot only with `allow_empty`.
     takes_snapshots: bool = False
     # Every delivery's rows stay, so the same rows must not come twice.
     accumulates: bool = False
-    # The tables of a single delivery have its columns and no others.
+    # The tables hold a single delivery, and get exactly its columns.
     replaces_table: bool = False
 
 
@@ -28,6 +28,6 @@ METHODS = {
         lambda _target, _path, _day: "table", takes_snapshots=True, replaces_table=True
     ),
     Method.REPLACE_DAY: MethodRules(lambda _target, _path, day: day, takes_snapshots=True),
-    # Its rows give way one by one, by the target's keys.
+    # No slot: rows are replaced one by one, by the target's keys.
     Method.MERGE: MethodRules(lambda _target, _path, _day: None),
 }

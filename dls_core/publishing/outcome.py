@@ -1,4 +1,4 @@
-"""A table as a change would leave it."""
+"""Reading the rows that a table would keep after a change."""
 
 from collections.abc import Collection, Iterator
 
@@ -13,7 +13,7 @@ from dls_core.publishing.targets.base import TableChange, TargetTables
 def surviving_rows(
     target: TargetTables, change: TableChange, file_keys: Collection[str] | None = None
 ) -> Iterator[pa.Table]:
-    """The rows that the table has and keeps, in its new schema; with `file_keys`, those files' only."""
+    """Yields the existing rows that a change keeps, in the new schema, optionally of some files only."""
     if change.before is None or change.removes_all or (file_keys is not None and not file_keys):
         return
     removed_files = pa.array(change.removed_files, pa.string())

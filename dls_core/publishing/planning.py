@@ -21,7 +21,7 @@ class TableResult:
     level: str
     table: str
     rows: int
-    # Under `merge`, those whose keys a newer delivery has.
+    # Under `merge`, the rows whose keys a newer delivery has.
     rows_superseded: int = 0
 
 
@@ -32,7 +32,7 @@ class PublishPlan:
     tables: Sequence[TableChange]
     # By file key, as if the files had been published one after another.
     results: Mapping[str, Sequence[TableResult]]
-    # Under `merge`: a key loses its row, which an older delivery may have had too.
+    # Under `merge`, whether a key loses its row, so that an older delivery's row may come back.
     uncovers_keys: bool
 
     @property

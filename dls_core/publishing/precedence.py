@@ -1,4 +1,4 @@
-"""Which of a target's deliveries count. Publishing, withdrawing, rebuilding and verifying all ask here."""
+"""Deciding which of a target's deliveries count, for publishing, withdrawing, rebuilding and verifying."""
 
 import hashlib
 from collections import defaultdict
@@ -40,14 +40,14 @@ class Verdict:
 
 class Precedence:
     def __init__(self, lake: Lake, declared: DeclaredTarget) -> None:
-        # The claims whose first bytes had to be compared, with the answer. Storing them spares a second look.
+        # Claims whose first bytes had to be compared, with the result. Storing them avoids a second read.
         self.compared: dict[str, Claim] = {}
         self._lake = lake
         self._declared = declared
         self._method = METHODS[declared.settings.method]
 
     def of(self, claims: Iterable[Claim]) -> dict[str, Verdict]:
-        """By file key, whatever order they were published in. Give it all versions of a path, or none."""
+        """Returns each claim's verdict by file key, in any publish order. Pass all of a path's versions."""
         by_path = defaultdict(list)
         for claim in claims:
             by_path[claim.sourcefile, claim.landing_path].append(claim)
@@ -65,13 +65,13 @@ class Precedence:
             for claim in sorted(rivals, key=self._declared.order, reverse=True):
                 winner = newest.setdefault(claim.sourcefile, claim)
                 if claim.sourcefile in self._declared.removed:
-                    winner = next(iter(newest.values()))  # it gives way to the one that took its place
+                    winner = next(iter(newest.values()))  # a removed source file yields to its successor
                 if winner is not claim:
                     verdicts[claim.file_key] = Verdict(Effect.SUPERSEDED, winner)
         return verdicts
 
     def counting(self, claims: Iterable[Claim]) -> list[Claim]:
-        """Oldest first."""
+        """Returns the claims that count, oldest first."""
         claims = list(claims)
         verdicts = self.of(claims)
         return sorted((one for one in claims if verdicts[one.file_key].counts), key=self._declared.order)
@@ -83,13 +83,13 @@ class Precedence:
         )
 
     def _among_versions(self, versions: list[Claim]) -> Iterator[tuple[str, Verdict]]:
-        """Later verdicts on a file replace earlier ones."""
+        """Yields (file key, verdict) for one path's versions. A file's later verdict replaces its earlier."""
         versions.sort(
             key=lambda claim: (claim.detected_at, claim.modified_at, claim.size_bytes, claim.file_key)
         )
         on_resend = self._declared.sourcefiles[versions[0].sourcefile].target.on_resend
-        # The latest version that was new data, and the one that brought the bytes which the path held last.
-        # They differ after a withdrawal, which a touch must not take back.
+        # `last` is the latest version with new data, and `held` the one that brought the path's latest bytes.
+        # They differ after a withdrawal, which touching the file must not undo.
         last = held = None
         for claim in versions:
             repeated = next((one for one in (last, held) if one and one.sha256 == claim.sha256), None)
@@ -115,7 +115,7 @@ class Precedence:
             return True
         try:
             begins = self._checksum_of_start(claim, earlier.size_bytes) == earlier.sha256
-        except PermanentError:  # whoever needs its rows names the damaged copy
+        except PermanentError:  # a replay that needs its rows reports the damage
             return False
         known = "begins_with" if begins else "differs_from"
         self.compared[claim.file_key] = replace(claim, **{known: [*getattr(claim, known), earlier.sha256]})  # type: ignore[arg-type]

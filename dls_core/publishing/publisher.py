@@ -1,4 +1,4 @@
-"""Publishing files to their target: many in one commit, and a bad one holds up no other."""
+"""Publishing files to their target, many in one commit, without a bad one blocking the others."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -43,7 +43,7 @@ Outcomes = Iterator[tuple[str, Outcome]]
 
 
 def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcomes:
-    """Each file's key and outcome, as soon as it is certain. The files share one source file.
+    """Publishes files of one source file, yielding each one's key and outcome as soon as it is certain.
 
     A transient error raises `RetryableError`; publishing the same files again is always safe.
     """
@@ -74,7 +74,10 @@ def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcom
 
 
 def _check_tables_are_current(lake: Lake, target: TargetTables, staged: Sequence[StagedFile]) -> None:
-    """A contract on another server can change without anyone here asking for the rebuild."""
+    """Refuses to publish after a failed rebuild, and requests one if column types are out of date.
+
+    A contract on an external server can change without anyone here requesting the rebuild.
+    """
     if not staged:
         return
     declared, types, ended = staged[0].file.declared, staged[0].file.types, ended_rebuild(lake, target.key)
@@ -94,7 +97,7 @@ def _check_tables_are_current(lake: Lake, target: TargetTables, staged: Sequence
 
 
 def _without_repeated_paths(staged: Sequence[StagedFile]) -> Iterator[list[StagedFile]]:
-    """What a re-sent file does depends on the earlier one being in the table."""
+    """Splits files into groups with distinct paths, since a resend needs the earlier file committed."""
     together: dict[str, StagedFile] = {}
     for file in staged:
         if file.file.delivery.landing_path in together:
@@ -151,7 +154,10 @@ def _publish_together(
 def _as_the_newest(
     target: TargetTables, shapes: Mapping[str, TableShape], file: StagedFile, plan: PublishPlan
 ) -> PublishPlan:
-    """Rows that lose to a newer delivery come into force if that is withdrawn, so they too pass the gate."""
+    """Returns the plan as if the file were the newest, for the gate to check.
+
+    Rows that lose to a newer delivery come back if that is withdrawn, so they must pass the gate too.
+    """
     verdict = plan.decision.verdicts[file.key]
     winner = verdict.other.file_key if verdict.other and verdict.effect is Effect.SUPERSEDED else None
     if file.file.published_before or not (
@@ -166,7 +172,7 @@ def _as_the_newest(
 def _undo_claims(
     lake: Lake, target: TargetTables, declared: DeclaredTarget, claims: Sequence[Claim], plan: PublishPlan
 ) -> None:
-    """For a commit that was refused for good."""
+    """Restores the earlier claims after a commit failed permanently, and asks for a replay if needed."""
     earlier = plan.decision.earlier_claims
     own = (claim for claim in claims if claim.file_key in plan.decision.verdicts)
     void = ClaimState.VOID
@@ -184,7 +190,7 @@ def _undo_claims(
 
 
 def _take_back(lake: Lake, declared: DeclaredTarget, files: Sequence[FileToPublish]) -> None:
-    """For files that end unpublished. One whose earlier attempt broke off may have left rows."""
+    """Voids the claims of files that end unpublished, and requests a replay to remove any rows left."""
     keys = [file.delivery.file_key for file in files if not file.published_before]
     claims = read_claims(lake, declared.sourcefiles, one_of("file_key", keys)).values() if keys else ()
     if broken_off := [claim for claim in claims if claim.state == ClaimState.PUBLISHED]:

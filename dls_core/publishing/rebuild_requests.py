@@ -1,4 +1,4 @@
-"""Asking a worker to make a target again, and how far that has come. Publishes to it wait meanwhile."""
+"""Rebuild requests and their progress. Publishes to a target wait while it has an open request."""
 
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,9 +23,9 @@ class Withdrawal(BaseModel):
 
 
 class Rebuild(BaseModel):
-    # A new request has a new id, and starts the work anew.
+    # A new request has a new id, and restarts the work.
     id: str = Field(default_factory=lambda: uuid.uuid4().hex)
-    # With its table named.
+    # With `table` filled in.
     target: Target
     reason: str
     requested_by: str
@@ -36,14 +36,14 @@ class Rebuild(BaseModel):
     follows_edit: bool = False
     # By file key.
     withdrawals: Mapping[str, Withdrawal] = {}
-    # Tables that source files have left for this one. They are made again once this one is whole.
+    # Tables that source files have left for this one. They are rebuilt once this one is complete.
     vacated: Sequence[Target] = ()
     files_done: int = 0
     files_total: int | None = None
-    # Why a worker has had to pause, or else why it has ended without changing anything.
+    # Why the rebuild is paused or, if it has ended, why it failed without changing anything.
     error: str | None = None
     ended_at: datetime | None = None
-    # Of the declarations that it ended under.
+    # The fingerprint of the declarations that it ended under.
     fingerprint: str | None = None
 
     @property
@@ -58,7 +58,7 @@ def request_rebuild(lake: Lake, rebuild: Rebuild) -> None:
 
 @contextmanager
 def requesting(lake: Lake, rebuild: Rebuild) -> Iterator[None]:
-    """No worker starts before the block has ended, and an error in it takes the request back."""
+    """Requests a rebuild that no worker starts until the block ends. An error in the block cancels it."""
     with request_lock(lake, rebuild.key):
         pending, unfinished = open_rebuild(lake, rebuild.key), unfinished_rebuild(lake, rebuild.key)
         for vacated in rebuild.vacated:
@@ -87,28 +87,28 @@ def open_rebuild(lake: Lake, target: str) -> Rebuild | None:
 
 
 def ended_rebuild(lake: Lake, target: str) -> Rebuild | None:
-    """The target's latest."""
+    """Returns the target's most recently ended rebuild, if any."""
     return _read(lake, _key("ended", target))
 
 
 def unfinished_rebuild(lake: Lake, target: str) -> Rebuild | None:
-    """The one that is open, or else the latest if it failed."""
+    """Returns the target's open rebuild, or else its latest if that failed."""
     ended = ended_rebuild(lake, target)
     return open_rebuild(lake, target) or (ended if ended and ended.error else None)
 
 
 def open_rebuilds(lake: Lake) -> list[Rebuild]:
-    """Oldest first."""
+    """Returns the rebuilds that are waiting or running, oldest first."""
     return _all(lake, "open")
 
 
 def ended_rebuilds(lake: Lake) -> list[Rebuild]:
-    """The latest of each target, oldest first."""
+    """Returns each target's most recently ended rebuild, oldest first."""
     return _all(lake, "ended")
 
 
 def report(lake: Lake, rebuild: Rebuild) -> bool:
-    """Stores its progress or its end. False, and nothing is stored, if a newer request has replaced it."""
+    """Stores a rebuild's progress or end. Returns False, storing nothing, if it has been superseded."""
     with request_lock(lake, rebuild.key):
         current = open_rebuild(lake, rebuild.key)
         if current is None or current.id != rebuild.id:

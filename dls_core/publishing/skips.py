@@ -8,7 +8,7 @@ from dls_core.lake.tables.rows import SkipMark
 
 
 def skipped_files(lake: Lake, file_keys: Collection[str]) -> dict[str, SkipMark]:
-    """The latest request counts, whichever message arrived last; a restart wins a tie."""
+    """Returns the skipped files' marks by file key. The latest request counts, and a restart wins a tie."""
     marks = lake.skips.rows(one_of("file_key", file_keys))
     latest = {
         mark.file_key: mark for mark in sorted(marks, key=lambda mark: (mark.requested_at, not mark.skipped))

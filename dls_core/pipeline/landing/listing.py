@@ -31,7 +31,7 @@ _FULL_LISTING_SHARE, _QUICK_LISTING_SHARE = 0.01, 0.1
 @dataclass
 class _News:
     new: list[Delivery] = field(default_factory=list)
-    # Known deliveries, with the time of their latest change.
+    # Known deliveries whose change time has moved, with the new time.
     touched: list[Delivery] = field(default_factory=list)
     retried: list[Delivery] = field(default_factory=list)
     undecided: set[str] = field(default_factory=set)
@@ -42,7 +42,7 @@ class LandingWatch:
         self._lake = lake
         self._settle = timedelta(seconds=settle_seconds)
         self._interval = interval_seconds
-        # What each key held last. Hashes take far less memory than the names would.
+        # The last version seen of each key. Hashes take far less memory than the names would.
         self._seen: dict[int, int] = {}
         self._left_alone: set[int] = set()
         self._feeds: Feeds | None = None
@@ -57,7 +57,7 @@ class LandingWatch:
 
     @property
     def due_at(self) -> datetime:
-        """In the past while the next listing is late."""
+        """When the next listing is due, which is in the past if it is late."""
         return self._lake.clock() + timedelta(seconds=self._next_listing - time.monotonic())
 
     def look_if_due(self, feeds: Feeds) -> None:
@@ -74,7 +74,7 @@ class LandingWatch:
             self._next_full_listing = started + seconds / _FULL_LISTING_SHARE
 
     def take_all(self, feeds: Feeds) -> None:
-        """One full listing, and a wait for those of its objects that are still being written."""
+        """Lists all of Landing once and announces new objects, waiting for any still being written."""
         self._announce_all(self._list(feeds, None)[0], feeds)
         while self._unsettled:
             time.sleep(min(0.25, self._settle.total_seconds()))
@@ -83,7 +83,7 @@ class LandingWatch:
     def _list(self, feeds: Feeds, changed_since: datetime | None) -> tuple[list[StoredObject], float]:
         if feeds is not self._feeds:
             self._feeds, self._left_alone, changed_since = feeds, set(), None
-        # The file system keeps real time, whatever the lake's clock says; and it keeps it coarsely.
+        # File timestamps are coarse and follow real time, whatever the lake's clock says.
         started, listed_at = time.monotonic(), utc_now() - timedelta(seconds=2)
         objects = {stored.key: stored for stored in self._look_again()} if changed_since else {}
         for stored in self._lake.store.objects(LANDING.rstrip("/"), changed_since):
@@ -128,7 +128,7 @@ class LandingWatch:
         self._seen.update((hash(one.key), _mark(one)) for one in objects if one.key not in undecided)
 
     def _never_recorded(self, objects: list[StoredObject]) -> list[StoredObject]:
-        """The first listing holds all history, and one read of each path's last delivery clears it."""
+        """Returns the objects that differ from their path's last recorded delivery, in one bulk read."""
         if not objects:
             return []
         recorded = self._lake.deliveries.read(
@@ -153,7 +153,7 @@ class LandingWatch:
             news = self._news_of(objects)
             messages = [self._message(one, Command.DETECT) for one in news.new]
             messages += [self._message(one, Command.LOAD_RAW) for one in news.retried]
-            # Messages first: the worker that takes one records whatever a crash here leaves out.
+            # Send first: if we crash before recording, the worker that takes a message records its delivery.
             if not all(lake.queue.send([message.encode() for message in messages])):
                 raise Unavailable("The queue did not take every message.")
             lake.deliveries.append(news.new + news.touched)
@@ -188,7 +188,7 @@ class LandingWatch:
         return news
 
     def _stopped_at(self, deliveries: list[Delivery]) -> dict[str, str]:
-        """By file key, the step of those that failed for good before they were archived."""
+        """Returns the step at which each delivery failed permanently before being archived, by file key."""
         if not deliveries:
             return {}
         days, keys = (one.day for one in deliveries), (one.file_key for one in deliveries)

@@ -1,4 +1,4 @@
-"""Which delivery a store's own notification means. It names an object and an ETag, and no file key."""
+"""Resolving a store's notification, which has an object name and an ETag but no file key, to a delivery."""
 
 from datetime import timedelta
 
@@ -10,12 +10,15 @@ from dls_core.lake.sql import literal
 from dls_core.lake.storage.base import ObjectStore, StoredObject
 from dls_core.lake.tables.rows import Delivery
 
-# How far behind the store's clock that of a worker may be, when it has listed the same object.
+# How far a worker's clock may be behind the store's, when it has listed the same object.
 _CLOCK_SLACK = timedelta(minutes=15)
 
 
 def is_for_us(store: ObjectStore, message: Message) -> bool:
-    """Asks the store nothing: a bucket that announces every write also announces the worker's own."""
+    """Whether a message has a file key or is about Landing, judged without a request to the store.
+
+    A bucket that announces every write also announces the worker's own.
+    """
     return bool(message.request.file_key or _landing_keys(store, message))
 
 
@@ -35,7 +38,7 @@ def _landing_keys(store: ObjectStore, message: Message) -> list[str]:
 
 
 def _recorded(lake: Lake, keys: list[str], message: Message) -> Delivery | None:
-    """A listing, or an earlier copy of this message, may have seen the object before it went."""
+    """Returns the delivery that a listing or an earlier notification recorded for a now missing object."""
     since = message.sent_at - _CLOCK_SLACK
     paths = ", ".join(literal(key.removeprefix(LANDING)) for key in keys)
     found = lake.deliveries.rows(f"day >= {literal(since.date())} and landing_path in ({paths})")
@@ -50,7 +53,7 @@ def _recorded(lake: Lake, keys: list[str], message: Message) -> Delivery | None:
 
 
 def _vanished(key: str, message: Message, feeds: Feeds) -> Delivery | None:
-    """Its key follows from the notification, so that a repeat of it adds nothing."""
+    """Returns a delivery for an object that vanished unseen. A repeated notification gives the same key."""
     gone = StoredObject(key, 0, message.sent_at, f"gone {message.sent_at.isoformat()} {message.etag}")
     delivery = detection.vanished_delivery(key, detection.file_key_of(gone), message.sent_at)
     return None if feeds.leaves_alone(gone) else delivery

@@ -1,4 +1,4 @@
-"""What lies in a local Landing and can never become a delivery, so that someone can be told."""
+"""Finding the entries of a local Landing that can never become deliveries, so that they can be reported."""
 
 import os
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from dls_core.lake.storage.folder import links_outside
 
 
 def passed_over(store: ObjectStore) -> list[str]:
-    """One sentence with its remedy for each."""
+    """Returns a message with the cause and fix for each entry of a local Landing that is ignored."""
     if store.is_remote:
         return []
     landing = LANDING.rstrip("/")
@@ -40,5 +40,5 @@ def _within(store: ObjectStore, folder: str, landing: Path) -> Iterator[tuple[st
                     yield key, "its name is not UTF-8. Rename it"
     except PermissionError:
         yield folder, "the worker may not list it. Check its permissions"
-    except OSError:  # gone meanwhile, or a fault that the listing itself reports
+    except OSError:  # since deleted, or an error that the listing itself reports
         return

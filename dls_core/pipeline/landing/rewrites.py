@@ -1,4 +1,4 @@
-"""Telling deliveries apart when a path has a version that it had before, as after `cp -p`."""
+"""Telling deliveries apart when a rewritten path repeats an earlier version, as after `cp -p`."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from dls_core.lake.tables.rows import Delivery
 
 
 class PathHistory:
-    """What is recorded of the paths of objects that were just found. Needs the detection lock."""
+    """The recorded deliveries at the paths of newly found objects. Needs the detection lock."""
 
     def __init__(self, lake: Lake, found: Sequence[Delivery]) -> None:
         self._store = lake.store
@@ -26,7 +26,7 @@ class PathHistory:
             self._records[record.landing_path].append(record)
 
     def delivery_of(self, found: Delivery) -> Delivery:
-        """The recorded delivery that an object is by its version, or else a new one."""
+        """Returns the recorded delivery that has the object's version, or else a new one."""
         same_key = _latest(
             [one for one in self._records[found.landing_path] if one.file_key == found.file_key]
         )
@@ -35,15 +35,15 @@ class PathHistory:
             return _detected_after(found, last)
         if last and store_version(last) == found.object_version:
             return last
-        # The path has held something else since, unless what was found is out of date.
+        # The path has held something else since, so this is a rewrite unless the listing is stale.
         stored = self._store.stat(LANDING + found.landing_path) if found.object_version else None
         return self.rewritten(found) if stored and stored.version == found.object_version else same_key
 
     def rewritten(self, found: Delivery) -> Delivery:
-        """The object under a version of its own, which is the same on every worker."""
+        """Returns a rewritten object as a new delivery, under a version that every worker derives alike."""
         last = self._last(found)
         mark = found.changed_at.isoformat() if found.changed_at else f"after {last.file_key if last else ''}"
-        # Never older than what it was written over with the same time.
+        # Never older than the delivery that it overwrote with the same version.
         modified_at = (last if last and store_version(last) == found.object_version else found).modified_at
         version = f"{found.object_version}{REWRITTEN}{mark}"
         stored = StoredObject(
@@ -64,7 +64,7 @@ class PathHistory:
 
 
 def has_other_bytes(store: ObjectStore, archived: Delivery) -> bool:
-    """Whether the path was written again, and not only touched, moved or copied."""
+    """Whether the object's bytes differ from the archived ones, so that it was not merely touched."""
     with store.scratch() as scratch:
         try:
             store.download(LANDING + archived.landing_path, scratch / "copy")
@@ -78,7 +78,7 @@ def _latest(records: Sequence[Delivery]) -> Delivery | None:
 
 
 def _detected_after(delivery: Delivery, last: Delivery | None) -> Delivery:
-    """A path's deliveries are detected in order, even by workers whose clocks differ."""
+    """Returns the delivery with a detection time after the path's last, even if workers' clocks differ."""
     if last is None or last.detected_at < delivery.detected_at or not delivery.object_version:
         return delivery
     at = last.detected_at + timedelta(microseconds=1)

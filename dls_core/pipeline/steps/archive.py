@@ -1,4 +1,4 @@
-"""Landing to Raw Archive: the bytes unchanged, and never other bytes under a file's key."""
+"""Landing to Raw Archive: copies the bytes unchanged, and never other bytes under a file's key."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -24,12 +24,12 @@ class Purged(Exception):
 def archive(
     store: ObjectStore, job: Job, sourcefile: SourceFile, folder: Path, purges: Mapping[str, Purge]
 ) -> Path:
-    """Returns a local copy of the archived bytes, and gives the job's delivery its checksum."""
+    """Archives a delivery unless it is already, sets its checksum, and returns a local copy."""
     delivery = job.delivery
     name = delivery.landing_path.rpartition("/")[2]
     raw_key = delivery.raw_key or f"{zone_folder(Step.RAW, sourcefile, delivery)}/{name}"
     copy = local_copy(delivery.landing_path, folder)
-    # Without a recorded checksum, a copy is one that a crash kept from being recorded.
+    # An archived copy with no recorded checksum was left by a crash before it could be recorded.
     checksum = download_checked(store, raw_key, delivery.sha256, copy)
     copied = checksum is None
     if checksum is None:

@@ -1,4 +1,4 @@
-"""Checking a batch's deliveries against their feeds, each against what the ones before it have shown."""
+"""Checking a batch's deliveries against their feeds, taking earlier ones in the batch into account."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ from dls_core.publishing.staging.staged_file import FileToPublish
 
 class Checker:
     def __init__(self, lake: Lake, jobs: Sequence[Job], scratch: Path) -> None:
-        # By source file, why its target could not be asked. Its files cannot be checked in full.
+        # By source file, why its target was unreachable. Its files cannot be checked in full.
         self.unreachable: dict[str, str] = {}
         self._lake = lake
         self._scratch = scratch
@@ -45,7 +45,7 @@ class Checker:
     def check(self, job: Job, feed: Feed, parsed: ParsedFile) -> FileToPublish:
         past, anyway = self.past_of(job), job.message.request.command is Command.PUBLISH_ANYWAY
         checked = check_delivery(feed, job.delivery, parsed, past, overrule=anyway)
-        # It overrules what stopped the file, and nothing that comes after that.
+        # Publish anyway overrules what had stopped the file when it was requested, and nothing later.
         errors = [
             event.error for event in job.history if event.error and event.event_at <= job.message.sent_at
         ]
@@ -66,7 +66,7 @@ class Checker:
         return file
 
     def record(self, ready: Sequence[tuple[Job, FileToPublish]]) -> None:
-        """Before the publish, so that one which breaks off is finished with the same reading."""
+        """Records how each file was read, before the publish, so that an interrupted one resumes alike."""
         for _, file in ready:
             if not file.checked.holds and file.checked.stand_ins:
                 with editing_history(self._lake, file.sourcefile.key) as history:

@@ -12,7 +12,7 @@ from dls_core.publishing.staging.staged_file import FileToPublish
 
 
 def profile_files(lake: Lake, ready: Sequence[tuple[Job, FileToPublish]]) -> None:
-    """A file whose profile fails still goes on."""
+    """Profiles a batch's files and stores the profiles. A file whose profiling fails is still published."""
     rows: list[ProfileRow] = []
     profiled = []
     for job, file in ready:

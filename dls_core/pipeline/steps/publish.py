@@ -33,7 +33,10 @@ from dls_core.wording import counted
 def publish_files(
     lake: Lake, ready: Sequence[tuple[Job, FileToPublish]], unreachable: Mapping[str, str], scratch: Path
 ) -> None:
-    """`unreachable` has the fault of each source file whose target did not answer during the check."""
+    """Publishes a batch's files and traces their operations.
+
+    `unreachable` has the error of each source file whose target did not answer. Its files are postponed.
+    """
     earlier = earlier_operations(lake, [job for job, _ in ready])
     attempts = [_Attempt(job, file) for job, file in ready]
     lake.publish_events.append([row for attempt in attempts for row in attempt.operations.rows])
@@ -55,7 +58,7 @@ def publish_files(
 
 
 def refuse_expired(lake: Lake, jobs: Sequence[Job]) -> None:
-    """A published file stays published."""
+    """Fails the restarts of files that have expired from Trusted. A published file stays published."""
     refused = known_operations(lake, [job for job in jobs if not job.reached(Step.PUBLISHED)])
     for operations in refused:
         reason = "The file has no parsed copy left to publish from. Load it again from its archived copy."
@@ -64,7 +67,7 @@ def refuse_expired(lake: Lake, jobs: Sequence[Job]) -> None:
 
 
 def _publish(lake: Lake, attempts: list["_Attempt"], scratch: Path) -> None:
-    """What looks like a transient error can be one file's doing, so a group that keeps failing is halved."""
+    """Publishes files together, halving a group that keeps failing in case one file is the cause."""
     groups, failed_alone = [attempts], 0
     while groups:
         waiting = {attempt.file.delivery.file_key: attempt for attempt in groups.pop()}
@@ -75,7 +78,7 @@ def _publish(lake: Lake, attempts: list["_Attempt"], scratch: Path) -> None:
         except Exception as error:
             left, passing = list(waiting.values()), isinstance(error, RetryableError | OSError)
             new_fault = any(attempt.job.message.request.retries < 2 for attempt in left)
-            # Two files that each fail alone point at the target.
+            # Two files that each fail alone suggest that the target is at fault.
             wait = passing and (new_fault or failed_alone >= 2 or isinstance(error, LockBusy | BeingRebuilt))
             if len(left) > 1 and not wait:
                 groups += [left[len(left) // 2 :], left[: len(left) // 2]]
@@ -126,7 +129,7 @@ class _Attempt:
         self.job.postpone(Step.PUBLISHED, fault)
 
     def outdated(self, earlier: Sequence[PublishEvent]) -> list[PublishEvent]:
-        """An earlier attempt's operations for levels that the file, as it is read now, does not have."""
+        """Returns events that close an earlier attempt's operations for levels the file no longer has."""
         current = {row.publish_id for row in self.operations.rows}
         gone = Operations(self.job, [row for row in earlier if row.publish_id not in current])
         gone.set_status(Status.PUBLISHED, error="The file no longer has rows for this table.")

@@ -1,4 +1,4 @@
-"""Skipping a file, and taking that back when it is restarted."""
+"""Skipping a file, and undoing the skip when it is restarted."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ def skip_files(lake: Lake, jobs: Sequence[Job]) -> None:
         if not job.reached(Step.PUBLISHED) and not job.is_withdrawn:
             by_target[job.sourcefile.target_key if job.sourcefile else ""].append(job)
     for target, together in by_target.items():
-        # The publisher looks at the marks under the same lock.
+        # The publisher reads the skip marks under the same lock.
         try:
             with lake.store.lock(target_lock(target)):
                 _skip(lake, together)
@@ -31,17 +31,17 @@ def skip_files(lake: Lake, jobs: Sequence[Job]) -> None:
 
 
 def lift_skips(lake: Lake, jobs: Sequence[Job]) -> None:
-    """Also for a file that is not skipped, since an older skip may still be on the queue."""
+    """Lifts the files' skips, even if none is recorded, since an older skip may still be on the queue."""
     lake.skips.append([_mark(job) for job in jobs])
 
 
 def was_skipped_early(job: Job) -> bool:
-    """Short of Trusted, so that a restart has to load it first."""
+    """Whether the file was skipped before it reached Trusted, so that a restart must load it first."""
     return not job.reached(Step.TRUSTED) and any(event.step == Step.PUBLISHED for event in job.history)
 
 
 def fail_early_restarts(lake: Lake, jobs: Sequence[Job]) -> None:
-    """A restarted file that stops short of Trusted again begins no publish, and would still look skipped."""
+    """Traces a failure for restarted files that stop before Trusted, which would still look skipped."""
     errors = {
         job.delivery.file_key: event.error
         for job in jobs

@@ -31,7 +31,7 @@ def keep_in_trusted(
 def fetch_from_trusted(
     store: ObjectStore, job: Job, sourcefile: SourceFile, folder: Path
 ) -> ParsedFile | None:
-    """None when the copy is damaged or gone, or lacks what the target's normalization now needs."""
+    """Returns a file's parsed copy, or None if it is damaged, gone or unfit for the normalization."""
     levels = folder / "levels"
     levels.mkdir(parents=True)
     with suppress(PermanentError, FileNotFoundError):

@@ -1,4 +1,4 @@
-"""Taking in requests to withdraw or purge, and tracing them once they are carried out."""
+"""Accepting requests to withdraw or purge files, and tracing them once they are carried out."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -23,9 +23,9 @@ from dls_core.rebuilding.purging import destroy_copies, purge_note, purged, same
 
 
 def request_withdrawals(lake: Lake, jobs: Sequence[Job]) -> dict[str, Withdrawal]:
-    """Returns those that no table can have, for `finish_withdrawals` once the batch is out of hand.
+    """Marks files as skipped, so that nothing publishes them, and requests their removal from tables.
 
-    The marks come first, so that from now on nothing publishes these files.
+    Returns the withdrawals of files that have no table, for `finish_withdrawals` once the batch has ended.
     """
     if not jobs:
         return {}
@@ -35,12 +35,12 @@ def request_withdrawals(lake: Lake, jobs: Sequence[Job]) -> dict[str, Withdrawal
 
 
 def finish_withdrawals(lake: Lake, withdrawals: Mapping[str, Withdrawal]) -> None:
-    """For files whose rows should have left their tables, and that no worker has in hand."""
+    """Completes withdrawals and purges whose rows have left their tables. No batch may hold the files."""
     if not withdrawals:
         return
     claims = sorted(lake.claims.rows(one_of("file_key", withdrawals)), key=lambda claim: claim.claimed_at)
     newest = {claim.file_key: claim for claim in claims}
-    # Its source file has got another table since the request.
+    # These still count, because their source file has moved to another table since the request.
     counting = {key: one.sourcefile for key, one in newest.items() if one.state == ClaimState.PUBLISHED}
     _request(lake, counting, withdrawals)
     done = {key: one for key, one in withdrawals.items() if key not in counting}
@@ -58,7 +58,10 @@ def _traced_under(jobs: Sequence[Job]) -> dict[str, str]:
 def _request(
     lake: Lake, sourcefiles: Mapping[str, str], how: Mapping[str, Withdrawal]
 ) -> dict[str, Withdrawal]:
-    """Both are by file key. Returns those that no source file ever took."""
+    """Requests a rebuild of each file's target, and returns the withdrawals of files that have none.
+
+    Both mappings are by file key.
+    """
     declarations, by_target = Declarations.of(lake), defaultdict[Target | None, dict[str, Withdrawal]](dict)
     for key, name in sourcefiles.items():
         sourcefile = declarations.last_declared(name)
@@ -80,7 +83,7 @@ def _request(
 
 
 def _purge_late_copies(lake: Lake, deliveries: Sequence[Delivery], how: Mapping[str, Withdrawal]) -> None:
-    """Those that were archived after the plan was made, and before the bytes were known to be purged."""
+    """Purges identical files that were archived between the purge's plan and its taking effect."""
     by_checksum, known = {one.sha256: how[one.file_key] for one in deliveries}, purged(lake)
     unmarked = [
         one
@@ -95,7 +98,7 @@ def _purge_late_copies(lake: Lake, deliveries: Sequence[Delivery], how: Mapping[
         Purge(one.file_key, one.sha256, late[one.file_key].by, late[one.file_key].reason, lake.clock())
         for one in unmarked
     ]
-    # The requests come first, since a file that has its mark is not looked for again.
+    # Request first, since a file that is marked as purged is not looked for again.
     jobs = _jobs_for(lake, {key: one for key, one in late.items() if key not in how})
     _request(lake, _traced_under(jobs), late)
     lake.purges.append(marks)
@@ -133,14 +136,14 @@ def _withdrawal(job: Job) -> Withdrawal:
 
 
 def _purge(lake: Lake, job: Job) -> Purge:
-    """The checksum is what keeps the bytes from being taken in again."""
+    """Returns a file's purge record, whose checksum keeps the same bytes from being ingested again."""
     how, checksum = _withdrawal(job), job.delivery.sha256
     if checksum is None:
         with lake.store.scratch() as scratch, suppress(PermanentError):
             stored = lake.store.download(LANDING + job.delivery.landing_path, scratch / "copy")
             if job.delivery.object_version.startswith(stored.version):
                 checksum = checksum_of(scratch / "copy")
-    # Or no source file could ever deliver an empty file again.
+    # Recording an empty file's checksum would block every later empty file.
     checksum = checksum if job.delivery.size_bytes else None
     return Purge(job.delivery.file_key, checksum, how.by, how.reason, job.message.sent_at)
 

@@ -1,4 +1,4 @@
-"""The worker's watching and sending, each on a thread of its own so that no file waits for them."""
+"""Running the watchers and sending alerts, each in its own thread so that no file waits for them."""
 
 import logging
 import threading
@@ -20,13 +20,13 @@ _SENDING_SECONDS = 1
 _WATCHING_SECONDS = 10
 # However large the lake, watching takes about a twentieth of the time at most.
 _WATCHING_REST = 20
-# Where each request costs money, both look this many times less often.
+# On a remote store, where each request costs money, both run this many times less often.
 _REMOTE_SLOWER = 6
 
 
 class Alerting:
     def __init__(self, lake: Lake) -> None:
-        # Handles of its own, so that a long read never holds up the worker's writes.
+        # Separate table handles, so that a long read never blocks the worker's writes.
         self._lake = Lake(lake.store, lake.queue, lake.clock)
         self._fault: str | None = None
 
@@ -47,7 +47,7 @@ class Alerting:
                 thread.join()
 
     def finish(self) -> None:
-        """Tells of what a single run has found."""
+        """Runs the watchers and sends their alerts once, at the end of a single run."""
         self._run(_watch, _send)
 
     def _repeat(
@@ -76,7 +76,7 @@ def _send(lake: Lake) -> None:
 
 
 def _watch(lake: Lake) -> None:
-    """Monitors report even without a channel, so their blocks must still end."""
+    """Runs the watchers. With no channel only the quality one runs, since monitors' alerts must close."""
     has_channels = bool(channel_names())
     if has_channels or any(map(files_of, open_problems(lake, Topic.QUALITY).values())):
         from dls_core.health.watchers.watch import (  # Its libraries load only when they are needed.

@@ -1,4 +1,4 @@
-"""Keeping the Delta tables quick, so that the millionth file costs what the first did."""
+"""Compacting, expiring and vacuuming, so that the millionth file costs what the first did."""
 
 from collections import Counter
 from contextlib import suppress
@@ -30,7 +30,7 @@ class Maintenance:
         self._tended_versions: dict[str, int] = {}
 
     def compact(self) -> None:
-        """Looks only at tables that have changed. One that fails does not keep the others from it."""
+        """Compacts the tables that have changed. The first error is raised after all have been tried."""
         tables = [(MAINTENANCE_LOCK, meta.folder) for meta in self._lake.meta_tables]
         targets = {sourcefile.target_key for sourcefile in self._lake.sourcefiles()}
         for name, folder in self._lake.published_in_use().items():

@@ -1,4 +1,4 @@
-"""Cron monitors, on a thread of their own so that a slow check holds up no file."""
+"""Running cron monitors in their own thread, so that a slow check delays no file."""
 
 import logging
 import threading
@@ -19,7 +19,7 @@ class MonitorTask:
         self._fault: DlsError | None = None
 
     def start_due(self) -> None:
-        """Raises what went wrong in the round before."""
+        """Starts the due monitors unless a round is running, and raises the previous round's error."""
         fault = self._fault
         if not (self._thread and self._thread.is_alive()):
             expire_kept_rows(self._lake)
@@ -38,7 +38,7 @@ class MonitorTask:
             _log.warning("A monitor's slot is left for the next worker. %s", self._fault)
 
     def _run_due(self) -> None:
-        """A slot of each in turn, so that one monitor's backlog or fault does not stop the others."""
+        """Runs one slot of each due monitor in turn, so that one's backlog or error stops no other."""
         faults: dict[str, DlsError] = {}
         moved = True
         while moved:

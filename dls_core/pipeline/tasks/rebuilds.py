@@ -1,4 +1,4 @@
-"""Carrying out requested rebuilds, on a thread of their own so that other targets' files keep moving."""
+"""Running requested rebuilds in their own thread, so that other targets' files keep moving."""
 
 import hashlib
 import logging
@@ -50,13 +50,13 @@ class RebuildTask:
             self._thread.start()
 
     def stop(self) -> None:
-        """After the batch in hand. Any worker goes on from there."""
+        """Stops the rebuild after its current batch. Any worker can resume it from there."""
         self._stopping.set()
         if self._thread:
             self._thread.join()
 
     def run_due(self, stop: threading.Event) -> bool:
-        """Until none is left that this worker can finish. True if it finished any."""
+        """Runs every open rebuild that no other worker holds. Returns whether any finished."""
         tried, finished = set(), False
         while not stop.is_set() and (
             due := [one for one in open_rebuilds(self._lake) if one.id not in tried]
@@ -72,22 +72,22 @@ class RebuildTask:
     def _run_quietly(self) -> None:
         try:
             self.run_due(self._stopping)
-        except RetryableError as fault:  # the request stays, and its turn comes again
+        except RetryableError as fault:  # the request stays, and is retried later
             _log.warning("Waiting: %s", fault)
 
 
 def _rebuild(lake: Lake, key: str, stop: threading.Event) -> bool:
-    # A publish that began before the request has ended once this lock is had, and later ones wait.
+    # Taking this lock waits out any publish that began before the request. Later ones wait for the rebuild.
     with lake.store.lock(target_lock(key)), request_lock(lake, key):
         request = open_rebuild(lake, key)
     if request is None:
         return False
     folder, fingerprint, error = work_folder(key), None, None
-    # A restart since then has taken a withdrawal back.
+    # A restart since the request undoes a withdrawal.
     marked = skipped_files(lake, request.withdrawals)
     withdrawals = {key: one for key, one in request.withdrawals.items() if key in marked or one.purges}
     if withdrawals.keys() != request.withdrawals.keys():
-        # A run that broke off may have carried it out in some of the tables.
+        # An interrupted run may already have withdrawn the file from some of the tables.
         request = request.model_copy(update={"replays": True})
     try:
         declared = Declarations.of(lake).target(request.target)
@@ -137,7 +137,7 @@ class _Run:
         self._target = open_target(lake, declared.settings, scratch)
 
     def carry_out(self, folder: str, stop: threading.Event) -> bool:
-        """False if it was stopped, or replaced by a newer request. Every step is safe to repeat."""
+        """Runs the rebuild, and returns False if it was stopped or superseded. It is safe to repeat."""
         lake, target = self._lake, self._target
         work = work_for(lake, self._declared, self._withdrawals, replays=self.request.replays)
         shadow = self._replayed(work, folder, stop) if work.replays else None
@@ -170,7 +170,7 @@ class _Run:
             self._lake,
             Replay(self._lake, self._declared, work.counting, self._target, self._scratch),
         )
-        # Shadow tables are of use only to a run that would make the same ones.
+        # Shadow tables can be reused only by a run with the same plan.
         plan = repr((self.request.id, self._declared.fingerprint, [one.file_key for one in work.counting]))
         zone = f"{folder}/{hashlib.sha256(plan.encode()).hexdigest()[:16]}"
         try:
@@ -191,7 +191,7 @@ class _Run:
         return shadow
 
     def _record(self, batch: list[tuple[Checked, Past]]) -> None:
-        """How the files are read now, where that has changed, so that every later replay reads them alike."""
+        """Records the readings that have changed, so that later replays read the files the same way."""
         readings = [(checked.reading(self._lake.clock(), past.request), past) for checked, past in batch]
         self._lake.readings.append([reading for reading, past in readings if past.differs_from(reading)])
         remember_published(self._lake, [checked for checked, _ in batch if not checked.is_repeat])

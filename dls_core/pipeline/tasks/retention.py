@@ -1,4 +1,4 @@
-"""Trusted expires. A file's time starts anew each time that it enters Trusted."""
+"""Expiring files from Trusted. A file's retention period restarts each time it enters Trusted."""
 
 from collections import defaultdict
 from datetime import date, datetime, timedelta

@@ -31,7 +31,7 @@ class ContractTypes:
         self._names, self._fields = Names.of(self.contract), dict(self.contract.keyed_fields())
 
     def find(self, field_id: FieldId) -> ContractField | None:
-        """None for a field that the contract lacks or leaves open."""
+        """Returns a field's contract entry, or None if the contract lacks it or leaves its type unknown."""
         key = self._names.key(*field_id, ignores_case(self.sourcefile.file_type))
         if self.sourcefile.target.normalization is Normalization.NONE and key in self._names.nested:
             return _TEXT
@@ -42,12 +42,15 @@ class ContractTypes:
         return (self.find(field_id) or _TEXT).data_type
 
     def reading_of(self, field_id: FieldId) -> tuple[DataType, str | None]:
-        """Its type, and its format if that plays a part."""
+        """Returns a field's type and, unless it is text, its format."""
         found = self.find(field_id) or _TEXT
         return found.data_type, None if found.data_type is DataType.VARCHAR else found.format
 
     def stale_columns(self, shape: TableShape, arriving: Collection[FieldId]) -> list[Column]:
-        """Those of another type. One that the contract lacks is text, and counts only if `arriving`."""
+        """Returns the columns whose stored type differs from the contract's.
+
+        A field that the contract lacks should be text, but is checked only if it is among `arriving`.
+        """
         governed = (one for one in shape.columns if self.find(one.field) or one.field in arriving)
         return [one for one in governed if not _is_stored_as(one.type, self.type_of(one.field))]
 

@@ -1,4 +1,4 @@
-"""From levels to table rows: objects fold into their parent, and each array is a child table."""
+"""Flattening levels into table rows: objects become columns of their parent, and arrays child tables."""
 
 import zlib
 from collections import defaultdict
@@ -17,7 +17,7 @@ from dls_core.publishing.staging.table_shape import FieldId
 @dataclass(frozen=True)
 class FlatField:
     id: FieldId
-    # The column name that it asks for, such as `customer__zip`.
+    # The preferred column name, such as `customer__zip`.
     wanted_name: str
     field: Field
 
@@ -34,7 +34,7 @@ class FlatTable:
 @dataclass(frozen=True)
 class FlatRows:
     level: str
-    # The position in its level of the first of these rows.
+    # The index, within its level, of the first of these rows.
     first_row: int
     row_ids: pa.Array
     parent_ids: pa.Array | None
@@ -42,7 +42,7 @@ class FlatRows:
 
 
 def flat_tables(parsed: ParsedFile, normalization: Normalization) -> list[FlatTable]:
-    """Parents before their children."""
+    """Returns the tables that a parsed file flattens into, parents before their children."""
     tables = []
     homes: dict[str, tuple[FlatTable, tuple[str, ...]]] = {}
     for level in _levels(parsed, normalization):
@@ -65,7 +65,7 @@ def flat_tables(parsed: ParsedFile, normalization: Normalization) -> list[FlatTa
 
 
 def flat_rows(parsed: ParsedFile, normalization: Normalization, file_key: str) -> Iterator[FlatRows]:
-    """Every row of every table, in one pass over each level and a bounded number at a time."""
+    """Yields every table's rows in bounded batches, in one pass over each level."""
     walk = _Walk(_levels(parsed, normalization), normalization, file_key)
     for level in walk.children[None]:
         for rows in level.batches():
@@ -82,7 +82,7 @@ def _nested(level: Level, normalization: Normalization) -> tuple[Field, ...]:
 
 
 class _Cursor:
-    """Hands out a level's rows in step with its parent's."""
+    """Reads a child level's rows in step with its parent's batches."""
 
     def __init__(self, level: Level) -> None:
         self._batches = level.batches()
@@ -117,7 +117,10 @@ class _Walk:
         yield flat
 
     def _below(self, level: Level, rows: pa.Table, owners: np.ndarray, flat: FlatRows) -> Iterator[FlatRows]:
-        """`owners` gives, for each of `rows`, the row of `flat` that it belongs to."""
+        """Adds nested objects' values to `flat`, and yields the child tables' rows.
+
+        `owners` gives, for each of `rows`, the row of `flat` that it belongs to.
+        """
         first = rows[ROW][0].as_py() if rows.num_rows else 0
         for child in self.children[level.path]:
             cursor = self._cursors[child.path]

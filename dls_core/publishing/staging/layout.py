@@ -16,7 +16,7 @@ from dls_core.publishing.targets.base import TargetTables
 
 @dataclass(frozen=True)
 class Placement:
-    """Where one table of one file goes."""
+    """The target table and columns that one table of a staged file goes to."""
 
     file_key: str
     staged: StagedTable
@@ -26,7 +26,7 @@ class Placement:
     file_values: Mapping[str, object]
 
     def rows(self, shape: TableShape) -> Iterator[pa.Table]:
-        """In the table's own schema."""
+        """Yields the staged rows in the target table's schema."""
         schema = shape.schema
         for chunk in self.staged.rows:
             rows = chunk.rename_columns([*self.column_names, *shape.system_columns])
@@ -36,12 +36,12 @@ class Placement:
 
 
 class Layout:
-    """A name, once given, stays with its field: a later field that wants it gets a number."""
+    """Assigns table and column names. A name stays with its field, and a later rival gets a number."""
 
     def __init__(
         self, target: TargetTables, existing: Mapping[str, TableShape], named_like: Mapping[str, TableShape]
     ) -> None:
-        """`named_like` are the tables that these will replace, whose names they keep."""
+        """Starts from the `existing` tables. New ones reuse the names in `named_like`, which they replace."""
         self._named_like = {level.lower(): shape for level, shape in named_like.items()} | dict(named_like)
         self.shapes = dict(existing)
         self.placements: list[Placement] = []
@@ -87,14 +87,14 @@ class Layout:
                 self.shapes[placement.level] = replace(shape, columns=tuple(used))
 
     def place_without_columns(self, file: StagedFile) -> None:
-        """For a file that writes nothing, and only needs its tables named."""
+        """Names the tables of a file that writes no rows, without adding columns."""
         for staged in file.tables.values():
             shape = self._shape_for(staged.flat, file.file.parsed.names_ignore_case)
             self.shapes[shape.level] = shape
             self.placements.append(Placement(file.key, staged, shape.level, (), {}))
 
     def finished_shapes(self) -> dict[str, TableShape]:
-        """Parents first. A column that never had a type is text."""
+        """Returns the final table shapes, parents first. A column that never had a type becomes text."""
         return {
             level: replace(shape, columns=tuple(map(_with_a_type, shape.columns)))
             for level, shape in sorted(self.shapes.items(), key=lambda item: len(item[0]))

@@ -11,7 +11,7 @@ _SIGNED = {8: pa.int16(), 16: pa.int32(), 32: pa.int64(), 64: pa.decimal128(20, 
 
 
 def storable(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """The same values in a type that Delta has. Where it has none that is exact, as text."""
+    """Casts values to a type that Delta can store exactly, or else to text."""
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
     stored = _stored_type(values.type)
@@ -24,7 +24,7 @@ def storable(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def wider(first: pa.DataType, second: pa.DataType) -> pa.DataType | None:
-    """A type that holds both exactly, or None when they are of different kinds."""
+    """Returns a type that holds both types' values exactly, or None if they are of different kinds."""
     if first == second or pa.types.is_null(second):
         return first
     if pa.types.is_null(first):
@@ -42,7 +42,7 @@ def wider(first: pa.DataType, second: pa.DataType) -> pa.DataType | None:
 
 
 def widened(values: pa.ChunkedArray, to: pa.DataType) -> pa.ChunkedArray:
-    """Raises `pa.ArrowInvalid` rather than round or cut."""
+    """Casts values to a wider type. Raises `pa.ArrowInvalid` rather than round or truncate."""
     if values.type == to:
         return values
     if pa.types.is_floating(to) and _is_exact(values.type):
@@ -87,7 +87,7 @@ def _stored_type(kind: pa.DataType) -> pa.DataType:
 
 
 def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
-    """The rows with exactly these columns; one that they lack is null."""
+    """Returns the rows cast to exactly this schema, with nulls for any column that they lack."""
     if rows.schema == schema:
         return rows
     present = set(rows.column_names)

@@ -1,4 +1,4 @@
-"""Rows on their way into a table: in memory while few, then on disk."""
+"""A buffer for rows on their way into a table, which spills to disk when it grows."""
 
 import uuid
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ _MEMORY_BYTES = 32 * 2**20
 
 
 class Spool:
-    """Can be read any number of times. Each chunk keeps its own schema."""
+    """Buffered chunks of rows that can be read any number of times. Each keeps its own schema."""
 
     def __init__(self, scratch: Path) -> None:
         self.rows = 0

@@ -44,7 +44,7 @@ class FileToPublish:
 
     @property
     def file_values(self) -> dict[str, object]:
-        """What each of its top rows says of it."""
+        """The values of the `_file_name` and `_business_date` columns for this file's top-level rows."""
         day = self.declared.business_date(self.sourcefile.key, self.delivery)
         return {FILE_NAME: self.delivery.landing_path.rpartition("/")[2], BUSINESS_DATE: day}
 
@@ -119,7 +119,7 @@ def _converters(file: FileToPublish, flats: list[FlatTable]) -> dict[FieldId, Co
 def _empty_types(
     flat: FlatTable, file: FileToPublish, converters: dict[FieldId, Converter]
 ) -> dict[FieldId, pa.DataType]:
-    """A file with no rows still gives the table its columns."""
+    """Returns the initial column types: null, or for a table without rows those that it would get."""
     if flat.level.records:
         return {field.id: pa.null() for field in flat.fields}
     empty = {level.path: level.schema.empty_table() for level in file.parsed.levels}

@@ -52,7 +52,7 @@ class TableShape:
         return pa.schema([*data, *ids, *self.file_columns.items()])
 
     def column_called(self, name: str) -> Column | None:
-        """By the name that a person typed: the column's own, in any letter case."""
+        """Finds a column by name, preferring an exact match to one in another letter case."""
         exact = [column for column in self.columns if column.name == name]
         loose = [column for column in self.columns if column.name.lower() == name.lower()]
         return next(iter(exact or loose), None)

@@ -1,1 +1,1 @@
-"""The places that hold published tables."""
+"""The kinds of target that hold published tables: Delta and PostgreSQL."""

@@ -1,4 +1,4 @@
-"""What the publisher needs from the place that holds a target's tables."""
+"""The interface between the publisher and a kind of target."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,14 +20,14 @@ class TableChange:
     added_files: frozenset[str]
     removes_all: bool = False
     removed_files: frozenset[str] = frozenset()
-    # `_file_key` and `_row_id` of single rows that give way to newer ones.
+    # `_file_key` and `_row_id` of individual rows that newer ones replace.
     removed_rows: pa.Table | None = None
-    # With `removes_all`: the table is made anew, as if it had never existed, and `rows` is not copied first.
+    # With `removes_all`: the table is recreated from scratch, and `rows` is not buffered first.
     rebuilds: bool = False
 
     @property
     def converts(self) -> bool:
-        """Whether a column that the table has changes its type."""
+        """Whether an existing column changes its type."""
         types = {column.name: column.type for column in self.after.columns}
         return any(
             types.get(column.name) != column.type for column in (self.before.columns if self.before else ())
@@ -35,17 +35,17 @@ class TableChange:
 
     @property
     def thinned_files(self) -> frozenset[str]:
-        """The files that lose single rows."""
+        """The keys of the files that lose individual rows."""
         return frozenset(self.removed_rows[0].unique().to_pylist() if self.removed_rows else ())
 
 
 class TargetTables(Protocol):
-    """One target: its table and that table's child tables. Faults of the store raise `Unavailable`."""
+    """One target: a table and its child tables. Transient storage errors raise `Unavailable`."""
 
     name: str
-    # Its name among all targets, for claims and locks.
+    # Its unique name among all targets, for claims and locks.
     key: str
-    # The longest name of a table or column.
+    # The maximum length of a table or column name, in bytes.
     name_bytes: int
     reserved_columns: Collection[str]
     # Whether all of its tables change in one commit.
@@ -54,10 +54,10 @@ class TargetTables(Protocol):
     def url(self, table: str) -> str: ...
 
     def table_called(self, name: str) -> str:
-        """A table's own name, from one that a person typed. Call `shapes` first."""
+        """Resolves a name that a user typed to the table's actual name. Call `shapes` first."""
 
     def shapes(self) -> dict[str, TableShape]:
-        """The tables that exist, by level."""
+        """Returns the shapes of the tables that exist, by level."""
 
     def read(
         self,
@@ -66,13 +66,13 @@ class TargetTables(Protocol):
         file_keys: Collection[str] | None = None,
         like: pa.Table | None = None,
     ) -> Iterator[pa.Table]:
-        """A bounded number of rows at a time, in no order.
+        """Yields a table's rows in bounded batches, in no particular order.
 
         A target with indexes leaves out the rows that equal no row of `like` in that table's columns.
         """
 
     def prepare(self, changes: Sequence[TableChange]) -> Callable[[], None]:
-        """Checks every change and writes nothing. The function that it returns writes them, in order."""
+        """Validates the changes without writing, and returns a function that writes them in order."""
 
     def destroy_history(self) -> None:
         """Removes from storage every value that is not in the current rows. Needs the target's lock."""

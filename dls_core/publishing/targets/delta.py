@@ -30,7 +30,7 @@ from dls_core.publishing.staging.table_shape import (
 )
 from dls_core.publishing.targets.base import TableChange
 
-# The schema itself says what each column holds, so names and rows change in one commit.
+# Schema metadata records each column's field, so names and rows change in one commit.
 _FIELD, _LEVEL = b"dls.field", b"dls.level"
 _PROPERTIES = {"delta.checkpointInterval": "20"}
 _CHUNK_ROWS = 65_536
@@ -149,7 +149,7 @@ class DeltaTarget:
         return rows.__iter__
 
     def _partitions(self, change: TableChange) -> list[str]:
-        """Only a top table is partitioned, and it keeps its partitions until it is rebuilt."""
+        """Returns a table's partition columns. Only a top table has any, and only a rebuild changes them."""
         if change.before and not change.rebuilds:
             return [
                 name for name in self._partitioned[change.after.name] if name in change.after.schema.names
@@ -211,9 +211,9 @@ def _change(
 
 @contextmanager
 def _reader(schema: pa.Schema, chunks: Iterator[pa.Table]) -> Iterator[pa.RecordBatchReader]:
-    """The chunks for deltalake's writer. An error in making them is raised as itself, not as the writer's."""
+    """Wraps chunks as a reader for deltalake's writer, re-raising their errors in place of the writer's."""
     failures: list[BaseException] = []
-    # Before the table is held, since the chunks may come from it.
+    # Fetch the first before the table is locked, since the chunks may be read from it.
     chunks = chain(list(islice(chunks, 1)), chunks)
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -241,7 +241,7 @@ def _column_name(shape: TableShape, typed: str) -> str | None:
 
 
 def _gathered(chunks: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    """Many small chunks as a few of a good size."""
+    """Combines small chunks into larger ones, of at least `_CHUNK_ROWS` rows but for the last."""
     held: list[pa.Table] = []
     count = 0
     for chunk in chunks:
@@ -268,7 +268,7 @@ def _shape_of(name: str, schema: pa.Schema) -> TableShape:
             f"The table {name} was written by something else. Give the source file another target table.",
         )
     level, parent_level = json.loads(notes[ROW_ID][_LEVEL])
-    # A delivered field of such a name has a note.
+    # A delivered field with a system column's name has metadata, unlike the system column.
     plain = {field.name: field.type for field in schema if _FIELD not in notes[field.name]}
     names_file = not parent_level and FILE_COLUMNS.items() <= plain.items()
     system = TableShape(name, level, parent_level, (), names_file).schema.names

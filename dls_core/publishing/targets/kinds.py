@@ -1,4 +1,4 @@
-"""Finding a source file's target."""
+"""Opening a source file's target, whichever kind it is."""
 
 from pathlib import Path
 
@@ -10,12 +10,12 @@ from dls_core.publishing.targets.postgres.target import PostgresTarget
 
 
 def open_target(lake: Lake, target: Target, scratch: Path) -> TargetTables:
-    """`target` names its table, as a source file's `named_target` does."""
+    """Opens a target's tables. `target.table` must be set, as in a source file's `named_target`."""
     if target.connection:
         return PostgresTarget(target.connection, target.table or "", scratch, target.keys)
     return DeltaTarget(lake, target.table or "", scratch, target.partition_by)
 
 
 def target_lock(target: str) -> str:
-    """One target has one writer at a time."""
+    """Returns the name of the lock that gives a target one writer at a time."""
     return f"target-{target.lower()}"

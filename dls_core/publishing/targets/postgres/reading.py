@@ -1,4 +1,4 @@
-"""A table's rows as Arrow, through COPY."""
+"""Reading a PostgreSQL table's rows as Arrow, through COPY."""
 
 from collections.abc import Collection, Iterator
 
@@ -34,7 +34,7 @@ def read_rows(
 
 
 def _lookups(database: Database, like: pa.Table) -> Iterator[str]:
-    """Conditions that together find each matching row once. COPY takes no bound values."""
+    """Yields SQL conditions that together match each row of `like` once. COPY takes no bound values."""
     from psycopg.sql import quote
 
     for name in like.column_names:

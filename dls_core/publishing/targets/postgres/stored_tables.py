@@ -1,4 +1,4 @@
-"""What the database says of a target's tables. Column comments tell which field each column holds."""
+"""Reading a target's tables from PostgreSQL's catalog. Column comments record each column's field."""
 
 import json
 from contextlib import suppress
@@ -22,7 +22,7 @@ from dls_core.publishing.staging.table_shape import (
 from dls_core.publishing.targets.postgres.transaction import Database, transaction
 from dls_core.publishing.targets.postgres.values import NUMERIC, SQL_TYPES
 
-# A note is a comment's last line, so people can write their own above it.
+# Our metadata, the "note", is a comment's last line, so people can write their own text above it.
 _MARK = "dls: "
 _ARROW_TYPES = {name: kind for kind, name in SQL_TYPES.items()}
 _COLUMNS = """
@@ -45,7 +45,7 @@ class StoredColumn(NamedTuple):
     sql_type: str
     comment: str
     fills_itself: bool
-    # By an index, a constraint, a view or a grant.
+    # Whether an index, a constraint, a view or a grant depends on it.
     is_used: bool
     is_in_a_view: bool
 
@@ -67,7 +67,7 @@ class StoredTable:
 
     @property
     def is_ours(self) -> bool:
-        """The note names its table, since a copy of a table can have the same comments."""
+        """Whether we created the table. The note must name it, since a copy can have the same comments."""
         return ROW_ID in self.columns and self.columns[ROW_ID].note.get("table") == self.name
 
 
@@ -83,7 +83,7 @@ def current_schema(database: Database, connection: str) -> str:
 
 
 def stored_tables(database: Database, schema: str, target: str) -> dict[str, StoredTable]:
-    """Every relation with a name that one of the target's tables could have."""
+    """Returns every relation whose name could be that of one of the target's tables."""
     rows = database.execute(_COLUMNS, {"schema": schema, "name": target}).fetchall()
     return {
         name: StoredTable(name, sql_name(schema, name), {row[1]: StoredColumn(*row[1:]) for row in columns})
@@ -92,7 +92,7 @@ def stored_tables(database: Database, schema: str, target: str) -> dict[str, Sto
 
 
 def table_names(connection: str, target: str) -> list[str]:
-    """All in the connection's schema. `target` is only for the error."""
+    """Lists the tables in the connection's schema. `target` is used only in error messages."""
     listed = """select relname from pg_class c join pg_namespace n on n.oid = relnamespace
                 where nspname = %s and relkind in ('r', 'p')"""
     with transaction(connection, target) as database:
@@ -104,10 +104,14 @@ def sql_name(schema: str, table: str) -> str:
 
 
 def shape_of(database: Database, table: StoredTable) -> TableShape:
-    """A column that someone added holds the field of its name, unless it fills itself or has another type."""
+    """Returns a stored table's shape.
+
+    A column that someone added holds the field of its name, unless the database fills it or its type is
+    unsupported.
+    """
     about = table.columns[ROW_ID].note
     level, parent = str(about["level"]), about["parent"]
-    # A delivered field of such a name has a note.
+    # A delivered field with a system column's name has a note, unlike the system column.
     plain = {name: _ARROW_TYPES.get(one.sql_type) for name, one in table.columns.items() if not one.note}
     names_file = not parent and FILE_COLUMNS.items() <= plain.items()
     system = (*ID_COLUMNS, *FILE_COLUMNS) if names_file else ID_COLUMNS
@@ -129,7 +133,7 @@ def shape_of(database: Database, table: StoredTable) -> TableShape:
 
 
 def comments_for(shape: TableShape, stored: StoredTable | None) -> dict[str, str]:
-    """By column, the comments that have to be written."""
+    """Returns the column comments that need writing, by column, keeping any text that users wrote."""
     notes: dict[str, dict[str, object]] = {
         ROW_ID: {"table": shape.name, "level": shape.level, "parent": shape.parent_level}
     }

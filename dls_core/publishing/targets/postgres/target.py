@@ -43,7 +43,7 @@ class PostgresTarget:
         self._connection = connection
         self._scratch = scratch
         self._keys = keys
-        # As `shapes` last saw them.
+        # The schema and tables as `shapes` last saw them.
         self._schema = ""
         self._stored: dict[str, StoredTable] = {}
 
@@ -126,7 +126,7 @@ class PostgresTarget:
         return replace(change, rows=lambda: chain(kept, change.rows()), removes_all=True)
 
     def _check_decimals(self, before: TableShape, after: TableShape) -> None:
-        """More decimals leave fewer digits for the numbers that are there."""
+        """Checks that stored numbers still fit a decimal column whose scale grows."""
         old, new = before.schema, after.schema
         if grown := [one.name for one in old if pa.types.is_decimal(one.type) and new.field(one.name) != one]:
             for chunk in self.read(before, grown):

@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 
 Database: TypeAlias = "psycopg.Connection[Any]"
 
-# A change of columns waits for the table's readers, and new readers wait behind it, so it gives up soon.
+# ALTER TABLE waits for the table's readers and blocks new ones meanwhile, so it must give up soon.
 _LOCK_TIMEOUT = "lock_timeout = '3s'"
 _SETTINGS = f"set local {_LOCK_TIMEOUT}; set local extra_float_digits = 3"
-# Lost connections, deadlocks, a full disk, locks, shutdowns, a standby, and a table changed meanwhile.
+# Transient SQLSTATEs: lost connection, deadlock, full disk, lock, shutdown, standby, or a changed table.
 _PASSING = ("08", "40", "53", "57", "58", "25006", "42P01", "42703")
 _SLOW_SECONDS, _PAUSE_SECONDS = 1, 30
-# By connection: until when it is not asked, and why.
+# By connection: until when it is paused, and why.
 _paused: dict[str, tuple[float, str]] = {}
 
 
@@ -33,7 +33,7 @@ def transaction(connection: str, table: str) -> Iterator[Database]:
 
 @contextmanager
 def autocommit(connection: str, table: str) -> Iterator[Database]:
-    """For statements that cannot run in a transaction."""
+    """Yields a connection for statements that cannot run in a transaction."""
     with _explaining(connection, table) as database:
         database.execute(f"set {_LOCK_TIMEOUT}")
         try:
@@ -45,7 +45,10 @@ def autocommit(connection: str, table: str) -> Iterator[Database]:
 
 @contextmanager
 def _explaining(connection: str, table: str) -> Iterator[Database]:
-    """Raises `Unavailable` or `PublishError`, without the server's own words, which can quote a row."""
+    """Yields a connection whose errors become `Unavailable` or `PublishError`.
+
+    The server's own message is left out, since it can quote a row.
+    """
     with ExitStack() as stack:
         database = _connect(stack, connection)
         import psycopg
@@ -59,7 +62,7 @@ def _explaining(connection: str, table: str) -> Iterator[Database]:
 
 
 def _connect(stack: ExitStack, connection: str) -> Database:
-    """A server that lets callers time out is left alone for a while, so that other targets get their turn."""
+    """Connects to a database. One that times out is paused for a while, so other targets get a turn."""
     began = time.monotonic()
     until, why = _paused.get(connection, (began, ""))
     if began < until:

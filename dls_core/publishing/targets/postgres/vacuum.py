@@ -21,7 +21,7 @@ from pg_attribute where attrelid = %s::regclass and attnum > 0 and not attisdrop
 
 
 def vacuum_full(database: Database, table: StoredTable) -> None:
-    """Runs outside a transaction. Only a notice says what VACUUM had to keep, or that it did nothing."""
+    """Runs VACUUM FULL, outside a transaction, and raises if its notices show that dead rows remain."""
     details: list[str] = []
 
     def note(notice: "Diagnostic") -> None:
@@ -48,7 +48,10 @@ def vacuum_full(database: Database, table: StoredTable) -> None:
 
 
 def _drop_statistics(database: Database, table: StoredTable) -> None:
-    """ANALYZE leaves an empty table's statistics. Retyping a column drops them, unless a view uses it."""
+    """Drops a table's column statistics, which ANALYZE leaves in place when the table is empty.
+
+    Retyping a column drops them, unless a view uses it.
+    """
     from psycopg.errors import FeatureNotSupported
 
     for name, kind in database.execute(_COLUMN_TYPES, [table.sql_name]).fetchall():

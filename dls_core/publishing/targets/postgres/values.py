@@ -1,4 +1,4 @@
-"""Arrow columns as the text of PostgreSQL's COPY, and back, a whole column at a time."""
+"""Vectorised conversion between Arrow columns and the text of PostgreSQL's COPY."""
 
 import io
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from pyarrow import csv
 
 from dls_core.lake.sql import quoted
 
-# As `format_type` spells them. Every decimal is a plain `numeric`, so more decimals alter no column.
+# As `format_type` writes them. Every decimal is a plain `numeric`, so a larger scale alters no column.
 SQL_TYPES = {
     pa.string(): "text",
     pa.binary(): "bytea",
@@ -36,7 +36,7 @@ def sql_type(kind: pa.DataType) -> str:
 
 
 def unfit_values(values: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str] | None:
-    """Which of them PostgreSQL cannot hold, and why."""
+    """Returns a mask of the values that PostgreSQL cannot store and the reason, or None if all fit."""
     if pa.types.is_string(values.type):
         unfit, why = pc.match_substring(values, "\0"), "has a NUL character"
     elif pa.types.is_temporal(values.type):
@@ -49,7 +49,7 @@ def unfit_values(values: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str] | None:
 
 
 def as_csv(rows: pa.Table) -> Iterator[memoryview]:
-    """Every value is quoted, which is how COPY tells empty text from null."""
+    """Yields rows as CSV for COPY. Every value is quoted, which is how COPY tells empty text from null."""
     options = csv.WriteOptions(include_header=False, quoting_style="all_valid")
     step = max(1, rows.num_rows * _BYTES_AT_ONCE // max(rows.nbytes, 1))
     for start in range(0, rows.num_rows, step):
@@ -59,7 +59,7 @@ def as_csv(rows: pa.Table) -> Iterator[memoryview]:
 
 
 def as_array(values: pa.ChunkedArray) -> str:
-    """The text of a PostgreSQL array, for values that are not null."""
+    """Returns non-null values as a PostgreSQL array literal."""
     escaped = pc.replace_substring_regex(_as_text(values), r'["\\]', r"\\\0").combine_chunks()
     return (
         '{"' + pc.binary_join(pa.ListArray.from_arrays([0, len(escaped)], escaped), '","')[0].as_py() + '"}'
@@ -67,7 +67,7 @@ def as_array(values: pa.ChunkedArray) -> str:
 
 
 def selected(column: pa.Field) -> str:
-    """The expression whose text `from_csv` reads, whatever the server's date style and time zone."""
+    """Returns SQL that selects a column for `from_csv`, whatever the server's date style and time zone."""
     name = quoted(column.name)
     if pa.types.is_timestamp(column.type):
         return f"(extract(epoch from {name}) * 1000000)::bigint"

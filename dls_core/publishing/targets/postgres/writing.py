@@ -1,4 +1,4 @@
-"""Making one change to one table. The table is never dropped, so its grants, indexes and views stay."""
+"""Applying one change to a PostgreSQL table. It is never dropped, so its grants, indexes and views stay."""
 
 from collections.abc import Iterable, Sequence
 
@@ -24,7 +24,7 @@ from pg_index where indrelid = %s::regclass and indisvalid and indpred is null
 def write_change(
     database: Database, name: str, stored: StoredTable | None, change: TableChange, keys: Sequence[str]
 ) -> None:
-    """A change of a column's SQL type comes with `removes_all`, and brings every row anew."""
+    """Creates or alters a table and writes its rows. Changing a column's type needs `removes_all`."""
     shape = change.after
     if stored is None:
         _create(database, name, shape)
@@ -54,7 +54,7 @@ def _create(database: Database, name: str, shape: TableShape) -> None:
 def _alter(database: Database, stored: StoredTable, change: TableChange) -> None:
     shape, wanted = change.after, set(change.after.schema.names)
     new = [column for column in shape.schema if column.name not in stored.columns]
-    # A column that an overwriting file lacks stays, empty, if anything rests on it.
+    # A column that an overwriting file lacks stays, empty, if anything depends on it.
     spare = [
         one.name for one in stored.columns.values() if one.name not in wanted and one.note and not one.is_used
     ]
@@ -117,7 +117,7 @@ def _load(database: Database, name: str, shape: TableShape, chunks: Iterable[pa.
 
 
 def _index(database: Database, name: str, shape: TableShape, keys: Sequence[str]) -> None:
-    """For finding a file's rows, and under `merge` a key's row and that row's children."""
+    """Creates any missing indexes: on the file key and, under `merge`, on the keys or the parent id."""
     wanted = [[FILE_KEY]]
     if keys and shape.parent_level:
         wanted.append([PARENT_ID])
