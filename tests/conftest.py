@@ -47,7 +47,9 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture
 def shared_data():
     if not SHARED_DATA.is_dir():
-        pytest.skip("The public sample files in ../shared/data are absent")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            "The sample files in ../shared/data are absent"
+        )
     return SHARED_DATA
 
 

@@ -17,6 +17,10 @@ def files_of(told: Alert | None) -> set[str]:
     return {cause.removeprefix(_FILE) for cause in (told.causes if told else ()) if cause.startswith(_FILE)}
 
 
+def shares_files(told: Alert, causes: frozenset[str]) -> bool:
+    return any(_FILE + key in causes for key in files_of(told))
+
+
 def file_causes(told: Alert | None, newest_first: Sequence[str], now: datetime) -> frozenset[str]:
     """The causes to report for these file keys. They differ from those of `told` only if an alert is due."""
     known = files_of(told)

@@ -16,7 +16,7 @@ from dls_core.publishing.staging.table_shape import FILE_KEY, TableShape
 from dls_core.publishing.targets.base import TargetTables
 from dls_core.publishing.targets.kinds import open_target
 from dls_core.rebuilding.replay import Replay
-from dls_core.rebuilding.work import work_for
+from dls_core.rebuilding.work import replacing, work_for
 from dls_core.wording import counted
 
 # A user is waiting for the answer, so beyond these limits only the newest files are tried.
@@ -82,7 +82,7 @@ class Forecast:
 def forecast(
     lake: Lake, declared: DeclaredTarget, withdrawing: Collection[str] = (), *, replays: bool
 ) -> Forecast:
-    """Forecasts how a rebuild or withdrawal changes each table. Raises `NoLongerFits` if a file fails."""
+    """Returns the forecast. Raises `NoLongerFits` for a file, and `PublishError` for a target's refusal."""
     work = work_for(lake, declared, withdrawing, replays=replays)
     returning = tuple(claim.landing_path for claim in reversed(work.returning))
     with lake.store.scratch() as scratch:
@@ -99,6 +99,8 @@ def forecast(
         replay = Replay(lake, declared, _newest(work.counting), target, scratch)
         shadow = replay.shadow()
         deque(replay.into(shadow, target.shapes()), maxlen=0)
+        # Only a check: PostgreSQL, for one, refuses a new type for a column that a view uses.
+        target.prepare(replacing(declared, target.shapes(), shadow))
         built = {shape.name: shape for shape in shadow.shapes().values()}
         is_whole, found = len(replay.claims) == len(work.counting), []
         for name in sorted(shapes.keys() | built.keys()):

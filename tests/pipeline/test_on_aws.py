@@ -153,4 +153,4 @@ def test_work_resumes_after_an_outage(aws, s3_lake, monkeypatch, caplog, service
         aws.front.reset()
         drop(s3_lake, "shop/orders_2.csv", "id\n2\n")
         wait_for(lambda: len(reached(s3_lake, "published")) == 2, every=0.3)
-    assert (ids(s3_lake), getattr(check_health(s3_lake), part).state) == ([1, 2], State.UP)
+        assert (ids(s3_lake), getattr(check_health(s3_lake), part).state) == ([1, 2], State.UP)

@@ -82,8 +82,8 @@ def test_public_delimited_files_agree_with_a_plain_reading(shared_data, tmp_path
         fields = profile_file(read_file(path, tmp_path)).levels[0].fields
         for found, cells in zip(fields, zip(*rows, strict=True), strict=True):
             data_type, values = plain_reading([cell for cell in cells if cell.strip()])
-            assert (found.count, found.type) == (len(values), data_type or found.type), (path, found.name)
-            if data_type and values:
+            assert (found.count, found.type) == (len(values), data_type), (path, found.name)
+            if values:
                 read = Decimal if data_type in ("Integer", "Decimal") else str
                 expected = min(values), max(values), len(set(values))
                 assert (read(found.min), read(found.max), found.distinct) == expected, (path, found.name)
@@ -92,8 +92,6 @@ def test_public_delimited_files_agree_with_a_plain_reading(shared_data, tmp_path
 
 
 def plain_reading(cells):
-    """None for the spellings that this simple reading does not know."""
-
     def all_are(pattern):
         return all(re.fullmatch(pattern, cell) for cell in cells)
 
@@ -105,7 +103,7 @@ def plain_reading(cells):
         return "Date", cells
     if all_are(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d"):
         return "Timestamp", [cell.replace(" ", "T") for cell in cells]
-    return "Varchar" if any(re.fullmatch(r"0\d+|\D{6,}", cell) for cell in cells) else None, cells
+    return "Varchar", cells
 
 
 def test_every_value_of_the_public_files_is_counted(shared_data, tmp_path):

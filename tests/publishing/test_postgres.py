@@ -76,7 +76,9 @@ def test_awkward_values_are_stored_read_back_and_matched_exactly(lake, postgres,
 
     target = open_target(lake, sourcefile.named_target, tmp_path)
     found = pa.concat_tables(target.read(target.shapes()["$"])).sort_by("_row_id")
-    assert found.drop(["_file_key", "_row_id"]).equals(pa.table(columns).rename_columns({"xmin": "xmin_2"}))
+    assert found.drop(["_file_key", "_row_id", "_file_name", "_business_date"]).equals(
+        pa.table(columns).rename_columns({"xmin": "xmin_2"})
+    )
     assert postgres.run("select day::text, at::text, bytes from shop_orders order by _row_id")[:3] == [
         ("0001-12-31 BC", "0001-12-31 23:59:59.999999 BC", b""),
         ("1970-01-01", "1969-12-31 23:59:59.999999", b"\0\xff"),
@@ -107,9 +109,9 @@ def test_long_names_are_cut_and_stay_apart(lake, postgres):
     register(lake, file_type="json")
     long = "å%" * 40
     for day in (1, 2):
-        deliver(lake, day, json.dumps({f"{long}{n}": [n] if n > 1 else n for n in range(4)}))
+        deliver(lake, day, json.dumps({f"{long}{n}": [n + day] if n > 1 else n for n in range(4)}))
     tables = [published_rows(lake, name) for name in postgres.tables()]
-    assert [[len(row) for row in rows] for rows in tables] == [[4, 4]] * 3
+    assert [[len(row) for row in rows] for rows in tables] == [[6, 6], [4, 4], [4, 4]]
     assert (errors(lake), verify(lake).findings) == ({}, [])
 
 

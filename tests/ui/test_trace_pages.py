@@ -39,13 +39,20 @@ def test_the_time_window_shows_only_where_it_counts(lake, open_page, path, shown
     assert [box.value for box in app.sidebar.selectbox] == ["7d"] * shown
 
 
-@pytest.mark.parametrize("path", ["trace", "checklist"])
-def test_empty_and_unreadable_look_different(lake, open_page, path):
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [
+        ("trace", "Welcome. This lake has no source file yet."),
+        ("checklist", "deliveries are then ticked off"),
+    ],
+)
+def test_empty_and_unreadable_look_different(lake, open_page, path, words):
     empty = open_page(lake, path)
-    assert "yet" in shown_text(empty)
+    assert words in shown_text(empty)
     assert not errors_of(empty)
     shutil.rmtree(lake.file_events.folder.url)
-    assert "Could not read" in shown_text(open_page(lake, path))
+    unreadable = shown_text(open_page(lake, path))
+    assert "Could not read" in unreadable and words not in unreadable
 
 
 @pytest.mark.parametrize(("actor", "links"), [(feeds.STEWARD, 1), (feeds.OPERATOR, 0)])

@@ -1,10 +1,12 @@
 """Running every watcher once."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
-from dls_core.alerts.problems import Topic
+from dls_core.alerts.files import shares_files
+from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.alerts.reporting import open_problems, report
 from dls_core.errors import describe
 from dls_core.health.watchers.blocks import ended_blocks
@@ -16,6 +18,7 @@ from dls_core.health.watchers.troubled_rebuilds import troubled_rebuilds
 from dls_core.health.watchers.workers import worker_is_back
 from dls_core.lake.lake import Lake
 from dls_core.lake.storage.base import LockBusy
+from dls_core.lake.tables.rows import Alert
 
 _log = logging.getLogger(__name__)
 
@@ -38,6 +41,19 @@ def watch(lake: Lake, topics: Iterable[Topic] = WATCHERS) -> None:
     with suppress(LockBusy), lake.store.lock("watching", wait_seconds=0):
         for topic in topics:
             try:
-                report(lake, WATCHERS[topic](lake, open_problems(lake, topic)))
+                problems = open_problems(lake, topic)
+                states = WATCHERS[topic](lake, problems)
+                report(lake, [_unless_moved(state, problems.get(state.subject), states) for state in states])
             except Exception as error:
                 _log.warning("The watch for %s failed. %s", topic, describe(error))
+
+
+def _unless_moved(state: AlertState, told: Alert | None, others: Sequence[AlertState]) -> AlertState:
+    """Words a recovery as a move when its files are still open under another subject, as after a rename."""
+    if state.severity is not Severity.FINE or not told:
+        return state
+    for other in others:
+        if other.severity is not Severity.FINE and shares_files(told, other.causes):
+            title = f"The problem of {state.subject} goes on under {other.subject}"
+            return replace(state, title=title, detail="Its files are still open.", link=other.link)
+    return state

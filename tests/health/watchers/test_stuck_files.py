@@ -6,6 +6,7 @@ import pytest
 
 from dls_core.actions.alerts import subscribe
 from dls_core.actions.quality import remove_monitor, save_monitor, save_rule
+from dls_core.actions.rename import rename_sourcefile
 from dls_core.alerts.console_address import note_console_url
 from dls_core.alerts.outbox import outbox
 from dls_core.health.watchers.watch import watch
@@ -69,6 +70,16 @@ def test_an_unreadable_file_alerts_until_a_resend_supersedes_it(live, webhook, c
     assert alert["url"].startswith("http://127.0.0.1:8650/trace?") and "file_key=" in alert["url"]
     deliver(live, "orders_1.csv", "id,name\n2,b\n")
     assert heard(webhook) == [("stuck_file", "started"), ("stuck_file", "recovered")]
+
+
+def test_a_rename_does_not_say_that_stuck_files_were_dealt_with(live, webhook):
+    deliver(live, "orders_1.csv", "id,name\n1\n")
+    rename_sourcefile(live, STEWARD, "shop/orders", "shop/sales")
+    work(live)
+    assert {alert["title"] for alert in webhook.alerts[1:]} == {
+        "shop/sales has 1 stuck file",
+        "The problem of shop/orders goes on under shop/sales",
+    }
 
 
 def test_an_unmatched_file_is_told_to_the_system_whose_folder_it_is_in(live, webhook, team):

@@ -180,5 +180,5 @@ def _check_columns(stored: StoredTable, before: TableShape, after: TableShape) -
             raise PublishError(
                 ErrorType.TYPE_CONFLICT,
                 f'Column "{column.name}" of the table {stored.name} has to become {sql_type(column.type)}, '
-                "which PostgreSQL refuses while a view uses it. Drop it until the next publish is done.",
+                "which PostgreSQL refuses while a view uses it. Drop the view until the table has changed.",
             )
