@@ -78,20 +78,20 @@ def against_baseline(
     # Squares keep the comparison exact, since a standard deviation is a root.
     if baseline in DEVIATIONS:
         unit_squared, unit_name = statistics.variance(past.values()), " standard deviations"
-        unit = float(statistics.stdev(past.values()))
+        unit = Fraction(statistics.stdev(past.values()))
     else:
-        unit_squared, unit_name, unit = (mean / 100) ** 2, "%", float(abs(mean) / 100)
+        unit_squared, unit_name, unit = (mean / 100) ** 2, "%", abs(mean) / 100
     if not change:
         reason = f"the same as {called}"
     elif not unit:
         reason = f"{side} {called}, from which any change is above every threshold"
     else:
-        reason = f"{shown(abs(change) / Fraction(unit), 2)}{unit_name} {side} {called}"
+        reason = f"{shown(abs(change) / unit, 2)}{unit_name} {side} {called}"
     verdict, limit, bounds = Verdict.PASS, "", {}
     for colour, text in ((Verdict.ORANGE, rule.orange), (Verdict.RED, rule.red)):
         threshold = parse_threshold(text) if text else None
         if threshold is not None:
-            bounds[colour] = _watched(rule, float(mean) - unit * threshold, float(mean) + unit * threshold)
+            bounds[colour] = _watched(rule, float(mean - unit * threshold), float(mean + unit * threshold))
             if _counts(rule, change) and change**2 > threshold**2 * unit_squared:
                 verdict, limit = colour, f"; {colour} above {shown(threshold)}{unit_name}"
     return Judgement(
