@@ -50,7 +50,7 @@ def write_contract(
     registry: Registry | None = None,
     from_now_on: bool = False,
 ) -> Reply:
-    """Replaces the contract, or appends to it. A refusal is a reply too, not an exception.
+    """Replaces a source file's contract, or appends to it. A refusal is a reply, not an exception.
 
     The contract's `version` is the one that the change is based on: 0 for none, null for whichever is there.
     Tables whose types it changes are rebuilt, unless it is `from_now_on` and changes no type.

@@ -27,7 +27,7 @@ def child_worker(location: str) -> Iterator[None]:
 
 
 def end_with_parent() -> None:
-    """In the child. Its input is a pipe that the system closes however the parent ends, even by kill -9."""
+    """Makes a child worker stop when its stdin closes, which it does even if the parent is killed."""
     if os.environ.pop(_IS_CHILD, None):
         threading.Thread(target=_stop_at_end_of_input, daemon=True).start()
 

@@ -32,7 +32,7 @@ class Job:
         return self.message.request.command in (Command.RESTART, Command.PUBLISH_ANYWAY)
 
     def now(self) -> datetime:
-        """Later than all that the file did before, even when that was on a worker whose clock is ahead."""
+        """Returns a timestamp after the file's earlier events, even if another worker's clock is ahead."""
         latest = self._latest or (self.history[-1].event_at if self.history else self.delivery.detected_at)
         self._latest = max(self.clock(self.message.sent_at), latest + timedelta(microseconds=1))
         return self._latest

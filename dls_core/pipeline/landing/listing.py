@@ -147,7 +147,7 @@ class LandingWatch:
         return [stored for stored, is_known in zip(objects, known, strict=True) if not is_known]
 
     def _announce(self, objects: list[StoredObject], feeds: Feeds) -> set[str]:
-        """Returns the keys that need another look, since they changed on their way to Raw Archive."""
+        """Queues and records new deliveries. Returns the keys that changed during archiving, to recheck."""
         lake = self._lake
         with lake.store.lock(DETECTION_LOCK):
             news = self._news_of(objects)

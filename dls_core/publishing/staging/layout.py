@@ -71,7 +71,7 @@ class Layout:
             )
 
     def place_alone(self, file: StagedFile) -> None:
-        """For a file that replaces all rows: its tables get its columns and types, under their old names."""
+        """Places a file that replaces all rows: its tables keep their names but get its columns and types."""
         levels = {
             self._shape_for(one.flat, file.file.parsed.names_ignore_case).level
             for one in file.tables.values()

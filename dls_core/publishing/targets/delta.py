@@ -139,7 +139,7 @@ class DeltaTarget:
         return self._folders.setdefault(table, DeltaFolder(self._lake.store, f"{self._zone}/{table}"))
 
     def _rows_to_write(self, change: TableChange) -> _Rows:
-        """Delta replaces whole files' rows, so the rows that stay in those files are written again."""
+        """Returns the new rows plus the kept rows of each changed file, since Delta rewrites those whole."""
         if change.rebuilds:
             return lambda: _gathered(change.rows())
         kept = surviving_rows(self, change, None if change.converts else change.thinned_files)
