@@ -8,7 +8,6 @@ import typer
 
 from dls_core.cli.options import JsonOption
 from dls_core.cli.output import print_json, print_table, say
-from dls_core.cli.quick_start import rare_collections, without_pandas
 from dls_core.cli.read_options import FileReader, with_reader
 from dls_core.profiling.profile import FieldProfile
 from dls_core.wording import counted
@@ -26,8 +25,7 @@ def profile(
     as_json: JsonOption = False,
 ) -> None:
     """Show the types and statistics of every field in a file. Needs no lake."""
-    with rare_collections(), without_pandas():
-        found = reader.profile(file)
+    found = reader.profile(file)
     if as_json:
         print_json(asdict(found))
         return

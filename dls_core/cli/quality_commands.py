@@ -10,7 +10,6 @@ import typer
 from dls_core.cli import logic_test_commands
 from dls_core.cli.options import JsonOption, LakeOption
 from dls_core.cli.output import print_json, print_table, progress_bar, say
-from dls_core.cli.quick_start import rare_collections
 from dls_core.cli.user import command_line_user
 from dls_core.errors import InvalidInput
 
@@ -82,7 +81,6 @@ def backfill(
 
 
 @quality.command()
-@rare_collections()
 def check(
     rules: Annotated[Path, typer.Argument(help="A YAML file with a list under `rules:`.")],
     table: Annotated[Path, typer.Argument(help="A Parquet file or a Delta folder.")],
