@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dls_core.actions.log import logged_action
 from dls_core.auth.roles import Actor, Permission
 from dls_core.errors import NotFound
-from dls_core.lake.catalog.sourcefiles import Target
+from dls_core.lake.catalog.sourcefiles import Target, top_table
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import one_of
 from dls_core.publishing.declarations import Declarations
@@ -17,7 +17,7 @@ from dls_core.rebuilding.forecast import Forecast, forecast
 
 def find_target(lake: Lake, name: str) -> Target:
     """Finds a target by a table's or child table's name, in any case, with or without its connection."""
-    targets, wanted = Declarations.of(lake).targets(), name.strip().partition("__")[0].casefold()
+    targets, wanted = Declarations.of(lake).targets(), top_table(name.strip()).casefold()
     found = [one for key, one in targets.items() if key.casefold() == wanted]
     found = found or [one for one in targets.values() if (one.table or "").casefold() == wanted]
     if len(found) > 1:

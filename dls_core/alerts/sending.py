@@ -16,6 +16,7 @@ from dls_core.alerts.faults import NotDelivered
 from dls_core.alerts.notice import notice_of
 from dls_core.alerts.outbox import Progress, Sending, outbox
 from dls_core.alerts.routing import route
+from dls_core.background import backoff
 from dls_core.errors import describe
 from dls_core.lake.lake import Lake
 from dls_core.lake.storage.base import LockBusy
@@ -92,7 +93,7 @@ def _deliver(lake: Lake, channels: Channels, recipient: _Recipient, batch: Seque
     except Exception as fault:
         error = describe(fault)
         asked = fault.retry_after_seconds if isinstance(fault, NotDelivered) else 0
-        pause = min(_FIRST_PAUSE_SECONDS * 2 ** batch[0].last.attempt, _LONGEST_PAUSE_SECONDS)
+        pause = backoff(batch[0].last.attempt, _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
         retry_at = lake.clock() + timedelta(seconds=max(pause, min(asked, _LONGEST_RETRY_AFTER_SECONDS)))
         _log.warning("An alert did not reach the channel %s. %s", recipient.channel, error)
         # The others wait behind the first, and a long outage does not write a row for each at every try.

@@ -1,17 +1,13 @@
 """`dls demo`: building and serving the sample lake."""
 
 import os
-import threading
-import time
-from collections.abc import Callable
-from contextlib import suppress
 from typing import Annotated
 
 import typer
 
+from dls_core.background import PeriodicTask, in_background
 from dls_core.cli.options import JsonOption
 from dls_core.cli.output import print_json, progress_bar, say
-from dls_core.errors import RetryableError
 
 commands = typer.Typer()
 
@@ -40,14 +36,6 @@ def demo(
     else:
         from dls_core.ui.serving.server import serve
 
-        threading.Thread(
-            target=_every_few_seconds, args=(lambda: drop_due_files(opened),), daemon=True
-        ).start()
-        serve(opened.store.url(), port=port, open_browser=True, as_json=as_json)
-
-
-def _every_few_seconds(job: Callable[[], None]) -> None:
-    while True:
-        with suppress(RetryableError):
-            job()
-        time.sleep(5)
+        arrivals = PeriodicTask(lambda: drop_due_files(opened), 5, "No sample file could be dropped.")
+        with in_background(arrivals.repeat, wait=False):
+            serve(opened.store.url(), port=port, open_browser=True, as_json=as_json)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pyarrow.compute as pc
 
 from dls_core.errors import DlsError
-from dls_core.lake.catalog.sourcefiles import Normalization, SourceFile, target_key
+from dls_core.lake.catalog.sourcefiles import Normalization, SourceFile, target_key, top_table
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import one_of
 from dls_core.lake.tables.delta import stream
@@ -57,7 +57,7 @@ def _add_database(
         count = len(targets)
     else:
         survey.gone += _still_wanted(lake, sourcefiles, written - set(there))
-        count = sum(name.partition("__")[0] in targets for name in there)
+        count = sum(top_table(name) in targets for name in there)
     survey.total += count
     survey.checked += count
 
@@ -74,7 +74,7 @@ def _still_wanted(lake: Lake, sourcefiles: Sequence[SourceFile], absent: Collect
     owners = {
         name: owner
         for name in absent
-        if (owner := by_table.get(name.partition("__")[0]))
+        if (owner := by_table.get(top_table(name)))
         if name == owner.table or owner.target.normalization is Normalization.LISTS
     }
     if not owners:

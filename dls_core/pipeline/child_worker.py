@@ -6,24 +6,18 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
+from functools import partial
+
+from dls_core.background import backoff, in_background
 
 _IS_CHILD = "DLS_CHILD_WORKER"
 _SECONDS_TO_STOP = 20
 _LONGEST_PAUSE = 30
 
 
-@contextmanager
-def child_worker(location: str) -> Iterator[None]:
-    stop = threading.Event()
-    keeper = threading.Thread(target=_keep_running, args=(location, stop), daemon=True)
-    keeper.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        keeper.join()
+def child_worker(location: str) -> AbstractContextManager[None]:
+    return in_background(partial(_keep_running, location))
 
 
 def end_with_parent() -> None:
@@ -34,7 +28,7 @@ def end_with_parent() -> None:
 
 def _keep_running(location: str, stop: threading.Event) -> None:
     command = [sys.executable, "-P", "-m", "dls_core", "worker", "--lake", location]
-    pause = 1
+    crashes = 0
     while True:
         started = time.monotonic()
         # In a session of its own, so that Ctrl-C reaches the parent alone and does not look like a crash.
@@ -44,7 +38,8 @@ def _keep_running(location: str, stop: threading.Event) -> None:
             while child.poll() is None:
                 if stop.wait(0.2):
                     return
-        pause = 1 if time.monotonic() - started > _LONGEST_PAUSE else min(pause * 2, _LONGEST_PAUSE)
+        crashes = 0 if time.monotonic() - started > _LONGEST_PAUSE else crashes + 1
+        pause = backoff(crashes, 1, _LONGEST_PAUSE)
         print(f"The worker ended with code {child.returncode}. It restarts in {pause} s.", file=sys.stderr)
         if stop.wait(pause):
             return

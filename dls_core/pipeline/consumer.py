@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from dls_core.background import backoff
 from dls_core.errors import InvalidInput, RetryableError, Unavailable
 from dls_core.lake.detection import Feeds
 from dls_core.lake.lake import Lake
@@ -138,7 +139,7 @@ class Consumer:
         by_delay = defaultdict(list)
         for message in messages:
             retries = message.request.retries
-            delay = min(2 ** min(retries, 10), _LONGEST_DELAY_SECONDS)
+            delay = int(backoff(retries, 1, _LONGEST_DELAY_SECONDS))
             by_delay[delay].append(message.asking(retries=retries + 1, unanswered=0))
         for delay, later in by_delay.items():
             self._send(later, delay)

@@ -1,9 +1,9 @@
 """A second thread for large files, one at a time, so that the small ones behind them keep moving."""
 
 import logging
-import threading
 from collections.abc import Callable
 
+from dls_core.background import BackgroundThread
 from dls_core.errors import RetryableError
 from dls_core.lake.queue.base import Received
 from dls_core.pipeline.job import Job
@@ -21,19 +21,17 @@ class LargeFileThread:
     def __init__(self) -> None:
         # The message in progress, which must stay hidden on the queue.
         self.held: list[Received] = []
-        self._thread: threading.Thread | None = None
+        self._thread = BackgroundThread("large-file")
 
     def try_to_start(self, received: Received, work: Callable[[], None]) -> bool:
-        if self._thread and self._thread.is_alive():
+        if self._thread.is_busy:
             return False
         self.held = [received]
-        self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
-        self._thread.start()
+        self._thread.start(self._run, work)
         return True
 
     def finish(self) -> None:
-        if self._thread:
-            self._thread.join()
+        self._thread.join()
 
     def _run(self, work: Callable[[], None]) -> None:
         try:

@@ -7,11 +7,11 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import datetime
 
+from dls_core.background import PeriodicTask, backoff, in_background
 from dls_core.config.environment import read_environment
-from dls_core.errors import RetryableError, Unavailable, describe
+from dls_core.errors import RetryableError, Unavailable
 from dls_core.lake.detection import Feeds
 from dls_core.lake.heartbeats import Heartbeat, remove_heartbeat, write_heartbeat
 from dls_core.lake.lake import Lake
@@ -32,14 +32,6 @@ _IDLE_SECONDS = 0.25
 _PATIENCE_SECONDS = 20
 
 
-@dataclass
-class _PeriodicTask:
-    run: Callable[[], None]
-    every_seconds: float
-    due: float = 0
-    fault: str | None = None
-
-
 class Worker:
     def __init__(
         self, lake: Lake, settle_seconds: float = SETTLE_SECONDS, step_clock: StepClock | None = None
@@ -54,13 +46,16 @@ class Worker:
         self._consumer = Consumer(lake, step_clock or (lambda _sent_at: lake.clock()))
         self._alerting = Alerting(lake)
         maintenance = Maintenance(lake)
-        self._tasks = [
-            _PeriodicTask(maintenance.compact, 10),
-            _PeriodicTask(maintenance.expire, 600),
-            _PeriodicTask(maintenance.vacuum, 3600),
-        ]
         self._monitors = MonitorTask(lake)
-        self._tasks.append(_PeriodicTask(self._monitors.start_due, 20 if remote else 5))
+        self._tasks = [
+            PeriodicTask(job, seconds, "Maintenance failed.")
+            for job, seconds in (
+                (maintenance.compact, 10),
+                (maintenance.expire, 600),
+                (maintenance.vacuum, 3600),
+                (self._monitors.start_due, 20 if remote else 5),
+            )
+        ]
         self._rebuilds = RebuildTask(lake)
         self._next_rebuilds = 0.0
         self._maintained_at: datetime | None = None
@@ -73,7 +68,7 @@ class Worker:
 
     def run_forever(self, stop: threading.Event) -> None:
         """Runs the worker until `stop` is set, and then finishes the current batch."""
-        pause = _IDLE_SECONDS
+        failures = 0
         with self._alive(), self._alerting.running():
             while not stop.is_set():
                 try:
@@ -83,12 +78,12 @@ class Worker:
                     busy = self._consumer.consume(self._feeds, max(1, self._landing.seconds_until_due))
                     self._start_rebuilds(busy)
                     self._run_tasks()
-                    self._fault, pause = None, _IDLE_SECONDS
+                    self._fault, failures = None, 0
                 except RetryableError as fault:
-                    self._fault, busy, pause = str(fault), False, min(pause * 2, 10)
+                    self._fault, busy, failures = str(fault), False, failures + 1
                     _log.warning("Waiting: %s", fault)
                 if not busy:
-                    stop.wait(pause)
+                    stop.wait(backoff(failures, _IDLE_SECONDS, 10))
 
     def run_once(
         self,
@@ -142,44 +137,27 @@ class Worker:
 
     def _run_tasks(self, *, all_of_them: bool = False) -> None:
         for task in self._tasks:
-            if all_of_them or time.monotonic() >= task.due:
+            if all_of_them or task.is_due:
                 self._lake.check_reachable()  # or an outage would be the task's error until its next run
-                task.due = time.monotonic() + task.every_seconds
-                try:
-                    task.run()
-                except Exception as error:  # files matter more, and the task runs again later
-                    task.fault = f"Maintenance failed. {describe(error)}"
-                    _log.warning("%s", task.fault)
-                else:
-                    task.fault, self._maintained_at = None, self._lake.clock()
+                task.run()
+                if not task.fault:
+                    self._maintained_at = self._lake.clock()
 
     @contextmanager
     def _alive(self) -> Iterator[None]:
-        stopped = threading.Event()
-
-        def repeat(sign_of_life: Callable[[], None], seconds: float) -> None:
-            while not stopped.wait(seconds):
-                with suppress(RetryableError):
-                    sign_of_life()
-
+        beat = PeriodicTask(self._beat, self._beat_seconds, "The heartbeat could not be written.")
+        extend = PeriodicTask(
+            self._consumer.extend_visibility,
+            self._lake.queue.visibility_seconds / 4,
+            "The messages in hand may return to the queue.",
+        )
         with suppress(RetryableError):
             self._beat()
         # A thread each, so that a slow store cannot delay the extension of the messages' visibility.
-        signs = (
-            (self._consumer.extend_visibility, self._lake.queue.visibility_seconds / 4),
-            (self._beat, self._beat_seconds),
-        )
-        threads = [threading.Thread(target=repeat, args=sign, daemon=True) for sign in signs]
-        for thread in threads:
-            thread.start()
-        try:
+        with in_background(beat.repeat, extend.repeat):
             yield
             self._consumer.finish()
             self._rebuilds.stop()
-        finally:
-            stopped.set()
-            for thread in threads:
-                thread.join()
         with suppress(Unavailable):
             remove_heartbeat(self._lake.store, self._id)
 

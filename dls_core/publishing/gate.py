@@ -8,7 +8,7 @@ from functools import partial
 import pyarrow as pa
 
 from dls_core.errors import Unavailable
-from dls_core.lake.catalog.sourcefiles import target_key
+from dls_core.lake.catalog.sourcefiles import target_key, top_table
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import ClaimState
 from dls_core.publishing.claims import files_present
@@ -34,7 +34,7 @@ def guards_of(lake: Lake, target: TargetTables) -> list[Monitor]:
         monitor
         for monitor in all_monitors(lake)
         if monitor.trigger == PUBLISH
-        if target_key(_table_of(monitor).partition("__")[0], monitor.connection) == target.key.lower()
+        if target_key(top_table(_table_of(monitor)), monitor.connection) == target.key.lower()
     ]
 
 

@@ -1,9 +1,7 @@
 """The alert that no worker is alive. The console raises and sends it, since no worker can."""
 
-import logging
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
 
 from dls_core.alerts.channels import channel_names
@@ -11,13 +9,11 @@ from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.alerts.reporting import open_problems, report
 from dls_core.alerts.sending import send_pending
 from dls_core.alerts.subscriptions import subscriptions
-from dls_core.errors import describe
+from dls_core.background import PeriodicTask, in_background
 from dls_core.health.status import standstill, worker_is_down
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import Alert
 from dls_core.trace.waiting import waiting_files
-
-_log = logging.getLogger(__name__)
 
 _SUBJECT = "workers"
 _LOOKING_SECONDS = 10
@@ -39,16 +35,10 @@ class WorkerWatch:
     def __init__(self, open_lake: Callable[[], Lake]) -> None:
         self._open_lake = open_lake
         self._down_since: datetime | None = None
-        self._fault: str | None = None
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        stopped = threading.Event()
-        threading.Thread(target=self._repeat, args=(stopped,), name="worker-watch", daemon=True).start()
-        try:
-            yield
-        finally:
-            stopped.set()
+    def running(self) -> AbstractContextManager[None]:
+        task = PeriodicTask(self.look, _LOOKING_SECONDS, "The console cannot watch the workers.")
+        return in_background(task.repeat, wait=False)
 
     def look(self) -> None:
         if not channel_names():
@@ -63,15 +53,6 @@ class WorkerWatch:
             if _SUBJECT not in open_problems(lake, Topic.WORKER):
                 report(lake, _no_worker(lake))
             send_pending(lake)
-
-    def _repeat(self, stopped: threading.Event) -> None:
-        while not stopped.wait(_LOOKING_SECONDS):
-            try:
-                self.look()
-            except Exception as error:
-                if repr(error) != self._fault:
-                    self._fault = repr(error)
-                    _log.warning("The console cannot watch the workers. %s", describe(error))
 
 
 def _no_worker(lake: Lake) -> list[AlertState]:

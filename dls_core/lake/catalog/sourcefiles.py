@@ -161,6 +161,11 @@ class SourceFile(BaseModel):
         return target_key(self.table, self.target.connection)
 
 
+def top_table(table: str) -> str:
+    """The name of the target's top table: `orders` for both `orders` and `orders__lines`."""
+    return table.partition("__")[0]
+
+
 def target_key(table: str, connection: str | None) -> str:
     """A target's key in claims and locks. One table name on two connections is two targets."""
     return f"{plain_name(connection)}:{table}" if connection else table

@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
 from botocore.exceptions import ClientError
 
+from dls_core.background import backoff, in_background
 from dls_core.errors import Unavailable
 from dls_core.lake import aws
 from dls_core.lake.storage.base import LockBusy
@@ -45,18 +47,15 @@ class Leases:
 
     @contextmanager
     def hold(self, name: str, wait_seconds: float) -> Iterator[None]:
-        lease, done = _Lease(name, uuid.uuid4().hex), threading.Event()
+        lease = _Lease(name, uuid.uuid4().hex)
         self._take(lease, wait_seconds)
-        renewing = threading.Thread(target=self._keep, args=(lease, done), daemon=True)
-        renewing.start()
         held = self._held.leases
         held.append(lease)
         try:
-            yield
+            with in_background(partial(self._keep, lease)):
+                yield
         finally:
             held.remove(lease)
-            done.set()
-            renewing.join()
             with suppress(Unavailable):  # the lease then expires by itself
                 self._rewrite(lease, 0)
 
@@ -67,13 +66,13 @@ class Leases:
                 raise Unavailable(f"The lock on {lease.name} could not be renewed in time. Try again.")
 
     def _take(self, lease: _Lease, wait_seconds: float) -> None:
-        give_up_at, pause = time.monotonic() + wait_seconds, 0.04
+        give_up_at, retries = time.monotonic() + wait_seconds, 0
         with self._reaching():
             while not (self._is_open_to(lease) and self._write(lease, self._seconds)):
                 if time.monotonic() >= give_up_at:
                     raise LockBusy(f"Another process is still working on {lease.name}.")
-                time.sleep(random.uniform(pause / 2, pause))
-                pause = min(pause * 1.5, 0.5)
+                time.sleep(random.uniform(0.5, 1) * backoff(retries, 0.02, 0.5))
+                retries += 1
 
     def _keep(self, lease: _Lease, done: threading.Event) -> None:
         while not done.wait(self._seconds / 5):

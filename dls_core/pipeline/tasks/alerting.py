@@ -1,20 +1,15 @@
 """Running the watchers and sending alerts, each in its own thread so that no file waits for them."""
 
-import logging
-import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
+from functools import partial
 
 from dls_core.alerts.channels import channel_names
 from dls_core.alerts.files import files_of
 from dls_core.alerts.problems import Topic
 from dls_core.alerts.reporting import open_problems
 from dls_core.alerts.sending import send_pending
-from dls_core.errors import describe
+from dls_core.background import PeriodicTask, in_background
 from dls_core.lake.lake import Lake
-
-_log = logging.getLogger(__name__)
 
 _SENDING_SECONDS = 1
 _WATCHING_SECONDS = 10
@@ -27,47 +22,20 @@ _REMOTE_SLOWER = 6
 class Alerting:
     def __init__(self, lake: Lake) -> None:
         # Separate table handles, so that a long read never blocks the worker's writes.
-        self._lake = Lake(lake.store, lake.queue, lake.clock)
-        self._fault: str | None = None
+        own = Lake(lake.store, lake.queue, lake.clock)
+        slower, failure = _REMOTE_SLOWER if lake.store.is_remote else 1, "No alert can go out."
+        self._tasks = (
+            PeriodicTask(partial(_watch, own), _WATCHING_SECONDS * slower, failure, _WATCHING_REST),
+            PeriodicTask(partial(_send, own), _SENDING_SECONDS * slower, failure),
+        )
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        stopped = threading.Event()
-        threads = [
-            threading.Thread(target=self._repeat, args=(*job, stopped), daemon=True)
-            for job in ((_watch, _WATCHING_SECONDS, _WATCHING_REST), (_send, _SENDING_SECONDS, 0))
-        ]
-        for thread in threads:
-            thread.start()
-        try:
-            yield
-        finally:
-            stopped.set()
-            for thread in threads:
-                thread.join()
+    def running(self) -> AbstractContextManager[None]:
+        return in_background(*(task.repeat for task in self._tasks))
 
     def finish(self) -> None:
         """Runs the watchers and sends their alerts once, at the end of a single run."""
-        self._run(_watch, _send)
-
-    def _repeat(
-        self, job: Callable[[Lake], None], seconds: float, rest: float, stop: threading.Event
-    ) -> None:
-        took = 0.0
-        seconds *= _REMOTE_SLOWER if self._lake.store.is_remote else 1
-        while not stop.wait(max(seconds, took * rest)):
-            started = time.monotonic()
-            self._run(job)
-            took = time.monotonic() - started
-
-    def _run(self, *jobs: Callable[[Lake], None]) -> None:
-        try:
-            for job in jobs:
-                job(self._lake)
-        except Exception as error:
-            if self._fault != repr(error):
-                self._fault = repr(error)
-                _log.warning("No alert can go out. %s", describe(error))
+        for task in self._tasks:
+            task.run()
 
 
 def _send(lake: Lake) -> None:

@@ -8,6 +8,7 @@ import pyarrow as pa
 from deltalake import DeltaTable
 
 from dls_core.errors import DlsError, Unavailable, describe
+from dls_core.lake.catalog.sourcefiles import top_table
 from dls_core.lake.heartbeats import read_heartbeats, remove_heartbeat
 from dls_core.lake.lake import Lake
 from dls_core.lake.storage.base import LockBusy
@@ -34,7 +35,7 @@ class Maintenance:
         tables = [(MAINTENANCE_LOCK, meta.folder) for meta in self._lake.meta_tables]
         targets = {sourcefile.target_key for sourcefile in self._lake.sourcefiles()}
         for name, folder in self._lake.published_in_use().items():
-            if (target := name.partition("__")[0]) in targets:
+            if (target := top_table(name)) in targets:
                 tables.append((target_lock(target), folder))
         failures = []
         for lock, folder in tables:

@@ -3,6 +3,7 @@
 import logging
 import threading
 
+from dls_core.background import BackgroundThread
 from dls_core.errors import DlsError, Unavailable, describe
 from dls_core.lake.lake import Lake
 from dls_core.quality.monitors.schedule import Schedule
@@ -15,25 +16,23 @@ class MonitorTask:
     def __init__(self, lake: Lake) -> None:
         self._lake = lake
         self._schedule = Schedule(lake)
-        self._thread: threading.Thread | None = None
+        self._thread = BackgroundThread("monitors", daemon=False)
         self._fault: DlsError | None = None
 
     def start_due(self) -> None:
         """Starts the due monitors unless a round is running, and raises the previous round's error."""
         fault = self._fault
-        if not (self._thread and self._thread.is_alive()):
+        if not self._thread.is_busy:
             expire_kept_rows(self._lake)
             if self._schedule.due():
-                self._thread = threading.Thread(target=self._run_due, name="monitors")
-                self._thread.start()
+                self._thread.start(self._run_due)
             else:
                 self._fault = None
         if fault:
             raise fault
 
     def finish(self) -> None:
-        if self._thread:
-            self._thread.join()
+        self._thread.join()
         if self._fault:
             _log.warning("A monitor's slot is left for the next worker. %s", self._fault)
 

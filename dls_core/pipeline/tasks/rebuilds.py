@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from dls_core.background import BackgroundThread
 from dls_core.errors import NotFound, RetryableError
 from dls_core.holds.checking import Checked
 from dls_core.holds.readings import Past
@@ -40,20 +41,18 @@ _log = logging.getLogger(__name__)
 class RebuildTask:
     def __init__(self, lake: Lake) -> None:
         self._lake = lake
-        self._thread: threading.Thread | None = None
+        self._thread = BackgroundThread("rebuilds")
         self._stopping = threading.Event()
 
     def start_due(self) -> None:
-        if not (self._thread and self._thread.is_alive()) and open_rebuilds(self._lake):
+        if not self._thread.is_busy and open_rebuilds(self._lake):
             self._stopping.clear()
-            self._thread = threading.Thread(target=self._run_quietly, name="rebuilds", daemon=True)
-            self._thread.start()
+            self._thread.start(self._run_quietly)
 
     def stop(self) -> None:
         """Stops the rebuild after its current batch. Any worker can resume it from there."""
         self._stopping.set()
-        if self._thread:
-            self._thread.join()
+        self._thread.join()
 
     def run_due(self, stop: threading.Event) -> bool:
         """Runs every open rebuild that no other worker holds. Returns whether any finished."""

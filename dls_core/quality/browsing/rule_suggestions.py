@@ -10,7 +10,7 @@ from pathlib import Path
 from dls_core.auth.roles import Actor, Permission
 from dls_core.contracts.contract import ContractField
 from dls_core.contracts.registry.catalog import registry_for
-from dls_core.lake.catalog.sourcefiles import SourceFile, target_key
+from dls_core.lake.catalog.sourcefiles import SourceFile, target_key, top_table
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import one_of
 from dls_core.lake.tables.rows import ProfileRow
@@ -42,9 +42,7 @@ def suggest_rules(
     """Suggests rules for a table, except those it has already. A suggestion may quote sample values."""
     actor.require(Permission.SEE_VALUES)
     sourcefiles = [
-        one
-        for one in lake.sourcefiles()
-        if one.target_key == target_key(table.partition("__")[0], connection)
+        one for one in lake.sourcefiles() if one.target_key == target_key(top_table(table), connection)
     ]
     if not sourcefiles:
         return []

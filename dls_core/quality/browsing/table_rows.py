@@ -9,7 +9,7 @@ import pyarrow as pa
 from dls_core.auth.roles import Actor, Permission
 from dls_core.errors import InvalidInput
 from dls_core.lake.catalog.documents import Kind
-from dls_core.lake.catalog.sourcefiles import SourceFile, target_key
+from dls_core.lake.catalog.sourcefiles import SourceFile, target_key, top_table
 from dls_core.lake.lake import Lake
 from dls_core.profiling.statistics.native_field import native_text
 from dls_core.publishing.staging.table_shape import FILE_KEY, FieldId
@@ -82,7 +82,7 @@ def _read(lake: Lake, table: OpenTable, columns: list[Column], file_key: str | N
 def _fields(lake: Lake, table: str, connection: str | None) -> dict[str, FieldId]:
     """The source field of each column of a database table. A Delta table has these in its own schema."""
     name = table.rpartition(".")[2].casefold()
-    key = target_key(name.partition("__")[0], connection).casefold()
+    key = target_key(top_table(name), connection).casefold()
     known = [*lake.sourcefiles(), *lake.catalog.removed_documents(Kind.SOURCEFILE, SourceFile).values()]
     target = next((one.named_target for one in known if one.target_key.casefold() == key), None)
     if connection is None or target is None:

@@ -11,7 +11,7 @@ from dls_core.contracts.registry.catalog import registry_for
 from dls_core.formats.levels.paths import child_path
 from dls_core.holds.feed_history import hidden_fields
 from dls_core.lake.catalog.documents import Kind
-from dls_core.lake.catalog.sourcefiles import SourceFile, sourcefile_key
+from dls_core.lake.catalog.sourcefiles import SourceFile, sourcefile_key, top_table
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import literal
 from dls_core.quality.monitors.monitor import Monitor
@@ -67,7 +67,7 @@ class HiddenColumns:
             return pa.schema(stored.schema().to_arrow()) if stored else pa.schema([])
 
     def _marked_in(self, table: str) -> set[FieldKey]:
-        target = table.rpartition(".")[2].partition("__")[0].casefold()
+        target = top_table(table.rpartition(".")[2]).casefold()
         if target not in self._marked:
             sources = self._sources_by_target().get(target)
             contracts = registry_for(self._lake).many(sources) if sources else {}

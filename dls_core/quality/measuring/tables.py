@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from dls_core.config.connections import connection_names
 from dls_core.errors import DlsError
-from dls_core.lake.catalog.sourcefiles import target_key
+from dls_core.lake.catalog.sourcefiles import target_key, top_table
 from dls_core.lake.sql import literal
 from dls_core.quality.engines.connections import open_engine
 from dls_core.quality.engines.duckdb_engine import DuckDbEngine
@@ -107,7 +107,7 @@ def _newest_delivery(lake: "Lake", table: str, connection: str | None = None) ->
         ["file_key", "event_at", "started_at"],
     )
     # The trace names only the table. The claims tell tables of one name in several places apart.
-    target = table.partition("__")[0]
+    target = top_table(table)
     claims = lake.claims.read(
         f"target = {literal(target)} or ends_with(target, {literal(f':{target}')})", ["target", "file_key"]
     )

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from dls_core.alerts.files import MOST_FILES, file_causes, files_of
 from dls_core.alerts.problems import AlertState, Severity, Topic
-from dls_core.lake.catalog.sourcefiles import target_key
+from dls_core.lake.catalog.sourcefiles import target_key, top_table
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import Alert
 from dls_core.quality.monitors.monitor import Monitor
@@ -73,7 +73,7 @@ def with_blocks(
 
 def _systems_of(lake: Lake, monitor: Monitor) -> list[str]:
     """The systems whose source files publish to the monitor's table, or to its parent."""
-    table = monitor.table.rpartition(".")[2].partition("__")[0]
+    table = top_table(monitor.table.rpartition(".")[2])
     target = target_key(table, monitor.connection).lower()
     return sorted({one.system for one in lake.sourcefiles() if one.target_key.lower() == target})
 
