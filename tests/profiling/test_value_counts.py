@@ -4,8 +4,7 @@ from random import Random
 import pyarrow as pa
 import pytest
 
-from dls_core.profiling.statistics.hashing import hashes_of
-from dls_core.profiling.statistics.value_counts import count_values
+from dls_core.profiling.statistics.value_counts import count_values, sketch_values
 
 SHORT = ["", "\0", "a", "a\0", "a\0\0", "å", "日本", "1234567", "1234568"]
 
@@ -19,8 +18,10 @@ def test_short_and_long_texts_are_counted_exactly_in_the_order_of_their_appearan
     assert list(found) == list(Counter(texts).items())
 
 
-def test_a_text_has_its_own_hash_whatever_stands_beside_it():
-    texts = ["", *("x" * length + end for length in range(80) for end in "\0ab")]
-    together = hashes_of(pa.array(texts)).tolist()
-    assert together == [hashes_of(pa.array(["other", text])[1:])[0] for text in texts]
-    assert len(set(together)) == len(texts)
+@pytest.mark.parametrize("kind", [pa.int64(), pa.float64(), pa.timestamp("us"), pa.string()], ids=str)
+def test_the_sketch_estimates_evenly_spaced_values_and_counts_a_frequent_one(kind):
+    whole = pa.concat_arrays([pa.arange(0, 300_000 * 1024, 1024), pa.repeat(0, 999)]).cast(kind)
+    sketch = sketch_values(lambda: (whole[start : start + 70_000] for start in range(0, len(whole), 70_000)))
+    assert sketch.is_estimate
+    assert sketch.distinct == pytest.approx(300_000, rel=0.02)
+    assert (sketch.frequent.values, sketch.frequent.counts.tolist()) == (whole[:1], [1000])

@@ -3,21 +3,16 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-
-from dls_core.profiling.statistics.hashing import hashes_of
-from dls_core.profiling.statistics.short_texts import packed, unpacked
 
 EXACT_DISTINCT = 100_000
 TOP_VALUES = 10
 
 _EXACT_BYTES = 64 * 2**20
 _RUN_BYTES = 16 * 2**20
-_WORTH_PACKING = 10_000
 _BUCKETS = 2**16
 _FREQUENT_SHARE = 1 / 1000
 
@@ -61,7 +56,7 @@ def sketch_values(pieces: Pieces) -> Sketch:
     smallest, waiting = np.zeros(0, np.uint64), []
     buckets = np.zeros(_BUCKETS, np.int64)
     for piece in pieces():
-        hashes = hashes_of(piece)
+        hashes = _hashes(piece)
         buckets += np.bincount(hashes.astype(np.uint16), minlength=_BUCKETS)
         waiting.append(hashes[hashes < smallest[-1]] if len(smallest) > EXACT_DISTINCT else hashes)
         if sum(map(len, waiting)) > 2 * EXACT_DISTINCT:
@@ -89,13 +84,14 @@ def _running_counts(pieces: Iterable[pa.Array]) -> Iterator[Counts]:
 
 
 def _counted(arrays: list[pa.Array]) -> Counts:
-    keys = []
-    if sum(map(len, arrays)) >= _WORTH_PACKING and arrays[0].type == pa.string():
-        keys = list(takewhile(lambda each: each is not None, map(packed, arrays)))
-    is_packed = len(keys) == len(arrays)
-    found = pa.chunked_array(keys if is_packed else arrays).value_counts()
-    values, counts = found.field(0), found.field(1).to_numpy().copy()
-    return Counts(unpacked(values.to_numpy()) if is_packed else values, counts)
+    found = pa.chunked_array(arrays).value_counts()
+    return Counts(found.field(0), found.field(1).to_numpy().copy())
+
+
+def _hashes(piece: pa.Array) -> NDArray[np.uint64]:
+    import polars as pl  # Slow to load, and most columns are counted exactly.
+
+    return pl.Series(piece).hash(seed=0).to_numpy()
 
 
 def _growing_runs(pieces: Iterable[pa.Array]) -> Iterator[list[pa.Array]]:
@@ -116,7 +112,7 @@ def _frequent(pieces: Pieces, buckets: NDArray[np.int64]) -> Counts:
     least = max(buckets.sum() * _FREQUENT_SHARE, 2)
     is_full, counted = buckets >= least, _NOTHING
     if is_full.any():
-        suspects = (piece.filter(is_full.take(hashes_of(piece).astype(np.uint16))) for piece in pieces())
+        suspects = (piece.filter(is_full.take(_hashes(piece).astype(np.uint16))) for piece in pieces())
         (counted,) = deque(_running_counts(suspects), maxlen=1)
     return counted.where(counted.counts >= least)
 
