@@ -13,6 +13,7 @@ from typing import NamedTuple
 from dls_core.alerts.channels import Channels, load_channels
 from dls_core.alerts.console_address import console_url
 from dls_core.alerts.faults import NotDelivered
+from dls_core.alerts.http_log import unlogged_requests
 from dls_core.alerts.notice import notice_of
 from dls_core.alerts.outbox import Progress, Sending, outbox
 from dls_core.alerts.routing import route
@@ -89,7 +90,8 @@ def _deliver(lake: Lake, channels: Channels, recipient: _Recipient, batch: Seque
         channel = channels.named(recipient.channel)
         if recipient.creator:
             channel = channel.model_copy(update={"to": (recipient.creator,)})
-        channel.send(notice_of([one.alert for one in batch], console_url(lake, channels)))
+        with unlogged_requests():
+            channel.send(notice_of([one.alert for one in batch], console_url(lake, channels)))
     except Exception as fault:
         error = describe(fault)
         asked = fault.retry_after_seconds if isinstance(fault, NotDelivered) else 0

@@ -3,6 +3,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import requests
 
 from dls_core.actions.alerts import subscribe
 from dls_core.alerts.channels import channel_names, load_channels
@@ -151,6 +152,18 @@ def test_no_address_gets_into_the_lake_or_a_log(lake, webhook, monkeypatch, capl
     assert len(webhook.requests) <= 1
     for secret in (SECRET_PATH, "127.0.0.1"):
         assert secret not in stored_text(lake) + caplog.text
+
+
+def test_other_requests_are_still_logged_during_and_after_a_sending(lake, webhook, caplog):
+    caplog.set_level(logging.DEBUG)
+    with receiving() as other:
+        plain = other.url.replace(SECRET_PATH, "/plain")
+        webhook.answer = lambda _: (requests.post(f"{plain}-during", json={}, timeout=10), Answer())[1]
+        tell(lake, alert_state())
+        requests.post(f"{plain}-after", json={}, timeout=10)
+    assert "plain-during" in caplog.text
+    assert "plain-after" in caplog.text
+    assert SECRET_PATH not in caplog.text
 
 
 def test_the_file_and_the_environment_make_one_channel_and_a_mistake_spoils_only_its_own(

@@ -42,9 +42,8 @@ class Voice(Channel):
 def _service(url: str, timeout_seconds: float) -> Any:
     import apprise  # Slow to load, and most runs send nothing.
 
-    # Its log names phone numbers, and urllib3's the account.
-    for name in ("apprise", "urllib3.connectionpool", "urllib3.connection"):
-        logging.getLogger(name).disabled = True
+    # Its log names phone numbers, and nothing else here uses it.
+    logging.getLogger("apprise").disabled = True
     service = apprise.Apprise.instantiate(url)
     if service is None:
         raise NotDelivered("Apprise cannot use the channel's url. Check its form, account and numbers.")

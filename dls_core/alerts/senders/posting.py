@@ -1,7 +1,6 @@
 """Posting JSON to a secret address. Neither the address nor the answer's words reach an error or a log."""
 
 import json
-import logging
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -21,9 +20,6 @@ def post(
     """Posts JSON and returns the start of the response body. Raises `NotDelivered` unless it is a 2xx."""
     import requests  # Slow to load, and most runs send nothing.
 
-    # urllib3 logs each request's path, and the whole URL when a response's headers are malformed.
-    logging.getLogger("urllib3.connectionpool").disabled = True
-    logging.getLogger("urllib3.connection").disabled = True
     try:
         with requests.post(
             url.get_secret_value(),
