@@ -4,10 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
-from functools import lru_cache
 
 from dls_core.alerts.problems import Turn
-from dls_core.lake.lake import Lake
+from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.lake.tables.rows import Alert, AlertAttempt
 
 RETRIED_FOR = timedelta(days=3)
@@ -77,7 +76,7 @@ def outbox(lake: Lake) -> tuple[Entry, ...]:
     return _read(lake, since, lake.alerts.version(), lake.alert_attempts.version())
 
 
-@lru_cache(maxsize=2)
+@cached_per_lake(maxsize=2)
 def _read(lake: Lake, since: datetime, *_versions: int) -> tuple[Entry, ...]:
     alerts = lake.alerts.rows(f"raised_at >= '{since.isoformat()}' and change != '{Turn.EASED}'")
     attempts = lake.alert_attempts.rows(f"event_at >= '{since.isoformat()}'") if alerts else []

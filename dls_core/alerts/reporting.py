@@ -5,7 +5,6 @@ import threading
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
 
 from dls_core.alerts.problems import AlertState, Severity, Topic, Turn
 from dls_core.alerts.subscriptions import subscriptions
@@ -28,8 +27,10 @@ class _Known:
     told: dict[tuple[str, str], frozenset[str]] = field(default_factory=dict)
 
 
-_known: WeakKeyDictionary[Lake, _Known] = WeakKeyDictionary()
-_in_use = threading.Lock()
+class _Cache:
+    def __init__(self) -> None:
+        self.in_use = threading.Lock()
+        self.known = _Known()
 
 
 def report(lake: Lake, alert_states: Sequence[AlertState]) -> None:
@@ -97,8 +98,9 @@ def _turn(before: Alert | None, now: AlertState) -> Turn | None:
 
 
 def _caught_up(lake: Lake) -> _Known:
-    with _in_use:
-        known, version = _known.get(lake, _Known()), lake.alerts.version()
+    cache = lake.cache(_Cache, _Cache)
+    with cache.in_use:
+        known, version = cache.known, lake.alerts.version()
         if version < known.version:  # restored from a backup
             known = _Known()
         if version != known.version:
@@ -108,5 +110,5 @@ def _caught_up(lake: Lake) -> _Known:
                 problems[key], told[key] = alert, told.get(key, frozenset()).union(alert.subscribers)
                 if alert.change == Turn.RECOVERED:
                     del problems[key], told[key]
-            known = _known[lake] = _Known(version, sequence, problems, told)
+            known = cache.known = _Known(version, sequence, problems, told)
         return known

@@ -1,8 +1,11 @@
 """A lake: its store, queue, tables and catalog. One object serves all the threads of a process."""
 
 import json
+import threading
+from collections.abc import Callable, Hashable
+from functools import lru_cache, partial, wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from dls_core.config.environment import read_environment
 from dls_core.errors import NotFound, PermanentError, Unavailable
@@ -21,6 +24,9 @@ from dls_core.lake.tables.meta_table import MetaTable
 FORMAT_VERSION = 2
 SETTINGS_NAME = "lake"
 _MARKER = "meta/lake.json"
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Lake:
@@ -42,6 +48,8 @@ class Lake:
         self.quality_results = MetaTable(store, "quality_results", rows.QualityResult, holds_values=True)
         self.catalog = Catalog(MetaTable(store, "catalog", rows.CatalogEntry, "kind"), clock)
         self._published: dict[str, DeltaFolder] = {}
+        self._caches: dict[Hashable, Any] = {}
+        self._creating_cache = threading.Lock()
 
     @property
     def meta_tables(self) -> list[MetaTable[Any]]:
@@ -52,6 +60,17 @@ class Lake:
 
     def published_in_use(self) -> dict[str, DeltaFolder]:
         return dict(self._published)
+
+    def cache(self, key: Hashable, create: Callable[[], T]) -> T:
+        """The cache under `key`, created at its first use. It lives as long as this object."""
+        with self._creating_cache:
+            if key not in self._caches:
+                self._caches[key] = create()
+            return cast(T, self._caches[key])
+
+    def drop_cache(self, key: Hashable) -> None:
+        with self._creating_cache:
+            self._caches.pop(key, None)
 
     def stored_settings(self) -> Settings:
         return self.catalog.document(Kind.SETTINGS, SETTINGS_NAME, Settings) or Settings()
@@ -67,6 +86,19 @@ class Lake:
     def check_reachable(self) -> None:
         if self.store.stat(_MARKER) is None:
             raise Unavailable(f"The lake at {self.store.url()} is not there. Check its disk or bucket.")
+
+
+def cached_per_lake(maxsize: int) -> Callable[[F], F]:
+    """`lru_cache` for a function whose first argument is a lake, which then owns the results."""
+
+    def decorate(compute: F) -> F:
+        @wraps(compute)
+        def cached(lake: Lake, *args: Hashable, **kwargs: Hashable) -> Any:
+            return lake.cache(compute, lambda: lru_cache(maxsize)(partial(compute, lake)))(*args, **kwargs)
+
+        return cast(F, cached)
+
+    return decorate
 
 
 def open_lake(location: str | Path | None = None, clock: Clock = utc_now) -> Lake:

@@ -2,12 +2,11 @@
 
 from datetime import datetime
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from pydantic import TypeAdapter
 
 from dls_core.lake.catalog.documents import Kind
-from dls_core.lake.lake import Lake
+from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.lake.sql import literal
 from dls_core.schedules.schedule import Schedule
 
@@ -23,19 +22,15 @@ class Period(NamedTuple):
 History = tuple[Period, ...]
 
 _SCHEDULE = TypeAdapter(Schedule)
-# Each lake's cached histories, with the catalog version that they were read from.
-_histories: WeakKeyDictionary[Lake, tuple[int, dict[str, History]]] = WeakKeyDictionary()
 
 
 def schedule_histories(lake: Lake) -> dict[str, History]:
     """Returns each source file's schedule history by key. The first period begins at its registration."""
-    version, known = lake.catalog.table.version(), _histories.get(lake)
-    if known is None or known[0] != version:
-        known = _histories[lake] = (version, _read(lake))
-    return known[1]
+    return _read(lake, lake.catalog.table.version())
 
 
-def _read(lake: Lake) -> dict[str, History]:
+@cached_per_lake(maxsize=1)
+def _read(lake: Lake, _version: int) -> dict[str, History]:
     columns = ["name", "body", "written_at", "revision"]
     entries = lake.catalog.table.read(f"kind = {literal(Kind.SOURCEFILE)}", columns).sort_by("revision")
     histories: dict[str, History] = {}

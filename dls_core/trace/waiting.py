@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import islice
-from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 
@@ -82,15 +81,12 @@ def waiting_files(lake: Lake, wait_seconds: float | None = 2) -> Waiting:
     It waits up to `wait_seconds` for the first count of a large Landing.
     """
     workers, late = live_workers(lake), lake.clock() - _LISTING_OVERDUE_AFTER
-    with _creating:
-        if any((one.listing_due_at or one.beat_at) > late for one in workers):
-            _surveys.pop(lake, None)
-            survey = None
-        else:
-            survey = _surveys.setdefault(lake, _LandingSurvey())
-    return Waiting(
-        len(workers), survey.unseen(lake, wait_seconds) if survey else Unseen(), lake.queue.depth()
-    )
+    if any((one.listing_due_at or one.beat_at) > late for one in workers):
+        lake.drop_cache(_LandingSurvey)
+        unseen = Unseen()
+    else:
+        unseen = lake.cache(_LandingSurvey, _LandingSurvey).unseen(lake, wait_seconds)
+    return Waiting(len(workers), unseen, lake.queue.depth())
 
 
 class _LandingSurvey:
@@ -135,10 +131,6 @@ class _LandingSurvey:
         finally:
             ended = time.monotonic()
             self._rests_until = ended + max(_LEAST_REST_SECONDS, (ended - started) * _REST_FACTOR)
-
-
-_surveys: WeakKeyDictionary[Lake, _LandingSurvey] = WeakKeyDictionary()
-_creating = threading.Lock()
 
 
 def _landing(lake: Lake) -> Iterable[StoredObject]:

@@ -1,8 +1,6 @@
 """The files that are withdrawn now."""
 
-from functools import lru_cache
-
-from dls_core.lake.lake import Lake
+from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.lake.sql import literal
 from dls_core.lake.tables.rows import WITHDRAWN
 from dls_core.trace.file_states import file_states
@@ -13,7 +11,7 @@ def withdrawn_files(lake: Lake) -> frozenset[str]:
     return _withdrawn(lake, lake.file_events.version())
 
 
-@lru_cache(maxsize=2)
+@cached_per_lake(maxsize=2)
 def _withdrawn(lake: Lake, _version: int) -> frozenset[str]:
     ever = lake.file_events.read(f"step = {literal(WITHDRAWN)}", ["file_key"])["file_key"]
     if not len(ever):

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -15,7 +14,7 @@ from dls_core.contracts.field_formats import format_suits
 from dls_core.contracts.generation import generate
 from dls_core.contracts.matching import Names, ignores_case
 from dls_core.errors import InvalidInput
-from dls_core.lake.lake import Lake
+from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.profiling.browsing.profile_choice import Choice
 from dls_core.profiling.profile import DataType
 from dls_core.wording import first_problem
@@ -40,7 +39,7 @@ class Edits:
         return Edits(_laid_over(earlier.levels, self.levels), _laid_over(earlier.fields, self.fields))
 
 
-@lru_cache(maxsize=8)
+@cached_per_lake(maxsize=8)
 def draft_of(lake: Lake, choice: Choice, registered: Contract | None) -> Contract:
     """Drafts a contract from the chosen profiles. Its version is that of the registered contract."""
     profiles = list(outlines(lake, choice).values())

@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import lru_cache
 
 import polars as pl
 
 from dls_core.formats.levels.paths import ROOT
-from dls_core.lake.lake import Lake
+from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.profiling.browsing.profile_choice import Choice, read_rows
 from dls_core.profiling.data_types import type_named
 from dls_core.profiling.profile import DataType, FieldProfile, LevelProfile, Profile
@@ -24,7 +23,7 @@ _OF_A_FIELD = (
 _AROUND = ("file_key", "profiled_at", "file_type", "level", "position", "level_records", "count", "nulls")
 
 
-@lru_cache(maxsize=4)
+@cached_per_lake(maxsize=4)
 def outlines(lake: Lake, choice: Choice) -> Mapping[str, Profile]:
     """The outline of each chosen profile, by file key. Its counts are only 0 or 1, for empty or not."""
     records = pl.coalesce("level_records", pl.sum_horizontal("count", "nulls"))

@@ -1,7 +1,6 @@
 """Validating one calendar day: each delivery's newest profile against its source file's contract."""
 
 from datetime import date
-from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -22,7 +21,7 @@ from dls_core.contracts.validation.results import (
     Validation,
 )
 from dls_core.errors import InvalidInput
-from dls_core.lake.lake import Lake
+from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.trace.window import calendar_days
 from dls_core.trace.withdrawn import withdrawn_files
 
@@ -45,7 +44,7 @@ def validate_day(lake: Lake, day: date | None = None) -> Validation:
     )
 
 
-@lru_cache(maxsize=8)
+@cached_per_lake(maxsize=8)
 def _validate(
     lake: Lake,
     day: date,

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection
 from datetime import date
-from functools import lru_cache
 
 import polars as pl
 import pyarrow as pa
 
 from dls_core.contracts.registry.base import Source
 from dls_core.formats.levels.paths import ROOT
-from dls_core.lake.lake import Lake
+from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.lake.sql import literal
 from dls_core.trace.filters import Filters
 from dls_core.trace.window import Window
@@ -76,7 +75,7 @@ def source_frame(sources: Collection[Source]) -> pl.DataFrame:
     return pl.DataFrame(list(sources), dict.fromkeys(SOURCE, pl.String), orient="row")
 
 
-@lru_cache(maxsize=4)
+@cached_per_lake(maxsize=4)
 def _profiled_files(lake: Lake, first: date, last: date, _version: int) -> pl.DataFrame:
     # One row of each profile is enough, but other pipelines need not number theirs, nor start at 0.
     predicate = f"{_between(first, last)} and (position <= 1 or position is null)"

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
 from urllib.parse import urlencode
 
 import pyarrow as pa
@@ -12,7 +11,7 @@ import pyarrow.compute as pc
 
 from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.health.watchers.file_news import StoppedFile, file_news, link_since
-from dls_core.lake.lake import Lake
+from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.lake.tables.delta import stream
 from dls_core.lake.tables.rows import Alert
 from dls_core.publishing.failures import ErrorType
@@ -95,7 +94,7 @@ def _failures(lake: Lake) -> list[_Failure]:
         return [_Failure(**row) for row in db.sql(_FAILURES, params=values).to_arrow_table().to_pylist()]
 
 
-@lru_cache(maxsize=1)
+@cached_per_lake(maxsize=1)
 def _endings_of_failed(lake: Lake, _version: int) -> pa.Table:
     """Returns the final events of every operation that ever failed, ignoring restarts still in progress."""
     columns = [

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from datetime import date, timedelta
-from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urlencode
 from zoneinfo import ZoneInfo
@@ -12,7 +11,7 @@ import duckdb
 
 from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.lake.catalog.sourcefiles import SourceFile
-from dls_core.lake.lake import Lake
+from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.lake.tables.delta import stream
 from dls_core.lake.tables.rows import WITHDRAWN, Alert, Step
 from dls_core.schedules.due import Deadline
@@ -55,7 +54,7 @@ def daily_arrivals(lake: Lake, first: date, last: date, tz: ZoneInfo) -> Arrival
     return _counted(lake, first, last, tz, lake.file_events.version())
 
 
-@lru_cache(maxsize=1)
+@cached_per_lake(maxsize=1)
 def _counted(lake: Lake, first: date, last: date, tz: ZoneInfo, _version: int) -> Arrivals:
     arrivals: Arrivals = defaultdict(dict)
     with lake.file_events.latest() as table, small_engine() as db:

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
-from functools import lru_cache
 
 import polars as pl
 import pyarrow as pa
 
-from dls_core.lake.lake import Lake
+from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.lake.sql import literal, one_of
 from dls_core.trace.window import Window
 from dls_core.trace.withdrawn import withdrawn_files
@@ -60,7 +59,7 @@ def stored_rows(
     )
 
 
-@lru_cache(maxsize=32)
+@cached_per_lake(maxsize=32)
 def _listed(
     lake: Lake, _version: int, system: str, sourcefile: str, first: date, last: date
 ) -> list[ListedProfile]:

@@ -4,7 +4,6 @@ Sample values that the reader may not see are left out while it is loaded, so no
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import duckdb
 import pyarrow as pa
@@ -15,7 +14,7 @@ from dls_core.contracts.matching import Names, ignores_case
 from dls_core.contracts.registry.catalog import registry_for
 from dls_core.formats.levels.paths import ROOT
 from dls_core.lake.catalog.read_options import FileType
-from dls_core.lake.lake import Lake
+from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.profiling.browsing.profile_choice import Choice, read_rows
 from dls_core.profiling.data_types import type_named
 from dls_core.profiling.profile import DataType
@@ -115,7 +114,7 @@ class ProfileTable:
             return cursor.sql(sql, params=list(values)).to_arrow_table()
 
 
-@lru_cache(maxsize=4)
+@cached_per_lake(maxsize=4)
 def _loaded(lake: Lake, choice: Choice, contract: Contract | None, shows_values: bool) -> ProfileTable:
     return ProfileTable(read_rows(lake, choice), contract, shows_values)
 

@@ -3,9 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
 
-from dls_core.lake.lake import Lake
+from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.lake.sql import literal
 from dls_core.quality.library import all_monitors, tables_with_rules
 from dls_core.quality.measuring.tables import list_tables
@@ -60,7 +59,7 @@ def current_verdicts(lake: Lake) -> dict[tuple[str, str | None], TableVerdicts]:
     return _verdicts(lake, blocks, lake.quality_results.version(), lake.catalog.table.version())
 
 
-@lru_cache(maxsize=2)
+@cached_per_lake(maxsize=2)
 def _verdicts(
     lake: Lake, blocks: tuple[str, ...], *_versions: int
 ) -> dict[tuple[str, str | None], TableVerdicts]:

@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import date, datetime, timedelta
-from weakref import WeakKeyDictionary
 
 import duckdb
 import pyarrow as pa
@@ -37,15 +36,9 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "checkpoint_threshold": "1TB",
 }
 
-_caches: "WeakKeyDictionary[Lake, TraceCache]" = WeakKeyDictionary()
-_creating = threading.Lock()
-
 
 def trace_cache(lake: Lake) -> "TraceCache":
-    with _creating:
-        if lake not in _caches:
-            _caches[lake] = TraceCache(lake)
-        return _caches[lake]
+    return lake.cache(TraceCache, lambda: TraceCache(lake))
 
 
 class TraceCache:
