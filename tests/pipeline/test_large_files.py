@@ -1,8 +1,7 @@
 import threading
 
 from dls_core.lake.lake import open_lake
-from dls_core.pipeline import consumer
-from dls_core.pipeline import large_files as side_lane
+from dls_core.pipeline import consumer, large_files
 from dls_core.pipeline.worker import Worker
 from tests.support.feeds import drop, published_rows, register
 from tests.support.servers import wait_for
@@ -10,8 +9,8 @@ from tests.support.worker import reached
 
 
 def test_small_files_pass_large_ones_that_are_under_way_and_all_arrive_once(lake, monkeypatch):
-    monkeypatch.setattr(side_lane, "LARGE_BYTES", 10)
-    monkeypatch.setattr(consumer, "_LANE_DELAY_SECONDS", 0.2)
+    monkeypatch.setattr(large_files, "LARGE_BYTES", 10)
+    monkeypatch.setattr(consumer, "_LARGE_FILE_DELAY_SECONDS", 0.2)
     register(lake)
     for name in ("large_a", "large_b"):
         drop(lake, f"shop/orders_{name}", f"id\n{name}\n{name}\n")
