@@ -7,16 +7,13 @@ from difflib import get_close_matches
 from dls_core.config.validation_errors import FieldError
 from dls_core.contracts.contract import Contract
 from dls_core.contracts.registry.catalog import registry_for
-from dls_core.errors import PermanentError
 from dls_core.formats.levels.paths import ROOT, parse_path
 from dls_core.lake.catalog.sourcefiles import Normalization, SourceFile, Target
 from dls_core.lake.lake import Lake
-from dls_core.lake.postgres import postgres_url
 from dls_core.publishing.staging.table_shape import FILE_COLUMNS
+from dls_core.publishing.targets.kinds import kind_of
 
 _SHARED_BY_A_TABLE = ("method", "keys", "normalization", "partition_by")
-# PostgreSQL's 63, less what a child table needs to be told from its siblings.
-_DATABASE_NAME_BYTES = 55
 
 
 def check_sourcefiles(lake: Lake, declared: Mapping[int, SourceFile]) -> list[FieldError]:
@@ -99,17 +96,8 @@ def _name_clash(sourcefile: SourceFile, namesake: SourceFile) -> Iterator[FieldE
 
 
 def _connection_faults(sourcefile: SourceFile) -> Iterator[FieldError]:
-    if sourcefile.target.connection is None:
-        return
-    try:
-        postgres_url(sourcefile.target.connection)
-    except PermanentError as error:
-        yield FieldError(("target", "connection"), str(error).removesuffix("."))
-    if len(sourcefile.table.encode()) > _DATABASE_NAME_BYTES:
-        yield FieldError(
-            ("target", "table"),
-            f"{sourcefile.table} is too long for PostgreSQL; use up to {_DATABASE_NAME_BYTES} bytes",
-        )
+    if connection := sourcefile.target.connection:
+        yield from kind_of(connection).declaration_errors(connection, sourcefile.table)
 
 
 def _table_clash(sourcefile: SourceFile, sharing: Sequence[SourceFile]) -> Iterator[FieldError]:

@@ -11,7 +11,7 @@ from dls_core.lake.catalog.sourcefiles import Normalization, SourceFile, target_
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import one_of
 from dls_core.lake.tables.delta import stream
-from dls_core.publishing.targets.postgres.stored_tables import table_names
+from dls_core.publishing.targets.kinds import kind_of
 
 _WROTE_ROWS = "status = 'published' and rows_inserted > 0"
 
@@ -51,7 +51,7 @@ def _add_database(
 ) -> None:
     targets = {one.table for one in sourcefiles}
     try:
-        there = table_names(connection, min(targets))
+        there = kind_of(connection).table_names(connection, min(targets))
     except DlsError as error:
         survey.unreachable |= {one.target_key: str(error) for one in sourcefiles}
         count = len(targets)

@@ -12,7 +12,7 @@ from dls_core.holds.feed import Feed
 from dls_core.holds.feed_history import Shape
 from dls_core.holds.hold import Cause, Fix, Hold
 from dls_core.lake.catalog.read_options import FileType
-from dls_core.lake.catalog.sourcefiles import HoldOrPublish, Method
+from dls_core.lake.catalog.sourcefiles import HoldOrPublish
 from dls_core.profiling.profile import DataType, FieldProfile, LevelProfile, Profile
 from dls_core.wording import counted
 
@@ -106,7 +106,7 @@ class ShapeCheck:
     @cached_property
     def _erased(self) -> list[FieldKey]:
         feed = self._feed
-        if feed.sourcefile.target.method is not Method.MERGE or not self._parsed.records:
+        if not feed.sourcefile.target.keys or not self._parsed.records:
             return []
         # A sheet that is not there merges nothing.
         tops = {feed.path_of(path) for path in self.fields}
@@ -140,7 +140,7 @@ class ShapeCheck:
             return shared == len(keys) if is_numbered else 2 * shared >= len(keys)
         own = self._slots(self.fields)
         # An error can share a key such as `status` with the feed, and no contract would say what it lacks.
-        replaces = self._feed.sourcefile.target.method in (Method.OVERWRITE, Method.REPLACE_DAY)
+        replaces = self._feed.sourcefile.target.method.takes_snapshots
         if replaces and not self._feed.contract_fields and self.has_values and not self.is_empty_document:
             return shared > 0 and 2 * shared >= len([*known.get(ROOT, ())])
         if own:

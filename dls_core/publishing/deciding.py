@@ -10,7 +10,7 @@ from dls_core.lake.tables.rows import Claim, ClaimState
 from dls_core.publishing.claims import files_present, read_claims
 from dls_core.publishing.duplicates import check_no_duplicate, rows_digest
 from dls_core.publishing.failures import ErrorType, PublishError
-from dls_core.publishing.methods import METHODS
+from dls_core.publishing.methods.base import publish_method
 from dls_core.publishing.precedence import Precedence, Verdict
 from dls_core.publishing.staging.staged_file import FileToPublish
 from dls_core.publishing.staging.table_shape import TableShape
@@ -37,7 +37,8 @@ def decide(
 ) -> Decision:
     """Decides which files count and whose rows go. They share one source file and have distinct paths."""
     declared = files[0].declared
-    method, precedence = METHODS[declared.settings.method], Precedence(lake, declared)
+    method, precedence = publish_method(declared.settings.method), Precedence(lake, declared)
+    takes_snapshots = declared.settings.method.takes_snapshots
     paths = {file.delivery.landing_path for file in files}
     digests = {file.delivery.file_key: rows_digest(file.parsed) for file in files if method.accumulates}
     related = [one_of("landing_path", paths)]
@@ -46,9 +47,7 @@ def decide(
             one_of("rows_digest", digests.values()),
             one_of("sha256", (f.delivery.sha256 for f in files)),
         ]
-    known = read_claims(
-        lake, declared.sourcefiles, "true" if method.takes_snapshots else " or ".join(related)
-    )
+    known = read_claims(lake, declared.sourcefiles, "true" if takes_snapshots else " or ".join(related))
     own = {
         f.delivery.file_key: claim_for(
             lake, f, known.get(f.delivery.file_key), digests.get(f.delivery.file_key)
@@ -56,9 +55,7 @@ def decide(
         for f in files
     }
     others = {
-        k: one
-        for k, one in known.items()
-        if k not in own and (method.takes_snapshots or one.landing_path in paths)
+        k: one for k, one in known.items() if k not in own and (takes_snapshots or one.landing_path in paths)
     }
     verdicts = precedence.of([*others.values(), *own.values()])
     republished = [

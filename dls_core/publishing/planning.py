@@ -8,7 +8,7 @@ from functools import partial
 import pyarrow as pa
 
 from dls_core.publishing.deciding import Decision
-from dls_core.publishing.merging import Losers, Merge, Orders
+from dls_core.publishing.methods.base import Losers, Orders, publish_method
 from dls_core.publishing.outcome import without
 from dls_core.publishing.staging.layout import Layout, Placement
 from dls_core.publishing.staging.staged_file import StagedFile
@@ -51,9 +51,11 @@ def plan_publish(
     layout = _layout(Layout(target, before, named_like or {}), staged, decision)
     after = layout.finished_shapes()
     written = [one for one in layout.placements if decision.verdicts[one.file_key].counts]
-    keys = staged[0].file.declared.settings.keys
-    merge = Merge(target, keys, before, after, written, decision.removed_files, orders)
-    losers = merge.losers() if keys else {}
+    settings = staged[0].file.declared.settings
+    by_row = publish_method(settings.method).row_precedence(
+        target, settings.keys, before, after, written, decision.removed_files, orders
+    )
+    losers = by_row.losers()
     changes = [
         _change(before.get(level), after[level], written, decision, losers.get(level)) for level in after
     ]
@@ -66,7 +68,7 @@ def plan_publish(
         results[one.file_key].append(
             TableResult(one.staged.flat.level.path, after[one.level].name, rows, lost)
         )
-    return PublishPlan(decision, changes[::-1], results, bool(keys) and merge.uncovers_keys())
+    return PublishPlan(decision, changes[::-1], results, by_row.uncovers_keys())
 
 
 def _layout(layout: Layout, staged: Sequence[StagedFile], decision: Decision) -> Layout:

@@ -12,7 +12,7 @@ from dls_core.lake.catalog.sourcefiles import OnResend
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import Claim, ClaimState
 from dls_core.publishing.declarations import DeclaredTarget
-from dls_core.publishing.methods import METHODS
+from dls_core.publishing.methods.base import publish_method
 
 _BLOCK_BYTES = 2**20
 
@@ -44,7 +44,8 @@ class Precedence:
         self.compared: dict[str, Claim] = {}
         self._lake = lake
         self._declared = declared
-        self._method = METHODS[declared.settings.method]
+        self._method = publish_method(declared.settings.method)
+        self._takes_snapshots = declared.settings.method.takes_snapshots
 
     def of(self, claims: Iterable[Claim]) -> dict[str, Verdict]:
         """Returns each claim's verdict by file key, in any publish order. Pass all of a path's versions."""
@@ -56,7 +57,7 @@ class Precedence:
         for claim in (
             one for versions in by_path.values() for one in versions if verdicts[one.file_key].counts
         ):
-            if self._method.takes_snapshots and not claim.records and not self._allows_empty(claim):
+            if self._takes_snapshots and not claim.records and not self._allows_empty(claim):
                 verdicts[claim.file_key] = Verdict(Effect.EMPTY)
             elif (slot := self.slot(claim)) is not None:
                 slots[slot].append(claim)

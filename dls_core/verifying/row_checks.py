@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from dls_core.lake.catalog.sourcefiles import Target
 from dls_core.lake.tables.rows import Claim, ClaimState
+from dls_core.publishing.methods.base import publish_method
 from dls_core.publishing.staging.native_types import conformed, wider
 from dls_core.publishing.staging.table_shape import FILE_KEY, PARENT_ID, ROW_ID, TableShape
 from dls_core.publishing.targets.base import TargetTables
@@ -41,7 +43,7 @@ def check_ids(
     tables: Sequence[CopiedTable],
     counting: Sequence[Claim],
     claims: Mapping[str, Claim],
-    keys: Sequence[str],
+    settings: Target,
     *,
     counts: bool,
 ) -> Iterator[Discrepancy]:
@@ -49,6 +51,7 @@ def check_ids(
 
     With `counts`, each file's row count is compared with its claim too.
     """
+    method = publish_method(settings.method)
     expected = {claim.file_key: claim.records for claim in counting}
     by_level, top_rows = {one.shape.level: one for one in tables}, dict.fromkeys(expected, 0)
     for table in tables:
@@ -71,18 +74,14 @@ def check_ids(
                           anti join {parent.name} parent on parent.{ROW_ID} = child.{PARENT_ID} group by 1"""
             for key, rows in ledger.rows(orphans):
                 yield _finding(key, table, rows, "of this file with no parent")
-        named = [
-            table.columns[one.name]
-            for key in keys
-            if not table.shape.parent_level and (one := table.shape.column_called(key))
-        ]
-        if named:
-            repeated = f"""select {FILE_KEY}, count(*) from (from {table.name}
-                           qualify count(distinct {ROW_ID}) over (partition by {", ".join(named)}) > 1)
-                           group by 1"""
-            for key, rows in ledger.rows(repeated):
-                yield _finding(key, table, rows, "of this file whose merge key is not unique")
-    for key, records in expected.items() if counts and not keys else ():
+        if not table.shape.parent_level:
+            keys = [
+                table.columns[one.name] for key in settings.keys if (one := table.shape.column_called(key))
+            ]
+            for problem, query in method.checks(table.name, keys):
+                for key, rows in ledger.rows(f"select {FILE_KEY}, count(*) from ({query}) group by 1"):
+                    yield _finding(key, table, rows, f"of this file {problem}")
+    for key, records in expected.items() if counts and method.keeps_every_row else ():
         if records and top_rows[key] != records:
             yield Discrepancy(
                 key, f"It has {counted(records, 'record')}, and its table has {top_rows[key]:,}. {REBUILD}"

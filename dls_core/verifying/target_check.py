@@ -52,9 +52,7 @@ class TargetCheck:
         counting = precedence.counting(claims.values())
         if not all(shape.names_file for shape in shapes.values() if shape.parent_level is None):
             counting = self._as_repeated(counting, precedence.of(claims.values()), claims, copied)
-        findings = [
-            *check_ids(self._ledger, copied, counting, claims, declared.settings.keys, counts=self._quick)
-        ]
+        findings = [*check_ids(self._ledger, copied, counting, claims, declared.settings, counts=self._quick)]
         if not self._quick:
             findings += self._compare(
                 Replay(lake, declared, counting, self._target, self._scratch), shapes, copied, advance

@@ -47,6 +47,11 @@ class Method(StrEnum):
     MERGE = "merge"
     REPLACE_DAY = "replace_day"
 
+    @property
+    def takes_snapshots(self) -> bool:
+        """Whether a delivery replaces those of other paths. An empty one does so only with `allow_empty`."""
+        return self in (Method.OVERWRITE, Method.REPLACE_DAY)
+
 
 class Normalization(StrEnum):
     LISTS = "lists"

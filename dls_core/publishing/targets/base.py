@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 import pyarrow as pa
 
+from dls_core.config.validation_errors import FieldError
 from dls_core.publishing.staging.table_shape import TableShape
 
 
@@ -76,3 +78,17 @@ class TargetTables(Protocol):
 
     def destroy_history(self) -> None:
         """Removes from storage every value that is not in the current rows. Needs the target's lock."""
+
+
+class DatabaseTarget(TargetTables, Protocol):
+    """A target on a named connection. Making one does not connect."""
+
+    def __init__(self, connection: str, name: str, scratch: Path, keys: Sequence[str] = ()) -> None: ...
+
+    @staticmethod
+    def declaration_errors(connection: str, table: str) -> Iterator[FieldError]:
+        """What is wrong with a source file's `target`, as far as that shows without connecting."""
+
+    @staticmethod
+    def table_names(connection: str, target: str) -> list[str]:
+        """All tables on the connection, for System Health. `target` is only for an error's message."""

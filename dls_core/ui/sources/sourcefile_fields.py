@@ -20,6 +20,7 @@ from dls_core.lake.catalog.sourcefiles import (
     Weekday,
 )
 from dls_core.lake.postgres import takes_deliveries
+from dls_core.publishing.methods.base import publish_method
 from dls_core.ui.text import as_markdown
 
 Values = dict[str, object]
@@ -65,10 +66,7 @@ LABELS = {
     "partition_by": "Partition by",
     "allow_empty": "A file with no rows may empty the table",
 }
-_METHODS = (
-    "append adds the rows, overwrite keeps the newest file alone, merge updates rows by their keys, "
-    "and replace_day keeps the newest file of each business date."
-)
+_METHODS = "; ".join(f"{method} {publish_method(method).description}" for method in Method) + "."
 _NORMALIZATIONS = "lists makes a child table of each array. none makes one table, with nested parts as JSON."
 
 

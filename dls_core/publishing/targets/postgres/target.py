@@ -9,8 +9,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dls_core.errors import Unavailable
+from dls_core.config.validation_errors import FieldError
+from dls_core.errors import PermanentError, Unavailable
 from dls_core.lake.catalog.sourcefiles import target_key
+from dls_core.lake.postgres import postgres_url
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.outcome import surviving_rows
 from dls_core.publishing.staging.native_types import conformed
@@ -24,11 +26,15 @@ from dls_core.publishing.targets.postgres.stored_tables import (
     shape_of,
     sql_name,
     stored_tables,
+    table_names,
 )
 from dls_core.publishing.targets.postgres.transaction import Database, autocommit, transaction
 from dls_core.publishing.targets.postgres.vacuum import vacuum_full
 from dls_core.publishing.targets.postgres.values import sql_type, unfit_values
 from dls_core.publishing.targets.postgres.writing import retyped_columns, write_change
+
+# PostgreSQL's 63, less what a child table needs to be told from its siblings.
+_TABLE_NAME_BYTES = 55
 
 
 class PostgresTarget:
@@ -46,6 +52,20 @@ class PostgresTarget:
         # The schema and tables as `shapes` last saw them.
         self._schema = ""
         self._stored: dict[str, StoredTable] = {}
+
+    @staticmethod
+    def declaration_errors(connection: str, table: str) -> Iterator[FieldError]:
+        try:
+            postgres_url(connection)
+        except PermanentError as error:
+            yield FieldError(("target", "connection"), str(error).removesuffix("."))
+        if len(table.encode()) > _TABLE_NAME_BYTES:
+            problem = f"{table} is too long for PostgreSQL; use up to {_TABLE_NAME_BYTES} bytes"
+            yield FieldError(("target", "table"), problem)
+
+    @staticmethod
+    def table_names(connection: str, target: str) -> list[str]:
+        return table_names(connection, target)
 
     def url(self, table: str) -> str:
         return target_key(table, self._connection)

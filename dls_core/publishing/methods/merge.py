@@ -1,46 +1,21 @@
 """Under `merge`, the newest delivery wins each key, and child rows follow their parent."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dls_core.publishing.failures import ErrorType, PublishError
+from dls_core.publishing.methods.base import Losers, PublishMethod, RowPrecedence
 from dls_core.publishing.staging.layout import Placement
 from dls_core.publishing.staging.native_types import conformed
 from dls_core.publishing.staging.table_shape import FILE_KEY, PARENT_ID, ROW_ID, TableShape
-from dls_core.publishing.targets.base import TargetTables
-
-# Maps file keys to sort keys, by which a newer delivery is greater.
-Orders = Callable[[Sequence[str]], Mapping[str, Any]]
 
 _IDS = pa.schema([(FILE_KEY, pa.string()), (ROW_ID, pa.string())])
 
 
-@dataclass(frozen=True)
-class Losers:
-    """The `_file_key` and `_row_id` of one table's rows that lose their key to a newer delivery."""
-
-    published: pa.Table
-    incoming: pa.Table
-    # The incoming rows that lose to published ones, and not just to a later file in the same commit.
-    late: pa.Table
-
-
-@dataclass(frozen=True)
-class Merge:
-    target: TargetTables
-    names: Sequence[str]
-    before: Mapping[str, TableShape]
-    # Parents first.
-    after: Mapping[str, TableShape]
-    placements: Sequence[Placement]
-    removed_files: Collection[str]
-    orders: Orders
-
+class _ByKey(RowPrecedence):
     def losers(self) -> dict[str, Losers]:
         found: dict[str, Losers] = {}
         for level, shape in self.after.items():
@@ -122,6 +97,20 @@ class Merge:
         return Losers(
             _children(published, parent.published), incoming(parent.incoming), incoming(parent.late)
         )
+
+
+class Merge(PublishMethod):
+    description = "updates rows by their keys"
+    keeps_every_row = False
+    row_precedence = _ByKey
+
+    def checks(self, table: str, keys: Sequence[str]) -> Iterator[tuple[str, str]]:
+        if keys:
+            repeated = f"count(distinct {ROW_ID}) over (partition by {', '.join(keys)}) > 1"
+            yield "whose merge key is not unique", f"from {table} qualify {repeated}"
+
+
+METHOD = Merge()
 
 
 def _children(chunks: Iterable[pa.Table], parents: pa.Table) -> pa.Table:

@@ -1,0 +1,1 @@
+"""The publish methods: which deliveries and rows replace which. One module for each `Method`."""
