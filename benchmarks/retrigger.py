@@ -8,7 +8,8 @@ from pathlib import Path
 from harness import Result, in_turn, measure, within
 from small_files import lake_with
 
-from dls_core.actions.retrigger import LOAD_RAW, plan_filtered
+from dls_core.actions.file_actions.load_raw import LOAD_RAW
+from dls_core.actions.retrigger import plan_filtered
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.auth.roles import Actor, Role
 from dls_core.lake.detection import Feeds

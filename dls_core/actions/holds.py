@@ -6,9 +6,10 @@ from datetime import UTC
 
 from dls_core.actions.catalog import save_sourcefile, stored_version
 from dls_core.actions.contracts import write_contract
+from dls_core.actions.file_actions.load_trusted import LOAD_TRUSTED
 from dls_core.actions.file_contents import archived_file
 from dls_core.actions.log import logged_action
-from dls_core.actions.retrigger import LOAD_TRUSTED, plan_keys
+from dls_core.actions.retrigger import plan_keys
 from dls_core.actions.retrigger_sending import Result, apply_plan
 from dls_core.auth.roles import Actor, Permission
 from dls_core.config.validation_errors import validated

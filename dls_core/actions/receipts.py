@@ -8,14 +8,15 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dls_core.actions.retrigger import PURGE, SKIP, WITHDRAW
+from dls_core.actions.file_actions.kinds import KINDS
+from dls_core.actions.file_actions.skip import SKIP
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import one_of
 from dls_core.lake.tables.rows import KEEPS_TRYING, Phase
 from dls_core.trace.cache.trace_cache import trace_cache
 from dls_core.trace.file_states import file_states
 
-_TAKES_OUT = f"action in ('{WITHDRAW.name}', '{PURGE.name}')"
+_TAKES_OUT = one_of("action", [kind.name for kind in KINDS.values() if kind.takes_out])
 # A skip is traced as a failure of the last step, so `refused` still includes skips here.
 _OUTCOMES = f"""
     with files_sent as (

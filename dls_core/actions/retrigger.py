@@ -1,7 +1,7 @@
-"""The kinds of action on files, and the frozen plan that says which files each takes and by what route."""
+"""The frozen plan of an action on files: which files it takes, and by what route."""
 
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
@@ -10,10 +10,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from dls_core.actions.file_actions.base import PURGED, FileState, Kind
+from dls_core.actions.file_actions.load_raw import LOAD_RAW
+from dls_core.actions.file_actions.load_trusted import LOAD_TRUSTED
+from dls_core.actions.file_actions.purge import PURGE
 from dls_core.auth.roles import Permission
 from dls_core.lake.catalog import documents as catalog
 from dls_core.lake.catalog.patterns import Matcher
-from dls_core.lake.catalog.settings import ZoneNames
 from dls_core.lake.detection import LANDING
 from dls_core.lake.lake import Lake
 from dls_core.rebuilding.purging import landing_url, with_copies
@@ -23,45 +26,6 @@ from dls_core.trace.filters import Filters
 from dls_core.trace.window import Window
 
 BATCH_SIZE = 100
-
-
-@dataclass(frozen=True)
-class Kind:
-    # Its name in the action log and, for all but Recover, the command in its messages.
-    name: str
-    # The title and the effect may name zones, as in `{trusted}`.
-    title: str
-    effect: str
-    needs_reason: bool = False
-
-    def label(self, names: ZoneNames) -> str:
-        return self.title.format_map(names.model_dump()).replace("Load Raw Archive", "Load Raw")
-
-    def route(self, names: ZoneNames) -> str:
-        return self.effect.format_map(names.model_dump())
-
-
-LOAD_RAW = Kind("load_raw", "Load {raw}", "{landing} → {raw}, and onward")
-LOAD_TRUSTED = Kind("load_trusted", "Load {trusted}", "{raw} → {trusted}, and onward")
-RESTART = Kind("restart", "Restart", "{trusted} → {published}")
-PUBLISH_ANYWAY = Kind(
-    "publish_anyway",
-    "Publish anyway",
-    "{trusted} → {published}, past the hold or monitor that stopped it",
-    needs_reason=True,
-)
-SKIP = Kind("skip", "Skip", "marked as handled, without publishing")
-RECOVER = Kind("recover", "Recover", "each unpublished file from the latest zone that still holds it")
-WITHDRAW = Kind(
-    "withdraw", "Withdraw", "taken out of the tables, as if they had never come", needs_reason=True
-)
-PURGE = Kind(
-    "purge", "Purge", "withdrawn, and every copy of their values destroyed for good", needs_reason=True
-)
-KINDS = {
-    kind.name: kind
-    for kind in (LOAD_RAW, LOAD_TRUSTED, RECOVER, RESTART, PUBLISH_ANYWAY, SKIP, WITHDRAW, PURGE)
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +99,7 @@ def plan_keys(lake: Lake, kind: Kind, file_keys: Sequence[str]) -> Plan:
         else:
             stays_skipped = file["skipped"] and way in (LOAD_RAW, LOAD_TRUSTED)
             url = landing_url(lake, copies[key]) if key in copies else _url(way, file)
-            is_superseded = file["superseded"] and way not in (SKIP, WITHDRAW, PURGE)
+            is_superseded = file["superseded"] and way.publishes
             triggers.append(Trigger(key, name, file["detected_at"], url, way, stays_skipped, is_superseded))
     return Plan(kind, tuple(sorted(triggers, key=lambda trigger: trigger.detected_at)), tuple(left_out))
 
@@ -155,19 +119,19 @@ def _judged(lake: Lake, kind: Kind, states: pa.Table) -> Iterator[tuple[dict[str
     names, is_orphan = lake.settings().zone_names.model_dump(), _orphan_test(lake)
     for batch in states.drop_columns(["started_at", "expires_at", "error"]).to_batches(1000):
         for file in batch.to_pylist():
-            way = _route(kind, file)
+            way = kind.way(file)
             reason = _obstacle(kind, way, file)
-            if not reason and way not in (SKIP, WITHDRAW, PURGE) and is_orphan(file):
+            if not reason and way.publishes and is_orphan(file):
                 reason = "Its source file was removed. Register it again on Sources first."
             yield file, way, reason and reason.format_map(names)
 
 
-def _orphan_test(lake: Lake) -> Callable[[Mapping[str, Any]], bool]:
+def _orphan_test(lake: Lake) -> Callable[[FileState], bool]:
     """Returns a test for files whose source file was removed and that no other pattern now matches."""
     removed = lake.catalog.removed_names(catalog.Kind.SOURCEFILE)
     matcher = cache(lambda: Matcher(lake.sourcefiles()))
 
-    def is_orphan(file: Mapping[str, Any]) -> bool:
+    def is_orphan(file: FileState) -> bool:
         if file["source"] not in removed:
             return False
         key = lake.store.key_of(file["landing_url"] or "")
@@ -176,47 +140,17 @@ def _orphan_test(lake: Lake) -> Callable[[Mapping[str, Any]], bool]:
     return is_orphan
 
 
-def _route(kind: Kind, file: Mapping[str, Any]) -> Kind:
-    if kind is not RECOVER:
-        return kind
-    if file["trusted_url"] and not file["expired"]:
-        return RESTART
-    return LOAD_TRUSTED if file["raw_url"] else LOAD_RAW
-
-
-def _url(way: Kind, file: Mapping[str, Any]) -> str:
+def _url(way: Kind, file: FileState) -> str:
     """Returns the URL of the copy that a file's message points at, or "" if there is none."""
-    zones = {LOAD_RAW: ["landing"], LOAD_TRUSTED: ["raw"], RESTART: ["trusted"], PUBLISH_ANYWAY: ["trusted"]}
-    if way is RESTART and file["skipped"]:  # it resumes from where it was stopped
-        zones[RESTART] += ["raw", "landing"]
-    urls = (file[f"{zone}_url"] for zone in zones.get(way, ["landing", "raw", "trusted"]))
-    return next(filter(None, urls), "")
+    return next(filter(None, (file[f"{zone}_url"] for zone in way.zones(file))), "")
 
 
-def _obstacle(kind: Kind, way: Kind, file: Mapping[str, Any]) -> str | None:
-    if file["purged"] and (kind is not PURGE or file["withdrawn"]):
-        return "It was purged."
-    if kind in (WITHDRAW, SKIP, RECOVER) and file["withdrawn"]:
-        return "It is withdrawn. Restart takes that back."
-    if kind is WITHDRAW and not file["published"]:
-        return "It is not in any table. Skip it instead."
-    if kind in (SKIP, RECOVER) and file["published"]:
-        return "It has already reached {published}."
-    if kind in (SKIP, RECOVER) and file["skipped"]:
-        return "It was skipped on purpose. Restart takes that back."
-    if kind is RECOVER and file["superseded"]:
-        return "It is superseded: a later file was published in its place."
-    if kind is PUBLISH_ANYWAY and not (file["blocked"] or file["held"]):
-        return "It is not held, and no monitor has blocked it."
-    if way in (RESTART, PUBLISH_ANYWAY) and file["expired"]:
-        return "Its time in {trusted} is over. Use Load {trusted}."
+def _obstacle(kind: Kind, way: Kind, file: FileState) -> str | None:
+    """Returns why the file is left out: by a rule that all actions share, or by one of its own."""
+    if file["purged"] and not kind.takes_purged:
+        return PURGED
+    if reason := kind.obstacle(file):
+        return reason
     if file["detected_at"] is None:
         return "Only another pipeline has traced it. Handle it there."
-    if _url(way, file):
-        return None
-    missing = {
-        LOAD_RAW: "It has no copy in {landing}.",
-        LOAD_TRUSTED: "It has no copy in {raw}.",
-        RESTART: "It never reached {trusted}. Use Recover.",
-    }
-    return missing.get(kind, "No zone holds it.")
+    return None if _url(way, file) else kind.no_copy

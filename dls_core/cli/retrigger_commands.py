@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from dls_core.actions.file_actions.kinds import KINDS
+from dls_core.actions.file_actions.purge import PURGE
 from dls_core.cli.options import JsonOption, LakeOption, ReasonOption, YesOption
 from dls_core.cli.output import (
     confirmed,
@@ -40,14 +42,6 @@ commands = typer.Typer()
 _LISTED = 20
 
 
-@commands.command("purge", help="Withdraw files, and destroy every copy of their values. Needs --reason.")
-@commands.command("withdraw", help="Take published files out of their tables. Needs --reason.")
-@commands.command("publish-anyway", help="Publish files that are held or blocked. Needs --reason.")
-@commands.command("skip", help="Mark unpublished files as handled, without publishing them.")
-@commands.command("restart", help="Publish files again from Trusted, also skipped and withdrawn ones.")
-@commands.command("recover", help="Send each unpublished file on from the latest zone that still holds it.")
-@commands.command("load-trusted", help="Send files from Raw Archive to Trusted again, and onward.")
-@commands.command("load-raw", help="Send files from Landing to Raw Archive again, and onward.")
 def retrigger(
     context: typer.Context,
     start: FromOption = None,
@@ -63,11 +57,11 @@ def retrigger(
     yes: YesOption = False,
     reason: ReasonOption = "",
 ) -> None:
-    from dls_core.actions.retrigger import KINDS, PURGE, WITHDRAW, plan_filtered
+    from dls_core.actions.retrigger import plan_filtered
     from dls_core.actions.retrigger_sending import Result, apply_plan
 
     kind = KINDS[str(context.info_name).replace("-", "_")]
-    takes_out = kind in (WITHDRAW, PURGE)
+    takes_out = kind.takes_out
     if takes_out and not reason.strip():
         raise InvalidInput(f"{kind.title} needs a reason, for the action log. Give one with --reason.")
     verb = kind.name if takes_out else "send"
@@ -95,6 +89,11 @@ def retrigger(
     if result.failed:
         cause = result.error or "The queue refused some of the messages."
         raise Unavailable(f"{cause} Run the command again; no row is published twice.")
+
+
+for _kind in KINDS.values():
+    _help = _kind.summary + " Needs --reason." * _kind.needs_reason
+    commands.command(_kind.name.replace("_", "-"), help=_help)(retrigger)
 
 
 def _show(plan: "Plan", names: "ZoneNames", verb: str, *, list_files: bool) -> None:

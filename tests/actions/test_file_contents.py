@@ -1,7 +1,7 @@
 import pytest
 
+from dls_core.actions.file_actions.purge import PURGE
 from dls_core.actions.file_contents import file_contents
-from dls_core.actions.retrigger import PURGE
 from dls_core.errors import NotAllowed
 from tests.support.contracts import contract_json
 from tests.support.feeds import OPERATOR, STEWARD, register

@@ -1,7 +1,12 @@
 from dataclasses import replace
 
+from dls_core.actions.file_actions.load_raw import LOAD_RAW
+from dls_core.actions.file_actions.load_trusted import LOAD_TRUSTED
+from dls_core.actions.file_actions.restart import RESTART
+from dls_core.actions.file_actions.skip import SKIP
+from dls_core.actions.file_actions.withdraw import WITHDRAW
 from dls_core.actions.receipts import Receipt, receipt_of
-from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, RESTART, SKIP, WITHDRAW, plan_keys, why_not
+from dls_core.actions.retrigger import plan_keys, why_not
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.trace.file_states import file_states

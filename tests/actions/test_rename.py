@@ -7,9 +7,11 @@ import pytest
 
 from dls_core.actions import rename as renaming
 from dls_core.actions.catalog import save_sourcefile
+from dls_core.actions.file_actions.load_trusted import LOAD_TRUSTED
+from dls_core.actions.file_actions.restart import RESTART
+from dls_core.actions.file_actions.withdraw import WITHDRAW
 from dls_core.actions.rebuild import find_target, start_rebuild
 from dls_core.actions.rename import rename_sourcefile
-from dls_core.actions.retrigger import LOAD_TRUSTED, RESTART, WITHDRAW
 from dls_core.contracts.registry.catalog import registry_for
 from dls_core.errors import Conflict, InvalidInput, NotAllowed, NotFound
 from dls_core.holds.feed_history import read_history

@@ -2,7 +2,12 @@ from datetime import timedelta
 
 import pytest
 
-from dls_core.actions.retrigger import KINDS, LOAD_TRUSTED, RECOVER, RESTART, SKIP, plan_keys
+from dls_core.actions.file_actions.kinds import KINDS
+from dls_core.actions.file_actions.load_trusted import LOAD_TRUSTED
+from dls_core.actions.file_actions.recover import RECOVER
+from dls_core.actions.file_actions.restart import RESTART
+from dls_core.actions.file_actions.skip import SKIP
+from dls_core.actions.retrigger import plan_keys
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.lake.clock import utc_now
 from dls_core.lake.queue.messages import decode_messages

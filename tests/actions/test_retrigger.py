@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from dls_core.actions.file_actions.load_raw import LOAD_RAW
+from dls_core.actions.file_actions.load_trusted import LOAD_TRUSTED
 from dls_core.actions.receipts import Receipt, receipt_of
-from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, plan_filtered
+from dls_core.actions.retrigger import plan_filtered
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.errors import Conflict, NotAllowed
 from dls_core.lake.queue.messages import decode_messages

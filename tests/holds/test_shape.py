@@ -4,8 +4,10 @@ from decimal import Decimal
 
 import pytest
 
+from dls_core.actions.file_actions.publish_anyway import PUBLISH_ANYWAY
+from dls_core.actions.file_actions.recover import RECOVER
 from dls_core.actions.holds import review_hold
-from dls_core.actions.retrigger import PUBLISH_ANYWAY, RECOVER, plan_files
+from dls_core.actions.retrigger import plan_files
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.contracts.registry.catalog import registry_for
 from dls_core.errors import NotAllowed

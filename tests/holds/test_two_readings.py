@@ -5,8 +5,8 @@ from decimal import Decimal
 
 import pytest
 
+from dls_core.actions.file_actions.publish_anyway import PUBLISH_ANYWAY
 from dls_core.actions.holds import review_hold
-from dls_core.actions.retrigger import PUBLISH_ANYWAY
 from dls_core.lake.queue.messages import Command
 from tests.support.contracts import contract_json
 from tests.support.feeds import STEWARD, drop, register, work

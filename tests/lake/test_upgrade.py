@@ -12,7 +12,8 @@ import pyarrow as pa
 import pytest
 from deltalake import DeltaTable
 
-from dls_core.actions.retrigger import RESTART, WITHDRAW
+from dls_core.actions.file_actions.restart import RESTART
+from dls_core.actions.file_actions.withdraw import WITHDRAW
 from dls_core.demo.history import fill
 from dls_core.lake import migrations
 from dls_core.lake.clock import utc_now

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from dls_core.actions.retrigger import PUBLISH_ANYWAY
+from dls_core.actions.file_actions.publish_anyway import PUBLISH_ANYWAY
 from dls_core.lake.catalog.business_dates import named_date
 from dls_core.verifying.verify import verify
 from tests.support.feeds import drop, published_rows, register, work

@@ -9,8 +9,11 @@ from random import Random
 
 import pytest
 
+from dls_core.actions.file_actions.load_trusted import LOAD_TRUSTED
+from dls_core.actions.file_actions.restart import RESTART
+from dls_core.actions.file_actions.withdraw import WITHDRAW
 from dls_core.actions.rebuild import find_target, start_rebuild
-from dls_core.actions.retrigger import LOAD_TRUSTED, RESTART, WITHDRAW, plan_keys
+from dls_core.actions.retrigger import plan_keys
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.trace.file_states import file_states
 from dls_core.verifying.verify import verify

@@ -1,6 +1,7 @@
 """Withdrawing and rebuilding in a bucket, with SQS for a queue."""
 
-from dls_core.actions.retrigger import RESTART, WITHDRAW
+from dls_core.actions.file_actions.restart import RESTART
+from dls_core.actions.file_actions.withdraw import WITHDRAW
 from dls_core.publishing.rebuild_requests import ended_rebuilds
 from dls_core.verifying.verify import verify
 from tests.support.contracts import contract_json

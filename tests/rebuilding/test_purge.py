@@ -12,9 +12,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from dls_core.actions.file_actions.load_raw import LOAD_RAW
+from dls_core.actions.file_actions.load_trusted import LOAD_TRUSTED
+from dls_core.actions.file_actions.purge import PURGE
+from dls_core.actions.file_actions.restart import RESTART
+from dls_core.actions.file_actions.withdraw import WITHDRAW
 from dls_core.actions.quality import run_now, save_monitor, save_rule
 from dls_core.actions.rename import rename_sourcefile
-from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, PURGE, RESTART, WITHDRAW, plan_files
+from dls_core.actions.retrigger import plan_files
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.lake.detection import Feeds
 from dls_core.lake.lake import open_lake

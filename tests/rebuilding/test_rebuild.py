@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from dls_core.actions.file_actions.withdraw import WITHDRAW
 from dls_core.actions.rebuild import find_target, plan_rebuild, start_rebuild
-from dls_core.actions.retrigger import WITHDRAW
 from dls_core.contracts.contract import Contract
 from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.lake.lake import open_lake

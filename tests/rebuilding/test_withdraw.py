@@ -7,9 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from dls_core.actions.file_actions.load_raw import LOAD_RAW
+from dls_core.actions.file_actions.load_trusted import LOAD_TRUSTED
+from dls_core.actions.file_actions.restart import RESTART
+from dls_core.actions.file_actions.withdraw import WITHDRAW
 from dls_core.actions.quality import save_monitor, save_rule
 from dls_core.actions.rebuild import find_target, plan_rebuild, plan_withdrawal
-from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, RESTART, WITHDRAW, plan_files
+from dls_core.actions.retrigger import plan_files
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.lake.detection import Feeds
 from dls_core.pipeline.consumer import Consumer

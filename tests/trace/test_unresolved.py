@@ -2,7 +2,10 @@ from datetime import timedelta
 
 import pytest
 
-from dls_core.actions.retrigger import LOAD_TRUSTED, RECOVER, SKIP, plan_files, plan_keys
+from dls_core.actions.file_actions.load_trusted import LOAD_TRUSTED
+from dls_core.actions.file_actions.recover import RECOVER
+from dls_core.actions.file_actions.skip import SKIP
+from dls_core.actions.retrigger import plan_files, plan_keys
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.health.status import check_health
 from dls_core.trace.funnel import Verdict, funnel

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from dls_core.actions.file_actions.skip import SKIP
+from dls_core.actions.file_actions.withdraw import WITHDRAW
 from dls_core.actions.rebuild import find_target, start_rebuild
-from dls_core.actions.retrigger import SKIP, WITHDRAW, plan_files
+from dls_core.actions.retrigger import plan_files
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.contracts.registry.catalog import registry_for
 from dls_core.health.rebuilds import withdrawal_outcome

@@ -3,8 +3,9 @@ from dataclasses import replace
 
 import pytest
 
+from dls_core.actions.file_actions.withdraw import WITHDRAW
 from dls_core.actions.rename import rename_sourcefile
-from dls_core.actions.retrigger import WITHDRAW, plan_keys
+from dls_core.actions.retrigger import plan_keys
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.contracts.drafting.draft import draft_of
 from dls_core.contracts.drafting.kept_edits import KeptEdits, kept_edits

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from dls_core.actions.retrigger import SKIP
+from dls_core.actions.file_actions.skip import SKIP
 from dls_core.trace.unresolved import unresolved_files
 from tests.support.browser import screenshot, select_row, wait_until_idle
 from tests.support.feeds import drop, published_rows, register, work

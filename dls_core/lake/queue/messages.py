@@ -26,7 +26,13 @@ class Command(StrEnum):
 
     @property
     def reads_file(self) -> bool:
-        return self not in (Command.SKIP, Command.WITHDRAW, Command.PURGE)
+        return self in (
+            Command.DETECT,
+            Command.LOAD_RAW,
+            Command.LOAD_TRUSTED,
+            Command.RESTART,
+            Command.PUBLISH_ANYWAY,
+        )
 
 
 class Request(BaseModel):

@@ -3,16 +3,15 @@
 import pyarrow as pa
 import streamlit as st
 
+from dls_core.actions.file_actions.kinds import KINDS
 from dls_core.actions.history import ActionHistory, PastAction, file_keys_of
 from dls_core.actions.receipts import Receipt, receipts_of
-from dls_core.actions.retrigger import KINDS
 from dls_core.lake.catalog.settings import ZoneNames
 from dls_core.lake.tables.rows import Phase
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.text import as_markdown, wall_clock
 from dls_core.ui.tracing.receipts import draw_files_outcome, receipt_words
-from dls_core.ui.tracing.retrigger_dialog import TAKING_OUT
 from dls_core.ui.tracing.withdrawals import draw_outcome
 from dls_core.ui.visit import Visit
 
@@ -89,7 +88,7 @@ def _draw_receipt(visit: Visit, action: PastAction) -> None:
         if not keys:
             return
         kind = KINDS.get(action.action)
-        if kind and kind in TAKING_OUT:
+        if kind and kind.takes_out:
             draw_outcome(visit, kind, keys, action.started_at)
         elif kind:
             draw_files_outcome(visit, kind, action.action_id)

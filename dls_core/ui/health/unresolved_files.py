@@ -5,7 +5,11 @@ from collections.abc import Sequence
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, RECOVER, SKIP, plan_files
+from dls_core.actions.file_actions.load_raw import LOAD_RAW
+from dls_core.actions.file_actions.load_trusted import LOAD_TRUSTED
+from dls_core.actions.file_actions.recover import RECOVER
+from dls_core.actions.file_actions.skip import SKIP
+from dls_core.actions.retrigger import plan_files
 from dls_core.auth.roles import Permission
 from dls_core.lake.catalog.settings import ZoneNames
 from dls_core.trace.files import TracedFile
@@ -16,7 +20,7 @@ from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.text import as_markdown
 from dls_core.ui.time_window import window_parameters
 from dls_core.ui.tracing.hold_panel import draw_hold
-from dls_core.ui.tracing.retrigger_dialog import ICONS, confirm_retrigger, draw_receipt
+from dls_core.ui.tracing.retrigger_dialog import confirm_retrigger, draw_receipt
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
 
@@ -70,7 +74,7 @@ def _draw_fixes(visit: Visit, selected: frozenset[str], total: int) -> None:
         if visit.actor.may(Permission.MOVE_FILES):
             for kind in (RECOVER, LOAD_RAW, LOAD_TRUSTED, SKIP):
                 label = as_markdown(kind.label(visit.zones))
-                if st.button(label, f"unresolved_{kind.name}", icon=ICONS[kind]):
+                if st.button(label, f"unresolved_{kind.name}", icon=kind.icon):
                     confirm_retrigger(visit, plan_files(visit.lake, kind, chosen()))
             st.caption(
                 "For the selected files" if selected else f"For {counted(total, 'file')}", width="stretch"

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.actions.retrigger import LOAD_RAW, plan_files
+from dls_core.actions.file_actions.load_raw import LOAD_RAW
+from dls_core.actions.retrigger import plan_files
 from dls_core.actions.sourcefile_guess import guess_sourcefile
 from dls_core.auth.roles import Permission
 from dls_core.lake.catalog.patterns import Matcher

@@ -2,11 +2,13 @@
 
 import streamlit as st
 
-from dls_core.actions.retrigger import LOAD_RAW, LOAD_TRUSTED, PURGE, RECOVER, WITHDRAW, plan_filtered
+from dls_core.actions.file_actions.base import Place
+from dls_core.actions.file_actions.kinds import offered_at
+from dls_core.actions.retrigger import plan_filtered
 from dls_core.trace.filters import Filters
 from dls_core.trace.window import Window
 from dls_core.ui.text import as_markdown
-from dls_core.ui.tracing.retrigger_dialog import ICONS, confirm_retrigger, draw_receipt
+from dls_core.ui.tracing.retrigger_dialog import confirm_retrigger, draw_receipt
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
 
@@ -21,12 +23,12 @@ def draw_admin_console(visit: Visit, window: Window, filters: Filters, total: in
                 )
             clicked = [
                 kind
-                for kind in (LOAD_RAW, LOAD_TRUSTED, RECOVER, WITHDRAW, PURGE)
+                for kind in offered_at(Place.ADMIN_CONSOLE)
                 if st.button(
                     as_markdown(kind.label(visit.zones)),
                     key=kind.name,
                     help=as_markdown(kind.route(visit.zones)) if total else "No file passes the filters.",
-                    icon=ICONS[kind],
+                    icon=kind.icon,
                     disabled=not total,
                 )
             ]

@@ -3,7 +3,12 @@
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.actions.retrigger import KINDS, PUBLISH_ANYWAY, PURGE, RESTART, SKIP, WITHDRAW, why_not
+from dls_core.actions.file_actions.base import Place
+from dls_core.actions.file_actions.kinds import KINDS, offered_at
+from dls_core.actions.file_actions.publish_anyway import PUBLISH_ANYWAY
+from dls_core.actions.file_actions.restart import RESTART
+from dls_core.actions.file_actions.skip import SKIP
+from dls_core.actions.retrigger import why_not
 from dls_core.auth.roles import Permission
 from dls_core.lake.catalog.settings import ZoneNames
 from dls_core.lake.tables.rows import Step
@@ -114,8 +119,8 @@ def _draw_timeline(visit: Visit, file: TracedFile) -> None:
 def _draw_corrections(visit: Visit, file: TracedFile) -> None:
     states = file_states(visit.lake, [file.file_key])
     state = states.to_pylist()[0]
-    kinds = (RESTART, WITHDRAW, PURGE) if state["withdrawn"] or state["skipped"] else (WITHDRAW, PURGE)
-    for kind in kinds:
+    undoing = [RESTART] if state["withdrawn"] or state["skipped"] else []
+    for kind in (*undoing, *offered_at(Place.TIMELINE)):
         if not why_not(visit.lake, kind, states):
             fix_button(visit, f"timeline_{kind.name}", kind.title, kind, states)
 

@@ -8,7 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import streamlit as st
 
-from dls_core.actions.retrigger import RECOVER, RESTART, SKIP
+from dls_core.actions.file_actions.recover import RECOVER
+from dls_core.actions.file_actions.restart import RESTART
+from dls_core.actions.file_actions.skip import SKIP
 from dls_core.publishing.failures import ErrorType
 from dls_core.trace.causes import cause_words
 from dls_core.trace.file_states import file_states

@@ -6,7 +6,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import streamlit as st
 
-from dls_core.actions.retrigger import LOAD_TRUSTED, PUBLISH_ANYWAY, RESTART, Kind, plan_keys, why_not
+from dls_core.actions.file_actions.base import Kind
+from dls_core.actions.file_actions.load_trusted import LOAD_TRUSTED
+from dls_core.actions.file_actions.publish_anyway import PUBLISH_ANYWAY, is_held_back
+from dls_core.actions.file_actions.restart import RESTART
+from dls_core.actions.retrigger import plan_keys, why_not
 from dls_core.auth.roles import Permission
 from dls_core.lake.sql import literal
 from dls_core.trace.files import find_file
@@ -15,7 +19,7 @@ from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.text import as_markdown
 from dls_core.ui.time_window import window_parameters
 from dls_core.ui.tracing.hold_panel import draw_hold
-from dls_core.ui.tracing.retrigger_dialog import ICONS, confirm_retrigger
+from dls_core.ui.tracing.retrigger_dialog import confirm_retrigger
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
 
@@ -31,7 +35,7 @@ def fix_button(visit: Visit, key: str, label: str, kind: Kind, states: pa.Table)
         label,
         key,
         help=reason and as_markdown(reason),
-        icon=ICONS[kind],
+        icon=kind.icon,
         type="primary" if kind is RESTART else "secondary",
         disabled=reason is not None,
     ):
@@ -41,7 +45,7 @@ def fix_button(visit: Visit, key: str, label: str, kind: Kind, states: pa.Table)
 def draw_blocked(visit: Visit, key: str, states: pa.Table) -> None:
     """Draws Publish anyway if any file is held or blocked, and a link to the run that blocked the newest."""
     blocked = states.filter(pc.field("blocked"))
-    if blocked.num_rows or states.filter(pc.field("held")).num_rows:
+    if any(map(is_held_back, states.select(["blocked", "held"]).to_pylist())):
         fix_button(visit, f"{key}_anyway", "Publish anyway", PUBLISH_ANYWAY, states)
     if blocked.num_rows:
         newest = blocked.slice(0, 1).to_pylist()[0]

@@ -7,7 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import streamlit as st
 
-from dls_core.actions.retrigger import PURGE, RESTART, SKIP, WITHDRAW
+from dls_core.actions.file_actions.base import Place
+from dls_core.actions.file_actions.kinds import offered_at
+from dls_core.actions.file_actions.restart import RESTART
 from dls_core.trace.file_names import with_file_names
 from dls_core.trace.file_states import file_states
 from dls_core.trace.publishes import PublishFilters, count_operations, operation_parts, operation_rows
@@ -133,8 +135,6 @@ def draw_selection(visit: Visit, file_keys: list[str]) -> None:
         st.code(error, language=None, wrap_lines=True)
     draw_obstacles(visit, chosen)
     with st.container(horizontal=True, vertical_alignment="center"):
-        fix_button(visit, "restart_files", "Restart File(s)", RESTART, chosen)
-        fix_button(visit, "skip_files", "Skip File(s)", SKIP, chosen)
-        fix_button(visit, "withdraw_files", "Withdraw File(s)", WITHDRAW, chosen)
-        fix_button(visit, "purge_files", "Purge File(s)", PURGE, chosen)
+        for kind in offered_at(Place.PUBLISH_LOG):
+            fix_button(visit, f"{kind.name}_files", f"{kind.label(visit.zones)} File(s)", kind, chosen)
         draw_blocked(visit, "files", chosen)

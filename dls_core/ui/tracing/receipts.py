@@ -2,8 +2,10 @@
 
 import streamlit as st
 
+from dls_core.actions.file_actions.base import Kind
+from dls_core.actions.file_actions.purge import PURGE
+from dls_core.actions.file_actions.skip import SKIP
 from dls_core.actions.receipts import Receipt, receipt_of
-from dls_core.actions.retrigger import PURGE, SKIP, WITHDRAW, Kind
 from dls_core.health.status import worker_is_down
 from dls_core.ui.text import as_message
 from dls_core.ui.visit import Visit
@@ -12,15 +14,14 @@ NO_WORKER = "**No worker is running,** so nothing happens until one is started w
 
 
 def receipt_words(kind: Kind, receipt: Receipt) -> str:
-    publishes = kind not in (SKIP, WITHDRAW, PURGE)
     counts = {
         "published": receipt.published,
-        "failed again" if publishes else "failed": receipt.failed,
+        "failed again" if kind.publishes else "failed": receipt.failed,
         "still waiting": receipt.waiting,
         "skipped": receipt.skipped,
         "purged" if kind is PURGE else "withdrawn": receipt.withdrawn,
     }
-    always = [*counts][:3] if publishes else []
+    always = [*counts][:3] if kind.publishes else []
     return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count or word in always)
 
 

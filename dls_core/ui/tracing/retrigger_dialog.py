@@ -8,17 +8,10 @@ from typing import Literal
 import pyarrow as pa
 import streamlit as st
 
-from dls_core.actions.retrigger import (
-    BATCH_SIZE,
-    KINDS,
-    PUBLISH_ANYWAY,
-    PURGE,
-    RECOVER,
-    SKIP,
-    WITHDRAW,
-    Kind,
-    Plan,
-)
+from dls_core.actions.file_actions.base import Kind
+from dls_core.actions.file_actions.purge import PURGE
+from dls_core.actions.file_actions.recover import RECOVER
+from dls_core.actions.retrigger import BATCH_SIZE, Plan
 from dls_core.actions.retrigger_sending import Result, apply_plan
 from dls_core.errors import DlsError
 from dls_core.ui.errors import errors_shown
@@ -30,20 +23,6 @@ from dls_core.ui.tracing.withdrawals import Effects, draw_landing_objects, draw_
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
 
-ICONS = dict.fromkeys(KINDS.values(), ":material/replay:") | {
-    RECOVER: ":material/healing:",
-    PUBLISH_ANYWAY: ":material/lock_open:",
-    SKIP: ":material/skip_next:",
-    WITHDRAW: ":material/undo:",
-    PURGE: ":material/delete_forever:",
-}
-TAKING_OUT = (WITHDRAW, PURGE)
-_PROMISES = {
-    SKIP: "will be marked as handled, and not published. A restart takes that back.",
-    WITHDRAW: "will be taken out of the tables, as if never delivered. Restart takes that back.",
-    PURGE: "will be withdrawn, and every copy that the lake has made of the values will be destroyed. "
-    ":red[**This cannot be undone.**]",
-}
 _LAST_RUN = "retrigger_run"
 _PAGE_SIZE = 6
 
@@ -67,7 +46,7 @@ def confirm_retrigger(visit: Visit, plan: Plan) -> None:
     """Opens the confirmation dialog for a plan. Call it once per click; the dialog keeps the plan."""
     title = as_markdown(plan.kind.label(visit.zones))
     width: Literal["large", "medium"] = "large" if plan.kind is RECOVER or plan.left_out else "medium"
-    effects = effects_of(visit, plan) if plan.kind in TAKING_OUT and plan.triggers else None
+    effects = effects_of(visit, plan) if plan.kind.takes_out and plan.triggers else None
     st.dialog(title, width=width, on_dismiss="rerun")(_draw_dialog)(visit, plan, effects)
 
 
@@ -82,7 +61,7 @@ def draw_receipt(visit: Visit) -> None:
         return
     with errors_shown():
         result = run.result.result()
-        if run.plan.kind in TAKING_OUT and not result.failed:
+        if run.plan.kind.takes_out and not result.failed:
             _draw_taken_out(visit, run, "receipt_objects")
         else:
             draw_files_outcome(visit, run.plan.kind, run.plan.action_id, f"**{label}:** {result.summary}")
@@ -104,7 +83,7 @@ def _draw_dialog(visit: Visit, plan: Plan, effects: Effects | None) -> None:
 
 def _draw_plan(visit: Visit, plan: Plan, effects: Effects | None) -> None:
     files = counted(len(plan.triggers), "file")
-    if plan.kind in TAKING_OUT and len(plan.triggers) == 1:
+    if plan.kind.takes_out and len(plan.triggers) == 1:
         only = plan.triggers[0]
         st.markdown(f"**{as_markdown(only.file_name or only.file_key)}** {_what_happens(visit, plan)}")
     elif plan.triggers:
@@ -156,7 +135,7 @@ def _draw_confirmation(visit: Visit, plan: Plan, *, possible: bool) -> None:
         if st.button("Cancel", key="retrigger_cancel"):
             st.rerun()
         if possible:
-            verb = plan.kind.title if plan.kind in _PROMISES else "Send"
+            verb = plan.kind.title if plan.kind.promise else "Send"
             st.button(
                 f"{verb} {counted(len(plan.triggers), 'file')}",
                 "retrigger_confirm",
@@ -169,8 +148,8 @@ def _draw_confirmation(visit: Visit, plan: Plan, *, possible: bool) -> None:
 
 
 def _what_happens(visit: Visit, plan: Plan) -> str:
-    if plan.kind in _PROMISES:
-        return _PROMISES[plan.kind]
+    if plan.kind.promise:
+        return plan.kind.promise
     route = as_markdown(plan.kind.route(visit.zones))
     in_batches = f", in batches of {BATCH_SIZE}" if plan.batches > 1 else ""
     sentence = f"will be sent through again{in_batches}: {route}."
@@ -211,7 +190,7 @@ def _draw_progress(visit: Visit, run: _Run) -> None:
                 f"**{result.summary}** {cause} Send the files again; no row is published twice.",
                 icon=":material/error:",
             )
-        elif run.plan.kind in TAKING_OUT:
+        elif run.plan.kind.takes_out:
             bar.empty()
             st.fragment(_draw_taken_out, run_every=2)(visit, run, "dialog_objects")
         else:

@@ -6,8 +6,10 @@ from datetime import datetime
 import pyarrow as pa
 import streamlit as st
 
+from dls_core.actions.file_actions.base import Kind
+from dls_core.actions.file_actions.purge import PURGE
 from dls_core.actions.rebuild import plan_withdrawal
-from dls_core.actions.retrigger import PURGE, Kind, Plan
+from dls_core.actions.retrigger import Plan
 from dls_core.errors import DlsError
 from dls_core.health.rebuilds import withdrawal_outcome
 from dls_core.health.status import worker_is_down

@@ -3,8 +3,8 @@
 from datetime import timedelta
 from pathlib import Path
 
+from dls_core.actions.file_actions.withdraw import WITHDRAW
 from dls_core.actions.rebuild import find_target, start_rebuild
-from dls_core.actions.retrigger import WITHDRAW
 from dls_core.health.watchers.watch import watch
 from dls_core.publishing.rebuild_requests import open_rebuilds, report
 from dls_core.rebuilding import forecast
