@@ -216,9 +216,7 @@ class Soak:
             {"path": path, "fields": [{"name": name, "dataType": "Integer"}]} for path, name in fields.items()
         ]
         for name in TARGETS:
-            reply = write_contract(self._lake, _ADMIN, "soak", name, {"levels": levels}, append=False)
-            if not reply.ok:
-                raise SystemExit(f"A contract was refused: {reply.body}")
+            write_contract(self._lake, _ADMIN, "soak", name, {"levels": levels}, append=False)
 
     def _next_place(self, kill: int) -> str:
         if kill % 3 == 2 and open_rebuilds(self._lake):

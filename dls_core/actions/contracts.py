@@ -15,28 +15,15 @@ from dls_core.contracts.drafting.draft import Edits
 from dls_core.contracts.drafting.kept_edits import kept_edits
 from dls_core.contracts.gained_formats import check_gained_formats
 from dls_core.contracts.matching import ignores_case
-from dls_core.contracts.registry.base import Registry, Reply, Write
+from dls_core.contracts.registry.base import Registry, Write
 from dls_core.contracts.registry.catalog import registry_for
-from dls_core.errors import Conflict, DlsError, InvalidInput, NotAllowed, NotFound, RetryableError
+from dls_core.contracts.registry.replies import Reply, Written
+from dls_core.errors import NotFound
 from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.lake.catalog.sourcefiles import SourceFile, sourcefile_key
 from dls_core.lake.lake import Lake
 
 ContractOrJson = Contract | Mapping[str, object] | str | bytes
-
-_STATUSES = {
-    NotAllowed: HTTPStatus.FORBIDDEN,
-    NotFound: HTTPStatus.NOT_FOUND,
-    Conflict: HTTPStatus.CONFLICT,
-    InvalidInput: HTTPStatus.UNPROCESSABLE_ENTITY,
-    RetryableError: HTTPStatus.SERVICE_UNAVAILABLE,
-}
-
-
-class _RefusedElsewhere(DlsError):
-    def __init__(self, reply: Reply) -> None:
-        super().__init__(f"The contract server answered with HTTP {reply.status}.")
-        self.reply = reply
 
 
 def write_contract(
@@ -49,26 +36,21 @@ def write_contract(
     append: bool,
     registry: Registry | None = None,
     from_now_on: bool = False,
-) -> Reply:
-    """Replaces a source file's contract, or appends to it. A refusal is a reply, not an exception.
+) -> Written:
+    """Replaces a source file's contract, or appends to it. A refusal raises.
 
     The contract's `version` is the one that the change is based on: 0 for none, null for whichever is there.
     Tables whose types it changes are rebuilt, unless it is `from_now_on` and changes no type.
     """
     action = "append_contract" if append else "replace_contract"
     key = sourcefile_key(system, sourcefile)
-    try:
-        with logged_action(lake, actor, Permission.EDIT_CATALOG, action, key) as logged:
-            source = _sourcefile(lake, key)
-            contract = read_contract(contract_or_json)
-            _check_names(contract, source)
-            reply = _write(lake, registry or registry_for(lake), actor, source, contract, append, from_now_on)
-            logged.result["status"] = reply.status
-    except _RefusedElsewhere as refusal:
-        return refusal.reply
-    except DlsError as error:
-        return error_reply(error)
-    return reply
+    with logged_action(lake, actor, Permission.EDIT_CATALOG, action, key) as logged:
+        source = _sourcefile(lake, key)
+        contract = read_contract(contract_or_json)
+        _check_names(contract, source)
+        written = _write(lake, registry or registry_for(lake), actor, source, contract, append, from_now_on)
+        logged.result["status"] = written.status if isinstance(written, Reply) else HTTPStatus.OK.value
+    return written
 
 
 def keep_edits(lake: Lake, actor: Actor, sourcefile: str, edits: Edits) -> None:
@@ -116,17 +98,6 @@ def no_contract(system: str, sourcefile: str) -> NotFound:
     )
 
 
-def error_reply(error: DlsError) -> Reply:
-    status = next(
-        (status for kind, status in _STATUSES.items() if isinstance(error, kind)),
-        HTTPStatus.INTERNAL_SERVER_ERROR,
-    )
-    body: dict[str, object] = {"error": str(error)}
-    if isinstance(error, ValidationErrors):
-        body["mistakes"] = [{"place": one.place, "problem": one.problem} for one in error.found]
-    return Reply(status.value, json.dumps(body))
-
-
 def _write(
     lake: Lake,
     registry: Registry,
@@ -135,7 +106,7 @@ def _write(
     contract: Contract,
     append: bool,
     from_now_on: bool,
-) -> Reply:
+) -> Written:
     with ExitStack() as rebuilds:
 
         def checked_result(current: Contract | None) -> Contract:
@@ -146,12 +117,7 @@ def _write(
             rebuilds.enter_context(rebuilding(lake, actor, edits))
             return result
 
-        reply = registry.write(
-            Write(source.system, source.name, contract, append, actor.name), checked_result
-        )
-        if not reply.ok:
-            raise _RefusedElsewhere(reply)
-    return reply
+        return registry.write(Write(source.system, source.name, contract, append, actor.name), checked_result)
 
 
 def _sourcefile(lake: Lake, key: str) -> SourceFile:

@@ -1,6 +1,5 @@
 """Reviewing a held file, and applying a fix that releases the feed's held files."""
 
-import json
 from dataclasses import dataclass, replace
 from datetime import UTC
 
@@ -16,7 +15,8 @@ from dls_core.config.validation_errors import validated
 from dls_core.contracts.appending import optional, with_fields
 from dls_core.contracts.contract import Contract
 from dls_core.contracts.deviations import DeviationKind, accepting, compare
-from dls_core.errors import Conflict, NotFound
+from dls_core.contracts.registry.replies import error_reply
+from dls_core.errors import Conflict, DlsError, NotFound
 from dls_core.holds.checking import Checked
 from dls_core.holds.feed import Feed, with_formats
 from dls_core.holds.feed_history import Settlement, Shape, editing_history
@@ -123,19 +123,20 @@ def _change_declarations(lake: Lake, actor: Actor, review: HoldReview, fix: Fix)
         else contract and with_formats(contract, {**fix.formats})
     )
     if changed and changed != contract:
-        reply = write_contract(
-            lake,
-            actor,
-            sourcefile.system,
-            sourcefile.name,
-            changed,
-            append=False,
-            from_now_on=not fix.accepts_shape,
-        )
-        if not reply.ok:
-            raise Conflict(
-                f"The contract of {sourcefile.key} was not changed. {json.loads(reply.body).get('error', '')}"
+        try:
+            write_contract(
+                lake,
+                actor,
+                sourcefile.system,
+                sourcefile.name,
+                changed,
+                append=False,
+                from_now_on=not fix.accepts_shape,
             )
+        except DlsError as error:
+            raise Conflict(
+                f"The contract of {sourcefile.key} was not changed. {error_reply(error).reason}"
+            ) from error
 
 
 def _change_history(lake: Lake, review: HoldReview, fix: Fix) -> None:

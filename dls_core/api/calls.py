@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from dls_core.auth.roles import Actor
-from dls_core.contracts.registry.base import Reply
+from dls_core.contracts.registry.replies import Reply
 from dls_core.lake.lake import Lake
 
 

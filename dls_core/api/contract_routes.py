@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import partial
 from http import HTTPStatus
 
 from pydantic import TypeAdapter
@@ -9,8 +10,9 @@ from starlette.responses import Response
 
 from dls_core.actions.contracts import no_contract, write_contract
 from dls_core.api.calls import Call, as_response
-from dls_core.contracts.registry.base import FORWARDED_HEADER, ContractVersion, Registry, Reply, Source
+from dls_core.contracts.registry.base import FORWARDED_HEADER, ContractVersion, Registry, Source
 from dls_core.contracts.registry.catalog import CatalogRegistry, registry_for
+from dls_core.contracts.registry.replies import Reply, reply_to
 from dls_core.errors import NotFound
 
 _HISTORY = TypeAdapter(list[ContractVersion])
@@ -44,11 +46,16 @@ def history(call: Call) -> Response:
 
 def write(call: Call) -> Response:
     append = call.request.method == "PUT"
-    return as_response(
-        write_contract(
-            call.lake, call.actor, *_source(call), call.body, append=append, registry=_registry(call)
-        )
+    change = partial(
+        write_contract,
+        call.lake,
+        call.actor,
+        *_source(call),
+        call.body,
+        append=append,
+        registry=_registry(call),
     )
+    return as_response(reply_to(change))
 
 
 def _source(call: Call) -> Source:

@@ -9,11 +9,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from dls_core.actions.contracts import error_reply
 from dls_core.actions.tokens import bearer_of
 from dls_core.api import contract_routes
 from dls_core.api.calls import Call, as_response, refusal
 from dls_core.auth.roles import Permission
+from dls_core.contracts.registry.replies import error_reply
 from dls_core.errors import DlsError, for_the_log
 from dls_core.health.status import current_workers, standstill
 from dls_core.lake.lake import Lake

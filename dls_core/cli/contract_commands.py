@@ -94,6 +94,7 @@ def put(
     """Register a contract, in place of the one that the source file has."""
     from dls_core.actions.contracts import write_contract
     from dls_core.contracts.registry.catalog import registry_for
+    from dls_core.contracts.registry.replies import reply_to
     from dls_core.health.rebuilds import latest_rebuild
     from dls_core.lake.lake import open_lake
 
@@ -105,12 +106,12 @@ def put(
     if contract.version and registry_for(opened).get(system, sourcefile) is None:
         # The version is another lake's, and there is nothing here to overwrite.
         contract = contract.model_copy(update={"version": 0})
-    reply = write_contract(opened, command_line_user(), system, sourcefile, contract, append=append)
+    user = command_line_user()
+    reply = reply_to(lambda: write_contract(opened, user, system, sourcefile, contract, append=append))
     answer = _answer(reply.body)
     if not reply.ok:
-        cause = answer.get("error", reply.body)
         forcing = " To write it all the same, take the version out of the file." * (reply.status == 409)
-        raise DlsError(f"The contract is not registered (HTTP {reply.status}). {cause}{forcing}")
+        raise DlsError(f"The contract is not registered (HTTP {reply.status}). {reply.reason}{forcing}")
     if as_json:
         print_json(answer)
     version = f" as version {answer['version']}" if "version" in answer else ""

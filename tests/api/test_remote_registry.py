@@ -5,6 +5,7 @@ import requests
 
 from dls_core.actions.contracts import write_contract
 from dls_core.contracts.registry.catalog import CatalogRegistry, registry_for
+from dls_core.contracts.registry.replies import RefusedByServer, error_reply, reply_to
 from dls_core.errors import InvalidInput, Unavailable
 from tests.support.contracts import contract_json, contract_of, fields_of
 from tests.support.feeds import STEWARD, register
@@ -22,7 +23,7 @@ def test_contracts_are_written_to_and_read_from_the_server(lake, server):
     registry, source = registry_for(lake), ("shop", "remote")
     assert (registry.get(*source), registry.history(*source), registry.many([source])) == (None, [], {})
 
-    assert write_contract(lake, STEWARD, *source, contract_of(id="int"), append=False).ok
+    write_contract(lake, STEWARD, *source, contract_of(id="int"), append=False)
     first = registry.get(*source)
     assert registry_for(lake).get(*source) is registry.many([source])[source] is first
     reply = write_contract(lake, STEWARD, *source, contract_of(note="text"), append=True)
@@ -36,7 +37,9 @@ def test_contracts_are_written_to_and_read_from_the_server(lake, server):
 
 def test_a_refusal_is_the_servers_own_and_is_logged_as_failed(lake, server):
     register(lake, name="only_here")
-    reply = write_contract(lake, STEWARD, "shop", "only_here", contract_json(), append=False)
+    with pytest.raises(RefusedByServer) as raised:
+        write_contract(lake, STEWARD, "shop", "only_here", contract_json(), append=False)
+    reply = error_reply(raised.value)
     direct = server.ask("POST", "contracts/shop/only_here", json=contract_json())
     assert (reply.status, reply.body) == (404, direct.text)
     assert {event.phase for event in lake.action_log.rows()} == {"started", "failed"}
@@ -48,7 +51,8 @@ def test_a_refused_token_is_not_taken_for_no_contract(lake, monkeypatch):
     with pytest.raises(Unavailable, match="DLS_CONTRACT_TOKEN") as raised:
         registry_for(lake).get("shop", "orders")
     assert "hush" not in str(raised.value)
-    assert write_contract(lake, STEWARD, "shop", "orders", contract_json(), append=False).status == 401
+    reply = reply_to(lambda: write_contract(lake, STEWARD, "shop", "orders", contract_json(), append=False))
+    assert reply.status == 401
 
 
 def test_a_server_that_is_down_is_unavailable(lake, server, monkeypatch):
@@ -58,7 +62,9 @@ def test_a_server_that_is_down_is_unavailable(lake, server, monkeypatch):
         monkeypatch.setenv("DLS_CONTRACT_API", f"http://127.0.0.1:{deaf.getsockname()[1]}")
         with pytest.raises(Unavailable, match="does not answer"):
             registry_for(lake).many([("shop", "orders")])
-        reply = write_contract(lake, STEWARD, "shop", "orders", contract_json(), append=False)
+        reply = reply_to(
+            lambda: write_contract(lake, STEWARD, "shop", "orders", contract_json(), append=False)
+        )
     assert (reply.status, server.tokens["steward"] in reply.body) == (503, False)
 
 

@@ -2,6 +2,7 @@ import pytest
 
 from dls_core.actions.contracts import write_contract
 from dls_core.contracts.registry.catalog import registry_for
+from dls_core.errors import InvalidInput
 from tests.support.contracts import contract_json, fields_of
 from tests.support.feeds import STEWARD, drop, register, work
 
@@ -16,11 +17,10 @@ def test_appending_cannot_turn_earlier_deliveries_round(lake, data_type, earlier
         return write_contract(lake, STEWARD, "shop", "orders", addition, append=True)
 
     register(lake)
-    assert append(None).ok
+    append(None)
     drop(lake, "shop/orders_1.csv", "id;V\n" + "".join(f"1;{value}\n" for value in earlier))
     work(lake)
-    refused = append(conflicting)
-    assert refused.status == 422
-    assert "earlier deliveries use" in refused.body
-    assert append(agreeing).ok
+    with pytest.raises(InvalidInput, match="earlier deliveries use"):
+        append(conflicting)
+    append(agreeing)
     assert fields_of(registry_for(lake).get("shop", "orders"))["$ v"].format == agreeing

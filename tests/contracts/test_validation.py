@@ -1,5 +1,6 @@
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from random import Random
 
 import pytest
@@ -8,6 +9,7 @@ from dls_core.actions.acceptance import accept_deviations
 from dls_core.contracts.contract import Contract
 from dls_core.contracts.deviations import compare, long_absent
 from dls_core.contracts.registry.catalog import registry_for
+from dls_core.contracts.registry.replies import reply_to
 from dls_core.contracts.validation.day import validate_day
 from dls_core.contracts.validation.issues import issues_of, recurring_issues
 from dls_core.lake.catalog.documents import Change, Kind
@@ -105,7 +107,8 @@ def test_accepting_writes_one_version_and_keeps_the_rest_of_the_contract(lake):
     (source,) = validate_day(lake, DAY).checked
     deviations = [one.deviation for one in source.findings]
     actors = (feeds.OPERATOR, feeds.STEWARD, feeds.STEWARD)
-    assert [accept_deviations(lake, actor, source, deviations).status for actor in actors] == [403, 200, 409]
+    replies = [reply_to(partial(accept_deviations, lake, actor, source, deviations)) for actor in actors]
+    assert [reply.status for reply in replies] == [403, 200, 409]
     contract = registry_for(lake).get("shop", "orders")
     assert (contract.version, len(contract.levels[0].fields)) == (2, 7)
     assert found(lake) == []
@@ -207,5 +210,5 @@ def test_a_required_field_that_is_gone_for_a_week_is_accepted_once(lake):
         deliver(lake, f"f{days}", NOON - timedelta(days=days), id="Integer")
     [source] = validate_day(lake, DAY).checked
     [finding] = source.findings
-    assert accept_deviations(lake, feeds.STEWARD, source, [finding.deviation]).ok
+    accept_deviations(lake, feeds.STEWARD, source, [finding.deviation])
     assert found(lake) == []

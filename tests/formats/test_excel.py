@@ -72,7 +72,7 @@ def test_a_date_is_one_merge_key_when_another_row_gains_a_time(lake, has_contrac
     register(lake, file_type="excel", target={"method": "merge", "keys": ["at"]})
     if has_contract:
         contract = contract_json(at="Timestamp", n="Integer")
-        assert write_contract(lake, STEWARD, "shop", "orders", contract, append=False).ok
+        write_contract(lake, STEWARD, "shop", "orders", contract, append=False)
     first = [["at", "n"], [date(2026, 3, 1), 1]]
     second = [["at", "n"], [date(2026, 3, 1), 2], [datetime(2026, 3, 2, 10), 3]]
     for name, rows in (("1", first), ("2", second)):

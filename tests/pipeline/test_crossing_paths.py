@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from dls_core.actions.contracts import write_contract
-from dls_core.errors import NotAllowed
+from dls_core.errors import InvalidInput, NotAllowed
 from dls_core.lake.lake import open_lake
 from dls_core.lake.queue.messages import Command
 from dls_core.lake.queue.sqlite import SqliteQueue
@@ -150,9 +150,9 @@ def test_a_contract_that_would_make_two_merge_keys_one_is_refused(lake):
     register(lake, target={"method": "merge", "keys": "size"})
     drop(lake, "shop/orders_a", "size,n\n1.5,1\n1.50,2\n")
     work(lake)
-    refused = contract(lake, size="Decimal")
-    assert (refused.status, "same merge key" in str(refused.body)) == (422, True)
-    assert contract(lake, size="Varchar", n="Integer").status < 300
+    with pytest.raises(InvalidInput, match="same merge key"):
+        contract(lake, size="Decimal")
+    assert contract(lake, size="Varchar", n="Integer").version == 1
 
 
 def test_a_permanent_error_of_ours_keeps_its_message(lake, monkeypatch):

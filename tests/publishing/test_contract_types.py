@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from dls_core.actions.contracts import write_contract
 from dls_core.contracts.generation import generate
+from dls_core.errors import InvalidInput
 from dls_core.formats.reading import read_file
 from dls_core.profiling.profiler import profile_file
 from tests.support.feeds import (
@@ -70,18 +71,18 @@ def test_a_new_or_wider_contract_types_the_rows_that_are_published(lake):
     register(lake)
     deliver(lake, "a", "n,on\n1,14/03/2026\n2,01/02/2026\n")
     deliver(lake, "b", "n,on\n3,03/15/2026\n4,01/02/2026\n")
-    assert contract(lake, n="Integer", on="Date").ok
+    contract(lake, n="Integer", on="Date")
     deliver(lake, "c", "n,on\n5,\n")
     assert column(lake, "n") == [1, 2, 3, 4, 5]
     assert column(lake, "on") == [date(2026, 1, 2), date(2026, 2, 1), date(2026, 3, 14), date(2026, 3, 15)]
 
-    assert contract(lake, n="Decimal", on="Timestamp").ok
+    contract(lake, n="Decimal", on="Timestamp")
     deliver(lake, "d", "n,on\n0.5,\n")
     deliver(lake, "e", "n,on\n0.1255,\n")
     assert column(lake, "n") == [Decimal("0.1255"), Decimal("0.5"), 1, 2, 3, 4, 5]
     assert column(lake, "on")[0] == datetime(2026, 1, 2, tzinfo=UTC)
 
-    assert contract(lake, n="Varchar", on="Timestamp").ok
+    contract(lake, n="Varchar", on="Timestamp")
     deliver(lake, "f", "n,on\nn/a,\n")
     assert ("n/a" in column(lake, "n"), len(published_rows(lake)), errors(lake)) == (True, 8, {})
 
@@ -92,8 +93,9 @@ def test_a_new_or_wider_contract_types_the_rows_that_are_published(lake):
 def test_a_contract_that_the_published_rows_would_not_fit_is_refused(lake, value, lossy):
     register(lake)
     deliver(lake, "a", f"id,v\n1,{value}\n")
-    reply = contract(lake, v=lossy)
-    assert reply.status == 422 and "shop_orders" in reply.body and value not in reply.body
+    with pytest.raises(InvalidInput, match="shop_orders") as raised:
+        contract(lake, v=lossy)
+    assert value not in str(raised.value)
     deliver(lake, "b", "id,v\n2,x\n")
     assert column(lake, "v") == [value, "x"]
 
@@ -162,8 +164,7 @@ def publish_with_generated_contract(folder, publish_to, file_type, contents):
         profiles.append(profile_file(read_file(folder / "file", folder, file_type=sourcefile.file_type)))
     # One delivery is published before the contract, so that its rows are converted.
     deliver(lake, "first", contents[0])
-    reply = write_contract(lake, STEWARD, "shop", "orders", generate(profiles), append=False)
-    assert reply.ok, reply.body
+    write_contract(lake, STEWARD, "shop", "orders", generate(profiles), append=False)
     for number, content in enumerate(contents[1:]):
         drop(lake, f"shop/orders_{number}", content)
     work(lake)

@@ -11,6 +11,7 @@ import pytest
 
 from dls_core.actions.contracts import write_contract
 from dls_core.actions.quality import save_monitor, save_rule
+from dls_core.errors import InvalidInput
 from dls_core.health.status import State, check_health
 from dls_core.lake.queue.messages import Command
 from dls_core.pipeline import worker
@@ -132,8 +133,8 @@ def test_what_users_put_on_a_table_survives_overwrite(lake, postgres):
         """select sum, to_regclass('theirs')::text, has_table_privilege('public', 'shop_orders', 'select'),
                   col_description('shop_orders'::regclass, 1) like 'In euros_dls: %' from shop_orders__sums"""
     ) == [(Decimal("2.125"), "theirs", True, True)]
-    refused = contract(lake, amount="Varchar")
-    assert refused.status == 422 and "view" in refused.body
+    with pytest.raises(InvalidInput, match="view"):
+        contract(lake, amount="Varchar")
 
 
 def test_a_refusal_in_one_table_takes_back_the_others_and_quotes_no_value(lake, postgres):

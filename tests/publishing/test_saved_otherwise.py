@@ -21,7 +21,7 @@ def deliver(lake, file_type, files, **more):
     register(lake, file_type=file_type, **more)
     day = {"dataType": "Date", "format": "%d/%m/%Y"}
     contract = contract_json(day=day, units="Integer", amount="Decimal")
-    assert write_contract(lake, STEWARD, "shop", "orders", contract, append=False).ok
+    write_contract(lake, STEWARD, "shop", "orders", contract, append=False)
     for name, content in files.items():
         drop(lake, f"shop/orders_{name}", content)
     work(lake)

@@ -13,7 +13,7 @@ def share(lake, orders, returns):
     for name, fields in (("orders", orders), ("returns", returns)):
         register(lake, name=name, target={"table": "shop_orders"})
         if fields:
-            assert write_contract(lake, STEWARD, "shop", name, contract_json(**fields), append=False).ok
+            write_contract(lake, STEWARD, "shop", name, contract_json(**fields), append=False)
 
 
 def deliver(lake, name, content):

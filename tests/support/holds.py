@@ -31,8 +31,7 @@ def again(lake, file):
 
 
 def put_contract(lake, contract, source=("shop", "orders")):
-    reply = write_contract(lake, STEWARD, *source, contract, append=False)
-    assert reply.ok, reply.body
+    write_contract(lake, STEWARD, *source, contract, append=False)
 
 
 def generate_contract(lake):

@@ -14,7 +14,7 @@ def promise(lake, name="orders", optional=(), **types):
     feeds.register(lake, name=name)
     fields = [{"name": n, "dataType": t, "required": n not in optional} for n, t in types.items()]
     contract = {"levels": [{"path": "$", "fields": fields}]}
-    assert write_contract(lake, feeds.STEWARD, "shop", name, contract, append=False).ok
+    write_contract(lake, feeds.STEWARD, "shop", name, contract, append=False)
 
 
 def deliver(lake, key, at=NOON, name="orders", **types):

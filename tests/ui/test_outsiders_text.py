@@ -56,7 +56,7 @@ def address(lake, console, webhook):
     register(lake, pattern="shop/**", expected_per_day=1)
     contract = contract_json(**{TEXT: {"dataType": "Varchar", "description": TEXT}, NAME: "Integer"})
     contract["levels"][0]["description"] = TEXT
-    assert write_contract(lake, STEWARD, "shop", "orders", contract, append=False).ok
+    write_contract(lake, STEWARD, "shop", "orders", contract, append=False)
     rule = Rule(
         name=NAME,
         description=TEXT,

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Protocol
 
 from dls_core.contracts.contract import Contract
+from dls_core.contracts.registry.replies import Written
 
 # A system and a source file.
 Source = tuple[str, str]
@@ -36,18 +37,6 @@ class Write:
 Outcome = Callable[[Contract | None], Contract]
 
 
-@dataclass(frozen=True)
-class Reply:
-    """The answer to a write, as HTTP gives it."""
-
-    status: int
-    body: str
-
-    @property
-    def ok(self) -> bool:
-        return 200 <= self.status < 300
-
-
 class Registry(Protocol):
     def get(self, system: str, sourcefile: str) -> Contract | None: ...
 
@@ -60,5 +49,5 @@ class Registry(Protocol):
     def versions(self) -> dict[Source, int] | None:
         """The newest version of every contract. None from a server that lists none."""
 
-    def write(self, write: Write, outcome: Outcome) -> Reply:
+    def write(self, write: Write, outcome: Outcome) -> Written:
         """Stores a contract. Only `actions.contracts.write_contract` calls this, to authorise and log it."""

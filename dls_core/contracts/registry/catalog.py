@@ -1,11 +1,10 @@
 """The contract registry in the lake's catalog, and the choice between it and a remote one."""
 
 from collections.abc import Iterable
-from http import HTTPStatus
 
 from dls_core.config.environment import read_environment
 from dls_core.contracts.contract import Contract
-from dls_core.contracts.registry.base import ContractVersion, Outcome, Registry, Reply, Source, Write
+from dls_core.contracts.registry.base import ContractVersion, Outcome, Registry, Source, Write
 from dls_core.errors import Conflict
 from dls_core.lake.catalog.documents import Catalog, Change, Kind
 from dls_core.lake.catalog.sourcefiles import sourcefile_key
@@ -49,7 +48,7 @@ class CatalogRegistry:
         entries = self._catalog.entries(Kind.CONTRACT).values()
         return {(name[0], name[2]): entry.version for entry in entries if (name := entry.name.partition("/"))}
 
-    def write(self, write: Write, outcome: Outcome) -> Reply:
+    def write(self, write: Write, outcome: Outcome) -> Contract:
         # The lock keeps two appends from starting out from the same version.
         with self._catalog.table.folder.store.lock("contract-editing"):
             current = self.get(write.system, write.sourcefile)
@@ -63,6 +62,6 @@ class CatalogRegistry:
             stamp = {"system": write.system, "sourcefile": write.sourcefile, "version": newest + 1}
             stored = outcome(current).model_copy(update=stamp)
             if current and stored.model_dump()["levels"] == current.model_dump()["levels"]:
-                return Reply(HTTPStatus.OK.value, current.model_dump_json(by_alias=True))
+                return current
             self._catalog.write([Change(Kind.CONTRACT, key, stored, newest)], write.author)
-        return Reply(HTTPStatus.OK.value, stored.model_dump_json(by_alias=True))
+        return stored

@@ -13,7 +13,8 @@ import requests
 from pydantic import SecretStr, TypeAdapter, ValidationError
 
 from dls_core.contracts.contract import Contract
-from dls_core.contracts.registry.base import FORWARDED_HEADER, ContractVersion, Outcome, Reply, Source, Write
+from dls_core.contracts.registry.base import FORWARDED_HEADER, ContractVersion, Outcome, Source, Write
+from dls_core.contracts.registry.replies import RefusedByServer, Reply
 from dls_core.errors import Unavailable
 
 Answer = TypeVar("Answer")
@@ -91,7 +92,10 @@ class RemoteRegistry:
         text = response.content.decode(errors="replace")
         if self._token:  # some servers repeat the request in their error pages
             text = text.replace(self._token.get_secret_value(), "***")
-        return Reply(response.status_code, text)
+        reply = Reply(response.status_code, text)
+        if not reply.ok:
+            raise RefusedByServer(reply)
+        return reply
 
     def versions(self) -> dict[Source, int] | None:
         response = self._send("GET", "", {})

@@ -1,6 +1,5 @@
 """Accepting contract deviations from a page, and the receipt that shows the outcome."""
 
-import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -11,8 +10,8 @@ import streamlit as st
 from dls_core.actions.acceptance import accept_deviations
 from dls_core.actions.edits import TableEdit, contract_edits
 from dls_core.contracts.deviations import Deviation, accepting
-from dls_core.contracts.registry.base import Reply
 from dls_core.contracts.registry.catalog import registry_for
+from dls_core.contracts.registry.replies import Reply, reply_to
 from dls_core.contracts.validation.issues import Issue
 from dls_core.contracts.validation.results import Checked
 from dls_core.errors import DlsError
@@ -80,7 +79,9 @@ class _Run:
         if self.needs_confirmation:
             return
         for key, source in self.sources.items():
-            self.replies[key] = accept_deviations(visit.lake, visit.actor, source, self.deviations[key])
+            self.replies[key] = reply_to(
+                partial(accept_deviations, visit.lake, visit.actor, source, self.deviations[key])
+            )
 
 
 def start_accepting(visit: Visit, issues: Sequence[Issue]) -> None:
@@ -134,11 +135,7 @@ def link_to_failed_publishes(sourcefiles: Sequence[str]) -> None:
 
 def refusal(reply: Reply) -> str:
     """Returns a refused write's status and reason as Markdown. An external server's body may not be JSON."""
-    try:
-        reason = json.loads(reply.body)["error"]
-    except (ValueError, LookupError, TypeError):
-        reason = reply.body
-    return f"HTTP {reply.status}. {as_markdown(str(reason)[:1000])}"
+    return f"HTTP {reply.status}. {as_markdown(reply.reason[:1000])}"
 
 
 def _confirm_rebuilds(visit: Visit, run: _Run) -> None:

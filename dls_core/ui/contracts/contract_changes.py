@@ -10,6 +10,7 @@ from dls_core.actions.contracts import keep_edits, write_contract
 from dls_core.contracts.contract import Contract
 from dls_core.contracts.diff import diff
 from dls_core.contracts.drafting.draft import Edits, edited, unhidden
+from dls_core.contracts.registry.replies import reply_to
 from dls_core.errors import InvalidInput
 from dls_core.health.rebuilds import latest_rebuild
 from dls_core.lake.catalog.documents import Kind
@@ -103,7 +104,9 @@ def _review_and_save(
         return False
     system, _, name = key.partition("/")
     based_on_seen = changed.model_copy(update={"version": current.version if current else 0})
-    reply = write_contract(visit.lake, visit.actor, system, name, based_on_seen, append=False)
+    reply = reply_to(
+        lambda: write_contract(visit.lake, visit.actor, system, name, based_on_seen, append=False)
+    )
     if reply.ok:
         keep_edits(visit.lake, visit.actor, key, draft.edits)
         forget_edits(draft.subject)

@@ -16,7 +16,7 @@ from dls_core.contracts.diff import diff
 from dls_core.contracts.drafting.backtest import Trial, backtest
 from dls_core.contracts.drafting.draft import Edits, appended_with_edits, edited, unhidden
 from dls_core.contracts.gained_formats import check_gained_formats
-from dls_core.contracts.registry.base import Reply
+from dls_core.contracts.registry.replies import Reply, reply_to
 from dls_core.errors import InvalidInput
 from dls_core.formats.levels.paths import child_path
 from dls_core.lake.catalog.sourcefiles import SourceFile
@@ -76,8 +76,10 @@ class Review:
                 sent = edited(self.draft, self.edits) if append else self.after
                 if self.registered and not self.changes_contract:
                     sent = self.registered  # reordering fields does not merit a new version
-                self.reply = write_contract(
-                    visit.lake, visit.actor, source.system, source.name, sent, append=append
+                self.reply = reply_to(
+                    lambda: write_contract(
+                        visit.lake, visit.actor, source.system, source.name, sent, append=append
+                    )
                 )
                 if self.reply.ok:
                     keep_edits(visit.lake, visit.actor, source.key, self.edits)
