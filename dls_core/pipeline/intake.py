@@ -11,7 +11,7 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.queue.messages import Command, Message
 from dls_core.lake.sql import one_of
 from dls_core.lake.tables.rows import Delivery, FileEvent, Step
-from dls_core.pipeline.job import Job, StepClock, is_transient
+from dls_core.pipeline.job import Job, StepClock
 from dls_core.pipeline.landing.notifications import notified_delivery
 from dls_core.pipeline.landing.rewrites import PathHistory
 from dls_core.pipeline.operations import unfinished_files
@@ -113,13 +113,13 @@ def _is_settled(job: Job) -> bool:
         return False
     last = tries[-1]
     if any(
-        is_transient(event)
+        event.is_transient
         for event in job.history
         if event.step == Step.PROFILE and not job.reached(Step.PROFILE)
     ):
         return False
     return job.reached(Step.PUBLISHED) or (
-        bool(last.error) and not is_transient(last) and last.step != Step.PROFILE
+        bool(last.error) and not last.is_transient and last.step != Step.PROFILE
     )
 
 

@@ -70,10 +70,6 @@ class Job:
             self.record(step, error=f"{fault} {KEEPS_TRYING}")
 
 
-def is_transient(event: FileEvent) -> bool:
-    return (event.error or "").endswith(KEEPS_TRYING)
-
-
 def file_event(
     delivery: Delivery,
     sourcefile: SourceFile | None,

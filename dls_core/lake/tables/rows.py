@@ -53,6 +53,11 @@ class FileEvent:
     error: str | None
     event_at: datetime
 
+    @property
+    def is_transient(self) -> bool:
+        """Whether the worker will try again. A column for it would break the appends of other pipelines."""
+        return (self.error or "").endswith(KEEPS_TRYING)
+
 
 @dataclass(frozen=True)
 class PublishEvent:
