@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from dls_core.alerts.problems import Turn
 from dls_core.lake.lake import Lake, cached_per_lake
+from dls_core.lake.sql import literal
 from dls_core.lake.tables.rows import Alert, AlertAttempt
 
 RETRIED_FOR = timedelta(days=3)
@@ -78,8 +79,10 @@ def outbox(lake: Lake) -> tuple[Entry, ...]:
 
 @cached_per_lake(maxsize=2)
 def _read(lake: Lake, since: datetime, *_versions: int) -> tuple[Entry, ...]:
-    alerts = lake.alerts.rows(f"raised_at >= '{since.isoformat()}' and change != '{Turn.EASED}'")
-    attempts = lake.alert_attempts.rows(f"event_at >= '{since.isoformat()}'") if alerts else []
+    alerts = lake.alerts.rows(
+        f"raised_at >= {literal(since.isoformat())} and change != {literal(Turn.EASED)}"
+    )
+    attempts = lake.alert_attempts.rows(f"event_at >= {literal(since.isoformat())}") if alerts else []
     newest: dict[str, dict[tuple[str, bool], AlertAttempt]] = defaultdict(dict)
     for attempt in sorted(attempts, key=lambda one: (one.sent, one.attempt)):
         newest[attempt.alert_id][attempt.channel, attempt.to_creator] = attempt

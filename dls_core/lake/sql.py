@@ -1,4 +1,7 @@
-"""Quoting for the places where SQL cannot take a bound value: names, and deltalake's predicates."""
+"""Quoting for SQL that takes no bound values: names, deltalake's predicates, and shared fragments.
+
+A DuckDB query binds its values by name: `db.execute("... where day = $day", {"day": day})`.
+"""
 
 from collections.abc import Iterable
 

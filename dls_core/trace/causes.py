@@ -66,4 +66,4 @@ def cause_sql() -> str:
     for pattern, replacement in _REWRITES:
         text = f"regexp_replace({text}, {literal(pattern)}, {literal(replacement)}, 'g')"
     return f"""case when trim(error_type) <> '' then trim(error_type)
-                    when trim(error) <> '' then trim({text}, ' .') else '{NO_CAUSE}' end"""
+                    when trim(error) <> '' then trim({text}, ' .') else {literal(NO_CAUSE)} end"""

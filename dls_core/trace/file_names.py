@@ -39,13 +39,14 @@ def files_named(lake: Lake, window: Window, text: str) -> pa.Table:
     with cache.operations(window.days()[0]) as db:
         # An operation whose source file or table has the text is found without its file's name.
         query = """select distinct file_key from operations
-            where started_at >= ? and started_at < ? and file_key is not null
-                and not contains(searchable, lower(?))"""
-        asked = db.sql(query, params=[window.start, window.end, text]).to_arrow_table()
+            where started_at >= $start and started_at < $end and file_key is not null
+                and not contains(searchable, lower($text))"""
+        values = {"start": window.start, "end": window.end, "text": text}
+        asked = db.sql(query, params=values).to_arrow_table()
     # With the window's days in memory, only older files have to be searched for.
     with cache.files(window), cache.files_among(asked) as db:
-        query = "select file_key from among where contains(lower(file_name), lower(?))"
-        return db.sql(query, params=[text]).to_arrow_table()
+        query = "select file_key from among where contains(lower(file_name), lower($text))"
+        return db.sql(query, params={"text": text}).to_arrow_table()
 
 
 def _names_of(lake: Lake, asked: pa.Table) -> pa.Table:

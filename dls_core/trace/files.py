@@ -74,8 +74,8 @@ def file_page(
 def find_file(lake: Lake, file_key: str) -> TracedFile | None:
     """Returns the file with this key, however old it is, or None."""
     with trace_cache(lake).files_among(pa.table({"file_key": [file_key]})) as db:
-        query = f"select {_selected(COLUMNS)} from among where file_key = ? order by reached desc limit 1"
-        rows = db.sql(query, params=[file_key]).to_arrow_table()
+        query = f"select {_selected(COLUMNS)} from among where file_key = $key order by reached desc limit 1"
+        rows = db.sql(query, params={"key": file_key}).to_arrow_table()
     return next(iter(traced_files(rows)), None)
 
 

@@ -182,8 +182,9 @@ def _superseded_failures(lake: Lake, window: Window, filters: PublishFilters) ->
 def _totals(db: DuckDBPyConnection, window: Window, filters: PublishFilters) -> str:
     """Returns the relation to sum over: the rollup, unless a filter needs individual files."""
     search = filters.search.strip()
-    of_files = "select 1 from operations where file_number = hash(?) union all select 1 from named limit 1"
-    if filters.file_key or (search and db.execute(of_files, [search]).fetchall()):
+    of_files = """select 1 from operations where file_number = hash($search)
+        union all select 1 from named limit 1"""
+    if filters.file_key or (search and db.execute(of_files, {"search": search}).fetchall()):
         return f"(select *, {OPERATION_ROLLUP.shares} from operations)"
     return f"(select *, null::varchar as file_key from {OPERATION_ROLLUP.of(window)})"
 

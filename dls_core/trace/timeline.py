@@ -65,8 +65,8 @@ def timeline(lake: Lake, file: TracedFile) -> list[TimelineEntry]:
     """
     key, day = literal(file.file_key), file.detected_at.astimezone(UTC).date()
     names = lake.settings().zone_names
-    attempts = lake.file_events.rows(f"day = '{day}' and file_key = {key}")
-    publishes = lake.publish_events.rows(f"day >= '{day}' and file_key = {key}")
+    attempts = lake.file_events.rows(f"day = {literal(day)} and file_key = {key}")
+    publishes = lake.publish_events.rows(f"day >= {literal(day)} and file_key = {key}")
     actions = lake.action_log.read(f"array_has(file_keys, {key})", ["event_at", "action", "actor"])
     # The rank orders entries with the same timestamp: a publish comes just before the file counts as
     # published.
@@ -76,12 +76,12 @@ def timeline(lake: Lake, file: TracedFile) -> list[TimelineEntry]:
     ]
     ranked += [_attempt(event, names) for event in attempts]
     ranked += [_publish(event) for event in publishes if event.error_type not in tuple(Cause)]
-    readings = lake.readings.rows(f"day = '{day}' and file_key = {key}")
+    readings = lake.readings.rows(f"day = {literal(day)} and file_key = {key}")
     if latest := max(readings, key=lambda reading: reading.read_at, default=None):
         ranked += [(STEPS.index(Step.PROFILE) + 0.2 + n / 1e6, one) for n, one in enumerate(_reading(latest))]
     # Right after the step that made the profile, whose time can be a little later than the profile's own.
     profiled = [entry.at for rank, entry in ranked if rank == STEPS.index(Step.PROFILE)]
-    for stored in from_rows(lake.profiles.rows(f"day = '{day}' and file_key = {key}")):
+    for stored in from_rows(lake.profiles.rows(f"day = {literal(day)} and file_key = {key}")):
         at = max(profiled, default=stored.profiled_at)
         ranked += [(STEPS.index(Step.PROFILE) + 0.1, entry) for entry in _deviations(lake, stored, at)]
     ordered = sorted(dict.fromkeys(ranked), key=lambda item: (item[1].at, item[0], item[1].what))

@@ -108,9 +108,9 @@ def unmatched_files(lake: Lake, limit: int | None = 50, offset: int = 0) -> File
 
 def held_files(lake: Lake, sourcefile_key: str) -> list[str]:
     """The keys of a source file's open files that are held."""
-    query = "select file_key from open_files where source = ? and starts_with(error, ?)"
+    query = "select file_key from open_files where source = $source and starts_with(error, $held)"
     with unpublished_files(lake) as db:
-        return [key for (key,) in db.execute(query, [sourcefile_key, HELD]).fetchall()]
+        return [key for (key,) in db.execute(query, {"source": sourcefile_key, "held": HELD}).fetchall()]
 
 
 def superseded_files(lake: Lake, since: date = date.min) -> set[str]:

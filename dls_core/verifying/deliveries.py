@@ -30,10 +30,10 @@ def read_deliveries(lake: Lake, ledger: Ledger) -> None:
     ledger.run(
         """create or replace table deliveries as
            select file_key, any_value(landing_path) as landing_path, max(changed_at) as changed_at,
-                  split_part(any_value(object_version), ?, 1) as version,
+                  split_part(any_value(object_version), $rewritten, 1) as version,
                   arg_max(raw_key, archived_at) as raw_key, arg_max(sha256, archived_at) as sha256
            from deliveries group by file_key""",
-        REWRITTEN,
+        rewritten=REWRITTEN,
     )
 
 
@@ -53,9 +53,9 @@ def check_trace(lake: Lake, ledger: Ledger) -> Iterator[Discrepancy]:
     ledger.copy("outcomes", lake.file_events, "error is not null or step = 'published'")
     ledger.copy("claimed", lake.claims)
     stopped = """select file_key from deliveries anti join (
-                     from outcomes where step != 'profile' and not ends_with(coalesce(error, ''), ?)
+                     from outcomes where step != 'profile' and not ends_with(coalesce(error, ''), $retrying)
                  ) using (file_key)"""
-    for (key,) in ledger.rows(stopped, KEEPS_TRYING) if idle else ():
+    for (key,) in ledger.rows(stopped, retrying=KEEPS_TRYING) if idle else ():
         if key in set_aside:
             yield Discrepancy(key, "Its message is among the dead letters. Redrive them on System Health.")
         else:
@@ -118,10 +118,9 @@ def _landing_differs(lake: Lake, ledger: Ledger, path: str, sha256: str, copy: P
         return False
     if checksum_of(copy) == sha256:
         return False
-    as_listed = (
-        "select 1 from landed where landing_path = ? and version = ? and changed_at is not distinct from ?"
-    )
-    return any(ledger.rows(as_listed, path, stored.version, stored.changed_at))
+    as_listed = """select 1 from landed
+        where landing_path = $path and version = $version and changed_at is not distinct from $at"""
+    return any(ledger.rows(as_listed, path=path, version=stored.version, at=stored.changed_at))
 
 
 def _landed(lake: Lake) -> Iterator[pa.Table]:

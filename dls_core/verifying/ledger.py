@@ -20,13 +20,13 @@ class Ledger:
     def __init__(self, db: duckdb.DuckDBPyConnection) -> None:
         self._db = db
 
-    def run(self, sql: str, *values: object) -> None:
+    def run(self, sql: str, **values: object) -> None:
         self._db.execute(sql, values)
 
-    def count(self, rows_sql: str, *values: object) -> int:
-        return next(self.rows(f"select count(*) from ({rows_sql})", *values))[0]
+    def count(self, rows_sql: str, **values: object) -> int:
+        return next(self.rows(f"select count(*) from ({rows_sql})", **values))[0]
 
-    def rows(self, sql: str, *values: object) -> Iterator[tuple[Any, ...]]:
+    def rows(self, sql: str, **values: object) -> Iterator[tuple[Any, ...]]:
         with self._db.cursor() as cursor:
             cursor.execute(sql, values)
             while some := cursor.fetchmany(_ROWS_AT_ONCE):

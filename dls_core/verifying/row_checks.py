@@ -121,8 +121,8 @@ def compare_values(
     ):
         yield Discrepancy(key, f"The table {shape.name} lacks {counted(rows, 'row')} of this file. {REBUILD}")
     surplus = f"""select {FILE_KEY}, count(*) from {found.name} anti join replayed using ({both})
-                  where {FILE_KEY} in (select unnest(?::varchar[])) group by 1"""
-    for key, rows in ledger.rows(surplus, counting):
+                  where {FILE_KEY} in (select unnest($keys::text[])) group by 1"""
+    for key, rows in ledger.rows(surplus, keys=counting):
         yield _finding(key, found, rows, "of this file that it should not have")
     mistyped = set(shape.schema.names) - set(schema.names)
     names = [one for one in {**found.columns, **due.columns} if one not in (FILE_KEY, ROW_ID, *mistyped)]

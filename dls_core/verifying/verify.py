@@ -46,7 +46,7 @@ def verify(
 
 def _with_paths(ledger: Ledger, findings: list[Discrepancy]) -> list[Discrepancy]:
     keys = list({finding.file_key for finding in findings})
-    named = "select file_key, landing_path from deliveries where file_key in (select unnest(?::varchar[]))"
-    paths = dict(ledger.rows(named, keys))
+    named = "select file_key, landing_path from deliveries where file_key in (select unnest($keys::text[]))"
+    paths = dict(ledger.rows(named, keys=keys))
     found = (replace(finding, landing_path=paths.get(finding.file_key)) for finding in findings)
     return sorted(found, key=lambda one: (one.landing_path or "", one.file_key or "", one.problem))

@@ -90,7 +90,7 @@ def _read(lake: Lake, predicate: str, columns: list[str]) -> pl.DataFrame:
 
 
 def _between(first: date, last: date) -> str:
-    return f"day >= '{first}' and day <= '{last}'"
+    return f"day >= {literal(first)} and day <= {literal(last)}"
 
 
 def _within(window: Window) -> pl.Expr:

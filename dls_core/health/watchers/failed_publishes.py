@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.health.watchers.file_news import StoppedFile, file_news, link_since
 from dls_core.lake.lake import Lake, cached_per_lake
+from dls_core.lake.sql import literal
 from dls_core.lake.tables.delta import stream
 from dls_core.lake.tables.rows import Alert
 from dls_core.publishing.failures import ErrorType
@@ -116,7 +117,7 @@ def _endings_of_failed(lake: Lake, _version: int) -> pa.Table:
         if not failed.num_rows:
             return pa.table({})
         ids = failed["publish_id"].unique()
-        reader = stream(table, columns, f"day >= '{pc.min(failed['day'])}' and status != 'started'")
+        reader = stream(table, columns, f"day >= {literal(pc.min(failed['day']))} and status != 'started'")
         endings = [batch.filter(pc.is_in(batch["publish_id"], ids)) for batch in reader]
     events = pa.Table.from_batches(endings).combine_chunks()
     return events.filter(pc.not_equal(statuses_of(events["status"]), Status.IN_PROGRESS.value))

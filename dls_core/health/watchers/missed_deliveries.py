@@ -12,6 +12,7 @@ import duckdb
 from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.lake import Lake, cached_per_lake
+from dls_core.lake.sql import literal
 from dls_core.lake.tables.delta import stream
 from dls_core.lake.tables.rows import WITHDRAWN, Alert, Step
 from dls_core.schedules.due import Deadline
@@ -29,10 +30,10 @@ _COUNTS = f"""
         select * replace (lower(trim(step)) as step, coalesce(event_at, detected_at) as event_at) from events
     ), files as (
         select arg_max(system || '/' || sourcefile, event_at) as source,
-            max(event_at) filter (step = '{WITHDRAWN}') as withdrawn_at,
-            max(event_at) filter (step = '{Step.PUBLISHED}' and url != '')
+            max(event_at) filter (step = {literal(WITHDRAWN)}) as withdrawn_at,
+            max(event_at) filter (step = {literal(Step.PUBLISHED)} and url != '')
                 > coalesce(withdrawn_at, '-infinity') as published,
-            bool_or(error != '' and step != '{Step.PROFILE}') or withdrawn_at is not null as stopped
+            bool_or(error != '' and step != {literal(Step.PROFILE)}) or withdrawn_at is not null as stopped
         from steps group by hash(file_key) having bool_or(url != '')
     )
     select source, count(*), count(*) filter (published), count(*) filter (stopped and published is not true)
@@ -60,9 +61,9 @@ def _counted(lake: Lake, first: date, last: date, tz: ZoneInfo, _version: int) -
     with lake.file_events.latest() as table, small_engine() as db:
         for day in calendar_days(first, last, tz).days(tz):
             window = calendar_days(day, day, tz)
-            where = f"""day >= '{window.days()[0]}' and day <= '{window.days()[-1]}'
-                and detected_at >= '{window.start.isoformat()}'
-                and detected_at < '{window.end.isoformat()}'"""
+            where = f"""day >= {literal(window.days()[0])} and day <= {literal(window.days()[-1])}
+                and detected_at >= {literal(window.start.isoformat())}
+                and detected_at < {literal(window.end.isoformat())}"""
             db.register("events", stream(table, _COLUMNS, where))
             for key, *counts in db.execute(_COUNTS).fetchall():
                 arrivals[key][day] = DayCount(*counts)

@@ -32,11 +32,11 @@ class Operator(StrEnum):
 
 
 _ON_TEXT = {
-    Operator.CONTAINS: "contains({}, lower(?))",
-    Operator.LACKS: "not contains({}, lower(?))",
-    Operator.STARTS_WITH: "starts_with({}, lower(?))",
-    Operator.IS: "{} = lower(?)",
-    Operator.IS_NOT: "{} <> lower(?)",
+    Operator.CONTAINS: "contains({}, lower({}))",
+    Operator.LACKS: "not contains({}, lower({}))",
+    Operator.STARTS_WITH: "starts_with({}, lower({}))",
+    Operator.IS: "{} = lower({})",
+    Operator.IS_NOT: "{} <> lower({})",
 }
 _SIGNS = {
     Operator.IS: "=",
@@ -74,35 +74,36 @@ class FilterCondition:
         return bool(self.value.strip()) or not self.operator.takes_value
 
 
-def where(conditions: Sequence[FilterCondition], columns: Sequence[Column]) -> tuple[str, list[object]]:
+def where(conditions: Sequence[FilterCondition], columns: Sequence[Column]) -> tuple[str, dict[str, object]]:
     """A SQL predicate for all the conditions, and its bound values. Incomplete conditions are ignored."""
     by_name = {column.name: column for column in columns}
-    clauses, values = ["true"], list[object]()
-    for condition in conditions:
+    clauses, values = ["true"], dict[str, object]()
+    for number, condition in enumerate(conditions):
         column = by_name.get(condition.column)
         if column is None or condition.operator not in column.operators:
             raise InvalidInput(f"This table cannot be filtered by “{condition.column} {condition.operator}”.")
         if condition.is_complete:
-            clause, bound = _clause(column, condition.operator, condition.value.strip())
+            clause, bound = _clause(column, condition.operator, condition.value.strip(), f"value{number}")
             clauses.append(clause)
-            values += bound
+            values |= bound
     return " and ".join(clauses), values
 
 
-def _clause(column: Column, operator: Operator, value: str) -> tuple[str, list[object]]:
+def _clause(column: Column, operator: Operator, value: str, key: str) -> tuple[str, dict[str, object]]:
     name = quoted(column.name)
     text = f"lower(coalesce({name}::varchar, ''))"
     if not operator.takes_value:
-        return f"{text} {'=' if operator is Operator.EMPTY else '<>'} ''", []
+        return f"{text} {'=' if operator is Operator.EMPTY else '<>'} ''", {}
     if column.is_number:
-        return f"{name} {_SIGNS[operator]} ?", [_number(column, value)]
+        return f"{name} {_SIGNS[operator]} ${key}", {key: _number(column, value)}
     if operator in _ON_TEXT:
-        return _ON_TEXT[operator].format(text), [value]
+        return _ON_TEXT[operator].format(text, f"${key}"), {key: value}
     if _NUMBER.fullmatch(value):
         # A range is kept as text, in which 9 would come after 10. A double is too short for long ids.
-        exact = f"try_cast({name} as decimal(38, 10)) {_SIGNS[operator]} try_cast(? as decimal(38, 10))"
-        return f"coalesce({exact}, try_cast({name} as double) {_SIGNS[operator]} ?)", [value, float(value)]
-    return f"nullif({text}, '') {_SIGNS[operator]} lower(?)", [value]
+        exact = f"try_cast({name} as decimal(38, 10)) {_SIGNS[operator]} try_cast(${key} as decimal(38, 10))"
+        rough = f"try_cast({name} as double) {_SIGNS[operator]} ${key}_float"
+        return f"coalesce({exact}, {rough})", {key: value, f"{key}_float": float(value)}
+    return f"nullif({text}, '') {_SIGNS[operator]} lower(${key})", {key: value}
 
 
 def _number(column: Column, value: str) -> float:

@@ -68,9 +68,10 @@ def fields(table: ProfileTable, within: str = "$", conditions: Sequence[FilterCo
     passes, values = where(conditions, field_columns(table))
     return table.query(
         f"""select *, json_array(level, field)::varchar as key from fields
-            where (level = ? or starts_with(level, ? || '.') or starts_with(level, ? || '[')) and {passes}
+            where (level = $within or starts_with(level, $within || '.')
+                or starts_with(level, $within || '[')) and {passes}
             order by level <> '$', level, position, field""",
-        [within, within, within, *values],
+        {"within": within, **values},
     )
 
 
@@ -78,7 +79,8 @@ def field_details(
     table: ProfileTable, level: str, field: str, conditions: Sequence[FilterCondition] = ()
 ) -> FieldDetails:
     passes, bound = where(conditions, delivery_columns(table))
-    chosen, values = f"from profiles where level = ? and field = ? and {passes}", [level, field, *bound]
+    chosen = f"from profiles where level = $level and field = $field and {passes}"
+    values = {"level": level, "field": field, **bound}
     deliveries = table.query(
         f"select * exclude (top_values, kinds) {chosen} order by detected_at desc, file_name desc, file_key",
         values,
@@ -92,8 +94,8 @@ def field_details(
     top = table.query(
         f"""select top.value, sum(top.count)::bigint as count
             from (select unnest({_listed("top_values", "value")}) as top {chosen})
-            where top.count > 0 and top.value is not null group by all order by 2 desc, 1 limit ?""",
-        [*values, _TOP_VALUES_SHOWN],
+            where top.count > 0 and top.value is not null group by all order by 2 desc, 1 limit $most""",
+        {"most": _TOP_VALUES_SHOWN, **values},
     )
     return FieldDetails(
         deliveries,

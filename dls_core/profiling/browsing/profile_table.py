@@ -3,8 +3,6 @@
 Sample values that the reader may not see are left out while it is loaded, so no query can reach them.
 """
 
-from collections.abc import Sequence
-
 import duckdb
 import pyarrow as pa
 
@@ -109,9 +107,9 @@ class ProfileTable:
             )
             cursor.execute(_SUMMARIES)
 
-    def query(self, sql: str, values: Sequence[object] = ()) -> pa.Table:
+    def query(self, sql: str, values: dict[str, object] | None = None) -> pa.Table:
         with self._db.cursor() as cursor:
-            return cursor.sql(sql, params=list(values)).to_arrow_table()
+            return cursor.sql(sql, params=values).to_arrow_table()
 
 
 @cached_per_lake(maxsize=4)

@@ -8,6 +8,7 @@ from datetime import datetime
 from decimal import Decimal
 from itertools import groupby
 
+from dls_core.lake.sql import literal
 from dls_core.lake.tables.rows import QualityResult
 from dls_core.quality.measuring.measurement import Measurement, Number
 from dls_core.quality.monitors.monitor import Monitor
@@ -68,7 +69,7 @@ def groups_from(text: str | None) -> dict[str | None, int] | None:
 
 def moment(at: datetime) -> str:
     """A timestamp as a SQL literal for a predicate."""
-    return f"cast('{at.isoformat()}' as timestamp with time zone)"
+    return f"cast({literal(at.isoformat())} as timestamp with time zone)"
 
 
 def _row(head: QualityResult, run: Run, position: int, result: RuleResult) -> QualityResult:

@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 from dls_core.lake.sql import one_of
 from dls_core.lake.tables.delta import stream
 from dls_core.trace.cache.event_days import Snapshot, TableSnapshot
-from dls_core.trace.cache.folded_table import on_days, transaction
+from dls_core.trace.cache.folded_table import transaction
 
 # A search reads one day, then this many times more each round, until it has found every source file.
 _GROWTH = 8
@@ -38,8 +38,8 @@ class ArrivalBounds:
             searched = searched * _GROWTH or 1
             self._read(snapshot, days[:searched])
             query = f"""select source, make_timestamp({bound}) from arrival_bounds
-                where {on_days(days[:searched])} and source in (select unnest(?)) group by source"""
-            found = self._db.execute(query, [[*keys]]).fetchall()
+                where {one_of("day", days[:searched])} and source in (select unnest($keys)) group by source"""
+            found = self._db.execute(query, {"keys": [*keys]}).fetchall()
         return {key: moment.replace(tzinfo=UTC) for key, moment in found}
 
     def _read(self, snapshot: Snapshot, days: Sequence[date]) -> None:
@@ -49,7 +49,7 @@ class ArrivalBounds:
         columns = ["day", "system", "sourcefile", "detected_at"]
         with self._db.cursor() as db, transaction(db):
             db.register("events", stream(snapshot.delta, columns, f"{one_of('day', changed)} and url != ''"))
-            db.execute(f"delete from arrival_bounds where {on_days(changed)}")
+            db.execute(f"delete from arrival_bounds where {one_of('day', changed)}")
             db.execute(
                 """insert into arrival_bounds
                    select day, system || '/' || sourcefile,

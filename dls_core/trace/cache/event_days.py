@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from deltalake import DeltaTable
 
 from dls_core.errors import NotFound, Unavailable
+from dls_core.lake.sql import literal
 from dls_core.lake.tables.delta import stream
 from dls_core.lake.tables.meta_table import MetaTable
 
@@ -86,7 +87,7 @@ class Snapshot:
         paths = self.marks.get(day, TableSnapshot())
         if self.plain and 0 < len(paths) <= _FEW_FILES and (events := self._data_files(paths)) is not None:
             return events
-        return stream(self.delta, self.schema.names, f"day = '{day}'").read_all().cast(self.schema)
+        return stream(self.delta, self.schema.names, f"day = {literal(day)}").read_all().cast(self.schema)
 
     def added_since(self, day: date, mark: TableSnapshot | None) -> pa.Table | None:
         """Returns the events added to a day since `mark`, or None if the whole day must be reloaded."""

@@ -10,6 +10,7 @@ from functools import partial
 import pyarrow as pa
 from duckdb import DuckDBPyConnection, TransactionException
 
+from dls_core.lake.sql import one_of
 from dls_core.trace.cache.event_days import EventDays, Snapshot, TableSnapshot
 from dls_core.trace.cache.folds import Fold
 
@@ -52,8 +53,8 @@ class FoldedTable:
     def evict(self, unused_since: datetime) -> None:
         if unused := [day for day, used_at in self._used_at.items() if used_at < unused_since]:
             with transaction(self._db):
-                self._delete(self.fold.table, on_days(unused))
-                self._delete(self.fold.rollup.table, on_days(unused))
+                self._delete(self.fold.table, one_of("day", unused))
+                self._delete(self.fold.rollup.table, one_of("day", unused))
             for day in unused:
                 self._marks.pop(day, None)
                 del self._used_at[day]
@@ -66,7 +67,7 @@ class FoldedTable:
     def _load(self, snapshot: Snapshot, days: list[date]) -> None:
         """Reloads whole days. Their snapshots are forgotten first, so that a failed load is repeated."""
         self._marks = {day: mark for day, mark in self._marks.items() if day not in days}
-        self._delete(self.fold.table, on_days(days))
+        self._delete(self.fold.table, one_of("day", days))
         with ThreadPoolExecutor(2) as loaders:
             list(loaders.map(partial(self._insert, snapshot), days))
         pa.default_memory_pool().release_unused()
@@ -78,24 +79,24 @@ class FoldedTable:
     def _insert(self, snapshot: Snapshot, day: date) -> None:
         folded = self.fold.of_day(day, snapshot.whole_day(day))
         with self._db.cursor() as db:
-            run_on(db, folded, f"insert into {self.fold.table} {self.fold.rows}")
+            run_on(db, folded, f"insert into {self.fold.table} by name {self.fold.rows}")
 
     def _merge(self, day: date, events: pa.Table) -> None:
         """Applies a day's new events: inserts their folded rows, then merges any key that now has two."""
         table, key = self.fold.table, self.fold.key
-        scope = "true" if self.fold.spans_days else on_days([day])
+        scope = "true" if self.fold.spans_days else one_of("day", [day])
         with transaction(self._db):
             run_on(self._db, self.fold.of_day(day, events), f"create temp table fresh as {self.fold.rows}")
             fresh = f"select {key} from fresh"
             known = self._db.execute(
                 f"select 1 from {table} where {scope} and {key} in ({fresh}) limit 1"
             ).fetchall()
-            self._db.execute(f"insert into {table} from fresh")
+            self._db.execute(f"insert into {table} by name from fresh")
             if known:
                 self._count_again(self._unite(fresh, scope))
             else:  # a rollup may hold a group several times
                 rollup = replace(self.fold.rollup, source="fresh")
-                self._db.execute(f"insert into {rollup.table} {rollup.counting('true')}")
+                self._db.execute(f"insert into {rollup.table} by name {rollup.counting('true')}")
             self._db.execute("drop table fresh")
 
     def _unite(self, keys: str, scope: str) -> list[date]:
@@ -107,16 +108,16 @@ class FoldedTable:
         days = [
             day for (day,) in self._db.execute(f"select distinct day from {table} where {doubled}").fetchall()
         ]
-        doubled = f"{on_days(days)} and {doubled}"
+        doubled = f"{one_of('day', days)} and {doubled}"
         self._db.execute(f"create temp table parts as from {table} where {doubled}")
-        self._delete(table, f"{on_days(days)} and {key} in (select {key} from parts)")
-        self._db.execute(f"insert into {table} {self.fold.merge}; drop table parts")
+        self._delete(table, f"{one_of('day', days)} and {key} in (select {key} from parts)")
+        self._db.execute(f"insert into {table} by name {self.fold.merge}; drop table parts")
         return days
 
     def _count_again(self, days: list[date]) -> None:
         rollup = self.fold.rollup
-        self._delete(rollup.table, on_days(days))
-        self._db.execute(f"insert into {rollup.table} {rollup.counting(on_days(days))}")
+        self._delete(rollup.table, one_of("day", days))
+        self._db.execute(f"insert into {rollup.table} by name {rollup.counting(one_of('day', days))}")
 
     def _delete(self, table: str, where: str) -> None:
         self._dead_rows += self._db.execute(f"delete from {table} where {where}").fetchall()[0][0]
@@ -140,8 +141,3 @@ def transaction(db: DuckDBPyConnection) -> Iterator[None]:
         db.rollback()
         raise
     db.commit()
-
-
-def on_days(days: Collection[date]) -> str:
-    listed = ", ".join(f"date '{day}'" for day in sorted(set(days)))
-    return f"day in ({listed})"

@@ -7,12 +7,13 @@ applied by itself, whatever the order of its rows and however often they repeat.
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dls_core.lake.sql import literal
 from dls_core.lake.tables.rows import WITHDRAWN, Step
 from dls_core.trace.cache.rollups import FILE_ROLLUP, OPERATION_ROLLUP, Rollup
 from dls_core.trace.causes import cause_sql
@@ -63,20 +64,47 @@ class Fold:
         return folded.add_column(0, "day", pa.repeat(pa.scalar(day, pa.date32()), len(folded)))
 
 
+class _Latest(NamedTuple):
+    """Columns of `files` that come from a file's newest event of one kind."""
+
+    # The column for that event's time.
+    time: str
+    # The name of a test in `_event_kinds`.
+    kind: str
+    # The column for one of its values, and the events' column that has it.
+    value: str = ""
+    source: str = ""
+
+
+# Both `_fold_files` (Arrow) and `_merged_files` (SQL) make their columns from this list.
+_LATEST = [
+    _Latest("moved_at", "any"),
+    *(_Latest(f"{name}_at", f"has {name}", name, name) for name in _DESCRIPTIONS),
+    *(_Latest(f"{step}_at", f"reached {step}", f"{step}_url", "url") for step in STEPS),
+    *(_Latest(f"{step}_failed_at", f"failed {step}", f"{step}_error", "error") for step in STEPS),
+    *(_Latest(f"{step}_ok_at", f"passed {step}") for step in STEPS),
+    _Latest("withdrawn_at", "withdrawn"),
+]
+
+
 def _fold_files(events: pa.Table) -> pa.Table:
     if events["file_key"].null_count:
         events = events.filter(events["file_key"].is_valid())
     at = pc.coalesce(events["event_at"], events["detected_at"])
     newest = Newest(events["file_key"], pa.table({"at": at}))
     earliest = Newest(events["file_key"], pa.table({"at": pc.negate(events["detected_at"].cast(pa.int64()))}))
-    folded = {
-        "file_key": newest.keys,
-        "detected_at": events["detected_at"].take(earliest.rows()),
-        "moved_at": at.take(newest.rows()),
-    }
-    for name in _DESCRIPTIONS:
-        rows = newest.rows(events[name].is_valid())
-        folded |= {name: events[name].take(rows), f"{name}_at": at.take(rows)}
+    folded = {"file_key": newest.keys, "detected_at": events["detected_at"].take(earliest.rows())}
+    kinds = _event_kinds(events)
+    for latest in _LATEST:
+        rows = newest.rows(kinds[latest.kind])
+        folded[latest.time] = at.take(rows)
+        if latest.value:
+            folded[latest.value] = events[latest.source].take(rows)
+    return pa.table(folded)
+
+
+def _event_kinds(events: pa.Table) -> dict[str, pa.ChunkedArray | None]:
+    """For each kind of event, which rows are of it. None stands for all."""
     has_url, failed = (pc.not_equal(events[name], "").fill_null(False) for name in ("url", "error"))
     spellings = events["step"].unique()
 
@@ -84,33 +112,20 @@ def _fold_files(events: pa.Table) -> pa.Table:
         meant = [text for text in spellings.to_pylist() if text and text.strip().lower() in steps]
         return pc.is_in(events["step"], pa.array(meant, pa.string()))
 
+    kinds = {"any": None, "withdrawn": rows_of(WITHDRAWN)}
+    kinds |= {f"has {name}": events[name].is_valid() for name in _DESCRIPTIONS}
     for step in STEPS:
         tried = rows_of(step, WITHDRAWN) if step is Step.PUBLISHED else rows_of(step)
-        reached = pc.and_(tried, has_url)
-        arrival, failure = newest.rows(reached), newest.rows(pc.and_(tried, failed))
-        folded |= {
-            f"{step}_url": events["url"].take(arrival),
-            f"{step}_at": at.take(arrival),
-            f"{step}_error": events["error"].take(failure),
-            f"{step}_failed_at": at.take(failure),
-            f"{step}_ok_at": at.take(newest.rows(pc.and_not(reached, failed))),
-        }
-    return pa.table(folded | {"withdrawn_at": at.take(newest.rows(rows_of(WITHDRAWN)))})
+        kinds[f"reached {step}"] = reached = pc.and_(tried, has_url)
+        kinds[f"failed {step}"] = pc.and_(tried, failed)
+        kinds[f"passed {step}"] = pc.and_not(reached, failed)
+    return kinds
 
 
 def _merged_files() -> str:
-    """Returns SQL that merges each file's partial rows, with the columns of `_fold_files` in order."""
-
-    def newest(value: str, at: str) -> str:
-        return f"arg_max({value}, {at}) as {value}, max({at}) as {at}"
-
-    columns = [newest(name, f"{name}_at") for name in _DESCRIPTIONS]
-    for step in STEPS:
-        columns += [newest(f"{step}_url", f"{step}_at"), newest(f"{step}_error", f"{step}_failed_at")]
-        columns += [f"max({step}_ok_at) as {step}_ok_at"]
-    columns += ["max(withdrawn_at) as withdrawn_at"]
-    return f"""
-        select day, file_key, min(detected_at) as detected_at, max(moved_at) as moved_at, {", ".join(columns)}
+    values = [f"arg_max({one.value}, {one.time}) as {one.value}" for one in _LATEST if one.value]
+    times = [f"max({one.time}) as {one.time}" for one in _LATEST]
+    return f"""select day, file_key, min(detected_at) as detected_at, {", ".join(values + times)}
         from parts group by day, file_key"""
 
 
@@ -167,9 +182,9 @@ OPERATIONS = Fold(
     # The key hashes and the flags are much quicker to count and search than the text.
     rows=f"""select *, system || '/' || sourcefile as source,
         if(file_key is null, null, hash(file_key)) as file_number, hash(publish_id) as publish_number,
-        outcome = '{Status.FAILED}' as has_failed, outcome = '{Status.SKIPPED}' as was_skipped,
+        outcome = {literal(Status.FAILED)} as has_failed, outcome = {literal(Status.SKIPPED)} as was_skipped,
         lower(concat_ws(chr(10), concat_ws('/', system, sourcefile), target_table)) as searchable,
-        case when outcome = '{Status.FAILED}' then {cause_sql()} end as cause from folded""",
+        case when outcome = {literal(Status.FAILED)} then {cause_sql()} end as cause from folded""",
     merge=f"from parts qualify 1 = row_number() over (partition by publish_id order by {_NEWEST_FIRST})",
     spans_days=True,
     rollup=OPERATION_ROLLUP,

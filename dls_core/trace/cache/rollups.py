@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from dls_core.lake.sql import literal
 from dls_core.trace.statuses import Status
 from dls_core.trace.window import Window
 
@@ -38,7 +39,7 @@ class Rollup:
         single = f"select {columns}, {self.shares} from {self.source}"
         if len(days) < 3:
             return f"({single})"
-        first, last = (f"'{day} 00:00+00'::timestamptz" for day in (days[1], days[-1]))
+        first, last = (literal(f"{day} 00:00+00") + "::timestamptz" for day in (days[1], days[-1]))
         return f"""(
             select {columns}, {", ".join(self.sums)} from {self.table}
                 where {self.time} >= {first} and {self.time} < {last}
@@ -58,5 +59,8 @@ OPERATION_ROLLUP = Rollup(
     source="operations",
     time="started_at",
     alike="system, sourcefile, source, source_level, searchable, outcome, cause",
-    sums={"operations": "1", "rows_published": f"if(outcome = '{Status.PUBLISHED}', rows_inserted, 0)"},
+    sums={
+        "operations": "1",
+        "rows_published": f"if(outcome = {literal(Status.PUBLISHED)}, rows_inserted, 0)",
+    },
 )

@@ -79,7 +79,7 @@ class TraceCache:
             db.register("folded", picked[0])
             db.execute(
                 f"""create temp view among as from files semi join asked using (file_key)
-                    union all from ({FILES.rows}) semi join asked using (file_key)"""
+                    union all by name from ({FILES.rows}) semi join asked using (file_key)"""
             )
             yield db
 

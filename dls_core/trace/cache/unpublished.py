@@ -7,8 +7,9 @@ from functools import partial
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from dls_core.lake.sql import literal, one_of
 from dls_core.trace.cache.event_days import Snapshot, TableSnapshot
-from dls_core.trace.cache.folded_table import FoldedTable, on_days, run_on, transaction
+from dls_core.trace.cache.folded_table import FoldedTable, run_on, transaction
 from dls_core.trace.cache.folds import OPERATIONS
 from dls_core.trace.statuses import Status
 
@@ -18,7 +19,7 @@ _YEAR_LAST = r"[0-3]\d[-_.]?[0-3]\d[-_.]?(?:19|20)\d\d"
 _DATED_NAME = rf"^((?:.*?\D)??(?:{_YEAR_FIRST}|{_YEAR_LAST}))(?:\d{{4}}|\d{{6}})?(?:\D|$)"
 # Hashes, so that a million published files take 24 MB.
 _NAMES = f"""detected_at, if(landing_url is null, null, hash(landing_url)) as path,
-    list_transform([regexp_extract(file_name, '{_DATED_NAME}', 1)],
+    list_transform([regexp_extract(file_name, {literal(_DATED_NAME)}, 1)],
         lambda name: if(name <> '', hash(source, name), null))[1] as dated_name"""
 
 _RESENT = f"""
@@ -58,7 +59,8 @@ class Resends:
 # Selects the keys of the unpublished files that were ever skipped.
 SKIPPED_FILES = f"""
     with parts as (from unpublished_operations)
-    select file_key from ({OPERATIONS.merge}) where outcome = '{Status.SKIPPED}' and file_key is not null"""
+    select file_key from ({OPERATIONS.merge})
+    where outcome = {literal(Status.SKIPPED)} and file_key is not null"""
 
 
 class UnpublishedFiles:
@@ -74,7 +76,7 @@ class UnpublishedFiles:
         self._first_day = date.max
         self._kept = {
             files: "published_at is null",
-            operations: f"outcome = '{Status.SKIPPED}' "
+            operations: f"outcome = {literal(Status.SKIPPED)} "
             "or file_key in (select file_key from unpublished_files)",
         }
         self._snapshots: dict[FoldedTable, dict[date, TableSnapshot]] = {table: {} for table in self._kept}
@@ -108,17 +110,20 @@ class UnpublishedFiles:
     def _copy(self, table: FoldedTable, days: list[date]) -> None:
         name, kept = table.fold.table, self._kept[table]
         with transaction(self._db):
-            self._db.execute(f"delete from unpublished_{name} where {on_days(days)}")
-            self._db.execute(f"insert into unpublished_{name} from {name} where {on_days(days)} and ({kept})")
+            self._db.execute(f"delete from unpublished_{name} where {one_of('day', days)}")
+            self._db.execute(
+                f"insert into unpublished_{name} from {name} where {one_of('day', days)} and ({kept})"
+            )
         for day in days if table is self._files else ():
-            self._resends.note_day(self._db, day, f"from {name} where {on_days([day])}")
+            self._resends.note_day(self._db, day, f"from {name} where {one_of('day', [day])}")
 
     def _sift(self, table: FoldedTable, snapshot: Snapshot, day: date) -> None:
         fold, kept = table.fold, self._kept[table]
         folded = fold.of_day(day, snapshot.whole_day(day))
         with self._db.cursor() as db, transaction(db):
-            db.execute(f"delete from unpublished_{fold.table} where day = ?", [day])
-            run_on(db, folded, f"insert into unpublished_{fold.table} from ({fold.rows}) where {kept}")
+            db.execute(f"delete from unpublished_{fold.table} where day = $day", {"day": day})
+            insert = f"insert into unpublished_{fold.table} by name from ({fold.rows}) where {kept}"
+            run_on(db, folded, insert)
             if table is self._files:
                 db.register("folded", folded)
                 self._resends.note_day(db, day, fold.rows)
