@@ -24,8 +24,6 @@ TableSnapshot = frozenset[str]
 _HARMLESS_FEATURES = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}
 # Beyond this, the table's own parallel scan of the whole day is quicker than a read of each file.
 _MOST_ADDED_FILES = 200
-# A compacted day is also read from its files, since the scan does not give back much of its memory.
-_FEW_FILES = 8
 
 
 @dataclass(frozen=True)
@@ -84,9 +82,6 @@ class Snapshot:
     marks: dict[date, TableSnapshot]
 
     def whole_day(self, day: date) -> pa.Table:
-        paths = self.marks.get(day, TableSnapshot())
-        if self.plain and 0 < len(paths) <= _FEW_FILES and (events := self._data_files(paths)) is not None:
-            return events
         return stream(self.delta, self.schema.names, f"day = {literal(day)}").read_all().cast(self.schema)
 
     def added_since(self, day: date, mark: TableSnapshot | None) -> pa.Table | None:
