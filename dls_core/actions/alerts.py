@@ -42,7 +42,7 @@ def subscription_changes(_lake: Lake, values: object) -> list[Change]:
     if not isinstance(values, list):
         raise ValidationErrors([FieldError((), "write a list here, with a - before each system")])
     changes: dict[str, Change] = {}
-    mistakes = []
+    field_errors = []
     for number, item in enumerate(values):
         try:
             change = _change(item)
@@ -51,9 +51,9 @@ def subscription_changes(_lake: Lake, values: object) -> list[Change]:
                     [FieldError(("system",), "it is listed twice; name all its channels in one place")]
                 )
         except ValidationErrors as wrong:
-            mistakes += [mistake.below(number) for mistake in wrong.found]
-    if mistakes:
-        raise ValidationErrors(mistakes)
+            field_errors += [field_error.below(number) for field_error in wrong.found]
+    if field_errors:
+        raise ValidationErrors(field_errors)
     return list(changes.values())
 
 

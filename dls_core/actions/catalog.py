@@ -39,7 +39,9 @@ def save_sourcefile(
                 [FieldError(("name",), f"{sourcefile.key} exists already; edit it, or use another name")]
             )
         if found := check_sourcefiles(lake, {0: sourcefile}):
-            raise ValidationErrors([FieldError(mistake.place[1:], mistake.problem) for mistake in found])
+            raise ValidationErrors(
+                [FieldError(field_error.place[1:], field_error.problem) for field_error in found]
+            )
         change = Change(Kind.SOURCEFILE, sourcefile.key, sourcefile, based_on)
         before = Declarations.of(lake)
         earlier = before.sourcefiles.get(sourcefile.key) if from_now_on else None

@@ -19,7 +19,7 @@ from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import CatalogEntry
 
-_MOST_MISTAKES_SHOWN = 30
+_MOST_ERRORS_SHOWN = 30
 # Fields whose values are keywords, accepted in any letter case.
 _KEYWORD_FIELDS = {
     "file_type",
@@ -53,17 +53,17 @@ def apply_file(lake: Lake, actor: Actor, path: Path, *, rebuild: bool = False) -
     if not isinstance(document.values, dict):
         raise InvalidInput(f"{path} declares nothing. It should have some of the keys {', '.join(_KEYS)}.")
     with editing(lake):
-        changes, mistakes = quality_changes(lake, document)
-        mistakes += document.mistakes
+        changes, field_errors = quality_changes(lake, document)
+        field_errors += document.field_errors
         for name, values in document.values.items():
             if name in QUALITY_SECTIONS:
                 continue
             try:
                 changes += _section(name).changes(lake, values)
             except ValidationErrors as wrong:
-                mistakes += [mistake.below(name) for mistake in wrong.found]
-        if mistakes:
-            raise InvalidInput(_report(document, mistakes))
+                field_errors += [field_error.below(name) for field_error in wrong.found]
+        if field_errors:
+            raise InvalidInput(_report(document, field_errors))
         written = write_changes(lake, actor, "apply", path.name, changes, rebuild=rebuild)
     return Applied(written, len(changes) - len(written))
 
@@ -78,11 +78,11 @@ def _section(name: str) -> Section:
     return SECTIONS[name]
 
 
-def _report(document: YamlDocument, mistakes: Sequence[FieldError]) -> str:
-    in_order = sorted(mistakes, key=lambda mistake: document.line_of(mistake.place))
-    lines = [f"  line {document.line_of(mistake.place)}, {mistake}" for mistake in in_order]
-    if len(lines) > _MOST_MISTAKES_SHOWN:
-        lines[_MOST_MISTAKES_SHOWN:] = [f"  and {len(lines) - _MOST_MISTAKES_SHOWN:,} more"]
+def _report(document: YamlDocument, field_errors: Sequence[FieldError]) -> str:
+    in_order = sorted(field_errors, key=lambda field_error: document.line_of(field_error.place))
+    lines = [f"  line {document.line_of(field_error.place)}, {field_error}" for field_error in in_order]
+    if len(lines) > _MOST_ERRORS_SHOWN:
+        lines[_MOST_ERRORS_SHOWN:] = [f"  and {len(lines) - _MOST_ERRORS_SHOWN:,} more"]
     return "\n".join([f"{document.path} was not applied, and nothing changed.", *lines])
 
 
@@ -103,14 +103,14 @@ def _export_settings(lake: Lake) -> object:
 def _sourcefile_changes(lake: Lake, values: object) -> list[Change]:
     if not isinstance(values, list):
         raise ValidationErrors([FieldError((), "write a list here, with a - before each source file")])
-    declared, mistakes = {}, []
+    declared, field_errors = {}, []
     for number, item in enumerate(values):
         try:
             declared[number] = validated(SourceFile, _keywords_lowered(item))
         except ValidationErrors as wrong:
-            mistakes += [mistake.below(number) for mistake in wrong.found]
-    if mistakes := mistakes + check_sourcefiles(lake, declared):
-        raise ValidationErrors(mistakes)
+            field_errors += [field_error.below(number) for field_error in wrong.found]
+    if field_errors := field_errors + check_sourcefiles(lake, declared):
+        raise ValidationErrors(field_errors)
     return [Change(Kind.SOURCEFILE, sourcefile.key, sourcefile) for sourcefile in declared.values()]
 
 

@@ -149,11 +149,13 @@ def _change_history(lake: Lake, review: HoldReview, fix: Fix) -> None:
             history.settlements.append(
                 Settlement(option=name, before=chosen, after=chosen, at=now, file_key=file_key)
             )
-        for key, spelling in fix.formats.items():
+        for key, value_format in fix.formats.items():
             history.settlements.append(
-                Settlement(field=key, before=fields[key].format, after=spelling, at=now, file_key=file_key)
+                Settlement(
+                    field=key, before=fields[key].format, after=value_format, at=now, file_key=file_key
+                )
             )
-            history.formats[feed.path_of(*key)] = {spelling: file_key}
+            history.formats[feed.path_of(*key)] = {value_format: file_key}
         if fix.encoding:
             history.chosen_encoding = fix.encoding
             history.add_encoding(fix.encoding, file_key)

@@ -27,7 +27,7 @@ def quality_changes(lake: Lake, document: YamlDocument) -> tuple[list[Change], l
                 with reader.at(section, number):
                     read(item, (section, number))
     reader.check_monitors()
-    return [change for change, _ in reader.declared.values()], reader.mistakes
+    return [change for change, _ in reader.declared.values()], reader.field_errors
 
 
 def export_quality(lake: Lake) -> dict[str, object]:
@@ -58,7 +58,7 @@ def export_quality(lake: Lake) -> dict[str, object]:
 class _Reader:
     def __init__(self, lake: Lake, document: YamlDocument) -> None:
         self.declared: dict[tuple[Kind, str], tuple[Change, Place]] = {}
-        self.mistakes: list[FieldError] = []
+        self.field_errors: list[FieldError] = []
         self._lake, self._document = lake, document
         self._checks = SavedChecks(lake)
         self._templates = library.templates(lake)
@@ -70,7 +70,7 @@ class _Reader:
         try:
             yield
         except ValidationErrors as wrong:
-            self.mistakes += [mistake.below(*place) for mistake in wrong.found]
+            self.field_errors += [field_error.below(*place) for field_error in wrong.found]
 
     def template(self, item: object, place: Place) -> None:
         template = rule_from(item, self._document.path.parent, self._templates)
@@ -99,7 +99,7 @@ class _Reader:
         for change, place in self.declared.values():
             if isinstance(change.document, Monitor):
                 found = self._checks.of_monitor(change.document, self._rule_keys)
-                self.mistakes += [mistake.below(*place) for mistake in found]
+                self.field_errors += [field_error.below(*place) for field_error in found]
 
     def _rule_of(self, table: str, connection: str | None, item: dict[str, Any], place: Place) -> None:
         self._rule_keys.add(library.rule_key(table, str(item.get("name", "")), connection))

@@ -30,8 +30,8 @@ def _read_rules(path: Path) -> list[Rule]:
     document = read_yaml(path)
     if not isinstance(document.values, dict) or not document.values.get("rules"):
         raise InvalidInput(f"{path} has no rules. List them under the key rules.")
-    mistakes = [*document.mistakes]
-    mistakes += [
+    field_errors = [*document.field_errors]
+    field_errors += [
         FieldError((key,), unknown_key(key, _SECTIONS)) for key in document.values if key not in _SECTIONS
     ]
     read: dict[str, dict[str, Rule]] = {section: {} for section in _SECTIONS}
@@ -39,17 +39,22 @@ def _read_rules(path: Path) -> list[Rule]:
         try:
             items = listed(document.values.get(section, []), section.removesuffix("s"))
         except ValidationErrors as wrong:
-            items, mistakes = [], mistakes + [mistake.below(section) for mistake in wrong.found]
+            items, field_errors = (
+                [],
+                field_errors + [field_error.below(section) for field_error in wrong.found],
+            )
         for number, item in enumerate(items):
             try:
                 rule = rule_from(item, path.parent, read["templates"])
                 found = comparison_errors(rule) if section == "rules" else []
                 if named.setdefault(rule.name, rule) is not rule:
                     found.append(("name", f"{rule.name} is listed twice"))
-                mistakes += [FieldError((section, number, key), problem) for key, problem in found]
+                field_errors += [FieldError((section, number, key), problem) for key, problem in found]
             except ValidationErrors as wrong:
-                mistakes += [mistake.below(section, number) for mistake in wrong.found]
-    if mistakes:
-        lines = [f"  line {document.line_of(mistake.place)}, {mistake}" for mistake in mistakes]
+                field_errors += [field_error.below(section, number) for field_error in wrong.found]
+    if field_errors:
+        lines = [
+            f"  line {document.line_of(field_error.place)}, {field_error}" for field_error in field_errors
+        ]
         raise InvalidInput("\n".join([f"{path} has mistakes, and no rule was run.", *lines]))
     return list(read["rules"].values())

@@ -28,7 +28,7 @@ def check_sourcefiles(lake: Lake, declared: Mapping[int, SourceFile]) -> list[Fi
     naming = {
         one.target_key.casefold(): one for one in (edited.get(s.key, s) for s in stored) if one.target.table
     }
-    mistakes = []
+    field_errors = []
     kept = [(None, sourcefile) for sourcefile in stored if sourcefile.key not in replaced]
     for number, sourcefile in [*kept, *declared.items()]:
         namesake = by_name.setdefault(sourcefile.key.casefold(), sourcefile)
@@ -50,10 +50,10 @@ def check_sourcefiles(lake: Lake, declared: Mapping[int, SourceFile]) -> list[Fi
                 found.append(FieldError(("pattern",), problem))
             found += _connection_faults(sourcefile)
             found += _not_in_contract(lake, sourcefile, known.get(sourcefile.key))
-            mistakes += [mistake.below(number) for mistake in found]
+            field_errors += [field_error.below(number) for field_error in found]
         sharing.append(sourcefile)
         by_pattern.setdefault(sourcefile.pattern.casefold(), sourcefile)
-    return mistakes
+    return field_errors
 
 
 def missing_columns(target: Target, columns: Iterable[str], holder: str) -> Iterator[FieldError]:

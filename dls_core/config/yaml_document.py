@@ -23,7 +23,7 @@ _DEEPEST, _MOST_VALUES = 20, 1_000_000
 class YamlDocument:
     path: Path
     values: object = None
-    mistakes: list[FieldError] = field(default_factory=list)
+    field_errors: list[FieldError] = field(default_factory=list)
     lines: dict[Place, int] = field(default_factory=dict)
 
     def line_of(self, place: Place) -> int:
@@ -77,14 +77,14 @@ def _pairs(node: yaml.MappingNode, place: Place, document: YamlDocument) -> dict
             raise InvalidInput(f"{document.path}, line {line}: a key must be a word. Put quotes around it.")
         if name in seen and key.tag != _MERGE:
             document.lines[(*place, name)] = line
-            document.mistakes.append(FieldError((*place, name), f"this key is also on line {seen[name]}"))
+            document.field_errors.append(FieldError((*place, name), f"this key is also on line {seen[name]}"))
         seen[name] = line
     # Merging changes the nodes, and an alias may lead to them again.
     try:
         merged = _copied(node)
         yaml.constructor.SafeConstructor().flatten_mapping(merged)
     except (yaml.YAMLError, RecursionError):
-        document.mistakes.append(FieldError((*place, "<<"), "this must name other keys and values"))
+        document.field_errors.append(FieldError((*place, "<<"), "this must name other keys and values"))
         return {}
     return {str(key.value): [key, value] for key, value in merged.value}
 

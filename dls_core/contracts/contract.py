@@ -62,10 +62,12 @@ class ContractField(_Part):
 
     @field_validator("format")
     @classmethod
-    def _usable(cls, spelling: str | None, info: ValidationInfo) -> str | None:
-        if spelling and (problem := format_problem(spelling, info.data.get("data_type", DataType.UNKNOWN))):
+    def _usable(cls, value_format: str | None, info: ValidationInfo) -> str | None:
+        if value_format and (
+            problem := format_problem(value_format, info.data.get("data_type", DataType.UNKNOWN))
+        ):
             raise ValueError(problem)
-        return spelling or None
+        return value_format or None
 
 
 class ContractLevel(_Part):

@@ -15,11 +15,11 @@ MAX_SECOND_DIGITS = 6
 def field_holding(name: str, seen: Sequence[FieldProfile], *, required: bool) -> ContractField:
     """The narrowest field that passes, and can publish, all that was seen."""
     formats = {one.format for one in seen if one.format and format_suits(one.format, one.type)}
-    spelling = min(formats, default=None)
-    data_type = widest({settled_type(one, spelling) for one in seen})
+    value_format = min(formats, default=None)
+    data_type = widest({settled_type(one, value_format) for one in seen})
     if data_type is DataType.VARCHAR or formats_conflict(formats) or _too_many_digits(data_type, seen):
         return _varchar(name, [one.type for one in seen], required)
-    return ContractField(name=name, data_type=data_type, required=required, accepts=(), format=spelling)
+    return ContractField(name=name, data_type=data_type, required=required, accepts=(), format=value_format)
 
 
 def widened(field: ContractField, other: ContractField) -> ContractField:
@@ -32,19 +32,21 @@ def widened(field: ContractField, other: ContractField) -> ContractField:
         accepts += [DataType.DECIMAL if one in DECIMAL_MARKS else DataType.TIMESTAMP for one in formats]
         wider = _varchar(field.name, [field.data_type, other.data_type, *accepts], field.required)
     else:
-        spelling = next((one for one in formats if format_suits(one, data_type)), None)
-        wider = ContractField(name=field.name, data_type=data_type, accepts=tuple(accepts), format=spelling)
+        value_format = next((one for one in formats if format_suits(one, data_type)), None)
+        wider = ContractField(
+            name=field.name, data_type=data_type, accepts=tuple(accepts), format=value_format
+        )
     return field.model_copy(update={key: getattr(wider, key) for key in ("data_type", "accepts", "format")})
 
 
-def settled_type(found: FieldProfile, spelling: str | None) -> DataType:
+def settled_type(found: FieldProfile, value_format: str | None) -> DataType:
     """A profiled field's type, once the format `spelling` has resolved any ambiguous values.
 
     A column of only null words is Unknown, which goes with any type.
     """
     if found.undecided_type is DataType.UNKNOWN:
         return DataType.UNKNOWN
-    if found.undecided_type and format_suits(spelling, found.undecided_type):
+    if found.undecided_type and format_suits(value_format, found.undecided_type):
         return found.undecided_type
     return found.type
 

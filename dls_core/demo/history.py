@@ -87,12 +87,12 @@ def _replay(lake: Lake, due: Sequence[Arrival], progress: Progress) -> None:
         lake.queue.send([message.encode() for one in some for message in _follow_ups(lake, one)])
         worker.drain()
 
-    if under_mistakes := [one for one in due if one.set_up_as]:
-        mistakes = {one.set_up_as.key: one.set_up_as for one in under_mistakes if one.set_up_as}
-        current = [sourcefile for sourcefile in lake.sourcefiles() if sourcefile.key in mistakes]
-        _set_up(lake, (mistakes[sourcefile.key] for sourcefile in current))
+    if under_errors := [one for one in due if one.set_up_as]:
+        field_errors = {one.set_up_as.key: one.set_up_as for one in under_errors if one.set_up_as}
+        current = [sourcefile for sourcefile in lake.sourcefiles() if sourcefile.key in field_errors]
+        _set_up(lake, (field_errors[sourcefile.key] for sourcefile in current))
         try:
-            deliver(under_mistakes)
+            deliver(under_errors)
         finally:
             _set_up(lake, current)
     deliver([one for one in due if not one.set_up_as])

@@ -71,10 +71,11 @@ def _as_an_error_page(arrival: Arrival) -> Arrival:
     return replace(arrival, feed=replace(arrival.feed, write=lambda _records: page))
 
 
-def _set_up_with(mistake: Mapping[str, object]) -> Callable[[Arrival], Arrival]:
+def _set_up_with(field_error: Mapping[str, object]) -> Callable[[Arrival], Arrival]:
     def change(arrival: Arrival) -> Arrival:
         return replace(
-            arrival, set_up_as=SourceFile.model_validate(arrival.feed.sourcefile.model_dump() | {**mistake})
+            arrival,
+            set_up_as=SourceFile.model_validate(arrival.feed.sourcefile.model_dump() | {**field_error}),
         )
 
     return change

@@ -143,7 +143,7 @@ def _workers(lake: Lake) -> PartHealth:
         )
     running = f"{len(alive)} running"
     if faults := [heartbeat.fault for heartbeat in alive if heartbeat.fault]:
-        fault = f"A worker is waiting out a fault: {faults[0]}"
+        fault = f"A worker is waiting for a transient error to pass: {faults[0]}"
         return PartHealth(State.DEGRADED, running, fault, "It goes on by itself once the cause is gone.")
     if halted:
         return halted
@@ -161,7 +161,7 @@ def _workers(lake: Lake) -> PartHealth:
 def _queue(lake: Lake) -> PartHealth:
     waiting, now = waiting_files(lake), lake.clock()
     depth = waiting.queue
-    parts = {"in hand": depth.in_flight, "to retry": depth.delayed}
+    parts = {"in progress": depth.in_flight, "to retry": depth.delayed}
     others = [f"{count:,} {word}" for word, count in parts.items() if count]
     summary = ", ".join([f"{waiting.in_landing + depth.waiting:,} waiting", *others])
     if waiting.unseen.is_counting:

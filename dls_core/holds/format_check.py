@@ -99,17 +99,19 @@ class FormatCheck:
             "format in the contract."
         )
         fixes = tuple(
-            self._fix(option, alike, spelling, value if is_shown else None)
-            for spelling, value in doubt.readings.items()
+            self._fix(option, alike, value_format, value if is_shown else None)
+            for value_format, value in doubt.readings.items()
         )
         return Hold(cause, message, fixes, doubt.text if is_shown else None)
 
-    def _fix(self, option: str, keys: list[FieldKey], spelling: str, example: str | None) -> Fix:
-        label = _FORMAT_WORDS[spelling if spelling in DECIMAL_MARKS else spelling.lstrip("%-")[0].lower()]
+    def _fix(self, option: str, keys: list[FieldKey], value_format: str, example: str | None) -> Fix:
+        label = _FORMAT_WORDS[
+            value_format if value_format in DECIMAL_MARKS else value_format.lstrip("%-")[0].lower()
+        ]
         own = dict(self._feed.contract.keyed_fields()) if self._feed.contract else {}
         # A field can have its type from the contract of another source file of its table.
-        options = {} if all(key in own for key in keys) else {option: spelling}
-        return Fix(label, example, options, formats={key: spelling for key in keys if key in own})
+        options = {} if all(key in own for key in keys) else {option: value_format}
+        return Fix(label, example, options, formats={key: value_format for key in keys if key in own})
 
     def _known(self, key: FieldKey) -> KnownField:
         typed = self._typed.get(self._in_contract(key))

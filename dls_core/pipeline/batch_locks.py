@@ -85,7 +85,7 @@ def wait_for_batches(lake: Lake, names: Collection[str]) -> None:
             with suppress(LockBusy), lake.store.lock(f"batch-{slot}", _POLL_SECONDS):
                 break
             if time.monotonic() > give_up_at:
-                raise LockBusy("A worker still has files of this source file in hand. Try again shortly.")
+                raise LockBusy("A worker is still processing files of this source file. Try again shortly.")
 
 
 def _batch_in(lake: Lake, slot: str) -> list[str]:

@@ -104,7 +104,7 @@ class Consumer:
         try:
             jobs = take_in(self._lake, messages, feeds(), self._clock) if messages else []
         except (RetryableError, OSError) as fault:
-            self._send_round_again(messages, str(fault))
+            self._retry_later(messages, str(fault))
             jobs = []
         alone = {id(one.messages[0]): one.received for one in batch if len(one.messages) == 1}
         large = {received: job for job in jobs if is_large(job) and (received := alone.get(id(job.message)))}
@@ -123,16 +123,16 @@ class Consumer:
         try:
             run_jobs(self._lake, jobs)
         except (RetryableError, OSError) as fault:
-            self._send_round_again([job.message for job in jobs], str(fault))
+            self._retry_later([job.message for job in jobs], str(fault))
         else:
             if postponed := [job for job in jobs if job.fault]:
-                self._send_round_again([job.message for job in postponed], postponed[0].fault or "")
+                self._retry_later([job.message for job in postponed], postponed[0].fault or "")
             elif jobs:
                 self.fault = None
             self.files_handled += len(jobs) - len(postponed)
         self._lake.queue.acknowledge(received)
 
-    def _send_round_again(self, messages: Sequence[Message], fault: str) -> None:
+    def _retry_later(self, messages: Sequence[Message], fault: str) -> None:
         """Requeues messages with back-off, as new ones so that transient errors never dead-letter them."""
         self.fault = fault
         _log.warning("%d files will be tried again: %s", len(messages), fault)

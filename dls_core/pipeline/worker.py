@@ -149,7 +149,7 @@ class Worker:
         extend = PeriodicTask(
             self._consumer.extend_visibility,
             self._lake.queue.visibility_seconds / 4,
-            "The messages in hand may return to the queue.",
+            "The messages in progress may return to the queue.",
         )
         with suppress(RetryableError):
             self._beat()

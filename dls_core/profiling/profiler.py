@@ -13,7 +13,7 @@ from dls_core.formats.levels.level import Field, Level, Origin, ParsedFile
 from dls_core.lake.catalog.read_options import ReadOptions
 from dls_core.profiling.columns import Chunks
 from dls_core.profiling.inference.evidence import FileEvidence, KnownField, SurveyedField, date_format_of
-from dls_core.profiling.inference.format_choice import DATES, NUMBERS, FormatChoice, spelling_of
+from dls_core.profiling.inference.format_choice import DATES, NUMBERS, FormatChoice, format_of
 from dls_core.profiling.inference.forms import MARKS, ORDERS, Reading
 from dls_core.profiling.inference.shapes import Grammar
 from dls_core.profiling.inference.survey import Survey
@@ -46,7 +46,7 @@ class _Scanned:
     profile: FieldProfile
     # For a text column: its survey, and its format as chosen without evidence from other columns.
     surveyed: SurveyedField | None = None
-    spelling: FormatChoice | None = None
+    value_format: FormatChoice | None = None
     # Kept only for a column whose format depends on the other columns, until all are read.
     column: TextColumn | None = None
 
@@ -65,9 +65,12 @@ def profile_file(
         if isinstance(column, FieldProfile):
             return _Scanned(column)
         surveyed = SurveyedField(column.survey, column.origin, place.known)
-        spelling = _spelling(evidence, surveyed)
+        value_format = _value_format(evidence, surveyed)
         return _Scanned(
-            _described(place, column, spelling), surveyed, spelling, column if spelling.open else None
+            _described(place, column, value_format),
+            surveyed,
+            value_format,
+            column if value_format.open else None,
         )
 
     if any(level.records > _THREADED_RECORDS for level in parsed.levels):
@@ -85,9 +88,9 @@ def profile_file(
         if (
             surveyed
             and surveyed.survey.two_readings
-            and (spelling := _spelling(evidence, surveyed)) != one.spelling
+            and (value_format := _value_format(evidence, surveyed)) != one.value_format
         ):
-            field = _described(place, one.column or _scan(place), spelling)
+            field = _described(place, one.column or _scan(place), value_format)
         fields[place.level.path].append(without_values(field) if place.hidden else field)
         notes += _notes(place, field, surveyed.survey if surveyed else None)
     levels = tuple(
@@ -117,17 +120,17 @@ def _places(parsed: ParsedFile, options: ReadOptions, hints: Hints, delivered_on
             yield _Place(level, field, known, grammar, key in hidden)
 
 
-def _spelling(evidence: FileEvidence, column: SurveyedField) -> FormatChoice:
+def _value_format(evidence: FileEvidence, column: SurveyedField) -> FormatChoice:
     survey = column.survey
     if max(survey.by_readings, default=0) <= Reading.PLAIN:
         return FormatChoice(int(Reading.PLAIN))
-    return spelling_of(survey, [(family, evidence.choose(column, family)) for family in (MARKS, ORDERS)])
+    return format_of(survey, [(family, evidence.choose(column, family)) for family in (MARKS, ORDERS)])
 
 
-def _described(place: _Place, column: FieldProfile | TextColumn, spelling: FormatChoice) -> FieldProfile:
+def _described(place: _Place, column: FieldProfile | TextColumn, value_format: FormatChoice) -> FieldProfile:
     if isinstance(column, FieldProfile):
         return column
-    return text_profile(place.field.name, place.level.records, column, spelling, place.known.data_type)
+    return text_profile(place.field.name, place.level.records, column, value_format, place.known.data_type)
 
 
 def _scan(place: _Place) -> FieldProfile | TextColumn:

@@ -177,8 +177,8 @@ def _has_tests(file: Path) -> bool:
 def _read(file: Path) -> list[LogicTest]:
     document = read_yaml(file)
     try:
-        if document.mistakes:
-            raise ValidationErrors(document.mistakes)
+        if document.field_errors:
+            raise ValidationErrors(document.field_errors)
         tests = validated(_TestFile, document.values).tests
     except ValidationErrors as wrong:
         lines = (f"{file}, line {document.line_of(one.place)}: {one}" for one in wrong.found)

@@ -58,7 +58,9 @@ class Due:
 
     def expected(self, start: datetime, end: datetime) -> dict[str, int]:
         """Returns the number of files due in the span so far, rounded down, by source file key."""
-        first, last = (moment.astimezone(self._tz).date() for moment in (start, min(end - _TICK, self._now)))
+        first, last = (
+            instant.astimezone(self._tz).date() for instant in (start, min(end - _TICK, self._now))
+        )
         if last < first:
             return dict.fromkeys(self._histories, 0)
         midnight = _midnight(first, self._tz)
@@ -139,10 +141,10 @@ def _spans(history: History) -> Iterator[tuple[datetime, datetime, Schedule]]:
         yield period.since, until, period.schedule
 
 
-def _from(history: History, moment: datetime) -> History:
+def _from(history: History, instant: datetime) -> History:
     """Returns the history clipped to begin no earlier than `moment`."""
-    begun = sum(period.since <= moment for period in history)
-    return (Period(moment, history[begun - 1].schedule), *history[begun:]) if begun else history
+    begun = sum(period.since <= instant for period in history)
+    return (Period(instant, history[begun - 1].schedule), *history[begun:]) if begun else history
 
 
 def _start_of_turn(arrival: datetime, schedule: Schedule, tz: ZoneInfo) -> datetime:

@@ -13,7 +13,7 @@ class Status(StrEnum):
     IN_PROGRESS = "in_progress"
 
 
-_SPELLINGS = {
+_ALIASES = {
     Status.PUBLISHED: ("complete", "completed", "published", "success", "succeeded"),
     Status.FAILED: ("fail", "failed", "failure", "error"),
     Status.SKIPPED: ("skip", "skipped", "withdrawn"),
@@ -23,11 +23,11 @@ _SPELLINGS = {
 def status_of(text: str | None) -> Status:
     """Parses a status, ignoring case and whitespace. An unknown word means in progress."""
     word = "".join((text or "").split()).lower()
-    return next((status for status, words in _SPELLINGS.items() if word in words), Status.IN_PROGRESS)
+    return next((status for status, words in _ALIASES.items() if word in words), Status.IN_PROGRESS)
 
 
 def statuses_of(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     """Applies `status_of` to a column, parsing each distinct value once."""
-    spellings = texts.unique()
-    meanings = pa.array([status_of(text).value for text in spellings.to_pylist()], pa.string())
-    return pc.take(meanings, pc.index_in(texts, spellings))
+    value_formats = texts.unique()
+    meanings = pa.array([status_of(text).value for text in value_formats.to_pylist()], pa.string())
+    return pc.take(meanings, pc.index_in(texts, value_formats))

@@ -31,7 +31,7 @@ class Window:
 
     def days(self, tz: ZoneInfo | None = None) -> list[date]:
         """Returns the calendar days that the window touches, in `tz` or else in UTC like the partitions."""
-        first, last = (moment.astimezone(tz or UTC).date() for moment in (self.start, self.end - _TICK))
+        first, last = (instant.astimezone(tz or UTC).date() for instant in (self.start, self.end - _TICK))
         return [first + timedelta(days=offset) for offset in range((last - first).days + 1)]
 
     def describe(self, tz: ZoneInfo) -> str:
@@ -73,10 +73,10 @@ def parse_window(start: str | None, end: str | None, last: str | None, now: date
 def parse_time(text: str, tz: ZoneInfo) -> datetime:
     """Parses an ISO date or timestamp. One without an offset is taken to be in `tz`."""
     try:
-        moment = datetime.fromisoformat(text.strip().upper())
+        instant = datetime.fromisoformat(text.strip().upper())
     except ValueError:
         raise InvalidInput(f"{text!r} is not a time. Write it as 2026-03-14 or 2026-03-14T06:30.") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=tz)
+    return instant if instant.tzinfo else instant.replace(tzinfo=tz)
 
 
 def calendar_days(first: date, last: date, tz: ZoneInfo) -> Window:

@@ -47,7 +47,9 @@ def show_error(error: Exception) -> bool:
 def show_validation_errors(wrong: ValidationErrors, labels: Mapping[str, str]) -> None:
     """Lists validation errors, naming each field by its label in the form."""
     lines = []
-    for mistake in wrong.found:
-        label = next((labels[str(step)] for step in reversed(mistake.place) if step in labels), "The form")
-        lines.append(f"- {as_markdown(label)}: {as_markdown(mistake.problem)}")
+    for field_error in wrong.found:
+        label = next(
+            (labels[str(step)] for step in reversed(field_error.place) if step in labels), "The form"
+        )
+        lines.append(f"- {as_markdown(label)}: {as_markdown(field_error.problem)}")
     st.error("\n".join(["**Not saved.**", *lines]), icon=":material/error:")

@@ -202,7 +202,9 @@ def _tinted(shown: pa.Table, marked: list[bool]) -> Any:
 
 def _displayed(column: pa.ChunkedArray, zone: tzinfo) -> pa.ChunkedArray:
     if pa.types.is_timestamp(column.type) and column.type.tz:
-        return pa.array([moment and wall_clock(moment, zone) for moment in column.to_pylist()], pa.string())
+        return pa.array(
+            [instant and wall_clock(instant, zone) for instant in column.to_pylist()], pa.string()
+        )
     too_big = pa.types.is_integer(column.type) and any(
         abs(number or 0) > _LARGEST_EXACT_IN_A_BROWSER for number in column.to_pylist()
     )

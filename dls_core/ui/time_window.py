@@ -27,7 +27,7 @@ def current_window(visit: Visit) -> Window:
 
 def window_parameters(window: Window, zone: ZoneInfo) -> dict[str, str]:
     """Returns the URL parameters that open `window`, to pass to `link_to`."""
-    start, end = (moment.astimezone(zone).isoformat() for moment in (window.start, window.end))
+    start, end = (instant.astimezone(zone).isoformat() for instant in (window.start, window.end))
     return {"window": _CUSTOM, "from": start, "to": end}
 
 
@@ -100,10 +100,10 @@ def _custom_end(name: str, visit: Visit) -> datetime:
 
 
 def _draw_custom_end(label: str, name: str, visit: Visit) -> None:
-    moment = _custom_end(name, visit)
-    if not _EARLIEST < moment.replace(tzinfo=None) < _LATEST:
+    instant = _custom_end(name, visit)
+    if not _EARLIEST < instant.replace(tzinfo=None) < _LATEST:
         raise InvalidInput("The window in the address is out of range. Choose another.")
-    shown = moment.astimezone(visit.tz).replace(tzinfo=None)
+    shown = instant.astimezone(visit.tz).replace(tzinfo=None)
     st.datetime_input(
         label,
         min_value=_EARLIEST,

@@ -20,7 +20,7 @@ _ERRORS = {
     "Ref": "#REF!",
     "Value": "#VALUE!",
 }
-_MOMENT = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"
+_TIMESTAMP = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"
 _MIDNIGHT = " 00:00:00"
 _NUMBER = r"^-?[0-9]+(\.[0-9]+)?$"
 
@@ -89,8 +89,8 @@ class SheetCells:
         texts = self.texts[index][rows]
         if pc.match_substring_regex(texts, _NUMBER).true_count:
             texts = self._exact_numbers(texts, index, rows)
-        if pc.match_substring_regex(texts, _MOMENT).true_count:
-            texts = _moments(texts, self._durations[index][rows])
+        if pc.match_substring_regex(texts, _TIMESTAMP).true_count:
+            texts = _timestamps(texts, self._durations[index][rows])
         return texts
 
     def _exact_numbers(self, texts: pa.Array, index: int, rows: slice) -> pa.Array:
@@ -116,19 +116,19 @@ def _as_shown(number: float) -> str:
     return f"{Decimal(repr(number) if number.is_integer() else f'{number:.15g}').normalize():f}"
 
 
-def _moments(texts: pa.Array, durations: pa.Array) -> pa.Array:
+def _timestamps(texts: pa.Array, durations: pa.Array) -> pa.Array:
     """Formats a column's dates, times and durations. Excel stores all as days, so their range decides."""
-    is_moment = pc.and_(durations.is_valid(), texts.is_valid())
-    spans = durations.filter(is_moment).to_pylist()
-    moments = texts.filter(is_moment).to_pylist()
+    is_timestamp = pc.and_(durations.is_valid(), texts.is_valid())
+    spans = durations.filter(is_timestamp).to_pylist()
+    timestamps = texts.filter(is_timestamp).to_pylist()
     is_clock = [span < timedelta(days=1) for span in spans]
     if any(is_clock) and max(spans) < timedelta(days=366):
         is_clock = [True] * len(spans)
     canonical = [
         _clock(span) if clock else text.removesuffix(_MIDNIGHT)
-        for clock, span, text in zip(is_clock, spans, moments, strict=True)
+        for clock, span, text in zip(is_clock, spans, timestamps, strict=True)
     ]
-    return pc.replace_with_mask(texts, is_moment, pa.array(canonical, pa.string()))
+    return pc.replace_with_mask(texts, is_timestamp, pa.array(canonical, pa.string()))
 
 
 def _clock(span: timedelta) -> str:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 Row = Sequence[str]
 
 _VALUE = re.compile(r"[-+(]?[$€£]?\d[\d\s.,:/+TZ-]*[%)]?|true|false", re.IGNORECASE)
-_MOMENT = re.compile(r"\d+[-/:]\d.*|\d\d?\.\d\d?\.\d+.*")
+_TIMESTAMP = re.compile(r"\d+[-/:]\d.*|\d\d?\.\d\d?\.\d+.*")
 _PERIOD = re.compile(r"(19|20)\d\d([-/]\d\d){0,2}")
 _NOTHING = re.compile(r"|n/?a|n\.a\.|null|none|nil|nan|\\N|unknown|missing|[-–.?]+|#[A-Z/0]+[!?]?", re.I)
 
@@ -16,14 +16,14 @@ class Kind(Enum):
     # Blank, a word for null, or a formula's error.
     NOTHING = auto()
     NUMBER = auto()
-    MOMENT = auto()
+    TIMESTAMP = auto()
     TEXT = auto()
 
 
 def kind_of(cell: str) -> Kind:
     cell = cell.strip()
     if is_value(cell):
-        return Kind.MOMENT if _MOMENT.fullmatch(cell) else Kind.NUMBER
+        return Kind.TIMESTAMP if _TIMESTAMP.fullmatch(cell) else Kind.NUMBER
     return Kind.NOTHING if _NOTHING.fullmatch(cell) else Kind.TEXT
 
 

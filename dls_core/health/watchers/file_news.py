@@ -46,7 +46,7 @@ def file_news(lake: Lake, files: Sequence[StoppedFile], told: Alert | None) -> t
 
 def link_since(lake: Lake, page: str, since: datetime, **filters: str) -> str:
     """Returns a link to `page` with a time window from the day of `since` through today."""
-    first, last = (moment.astimezone(lake.settings().tz).date() for moment in (since, lake.clock()))
+    first, last = (instant.astimezone(lake.settings().tz).date() for instant in (since, lake.clock()))
     return (
         f"{page}?{urlencode({'window': 'custom', 'from': first, 'to': last + timedelta(days=1), **filters})}"
     )

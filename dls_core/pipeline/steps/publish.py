@@ -76,16 +76,18 @@ def _publish(lake: Lake, attempts: list["_Attempt"], scratch: Path) -> None:
                 waiting.pop(file_key).end(outcome)
             failed_alone = 0
         except Exception as error:
-            left, passing = list(waiting.values()), isinstance(error, RetryableError | OSError)
+            left, transient = list(waiting.values()), isinstance(error, RetryableError | OSError)
             new_fault = any(attempt.job.message.request.retries < 2 for attempt in left)
             # Two files that each fail alone suggest that the target is at fault.
-            wait = passing and (new_fault or failed_alone >= 2 or isinstance(error, LockBusy | BeingRebuilt))
+            wait = transient and (
+                new_fault or failed_alone >= 2 or isinstance(error, LockBusy | BeingRebuilt)
+            )
             if len(left) > 1 and not wait:
                 groups += [left[len(left) // 2 :], left[: len(left) // 2]]
                 continue
             failed_alone += 1
             for attempt in left:
-                if passing:
+                if transient:
                     attempt.postpone(str(error))
                 else:
                     attempt.end(PublishError(ErrorType.UNEXPECTED, cause_of(error)))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from dls_core.formats.levels.level import Origin
 from dls_core.profiling.columns import PIECE_ROWS, Chunks, filled, filled_pieces
 from dls_core.profiling.conversion.does_not_fit import DoesNotFit
-from dls_core.profiling.inference.format_choice import DATES, NUMBERS, choose_by_format, spelling_of
+from dls_core.profiling.inference.format_choice import DATES, NUMBERS, choose_by_format, format_of
 from dls_core.profiling.inference.forms import MARKS, ORDERS, Reading, Rows
 from dls_core.profiling.inference.local_time import MICROSECOND_RANGE, to_utc
 from dls_core.profiling.inference.null_words import is_null_word
@@ -59,10 +59,10 @@ class TextConverter:
             found = survey.add(piece, self._grammar)
             self._surveyed = (piece, found) if survey.count < PIECE_ROWS // 8 else None
         family = MARKS if data_type in NUMBERS else ORDERS
-        spelling = spelling_of(survey, [(family, choose_by_format(survey, family, format, origin))])
+        value_format = format_of(survey, [(family, choose_by_format(survey, family, format, origin))])
         self._has_words = 0 in survey.by_readings
         self._currency = min(survey.currencies, key=survey.currencies.__getitem__, default=None)
-        self._readings, self._open = spelling.readings | int(Reading.FORMAT), spelling.open
+        self._readings, self._open = value_format.readings | int(Reading.FORMAT), value_format.open
         typed = [part for part in survey.under(self._readings) if part.type in NUMBERS]
         needed = max((part.fraction_digits for part in typed), default=0)
         self._scale = min(needed, MOST_DIGITS) if data_type is DataType.DECIMAL else 0
@@ -121,7 +121,7 @@ class TextConverter:
             for block in blocks:
                 truths[block.rows] = block.truth
             return pa.array(truths)
-        return _moments(blocks, len(texts), self._type, self._tz)
+        return _timestamps(blocks, len(texts), self._type, self._tz)
 
     def _losses(self, block: Block) -> Iterator[tuple[Rows, str]]:
         if isinstance(block, Numbers):
@@ -179,7 +179,7 @@ def _numbers(blocks: list[Numbers], count: int, scale: int, arrow_type: pa.DataT
     return unscaled.cast(pa.decimal128(MOST_DIGITS, 0)).view(arrow_type)
 
 
-def _moments(blocks: list[Timestamps], count: int, data_type: DataType, tz: tzinfo) -> pa.Array:
+def _timestamps(blocks: list[Timestamps], count: int, data_type: DataType, tz: tzinfo) -> pa.Array:
     seconds, nanoseconds = np.zeros((2, count), np.int64)
     is_local = np.zeros(count, bool)
     for block in blocks:

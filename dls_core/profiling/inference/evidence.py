@@ -129,7 +129,7 @@ class FileEvidence:
         for family in TYPES:
             for reading in self.shown(column, family):
                 self._proving[reading] += 1
-                self._unexpected[reading] += not self._is_habit(column, family, reading)
+                self._unexpected[reading] += not self._is_consistent(column, family, reading)
 
     def shown(self, column: SurveyedField, family: Family) -> list[Reading]:
         """The reading that a column's values prove, if any. A column of mixed types proves nothing."""
@@ -137,7 +137,9 @@ class FileEvidence:
         if not own:
             return []
         typed = [part for part in survey.under(Reading.PLAIN | own[0]) if part.type in TYPES[family]]
-        return own if sum(part.tally.count for part in typed) == survey.count - survey.null_words else []
+        return (
+            own if sum(part.value_count.count for part in typed) == survey.count - survey.null_words else []
+        )
 
     def choose(self, column: SurveyedField, family: Family) -> Choice:
         if family == MARKS and self._has_number_cells(column):
@@ -215,7 +217,7 @@ class FileEvidence:
             and all(part.is_canonical for part in survey.under(Reading.POINT))
         )
 
-    def _is_habit(self, column: SurveyedField, family: Family, reading: Reading) -> bool:
+    def _is_consistent(self, column: SurveyedField, family: Family, reading: Reading) -> bool:
         declared = reading_of(declared_format(column.known.declared, self.options, family))
         return reading is declared or reading in _readings(column.known.earlier, family)
 

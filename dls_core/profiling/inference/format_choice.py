@@ -62,7 +62,7 @@ class FormatChoice:
     open: Reading | None = None
 
 
-def spelling_of(survey: Survey, choices: Iterable[tuple[Family, Choice]]) -> FormatChoice:
+def format_of(survey: Survey, choices: Iterable[tuple[Family, Choice]]) -> FormatChoice:
     readings, undecided = int(Reading.PLAIN), None
     for family, choice in choices:
         if choice.rivals:
@@ -74,7 +74,7 @@ def spelling_of(survey: Survey, choices: Iterable[tuple[Family, Choice]]) -> For
             readings |= int(survey.fitting_all(family)[0])
     if survey.fitting(Reading.FORMAT):
         dates = [typed for typed in survey.under(readings | Reading.FORMAT) if typed.type in DATES]
-        if sum(typed.tally.count for typed in dates) == survey.count - survey.null_words:
+        if sum(typed.value_count.count for typed in dates) == survey.count - survey.null_words:
             readings |= int(Reading.FORMAT)
     return FormatChoice(readings, undecided)
 

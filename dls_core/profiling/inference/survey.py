@@ -24,13 +24,13 @@ _RIVALS = [(pair, sum(map(int, pair))) for family in (MARKS, ORDERS) for pair in
 
 
 @dataclass(slots=True)
-class Tally:
+class ValueCount:
     count: int
     # The position and text of the first such value in the column.
     position: int
     example: str
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "ValueCount") -> None:
         self.count += other.count
         if other.position < self.position:
             self.position, self.example = other.position, other.example
@@ -42,7 +42,7 @@ class Typed:
 
     reading: Reading
     type: DataType
-    tally: Tally
+    value_count: ValueCount
     low: Any
     high: Any
     fraction_digits: int
@@ -52,9 +52,9 @@ class Typed:
     is_canonical: bool
 
     def add(self, other: "Typed") -> None:
-        if other.tally.position < self.tally.position:
+        if other.value_count.position < self.value_count.position:
             self.format = other.format
-        self.tally.add(other.tally)
+        self.value_count.add(other.value_count)
         self.low, self.high = min(self.low, other.low), max(self.high, other.high)
         self.fraction_digits = max(self.fraction_digits, other.fraction_digits)
         self.grouped |= other.grouped
@@ -66,7 +66,7 @@ class Survey:
     count: int = 0
     typed: dict[tuple[Reading, DataType], Typed] = field(default_factory=dict)
     # Value counts by the sum of the readings that give the values a type. Key 0 is plain text.
-    by_readings: dict[int, Tally] = field(default_factory=dict)
+    by_readings: dict[int, ValueCount] = field(default_factory=dict)
     # By the sum of two readings, the first value to which they give different meanings.
     two_readings: dict[int, str] = field(default_factory=dict)
     # Some number can only have a decimal point, and is not as a workbook's number cell would give it.
@@ -76,7 +76,7 @@ class Survey:
     # Some value has no type and is no null word. Null words are counted only until then.
     has_text: bool = False
     null_words: int = 0
-    null_spellings: set[str] = field(default_factory=set)
+    null_texts: set[str] = field(default_factory=set)
     _seen: int = 0
 
     def add(self, values: pa.StringArray, grammar: Grammar, weights: Weights = None) -> list[Found]:
@@ -87,13 +87,13 @@ class Survey:
             rows = found.block.rows
             readings[rows if len(rows) < len(values) else slice(None)] |= int(found.reading)
             count = len(rows) if weights is None else int(weights.take(rows).sum())
-            self._add_typed(found, self._tally(values, count, int(rows[0])))
+            self._add_typed(found, self._value_count(values, count, int(rows[0])))
         counts = np.bincount(readings, weights)
         for fitting in counts.nonzero()[0].tolist():
-            tally = self._tally(values, int(counts[fitting]), int((readings == fitting).argmax()))
-            self.count += tally.count
-            if self.by_readings.setdefault(fitting, tally) is not tally:
-                self.by_readings[fitting].add(tally)
+            value_count = self._value_count(values, int(counts[fitting]), int((readings == fitting).argmax()))
+            self.count += value_count.count
+            if self.by_readings.setdefault(fitting, value_count) is not value_count:
+                self.by_readings[fitting].add(value_count)
         if counts[0] and not self.has_text:
             self._add_untyped(values, np.flatnonzero(readings == 0), weights)
         if len(counts) > Reading.POINT:
@@ -103,7 +103,7 @@ class Survey:
 
     def without_null_words(self) -> "Survey":
         """The survey without its null words, for a column that has no other text."""
-        typed = {fitting: tally for fitting, tally in self.by_readings.items() if fitting}
+        typed = {fitting: value_count for fitting, value_count in self.by_readings.items() if fitting}
         return replace(self, count=self.count - self.null_words, by_readings=typed, null_words=0)
 
     def fitting_all(self, family: Family) -> list[Reading]:
@@ -113,13 +113,15 @@ class Survey:
 
     def fitting(self, readings: int) -> int:
         """How many values have a type under any of the readings."""
-        return sum(tally.count for fitting, tally in self.by_readings.items() if fitting & int(readings))
+        return sum(
+            value_count.count for fitting, value_count in self.by_readings.items() if fitting & int(readings)
+        )
 
     def under(self, readings: int) -> list[Typed]:
         return [typed for typed in self.typed.values() if int(typed.reading) & int(readings)]
 
-    def _tally(self, values: pa.StringArray, count: int, row: int) -> Tally:
-        return Tally(count, self._seen + row, values[row].as_py())
+    def _value_count(self, values: pa.StringArray, count: int, row: int) -> ValueCount:
+        return ValueCount(count, self._seen + row, values[row].as_py())
 
     def _add_untyped(self, values: pa.StringArray, rows: NDArray[np.intp], weights: Weights) -> None:
         # The first value is enough for nearly every column of text.
@@ -128,7 +130,7 @@ class Survey:
             self.null_words = 0
         else:
             self.null_words += len(rows) if weights is None else int(weights.take(rows).sum())
-            self.null_spellings.update(values.take(rows).unique().to_pylist())
+            self.null_texts.update(values.take(rows).unique().to_pylist())
 
     def _add_rivals(self, values: pa.StringArray, found: list[Found], readings: NDArray[np.uint8]) -> None:
         for pair, both in _RIVALS:
@@ -144,13 +146,13 @@ class Survey:
                 only_point = readings.take(one.block.rows) == Reading.POINT
                 self.has_written_point = bool((only_point & ~_is_canonical(one)).any())
 
-    def _add_typed(self, found: Found, tally: Tally) -> None:
+    def _add_typed(self, found: Found, value_count: ValueCount) -> None:
         block, form = found.block, found.form
         low, high = block.extremes()
         typed = Typed(
             found.reading,
             block.type,
-            tally,
+            value_count,
             low,
             high,
             fraction_digits=block.fraction_digits(),
@@ -159,8 +161,8 @@ class Survey:
             is_canonical=found.reading is Reading.POINT and bool(_is_canonical(found).all()),
         )
         if isinstance(form, NumberForm) and form.currency:
-            first = self.currencies.get(form.currency, tally.position)
-            self.currencies[form.currency] = min(first, tally.position)
+            first = self.currencies.get(form.currency, value_count.position)
+            self.currencies[form.currency] = min(first, value_count.position)
         if self.typed.setdefault((typed.reading, typed.type), typed) is not typed:
             self.typed[typed.reading, typed.type].add(typed)
 
@@ -182,6 +184,10 @@ def _seconds(found: list[Found], reading: Reading, count: int) -> NDArray[np.int
     return seconds
 
 
-def total(tallies: Iterable[Tally]) -> Tally | None:
-    ordered = sorted(tallies, key=lambda tally: tally.position)
-    return Tally(sum(t.count for t in ordered), ordered[0].position, ordered[0].example) if ordered else None
+def total(counts_found: Iterable[ValueCount]) -> ValueCount | None:
+    ordered = sorted(counts_found, key=lambda value_count: value_count.position)
+    return (
+        ValueCount(sum(t.count for t in ordered), ordered[0].position, ordered[0].example)
+        if ordered
+        else None
+    )

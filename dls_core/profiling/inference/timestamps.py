@@ -82,13 +82,13 @@ def read_timestamps(form: DateForm, rows: Rows, text: Matrix, delivered_on: date
     return [Timestamps(form.type, rows, seconds, nanoseconds, form.has_zone)] if len(rows) else []
 
 
-def timestamp_text(moment: Timestamp, data_type: DataType) -> str:
-    date, _, time = str(np.datetime64(moment.seconds, "s")).partition("T")
+def timestamp_text(instant: Timestamp, data_type: DataType) -> str:
+    date, _, time = str(np.datetime64(instant.seconds, "s")).partition("T")
     if data_type is DataType.DATE:
         return date
-    if moment.nanoseconds:
-        time += f".{moment.nanoseconds:09}".rstrip("0")
-    return time if data_type is DataType.TIME else f"{date}T{time}{'Z' * moment.has_zone}"
+    if instant.nanoseconds:
+        time += f".{instant.nanoseconds:09}".rstrip("0")
+    return time if data_type is DataType.TIME else f"{date}T{time}{'Z' * instant.has_zone}"
 
 
 def second_digits(ticks: NDArray[Any], digits: int) -> int:

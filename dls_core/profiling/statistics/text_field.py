@@ -48,12 +48,14 @@ class TextColumn:
         def chunks() -> Iterable[pa.ChunkedArray]:
             return (pa.chunked_array([one.filter(~is_null_word(one))]) for one in pieces(self.chunks()))
 
-        value_counts, spellings = self.value_counts, len(self.survey.null_spellings)
+        value_counts, value_formats = self.value_counts, len(self.survey.null_texts)
         if isinstance(value_counts, Counts):
             value_counts = kept(value_counts)
         else:
             value_counts = replace(
-                value_counts, distinct=value_counts.distinct - spellings, frequent=kept(value_counts.frequent)
+                value_counts,
+                distinct=value_counts.distinct - value_formats,
+                frequent=kept(value_counts.frequent),
             )
         return replace(
             self,
@@ -93,18 +95,18 @@ def scan_mixed(chunks: Chunks, strings: Chunks, literals: Chunks, grammar: Gramm
 
 
 def text_profile(
-    name: str, records: int, column: TextColumn, spelling: FormatChoice, expected: DataType | None
+    name: str, records: int, column: TextColumn, value_format: FormatChoice, expected: DataType | None
 ) -> FieldProfile:
     """Builds the profile of a text column. `expected` is the contract's type."""
     if len(column.survey.currencies) > 1:
-        spelling = FormatChoice(0)
-    if column.survey.null_words and _is_typed(column.survey.without_null_words(), spelling, expected):
+        value_format = FormatChoice(0)
+    if column.survey.null_words and _is_typed(column.survey.without_null_words(), value_format, expected):
         column = column.without_null_words()
     survey, value_counts = column.survey, column.value_counts
     if not survey.count:
         return FieldProfile(name, DataType.UNKNOWN, 0, records, 0)
-    typed = _typed(survey, spelling.readings)
-    kinds = _kinds(survey, typed, spelling.readings)
+    typed = _typed(survey, value_format.readings)
+    kinds = _kinds(survey, typed, value_format.readings)
     data_type = widest(kind.type for kind in kinds)
     if (expected, data_type) == (DataType.INTEGER, DataType.DECIMAL) and not any(
         t.fraction_digits for t in typed
@@ -124,7 +126,7 @@ def text_profile(
         if data_type in (*NUMBERS, DataType.TIMESTAMP):
             fraction = max(part.fraction_digits for part in typed)
         found = column.found or (find_typed(counts.values, column.grammar) if len(counts.values) else ())
-        chosen = [one for one in found if _is_chosen(one.reading, one.block.type, spelling.readings)]
+        chosen = [one for one in found if _is_chosen(one.reading, one.block.type, value_format.readings)]
         weights = merge_same_values(chosen, counts.counts, whole or 0, fraction or 0)
         distinct = int(np.count_nonzero(weights))
         tops = zip(*top_values(chosen, weights, lambda value: _text(value, data_type)), strict=True)
@@ -142,17 +144,17 @@ def text_profile(
         top_values=tuple(TopValue(*top) for top in tops),
         kinds=kinds,
         format=_format(column, typed, data_type),
-        undecided_type=_undecided_type(survey, spelling),
+        undecided_type=_undecided_type(survey, value_format),
         integer_digits=whole,
         fraction_digits=fraction,
     )
 
 
-def _is_typed(survey: Survey, spelling: FormatChoice, expected: DataType | None) -> bool:
+def _is_typed(survey: Survey, value_format: FormatChoice, expected: DataType | None) -> bool:
     if expected not in (None, DataType.VARCHAR, DataType.UNKNOWN):
         return True
-    kinds = _kinds(survey, _typed(survey, spelling.readings), spelling.readings)
-    data_type = _undecided_type(survey, spelling) or widest(kind.type for kind in kinds)
+    kinds = _kinds(survey, _typed(survey, value_format.readings), value_format.readings)
+    data_type = _undecided_type(survey, value_format) or widest(kind.type for kind in kinds)
     return data_type not in (DataType.VARCHAR, DataType.UNKNOWN)
 
 
@@ -166,22 +168,23 @@ def _typed(survey: Survey, readings: int) -> list[Typed]:
 
 
 def _kinds(survey: Survey, typed: list[Typed], readings: int) -> tuple[ValueKind, ...]:
-    tallies = {
-        kind: total(part.tally for part in typed if part.type is kind) for kind in {t.type for t in typed}
+    counts_found = {
+        kind: total(part.value_count for part in typed if part.type is kind)
+        for kind in {t.type for t in typed}
     }
-    tallies[DataType.VARCHAR] = total(
+    counts_found[DataType.VARCHAR] = total(
         t for fitting, t in survey.by_readings.items() if not fitting & readings
     )
-    kinds = (ValueKind(kind, t.count, t.example[:LONGEST_KEPT]) for kind, t in tallies.items() if t)
+    kinds = (ValueKind(kind, t.count, t.example[:LONGEST_KEPT]) for kind, t in counts_found.items() if t)
     return tuple(sorted(kinds, key=lambda kind: (-kind.count, kind.type)))
 
 
-def _undecided_type(survey: Survey, spelling: FormatChoice) -> DataType | None:
+def _undecided_type(survey: Survey, value_format: FormatChoice) -> DataType | None:
     if survey.null_words == survey.count:
         return DataType.UNKNOWN
-    if not spelling.open or survey.fitting(spelling.readings | spelling.open) < survey.count:
+    if not value_format.open or survey.fitting(value_format.readings | value_format.open) < survey.count:
         return None
-    data_type = widest(part.type for part in survey.under(spelling.readings | spelling.open))
+    data_type = widest(part.type for part in survey.under(value_format.readings | value_format.open))
     # What is an integer under one mark is a decimal under the other.
     return DataType.DECIMAL if data_type in NUMBERS else data_type if data_type in DATES else None
 
@@ -191,7 +194,7 @@ def _format(column: TextColumn, typed: list[Typed], data_type: DataType) -> str 
         if len(column.survey.fitting_all(ORDERS)) > 1 and not column.survey.two_readings:
             # 01/01/2026 says nothing of the order.
             return None
-        decided = [(part.tally.position, part.format) for part in typed if part.format]
+        decided = [(part.value_count.position, part.format) for part in typed if part.format]
         return min(decided)[1] if decided else None
     if data_type not in NUMBERS or column.origin is not Origin.TEXT:
         return None

@@ -8,7 +8,7 @@ from dls_core.errors import InvalidInput
 from dls_core.lake.lake import Lake
 from dls_core.quality.library import rules_in
 from dls_core.quality.monitors.monitor import Monitor
-from dls_core.quality.monitors.slots import first_moment, slots_after
+from dls_core.quality.monitors.slots import first_instant, slots_after
 from dls_core.quality.rules.rule import Metric, Rule
 from dls_core.quality.runs.run import Run, RunKind, Verdict
 from dls_core.quality.runs.running import evaluate, record
@@ -76,8 +76,8 @@ def _check_days(first: date, last: date, today: date) -> None:
 
 def _time_on(day: date, monitor: Monitor, tz: tzinfo) -> datetime:
     """A day's sample time: that of the monitor's first slot, so that a scheduled run is the same sample."""
-    midnight = first_moment(datetime.combine(day, time()), tz)
+    midnight = first_instant(datetime.combine(day, time()), tz)
     if not monitor.is_scheduled:
         return midnight
     slot = next(slots_after(monitor.trigger, midnight - timedelta(seconds=1), tz), midnight)
-    return first_moment(datetime.combine(day, slot.astimezone(tz).time()), tz)
+    return first_instant(datetime.combine(day, slot.astimezone(tz).time()), tz)

@@ -12,7 +12,7 @@ from dls_core.quality.monitors.monitor import Monitor
 from dls_core.quality.rules.rule import Baseline, Rule
 from dls_core.quality.rules.thresholds import exact
 from dls_core.quality.runs.run import Run, RunKind
-from dls_core.quality.runs.stored_runs import groups_from, moment, number_from, rows_of, series_of
+from dls_core.quality.runs.stored_runs import groups_from, instant, number_from, rows_of, series_of
 
 _COLUMNS = [
     "series",
@@ -40,14 +40,14 @@ def pasts_of(
     """Each rule's earlier samples, from one shared read."""
     series = {series_of(monitor, rule) for rule in rules if rule.baseline}
     since = at - timedelta(days=LOOKBACK_DAYS + 2)
-    rows = _read(lake, series, f"sample_at >= {moment(since)} and sample_at <= {moment(at)}")
+    rows = _read(lake, series, f"sample_at >= {instant(since)} and sample_at <= {instant(at)}")
     rows += [vars(row) for run in unstored if series and since <= run.at <= at for row in rows_of(run)]
     pasts, tz = [], lake.settings().tz
     for rule in rules:
         own = series_of(monitor, rule)
         samples = _samples([row for row in rows if row["series"] == own], at, file_key)
         if not samples and Baseline.PREVIOUS in rule.baseline:
-            samples = _samples(_read(lake, {own}, f"sample_at < {moment(since)}"), at, file_key)
+            samples = _samples(_read(lake, {own}, f"sample_at < {instant(since)}"), at, file_key)
         pasts.append(Past(samples, at, tz))
     return pasts
 

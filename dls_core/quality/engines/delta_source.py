@@ -16,7 +16,17 @@ from dls_core.quality.measuring.columns import FLOATS, ColumnKind
 from dls_core.quality.queries.scopes import Scope, Selection
 from dls_core.quality.queries.typed_values import Value
 
-_UPKEEP = ("OPTIMIZE", "VACUUM", "SET TBL", "UNSET TBL", "ADD ", "DROP ", "CHANGE ", "UPDATE FIELD", "FSCK")
+_MAINTENANCE = (
+    "OPTIMIZE",
+    "VACUUM",
+    "SET TBL",
+    "UNSET TBL",
+    "ADD ",
+    "DROP ",
+    "CHANGE ",
+    "UPDATE FIELD",
+    "FSCK",
+)
 
 
 class DeltaSource:
@@ -50,7 +60,7 @@ class DeltaSource:
     def changed_at(self) -> datetime:
         with self._folder.reaching():
             for commit in self._table.history():
-                if "timestamp" in commit and not commit.get("operation", "").upper().startswith(_UPKEEP):
+                if "timestamp" in commit and not commit.get("operation", "").upper().startswith(_MAINTENANCE):
                     return datetime.fromtimestamp(commit["timestamp"] / 1000, UTC)
         raise NotFound(f"The log of {self._folder.url} names no write. Give the rule a time column.")
 

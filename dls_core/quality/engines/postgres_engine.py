@@ -155,11 +155,13 @@ class PostgresEngine:
 
     def _find(self, table: str) -> _Table:
         """Finds a table by its exact name, or else in any case. Without a schema, uses the search path."""
-        for spelling in (str, str.casefold):
-            found = [each for each in self._tables if spelling(each.full_name) == spelling(table)] or [
+        for value_format in (str, str.casefold):
+            found = [
+                each for each in self._tables if value_format(each.full_name) == value_format(table)
+            ] or [
                 each
                 for each in self._tables
-                if each.is_on_search_path and spelling(each.name) == spelling(table)
+                if each.is_on_search_path and value_format(each.name) == value_format(table)
             ]
             if len(found) == 1:
                 return found[0]

@@ -34,7 +34,7 @@ _CAUSES = {
     "42501": "The connection's user may not read this. Grant it USAGE on the schema and SELECT on the table.",
 }
 # Transient errors: a deadlock, a conflict with a standby's recovery, a held lock, or too few resources.
-_PASSING = ("40", "55P03", "53")
+_TRANSIENT = ("40", "55P03", "53")
 
 
 def column_of(name: str, type_name: str, declared: str) -> Column:
@@ -58,7 +58,7 @@ def arrow_rows(cursor: psycopg.Cursor[Any]) -> pa.Table:
 
 def safe_error(error: psycopg.Error, connection: str) -> DlsError:
     state = error.sqlstate or ""
-    if state.startswith(_PASSING):
+    if state.startswith(_TRANSIENT):
         return Unavailable(
             f"The database of the connection {connection} is busy ({type(error).__name__}). Try again later."
         )

@@ -16,7 +16,7 @@ from dls_core.quality.monitors.monitor import Monitor
 from dls_core.quality.monitors.slots import slots_after
 from dls_core.quality.runs.run import RunKind
 from dls_core.quality.runs.running import evaluate, record
-from dls_core.quality.runs.stored_runs import moment
+from dls_core.quality.runs.stored_runs import instant
 
 
 class Schedule:
@@ -36,7 +36,7 @@ class Schedule:
             key = self._key(monitor)
             stored = self._lake.quality_results.read(
                 f"monitor = {literal(monitor.name)} and kind = {literal(RunKind.SCHEDULE)} "
-                f"and sample_at > {moment(self._done_until[key])}",
+                f"and sample_at > {instant(self._done_until[key])}",
                 ["sample_at"],
             )
             self._done_until[key] = pc.max(stored["sample_at"]).as_py() or self._done_until[key]

@@ -10,15 +10,15 @@ def slots_after(expression: str, since: datetime, tz: tzinfo) -> Iterator[dateti
     """The cron times after `since`, in UTC. A repeated time is due once, and a skipped one at the jump."""
     last = since.astimezone(UTC)
     for wall in CronSim(expression, since.astimezone(tz).replace(tzinfo=None)):
-        if (slot := first_moment(wall, tz)) > last:
+        if (slot := first_instant(wall, tz)) > last:
             yield (last := slot)
 
 
-def first_moment(wall: datetime, tz: tzinfo) -> datetime:
+def first_instant(wall: datetime, tz: tzinfo) -> datetime:
     """The UTC instant at which the local clock first shows `wall`, or jumps past it."""
-    while (moment := wall.replace(tzinfo=tz).astimezone(UTC)).astimezone(tz).replace(tzinfo=None) != wall:
+    while (instant := wall.replace(tzinfo=tz).astimezone(UTC)).astimezone(tz).replace(tzinfo=None) != wall:
         wall += timedelta(minutes=1)
-    return moment
+    return instant
 
 
 def cron_problem(expression: str) -> str | None:

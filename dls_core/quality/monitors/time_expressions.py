@@ -27,8 +27,8 @@ def expand(text: str, at: datetime, tz: tzinfo) -> str:
     return EXPRESSION.sub(lambda found: _value(found, local), text)
 
 
-def in_zone(moment: datetime, tz: tzinfo) -> datetime:
-    return moment.astimezone(tz) if moment.tzinfo else moment.replace(tzinfo=tz)
+def in_zone(instant: datetime, tz: tzinfo) -> datetime:
+    return instant.astimezone(tz) if instant.tzinfo else instant.replace(tzinfo=tz)
 
 
 def _value(found: re.Match[str], local: datetime) -> str:

@@ -114,7 +114,7 @@ def _unless_written_otherwise(formula: Formula, column: Column) -> Formula:
         typed=text_readings.all_look_typed(column),
         filled=text_readings.filled(column),
         number=text_readings.any_number(column),
-        moment=text_readings.moment(column),
+        instant=text_readings.instant(column),
     )
 
     def value(rows: int, *results: Any) -> Number | None:
@@ -175,9 +175,9 @@ def _freshness(column: Column, at: datetime) -> Formula:
         return Formula((fragment("epoch(cast(max($x) as timestamptz))", x=reference(column)),), hours)
     if column.kind not in (ColumnKind.TEXT, ColumnKind.INTEGER):
         raise InvalidInput(f"freshness needs dates or times, and {column.name} is of type {column.type}.")
-    moment = text_readings.moment(column)
-    unread = fragment("count($filled) - count($x)", filled=text_readings.filled(column), x=moment)
-    return Formula((fragment("epoch(max($x))", x=moment), unread), hours)
+    instant = text_readings.instant(column)
+    unread = fragment("count($filled) - count($x)", filled=text_readings.filled(column), x=instant)
+    return Formula((fragment("epoch(max($x))", x=instant), unread), hours)
 
 
 def _unreadable(column: Column, rows: int, wanted: str) -> InvalidInput:

@@ -29,7 +29,7 @@ def any_number(column: Column) -> exp.Expr:
     return _read(column, NUMBER, "double")
 
 
-def moment(column: Column) -> exp.Expr:
+def instant(column: Column) -> exp.Expr:
     """SQL that parses text as a timestamp. Without an offset, it is in the session's time zone."""
     text = _trimmed(column)
     return fragment(

@@ -52,8 +52,10 @@ def as_period(value: object) -> Period | None:
     try:
         found = _PARTS.fullmatch(text)
         if found is None:
-            moment = datetime.fromisoformat(text)
-            return Period(moment, moment + timedelta(microseconds=1 if moment.microsecond else 1_000_000), 6)
+            instant = datetime.fromisoformat(text)
+            return Period(
+                instant, instant + timedelta(microseconds=1 if instant.microsecond else 1_000_000), 6
+            )
         parts = [int(part) for part in found.groups() if part]
         year, month, day, hour, minute, second = parts + [0, 1, 1, 0, 0, 0][len(parts) :]
         start = datetime(year, month, day, hour, minute, second)

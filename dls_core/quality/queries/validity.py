@@ -71,7 +71,7 @@ def _between(low: Scalar | None, high: Scalar | None, column: Column, tz: tzinfo
     if column.kind is not ColumnKind.TEXT:
         raise InvalidInput(f"between needs numbers, times or text, and {column.name} is {column.type}.")
     if all(isinstance(end, str) and (period := as_period(end)) and period.parts >= 3 for end in given):
-        return _within_periods(low, high, text_readings.moment(column), column, ColumnKind.TIMESTAMP, tz)
+        return _within_periods(low, high, text_readings.instant(column), column, ColumnKind.TIMESTAMP, tz)
     if any(as_number(end) is not None for end in given):
         exact = _within_numbers(low, high, text_readings.exact_number(column), column, ColumnKind.DECIMAL)
         rough = _within_numbers(low, high, text_readings.any_number(column), column, ColumnKind.DOUBLE)

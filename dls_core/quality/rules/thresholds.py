@@ -18,7 +18,7 @@ _SIGNS = {
     "<": operator.lt,
     "<=": operator.le,
 }
-_OTHER_SPELLINGS = {"": "=", "==": "=", "<>": "!=", "≠": "!=", "≥": ">=", "≤": "<="}
+_ALIASES = {"": "=", "==": "=", "<>": "!=", "≠": "!=", "≥": ">=", "≤": "<="}
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Expectation:
 
 def parse_condition(text: str) -> Expectation:
     match = re.fullmatch(rf"([<>=!≠≥≤]*)\s*{_NUMBER}", text.strip())
-    sign = _OTHER_SPELLINGS.get(match[1], match[1]) if match else None
+    sign = _ALIASES.get(match[1], match[1]) if match else None
     if not match or sign not in _SIGNS:
         raise InvalidInput(
             'write >, >=, =, !=, < or <= and a number without commas, such as "> 0" or "<= 2.5"'

@@ -19,7 +19,7 @@ from dls_core.quality.monitors.monitor import Monitor
 from dls_core.quality.rules.rule import Metric, Rule
 from dls_core.quality.runs.kept_rows import read_kept_rows
 from dls_core.quality.runs.run import Bounds, RuleResult, Run, RunKind, Verdict, worst
-from dls_core.quality.runs.stored_runs import moment, runs_from, series_of
+from dls_core.quality.runs.stored_runs import instant, runs_from, series_of
 
 _CHARTED = timedelta(days=90)
 _NOT_A_TEST = f"kind != {literal(RunKind.TEST)}"
@@ -138,7 +138,7 @@ def chart_points(
     until = until or lake.clock()
     rows = lake.quality_results.rows(
         f"series = {literal(series_of(monitor, rule))} and rule = {literal(rule.name)} and {_NOT_A_TEST} "
-        f"and sample_at >= {moment(until - _CHARTED)} and sample_at <= {moment(until)}"
+        f"and sample_at >= {instant(until - _CHARTED)} and sample_at <= {instant(until)}"
     )
     newest = {run.file_key or run.at: run for run in reversed(runs_from(rows))}
     return [

@@ -17,8 +17,8 @@ _Behind = Mapping[Baseline, Mapping[int, Sample] | Missing]
 
 
 def judge(rule: Rule, measurement: Measurement, past: Past) -> RuleResult:
-    if mistakes := comparison_errors(rule):
-        problems = "; ".join(f"{key}: {problem}" for key, problem in mistakes)
+    if field_errors := comparison_errors(rule):
+        problems = "; ".join(f"{key}: {problem}" for key, problem in field_errors)
         return RuleResult(rule, measurement, Verdict.ERROR, f"The rule cannot be judged. {problems}.")
     behind = {baseline: past.behind(baseline) for baseline in rule.baseline}
     if error := measurement.error or _why_no_number(rule, measurement):

@@ -19,7 +19,7 @@ from dls_core.quality.library import all_monitors
 from dls_core.quality.monitors.monitor import DELIVERY, Monitor
 from dls_core.quality.rules.rule import Metric, Rule
 from dls_core.quality.runs.run import Run
-from dls_core.quality.runs.stored_runs import moment
+from dls_core.quality.runs.stored_runs import instant
 
 KEPT_DAYS = 14
 MOST_ROWS = 1000
@@ -74,7 +74,7 @@ def destroy_measured_values(
             with lake.store.lock(f"monitor-{monitor.name}"):  # a run under way has been stored by then
                 pass
     midnight = datetime.combine(since.astimezone(UTC).date(), time(), UTC)
-    results = lake.quality_results.rows(f"ran_at >= {moment(midnight)} and rule_body is not null")
+    results = lake.quality_results.rows(f"ran_at >= {instant(midnight)} and rule_body is not null")
     reading = [
         one
         for one in results

@@ -26,7 +26,7 @@ from dls_core.quality.rules.rule import Rule
 from dls_core.quality.runs.judging import judge
 from dls_core.quality.runs.kept_rows import MOST_ROWS, keep_rows, with_total
 from dls_core.quality.runs.run import RuleResult, Run, RunKind, Verdict
-from dls_core.quality.runs.stored_runs import moment, rows_of
+from dls_core.quality.runs.stored_runs import instant, rows_of
 
 # These kinds of run neither block nor alert.
 _QUIET = (RunKind.TEST, RunKind.BACKFILL)
@@ -169,4 +169,4 @@ def _is_news(lake: Lake, run: Run, raised_at: datetime) -> bool:
         return True
     if run.kind is RunKind.PUBLISH:
         return bool(lake.quality_results.read(f"{own} and file_key = {literal(run.file_key)}", ["run_id"]))
-    return not lake.quality_results.read(f"{own} and sample_at > {moment(run.at)}", ["run_id"])
+    return not lake.quality_results.read(f"{own} and sample_at > {instant(run.at)}", ["run_id"])

@@ -67,7 +67,7 @@ def groups_from(text: str | None) -> dict[str | None, int] | None:
     return None if text is None else {name: rows for name, rows, _ in json.loads(text) if rows}
 
 
-def moment(at: datetime) -> str:
+def instant(at: datetime) -> str:
     """A timestamp as a SQL literal for a predicate."""
     return f"cast({literal(at.isoformat())} as timestamp with time zone)"
 

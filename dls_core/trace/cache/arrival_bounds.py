@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 
 from dls_core.lake.sql import one_of
 from dls_core.lake.tables.delta import stream
-from dls_core.trace.cache.event_days import Snapshot, TableSnapshot
+from dls_core.trace.cache.event_days import DayFiles, Snapshot
 from dls_core.trace.cache.folded_table import transaction
 
 # A search reads one day, then this many times more each round, until it has found every source file.
@@ -19,15 +19,15 @@ class ArrivalBounds:
 
     def __init__(self, db: DuckDBPyConnection) -> None:
         self._db = db
-        self._marks: dict[date, TableSnapshot] = {}
+        self._files_by_day: dict[date, DayFiles] = {}
         db.execute("create table arrival_bounds (day date, source text, first_at bigint, last_at bigint)")
 
     def first(self, snapshot: Snapshot, keys: Collection[str], before: datetime) -> dict[str, datetime]:
-        days = sorted(day for day in snapshot.marks if datetime.combine(day, time(), UTC) < before)
+        days = sorted(day for day in snapshot.files_by_day if datetime.combine(day, time(), UTC) < before)
         return self._search(snapshot, keys, days, "min(first_at)")
 
     def last(self, snapshot: Snapshot, keys: Collection[str]) -> dict[str, datetime]:
-        return self._search(snapshot, keys, sorted(snapshot.marks, reverse=True), "max(last_at)")
+        return self._search(snapshot, keys, sorted(snapshot.files_by_day, reverse=True), "max(last_at)")
 
     def _search(
         self, snapshot: Snapshot, keys: Collection[str], days: list[date], bound: str
@@ -40,10 +40,10 @@ class ArrivalBounds:
             query = f"""select source, make_timestamp({bound}) from arrival_bounds
                 where {one_of("day", days[:searched])} and source in (select unnest($keys)) group by source"""
             found = self._db.execute(query, {"keys": [*keys]}).fetchall()
-        return {key: moment.replace(tzinfo=UTC) for key, moment in found}
+        return {key: instant.replace(tzinfo=UTC) for key, instant in found}
 
     def _read(self, snapshot: Snapshot, days: Sequence[date]) -> None:
-        changed = [day for day in days if self._marks.get(day) != snapshot.marks[day]]
+        changed = [day for day in days if self._files_by_day.get(day) != snapshot.files_by_day[day]]
         if not changed:
             return
         columns = ["day", "system", "sourcefile", "detected_at"]
@@ -56,4 +56,4 @@ class ArrivalBounds:
                        epoch_us(min(detected_at)), epoch_us(max(detected_at))
                    from events group by day, system, sourcefile"""
             )
-        self._marks |= {day: snapshot.marks[day] for day in changed}
+        self._files_by_day |= {day: snapshot.files_by_day[day] for day in changed}

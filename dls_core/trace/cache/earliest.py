@@ -29,12 +29,12 @@ class Earliest:
         """Returns the column's minimum by file key, leaving out keys that have no events."""
         if len(self._searched) > _MOST_REMEMBERED:
             self._least, self._searched = {}, {}
-        marks, alike = frozenset(snapshot.marks.items()), defaultdict(list)
+        files_by_day, alike = frozenset(snapshot.files_by_day.items()), defaultdict(list)
         for key in keys:
             alike[self._searched.get(key, frozenset())].append(key)
-        if days := {day for searched in alike for day, _ in marks - searched}:
+        if days := {day for searched in alike for day, _ in files_by_day - searched}:
             self._search(snapshot, days, keys)
-        self._searched |= dict.fromkeys(keys, marks)
+        self._searched |= dict.fromkeys(keys, files_by_day)
         return {key: self._least[key] for key in keys if key in self._least}
 
     def _search(self, snapshot: Snapshot, days: set[date], keys: Collection[str]) -> None:

@@ -18,7 +18,7 @@ from dls_core.lake.tables.delta import stream
 from dls_core.lake.tables.meta_table import MetaTable
 
 # Identifies a day's contents when it was read: its data files, or else the table's version.
-TableSnapshot = frozenset[str]
+DayFiles = frozenset[str]
 
 # These leave the data files as plain Parquet, unlike column mapping and deletion vectors.
 _HARMLESS_FEATURES = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}
@@ -30,7 +30,7 @@ _MOST_ADDED_FILES = 200
 class _Listing:
     version: str = ""
     plain: bool = False
-    marks: dict[date, TableSnapshot] = field(default_factory=dict)
+    files_by_day: dict[date, DayFiles] = field(default_factory=dict)
 
 
 class EventDays:
@@ -47,7 +47,7 @@ class EventDays:
             version = f"{delta.metadata().id}@{delta.version()}"
             if version != self._listing.version:
                 self._listing = self._list(delta, version)
-            yield Snapshot(self._table, delta, self.schema, self._listing.plain, self._listing.marks)
+            yield Snapshot(self._table, delta, self.schema, self._listing.plain, self._listing.files_by_day)
 
     def _list(self, delta: DeltaTable, version: str) -> _Listing:
         missing = set(self._table.schema.names) - {column.name for column in delta.schema().fields}
@@ -66,9 +66,7 @@ class EventDays:
                 if day:
                     paths[day].add(path)
         plain = _is_plain(delta)
-        return _Listing(
-            version, plain, {day: TableSnapshot(paths[day] if plain else [version]) for day in paths}
-        )
+        return _Listing(version, plain, {day: DayFiles(paths[day] if plain else [version]) for day in paths})
 
 
 @dataclass(frozen=True)
@@ -79,19 +77,24 @@ class Snapshot:
     delta: DeltaTable
     schema: pa.Schema
     plain: bool
-    marks: dict[date, TableSnapshot]
+    files_by_day: dict[date, DayFiles]
 
     def whole_day(self, day: date) -> pa.Table:
         return stream(self.delta, self.schema.names, f"day = {literal(day)}").read_all().cast(self.schema)
 
-    def added_since(self, day: date, mark: TableSnapshot | None) -> pa.Table | None:
+    def added_since(self, day: date, day_files: DayFiles | None) -> pa.Table | None:
         """Returns the events added to a day since `mark`, or None if the whole day must be reloaded."""
-        now = self.marks.get(day, TableSnapshot())
-        if not self.plain or mark is None or not mark < now or len(now - mark) > _MOST_ADDED_FILES:
+        now = self.files_by_day.get(day, DayFiles())
+        if (
+            not self.plain
+            or day_files is None
+            or not day_files < now
+            or len(now - day_files) > _MOST_ADDED_FILES
+        ):
             return None
-        return self._data_files(now - mark)
+        return self._data_files(now - day_files)
 
-    def _data_files(self, paths: TableSnapshot) -> pa.Table | None:
+    def _data_files(self, paths: DayFiles) -> pa.Table | None:
         try:
             return pa.concat_tables(self._data_file(path) for path in paths)
         except NotFound:  # the log may name a file by a URL of its own

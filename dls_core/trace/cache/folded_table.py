@@ -11,7 +11,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection, TransactionException
 
 from dls_core.lake.sql import one_of
-from dls_core.trace.cache.event_days import EventDays, Snapshot, TableSnapshot
+from dls_core.trace.cache.event_days import DayFiles, EventDays, Snapshot
 from dls_core.trace.cache.folds import Fold
 
 _TOLERATED_DEAD_ROWS = 200_000
@@ -24,7 +24,7 @@ class FoldedTable:
         self.events = events
         self.fold = fold
         self._db = db
-        self._marks: dict[date, TableSnapshot] = {}
+        self._files_by_day: dict[date, DayFiles] = {}
         self._used_at: dict[date, datetime] = {}
         self._dead_rows = 0
         nothing = fold.of_day(date.min, events.schema.empty_table())
@@ -33,20 +33,20 @@ class FoldedTable:
 
     @property
     def days(self) -> Collection[date]:
-        return self._marks.keys()
+        return self._files_by_day.keys()
 
     def catch_up(self, snapshot: Snapshot, days: Collection[date], now: datetime) -> None:
         self._used_at |= dict.fromkeys(days, now)
         to_load = []
         for day in sorted(days):
-            mark = snapshot.marks.get(day, TableSnapshot())
-            if mark == self._marks.get(day):
+            day_files = snapshot.files_by_day.get(day, DayFiles())
+            if day_files == self._files_by_day.get(day):
                 continue
-            if (added := snapshot.added_since(day, self._marks.get(day))) is None:
+            if (added := snapshot.added_since(day, self._files_by_day.get(day))) is None:
                 to_load.append(day)
             else:
                 self._merge(day, added)
-                self._marks[day] = mark
+                self._files_by_day[day] = day_files
         if to_load:
             self._load(snapshot, to_load)
 
@@ -56,7 +56,7 @@ class FoldedTable:
                 self._delete(self.fold.table, one_of("day", unused))
                 self._delete(self.fold.rollup.table, one_of("day", unused))
             for day in unused:
-                self._marks.pop(day, None)
+                self._files_by_day.pop(day, None)
                 del self._used_at[day]
         if self._dead_rows > _TOLERATED_DEAD_ROWS:
             # Only a checkpoint frees deleted rows. While a reader prevents one, the next call tries again.
@@ -66,7 +66,9 @@ class FoldedTable:
 
     def _load(self, snapshot: Snapshot, days: list[date]) -> None:
         """Reloads whole days. Their snapshots are forgotten first, so that a failed load is repeated."""
-        self._marks = {day: mark for day, mark in self._marks.items() if day not in days}
+        self._files_by_day = {
+            day: day_files for day, day_files in self._files_by_day.items() if day not in days
+        }
         self._delete(self.fold.table, one_of("day", days))
         with ThreadPoolExecutor(2) as loaders:
             list(loaders.map(partial(self._insert, snapshot), days))
@@ -74,7 +76,7 @@ class FoldedTable:
         with transaction(self._db):
             doubled = f"select {self.fold.key} from {self.fold.table} group by all having count(*) > 1"
             self._count_again([*days, *(self._unite(doubled, "true") if self.fold.spans_days else ())])
-        self._marks |= {day: snapshot.marks.get(day, TableSnapshot()) for day in days}
+        self._files_by_day |= {day: snapshot.files_by_day.get(day, DayFiles()) for day in days}
 
     def _insert(self, snapshot: Snapshot, day: date) -> None:
         folded = self.fold.of_day(day, snapshot.whole_day(day))

@@ -106,10 +106,10 @@ def _fold_files(events: pa.Table) -> pa.Table:
 def _event_kinds(events: pa.Table) -> dict[str, pa.ChunkedArray | None]:
     """For each kind of event, which rows are of it. None stands for all."""
     has_url, failed = (pc.not_equal(events[name], "").fill_null(False) for name in ("url", "error"))
-    spellings = events["step"].unique()
+    value_formats = events["step"].unique()
 
     def rows_of(*steps: str) -> pa.ChunkedArray:
-        meant = [text for text in spellings.to_pylist() if text and text.strip().lower() in steps]
+        meant = [text for text in value_formats.to_pylist() if text and text.strip().lower() in steps]
         return pc.is_in(events["step"], pa.array(meant, pa.string()))
 
     kinds = {"any": None, "withdrawn": rows_of(WITHDRAWN)}

@@ -8,7 +8,7 @@ from datetime import date
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dls_core.trace.cache.event_days import Snapshot, TableSnapshot
+from dls_core.trace.cache.event_days import DayFiles, Snapshot
 from dls_core.trace.cache.folds import FILES
 
 _MOST_REMEMBERED = 50_000
@@ -16,7 +16,7 @@ _MOST_REMEMBERED = 50_000
 
 @dataclass(frozen=True)
 class _Pick:
-    mark: TableSnapshot
+    day_files: DayFiles
     keys: set[str]
     folded: pa.Table
 
@@ -38,11 +38,11 @@ class PickedFiles:
         return pa.concat_tables([self._nothing, *(pick.folded for pick in picks)])
 
     def _pick(self, snapshot: Snapshot, day: date, keys: set[str]) -> _Pick:
-        mark = snapshot.marks.get(day, TableSnapshot())
+        day_files = snapshot.files_by_day.get(day, DayFiles())
         if before := self._picks.get(day):
-            if before.mark == mark and keys <= before.keys:
+            if before.day_files == day_files and keys <= before.keys:
                 return before
             keys = keys | before.keys
         events = snapshot.whole_day(day)
         wanted = events.filter(pc.is_in(events["file_key"], pa.array(keys, pa.string())))
-        return _Pick(mark, keys, FILES.of_day(day, wanted))
+        return _Pick(day_files, keys, FILES.of_day(day, wanted))

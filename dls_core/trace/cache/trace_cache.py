@@ -139,4 +139,6 @@ class TraceCache:
 
 def _catch_up(table: FoldedTable, first: date, last: date, now: datetime) -> None:
     with table.events.latest() as snapshot:
-        table.catch_up(snapshot, [day for day in {*snapshot.marks, *table.days} if first <= day <= last], now)
+        table.catch_up(
+            snapshot, [day for day in {*snapshot.files_by_day, *table.days} if first <= day <= last], now
+        )

@@ -8,7 +8,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from dls_core.lake.sql import literal, one_of
-from dls_core.trace.cache.event_days import Snapshot, TableSnapshot
+from dls_core.trace.cache.event_days import DayFiles, Snapshot
 from dls_core.trace.cache.folded_table import FoldedTable, run_on, transaction
 from dls_core.trace.cache.folds import OPERATIONS
 from dls_core.trace.statuses import Status
@@ -79,7 +79,7 @@ class UnpublishedFiles:
             operations: f"outcome = {literal(Status.SKIPPED)} "
             "or file_key in (select file_key from unpublished_files)",
         }
-        self._snapshots: dict[FoldedTable, dict[date, TableSnapshot]] = {table: {} for table in self._kept}
+        self._files_by_day: dict[FoldedTable, dict[date, DayFiles]] = {table: {} for table in self._kept}
         for table in self._kept:
             db.execute(f"create table unpublished_{table.fold.table} as from {table.fold.table} limit 0")
 
@@ -87,25 +87,27 @@ class UnpublishedFiles:
         if since < self._first_day:
             # Older files may have operations on days that were already filtered without them.
             self._db.execute("delete from unpublished_operations")
-            self._snapshots[self._operations], self._first_day = {}, since
+            self._files_by_day[self._operations], self._first_day = {}, since
         for table in self._kept:
             self._follow(table, now)
         self._resends.catch_up()
 
     def _follow(self, table: FoldedTable, now: datetime) -> None:
-        marks = self._snapshots[table]
+        files_by_day = self._files_by_day[table]
         with table.events.latest() as snapshot:
-            days = (day for day in {*snapshot.marks, *marks} if day >= self._first_day)
-            latest = {day: snapshot.marks.get(day, TableSnapshot()) for day in days}
-            changed = {day: mark for day, mark in latest.items() if mark != marks.get(day)}
+            days = (day for day in {*snapshot.files_by_day, *files_by_day} if day >= self._first_day)
+            latest = {day: snapshot.files_by_day.get(day, DayFiles()) for day in days}
+            changed = {
+                day: day_files for day, day_files in latest.items() if day_files != files_by_day.get(day)
+            }
             # A day that changed once will change again, so cache it whole and then read only its new commits.
-            held = [day for day in changed if day in table.days or (day in marks and snapshot.plain)]
+            held = [day for day in changed if day in table.days or (day in files_by_day and snapshot.plain)]
             if held:
                 table.catch_up(snapshot, held, now)
                 self._copy(table, held)
             with ThreadPoolExecutor(2) as sifters:
                 list(sifters.map(partial(self._sift, table, snapshot), changed.keys() - held))
-            marks |= changed
+            files_by_day |= changed
 
     def _copy(self, table: FoldedTable, days: list[date]) -> None:
         name, kept = table.fold.table, self._kept[table]

@@ -6,7 +6,7 @@ import streamlit as st
 
 from dls_core.actions.quality import run_test
 from dls_core.quality.monitors.monitor import Monitor
-from dls_core.quality.monitors.slots import first_moment
+from dls_core.quality.monitors.slots import first_instant
 from dls_core.quality.runs.history import run_by_id
 from dls_core.ui.quality.quality_table import QualityTable
 from dls_core.ui.quality.range_field import draw_range
@@ -56,4 +56,4 @@ def _time(table: QualityTable, key: str) -> datetime:
     time = st.time_input("At", None, help="The time now, if empty.", key=f"{key}_time", width=130)
     if day is None and time is None:
         return now
-    return first_moment(datetime.combine(day or now.date(), now.time() if time is None else time), tz)
+    return first_instant(datetime.combine(day or now.date(), now.time() if time is None else time), tz)

@@ -151,7 +151,7 @@ def _draw_rename(visit: Visit, old: SourceFile) -> None:
             for column, name in zip(st.columns(2), ("system", "name"), strict=True)
         )
     )
-    mistakes = st.container()
+    field_errors = st.container()
     with st.container(horizontal=True, horizontal_alignment="right"):
         cancel_button()
         why_not = "Type another system or name first." if new == old.key else None
@@ -159,7 +159,7 @@ def _draw_rename(visit: Visit, old: SourceFile) -> None:
             "Rename", "confirm_rename", type="primary", disabled=bool(why_not), help=why_not
         )
     if confirmed:
-        with mistakes, errors_shown():
+        with field_errors, errors_shown():
             try:
                 with st.spinner("Renaming"):
                     rename_sourcefile(visit.lake, visit.actor, old.key, new)

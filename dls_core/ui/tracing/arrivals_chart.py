@@ -35,7 +35,7 @@ def draw_arrivals(visit: Visit, window: Window, arrivals: Arrivals) -> None:
         for step, color in _COLORS.items()
         if (bars := [bar for bar in arrivals.bars if bar.last_seen_on is step])
     ]
-    start, end = (moment.astimezone(visit.tz).replace(tzinfo=None) for moment in (window.start, window.end))
+    start, end = (instant.astimezone(visit.tz).replace(tzinfo=None) for instant in (window.start, window.end))
     starts = [bar.start for bar in arrivals.bars]
     title = f"Arrivals per {duration(width).removeprefix('1 ')}, by the furthest step reached"
     layout = {

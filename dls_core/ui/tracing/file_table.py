@@ -38,7 +38,7 @@ _BADGES = {
     Outcome.READ: ("Read", Tone.NEUTRAL),
     Outcome.LEFT_OUT: ("Left out", Tone.NEUTRAL),
 }
-_MOMENTS_SHOWN = 100
+_ENTRIES_SHOWN = 100
 
 
 def draw_file_table(visit: Visit, window: Window, filters: Filters, total: int) -> None:
@@ -104,9 +104,9 @@ def _draw_timeline(visit: Visit, file: TracedFile) -> None:
                 for kind in (SKIP, PUBLISH_ANYWAY):
                     fix_button(visit, f"timeline_{kind.name}", kind.label(visit.zones), kind, states)
         draw_contents(visit, file)
-        if len(entries) > _MOMENTS_SHOWN:
-            st.caption(f"The latest {_MOMENTS_SHOWN} of {len(entries):,} entries.")
-        for entry in entries[-_MOMENTS_SHOWN:]:
+        if len(entries) > _ENTRIES_SHOWN:
+            st.caption(f"The latest {_ENTRIES_SHOWN} of {len(entries):,} entries.")
+        for entry in entries[-_ENTRIES_SHOWN:]:
             word, tone = _BADGES[entry.outcome]
             when, outcome, what, detail = st.columns([3, 2, 3.4, 10.6], gap="xsmall")
             when.markdown(f":gray[{wall_clock(entry.at, visit.tz)}]")

@@ -18,7 +18,7 @@ Database: TypeAlias = "psycopg.Connection[Any]"
 _LOCK_TIMEOUT = "lock_timeout = '3s'"
 _SETTINGS = f"set local {_LOCK_TIMEOUT}; set local extra_float_digits = 3"
 # Transient SQLSTATEs: lost connection, deadlock, full disk, lock, shutdown, standby, or a changed table.
-_PASSING = ("08", "40", "53", "57", "58", "25006", "42P01", "42703")
+_TRANSIENT = ("08", "40", "53", "57", "58", "25006", "42P01", "42703")
 _SLOW_SECONDS, _PAUSE_SECONDS = 1, 30
 # By connection: until when it is paused, and why.
 _paused: dict[str, tuple[float, str]] = {}
@@ -81,7 +81,7 @@ def _explained(error: "psycopg.Error", table: str) -> DlsError:
     code, kind = error.sqlstate or "", type(error).__name__
     if code == "55P03":
         return Unavailable(f"Another session holds a lock on the {table}. End its transaction.")
-    if code.startswith(_PASSING):
+    if code.startswith(_TRANSIENT):
         return Unavailable(f"The {table} cannot be used for now ({kind}). Check the server's log.")
     if code == "42501":
         return PublishError(

@@ -17,7 +17,7 @@ _GAPS = "-/., "
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})", re.ASCII)
 
 
-def refuse_other_spellings(engine: Engine, table: str, scope: Scope, tz: tzinfo) -> None:
+def refuse_other_formats(engine: Engine, table: str, scope: Scope, tz: tzinfo) -> None:
     """Raises if the range would miss dates in another format. 03/04 is ambiguous, so none is guessed."""
 
     def has_rows(within: Scope, *conditions: exp.Expr) -> bool:
@@ -33,8 +33,8 @@ def refuse_other_spellings(engine: Engine, table: str, scope: Scope, tz: tzinfo)
         whole = sorted({day for period in periods for day in _year_first(period)})
         others = (each for each in scope.selections if each is not selection)
         candidates = Scope((*others, Selection(column, tuple(whole), tuple(starts))))
-        spelled_otherwise = matches(text, _pattern(selection, periods))
-        if has_rows(candidates, spelled_otherwise, fragment("not $x", x=exp.paren(selected(selection)))):
+        in_another_format = matches(text, _pattern(selection, periods))
+        if has_rows(candidates, in_another_format, fragment("not $x", x=exp.paren(selected(selection)))):
             raise InvalidInput(
                 f"The column {column.name} is text, and spells its dates in another way than the range, "
                 "which would miss rows. Make the column a Date in a contract; or, if it has "
@@ -91,7 +91,7 @@ def _spelled(number: int) -> set[str]:
 
 
 def _pattern(selection: Selection, periods: list[Period]) -> str:
-    gap, spellings = f"[{_GAPS}]+", []
+    gap, value_formats = f"[{_GAPS}]+", []
     for period in periods:
         start = period.start
         day = f"0?{start.day}" if period.parts > 2 else "[0-9]{1,2}"
@@ -101,12 +101,12 @@ def _pattern(selection: Selection, periods: list[Period]) -> str:
         if found := _year_last(selection):
             # With the numbers swapped, it is another day in the range's own format.
             own = f"0?{int(found[1])}{gap}0?{int(found[2])}"
-            spellings.append(f"({own}|{day}{gap}{name}|{name}{gap}{day}){year}")
+            value_formats.append(f"({own}|{day}{gap}{name}|{name}{gap}{day}){year}")
         else:
-            spellings.append(f"({day}{gap}{month}|{month}{gap}{day}){year}")
+            value_formats.append(f"({day}{gap}{month}|{month}{gap}{day}){year}")
         # Another hour of the same day is not another format.
         if period.parts <= 3:
-            spellings.append(f"{start:%Y}{gap}{month}{gap}{day}([ t].*)?")
+            value_formats.append(f"{start:%Y}{gap}{month}{gap}{day}([ t].*)?")
             rest = f"{start:%d}([ t_]?[0-9]{{2,8}})?" if period.parts == 3 else "[ t_]?[0-9]{2,8}"
-            spellings.append(f"{start:%Y%m}{rest}")
-    return "|".join(spellings)
+            value_formats.append(f"{start:%Y%m}{rest}")
+    return "|".join(value_formats)
