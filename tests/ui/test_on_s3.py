@@ -3,6 +3,7 @@
 import pytest
 
 from dls_core.api.routes import _health
+from dls_core.lake.heartbeats import Heartbeat, write_heartbeat
 from dls_core.ui.navigation import PAGES
 from tests.support.feeds import drop, published_rows
 from tests.support.pages import shown_text
@@ -53,4 +54,6 @@ def test_what_is_down_shows_as_down_until_it_is_back(aws, s3_lake, open_page, se
     assert _health(lambda: s3_lake).status_code == 503
     aws.front.reset()
     assert "(503)" not in shown_text(open_page(s3_lake, path))
+    now = s3_lake.clock()
+    write_heartbeat(s3_lake.store, Heartbeat(worker_id="w", host="h", started_at=now, beat_at=now))
     assert _health(lambda: s3_lake).status_code == 200
