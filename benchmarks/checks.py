@@ -14,7 +14,7 @@ from harness import Result, faster, in_turn, measure, within
 from order_tables import write_flat
 from peers import DLS, peer_python, whole_process
 
-from dls_core.actions.rules_on_path import check_path
+from dls_core.actions.standalone_rules import check_path
 
 AT = datetime(2026, 2, 1, tzinfo=UTC)
 EMAIL = r"[^@]+@[^@]+\.\w+"

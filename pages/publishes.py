@@ -7,10 +7,10 @@ from dls_core.ui.navigation import link_to
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.text import as_markdown
 from dls_core.ui.time_window import current_window
-from dls_core.ui.tracing.file_filters import source_filter
-from dls_core.ui.tracing.publish_failures import draw_failures
-from dls_core.ui.tracing.publish_log import draw_log, draw_selection, log_filters
-from dls_core.ui.tracing.retrigger_dialog import draw_receipt
+from dls_core.ui.trace.file_filters import source_filter
+from dls_core.ui.trace.publish_failures import draw_failures
+from dls_core.ui.trace.publish_log import draw_log, draw_selection, log_filters
+from dls_core.ui.trace.retrigger_dialog import draw_receipt
 from dls_core.ui.visit import current_visit
 from dls_core.wording import counted
 

@@ -4,8 +4,8 @@ import streamlit as st
 
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.rebuilds import draw_rebuilds
-from dls_core.ui.sources.own_file import draw_sent_file
 from dls_core.ui.sources.sourcefile_list import draw_sourcefiles
+from dls_core.ui.sources.start_from_a_file import draw_sent_file
 from dls_core.ui.sources.unmatched_files import draw_unmatched_files
 from dls_core.ui.visit import current_visit
 

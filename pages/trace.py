@@ -9,11 +9,11 @@ from dls_core.trace.funnel import funnel
 from dls_core.ui.scripts import scroll_if_asked
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.time_window import current_window, go_to_linked_file
-from dls_core.ui.tracing.admin_console import draw_admin_console
-from dls_core.ui.tracing.arrivals_chart import draw_arrivals
-from dls_core.ui.tracing.file_filters import FILES, missing_filter, quick_filters, show_only, source_filter
-from dls_core.ui.tracing.file_table import draw_file_table
-from dls_core.ui.tracing.funnel_boxes import draw_funnel
+from dls_core.ui.trace.admin_console import draw_admin_console
+from dls_core.ui.trace.arrivals_chart import draw_arrivals
+from dls_core.ui.trace.file_filters import FILES, missing_filter, quick_filters, show_only, source_filter
+from dls_core.ui.trace.file_table import draw_file_table
+from dls_core.ui.trace.funnel_boxes import draw_funnel
 from dls_core.ui.visit import current_visit
 from dls_core.ui.welcome import draw_welcome
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError
 
 from dls_core.alerts.senders.channel import Channel
+from dls_core.alerts.senders.kinds import CHANNEL_TYPES
 from dls_core.alerts.senders.mail import Mail, is_mail_address
-from dls_core.alerts.senders.types import CHANNEL_TYPES
 from dls_core.config.secrets import DeploymentSettings, plain_name
 from dls_core.errors import InvalidInput, NotFound
 from dls_core.wording import first_problem

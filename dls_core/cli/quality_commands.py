@@ -90,7 +90,7 @@ def check(
     """Run rules on a table without a lake. Exits 1 on any red or error."""
     from datetime import UTC
 
-    from dls_core.actions.rules_on_path import check_path
+    from dls_core.actions.standalone_rules import check_path
     from dls_core.lake.clock import utc_now
     from dls_core.quality.monitors.monitor import WHOLE_TABLE
     from dls_core.quality.runs.run import Verdict

@@ -9,7 +9,7 @@ from dls_core.actions.catalog_file import SECTIONS
 from dls_core.actions.quality_file import QUALITY_SECTIONS
 from dls_core.alerts import channels
 from dls_core.alerts.senders.channel import Channel
-from dls_core.alerts.senders.types import CHANNEL_TYPES
+from dls_core.alerts.senders.kinds import CHANNEL_TYPES
 from dls_core.alerts.subscriptions import Subscription
 from dls_core.api.routes import api_routes
 from dls_core.auth.roles import Role

@@ -8,7 +8,7 @@ from pydantic import SecretStr
 
 from dls_core.alerts.notice import Notice
 from dls_core.alerts.senders.channel import Channel, WebAddress
-from dls_core.alerts.senders.posting import post, require_code_zero
+from dls_core.alerts.senders.http_post import post, require_code_zero
 
 _MOST_BYTES = 4000
 _HINTS = {"310000": "Check the channel's secret, and the bot's keywords and allowed addresses."}

@@ -8,7 +8,7 @@ from pydantic import SecretStr
 
 from dls_core.alerts.notice import Notice
 from dls_core.alerts.senders.channel import Channel, WebAddress
-from dls_core.alerts.senders.posting import post, require_code_zero
+from dls_core.alerts.senders.http_post import post, require_code_zero
 
 # The whole request may have 20 KB, and JSON can double the text.
 _MOST_BYTES = 9000

@@ -5,7 +5,7 @@ from html import escape
 from dls_core.alerts.faults import NotDelivered
 from dls_core.alerts.notice import Notice, cut
 from dls_core.alerts.senders.channel import Channel, WebAddress
-from dls_core.alerts.senders.posting import post
+from dls_core.alerts.senders.http_post import post
 
 _LONGEST_SECTION = 3000
 

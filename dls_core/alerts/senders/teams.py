@@ -3,7 +3,7 @@
 from dls_core.alerts.faults import NotDelivered
 from dls_core.alerts.notice import Notice, cut
 from dls_core.alerts.senders.channel import Channel, WebAddress
-from dls_core.alerts.senders.posting import post
+from dls_core.alerts.senders.http_post import post
 
 _MOST_BYTES = 6000
 _MOST_LINES = 60

@@ -2,7 +2,7 @@
 
 from dls_core.alerts.notice import Notice
 from dls_core.alerts.senders.channel import Channel, WebAddress
-from dls_core.alerts.senders.posting import post
+from dls_core.alerts.senders.http_post import post
 
 
 class Webhook(Channel):

@@ -2,7 +2,7 @@
 
 from dls_core.alerts.notice import Notice
 from dls_core.alerts.senders.channel import Channel, WebAddress
-from dls_core.alerts.senders.posting import post, require_code_zero
+from dls_core.alerts.senders.http_post import post, require_code_zero
 
 _MOST_BYTES = 2048
 _HINTS = {"93000": "Check the channel's url.", "45009": "It has had too many messages."}

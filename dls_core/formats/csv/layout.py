@@ -17,7 +17,7 @@ from dls_core.formats.findings import Choice, Doubt, DoubtKind, LeftOut
 from dls_core.formats.levels.paths import ROOT
 from dls_core.formats.request import ReadRequest, empty_file
 from dls_core.formats.tabular.headers import Header, read_header
-from dls_core.formats.tabular.places import Places
+from dls_core.formats.tabular.row_positions import Places
 
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*[\r\n]*', re.IGNORECASE)
 _FIXED_WIDTH = Doubt(

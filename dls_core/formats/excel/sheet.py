@@ -17,7 +17,7 @@ from dls_core.formats.tabular.cell_kinds import Row, filled
 from dls_core.formats.tabular.flat_table import FlatTable, TableReport, filled_rows
 from dls_core.formats.tabular.header_search import find_header
 from dls_core.formats.tabular.headers import Header, read_header
-from dls_core.formats.tabular.places import Places
+from dls_core.formats.tabular.row_positions import Places
 
 _SAMPLE_ROWS = 60
 

@@ -12,7 +12,7 @@ from dls_core.formats.levels.builder import LevelBuilder, Values
 from dls_core.formats.levels.level import Origin
 from dls_core.formats.tabular.cell_kinds import Row
 from dls_core.formats.tabular.headers import Header
-from dls_core.formats.tabular.places import Places
+from dls_core.formats.tabular.row_positions import Places
 from dls_core.formats.tabular.total_row import Above, Verdict, has_subtotals, judge
 
 _MOST_TRAILER_ROWS = 4

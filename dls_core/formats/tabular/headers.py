@@ -21,7 +21,7 @@ from dls_core.formats.tabular.cell_kinds import (
     kinds_of,
 )
 from dls_core.formats.tabular.header_search import find_header, is_spaced, names_held, written_names
-from dls_core.formats.tabular.places import Places
+from dls_core.formats.tabular.row_positions import Places
 from dls_core.lake.catalog.read_options import ReadOptions
 
 __all__ = ["Header", "Row", "find_header", "is_rule", "is_value", "read_header"]

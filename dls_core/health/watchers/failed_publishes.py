@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dls_core.alerts.problems import AlertState, Severity, Topic
-from dls_core.health.watchers.file_news import StoppedFile, file_news, link_since
+from dls_core.health.watchers.stopped_files import StoppedFile, describe_files, link_since
 from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.lake.sql import literal
 from dls_core.lake.tables.delta import stream
@@ -62,7 +62,7 @@ def _failing(lake: Lake, subject: str, failures: Sequence[_Failure], told: Alert
         StoppedFile(one.file_key, one.file_name, one.error or one.error_type, one.failed_at)
         for one in failures
     ]
-    causes, detail = file_news(lake, files, told)
+    causes, detail = describe_files(lake, files, told)
     return AlertState(
         Topic.FAILED_PUBLISH,
         subject,

@@ -8,7 +8,7 @@ from typing import Any
 from dls_core.alerts.files import files_of
 from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.alerts.reporting import open_problems
-from dls_core.health.watchers.file_news import StoppedFile, file_news, link_since
+from dls_core.health.watchers.stopped_files import StoppedFile, describe_files, link_since
 from dls_core.lake.detection import LANDING
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import KEEPS_TRYING, Alert
@@ -93,7 +93,7 @@ def _alert_state(
     stopped = [
         StoppedFile(one["file_key"], one["file_name"], one["error"], one["stopped_at"]) for one in files
     ]
-    causes, detail = file_news(lake, stopped, told)
+    causes, detail = describe_files(lake, stopped, told)
     first = files[0]
     if first["source"]:
         severity, title = Severity.CRITICAL, f"{subject} has {counted(len(files), 'stuck file')}"

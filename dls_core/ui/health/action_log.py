@@ -11,8 +11,8 @@ from dls_core.lake.tables.rows import Phase
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.text import as_markdown, wall_clock
-from dls_core.ui.tracing.receipts import draw_files_outcome, receipt_words
-from dls_core.ui.tracing.withdrawals import draw_outcome
+from dls_core.ui.trace.receipts import draw_files_outcome, receipt_words
+from dls_core.ui.trace.withdrawals import draw_outcome
 from dls_core.ui.visit import Visit
 
 _COLUMNS = {"started_at": "When", "actor": "Who", "action": "Action", "subject": "On", "outcome": "Outcome"}

@@ -18,9 +18,9 @@ from dls_core.ui.notices import rerun_with_notice
 from dls_core.ui.open_dialog import cancel_button, close_with_notice
 from dls_core.ui.paged_table import Rows, clear_selection, paged_table
 from dls_core.ui.rebuilds import rebuild_button
-from dls_core.ui.sources.own_file import draw_upload_button
 from dls_core.ui.sources.sourcefile_fields import LABELS
 from dls_core.ui.sources.sourcefile_form import open_dialog_for, open_form
+from dls_core.ui.sources.start_from_a_file import draw_upload_button
 from dls_core.ui.states import nothing_yet
 from dls_core.ui.text import as_markdown
 from dls_core.ui.url_state import text_in_url

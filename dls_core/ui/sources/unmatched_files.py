@@ -16,7 +16,7 @@ from dls_core.trace.unresolved import unmatched_files
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.sources.sourcefile_form import open_form
 from dls_core.ui.text import as_markdown
-from dls_core.ui.tracing.retrigger_dialog import confirm_retrigger, draw_receipt
+from dls_core.ui.trace.retrigger_dialog import confirm_retrigger, draw_receipt
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
 

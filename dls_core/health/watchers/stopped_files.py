@@ -24,7 +24,9 @@ class StoppedFile:
     stopped_at: datetime
 
 
-def file_news(lake: Lake, files: Sequence[StoppedFile], told: Alert | None) -> tuple[frozenset[str], str]:
+def describe_files(
+    lake: Lake, files: Sequence[StoppedFile], told: Alert | None
+) -> tuple[frozenset[str], str]:
     """Returns the causes and detail text of an alert about `files`. `told` is the open alert, if any."""
     known = files_of(told)
     newest = sorted(files, key=lambda file: (file.stopped_at, file.file_key), reverse=True)

@@ -18,8 +18,8 @@ from dls_core.trace.window import Window
 from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.text import as_markdown
 from dls_core.ui.time_window import window_parameters
-from dls_core.ui.tracing.hold_panel import draw_hold
-from dls_core.ui.tracing.retrigger_dialog import confirm_retrigger
+from dls_core.ui.trace.hold_panel import draw_hold
+from dls_core.ui.trace.retrigger_dialog import confirm_retrigger
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
 

@@ -16,7 +16,7 @@ from dls_core.health.status import worker_is_down
 from dls_core.rebuilding.forecast import Forecast
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.text import as_markdown, as_message
-from dls_core.ui.tracing.receipts import NO_WORKER
+from dls_core.ui.trace.receipts import NO_WORKER
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
 

@@ -28,8 +28,8 @@ from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.pager import pager
 from dls_core.ui.rebuilds import rebuild_button
 from dls_core.ui.text import as_markdown
-from dls_core.ui.tracing.publish_fixes import draw_blocked, draw_newest_hold, draw_obstacles, fix_button
-from dls_core.ui.tracing.publish_rows import files_of, shown_files, shown_operations
+from dls_core.ui.trace.publish_fixes import draw_blocked, draw_newest_hold, draw_obstacles, fix_button
+from dls_core.ui.trace.publish_rows import files_of, shown_files, shown_operations
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
 

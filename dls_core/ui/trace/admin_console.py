@@ -8,7 +8,7 @@ from dls_core.actions.retrigger import plan_filtered
 from dls_core.trace.filters import Filters
 from dls_core.trace.window import Window
 from dls_core.ui.text import as_markdown
-from dls_core.ui.tracing.retrigger_dialog import confirm_retrigger, draw_receipt
+from dls_core.ui.trace.retrigger_dialog import confirm_retrigger, draw_receipt
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
 

@@ -18,8 +18,8 @@ from dls_core.ui.errors import errors_shown
 from dls_core.ui.forecasts import draw_forecasts
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.text import as_markdown, as_message
-from dls_core.ui.tracing.receipts import draw_files_outcome
-from dls_core.ui.tracing.withdrawals import Effects, draw_landing_objects, draw_outcome, effects_of
+from dls_core.ui.trace.receipts import draw_files_outcome
+from dls_core.ui.trace.withdrawals import Effects, draw_landing_objects, draw_outcome, effects_of
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted
 

@@ -9,7 +9,7 @@ from dls_core.trace.checklist import Task
 from dls_core.trace.funnel import Box, Funnel, Verdict
 from dls_core.ui.navigation import go_to, link_to
 from dls_core.ui.text import as_html, as_markdown
-from dls_core.ui.tracing.file_filters import show_missing
+from dls_core.ui.trace.file_filters import show_missing
 from dls_core.wording import counted
 
 _WORDS = {

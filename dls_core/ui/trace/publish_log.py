@@ -16,8 +16,8 @@ from dls_core.trace.publishes import PublishFilters, count_operations, operation
 from dls_core.trace.statuses import Status
 from dls_core.trace.window import Window
 from dls_core.ui.paged_table import Rows, paged_table
-from dls_core.ui.tracing.publish_fixes import draw_blocked, draw_newest_hold, draw_obstacles, fix_button
-from dls_core.ui.tracing.publish_rows import files_of, shown_files, shown_operations, status_words
+from dls_core.ui.trace.publish_fixes import draw_blocked, draw_newest_hold, draw_obstacles, fix_button
+from dls_core.ui.trace.publish_rows import files_of, shown_files, shown_operations, status_words
 from dls_core.ui.url_state import choices_in_url, set_in_url, text_in_url
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted

@@ -15,7 +15,7 @@ from dls_core.ui.navigation import link_to, without_filters
 from dls_core.ui.open_dialog import open_dialog
 from dls_core.ui.sources.sourcefile_form import SentFile, last_sent_file, open_form
 from dls_core.ui.text import as_markdown, as_message
-from dls_core.ui.tracing.hold_panel import draw_hold
+from dls_core.ui.trace.hold_panel import draw_hold
 from dls_core.ui.visit import Visit
 
 _NOTICED_WITHIN = timedelta(seconds=20)

@@ -20,9 +20,9 @@ from dls_core.trace.window import Window
 from dls_core.ui.paged_table import Rows, paged_table
 from dls_core.ui.states import Tone, verdict_badge
 from dls_core.ui.text import as_markdown, wall_clock
-from dls_core.ui.tracing.file_contents import draw_contents, link_to_rows
-from dls_core.ui.tracing.hold_panel import draw_hold
-from dls_core.ui.tracing.publish_fixes import fix_button
+from dls_core.ui.trace.file_contents import draw_contents, link_to_rows
+from dls_core.ui.trace.hold_panel import draw_hold
+from dls_core.ui.trace.publish_fixes import fix_button
 from dls_core.ui.visit import Visit
 
 _BADGES = {

@@ -17,7 +17,7 @@ from dls_core.trace.window import calendar_days
 from dls_core.ui.pager import pager
 from dls_core.ui.text import as_html
 from dls_core.ui.time_window import window_parameters
-from dls_core.ui.tracing.task_table import STATUS_LABELS
+from dls_core.ui.trace.task_table import STATUS_LABELS
 from dls_core.ui.visit import Visit
 
 _PAGE_SIZE = 25
