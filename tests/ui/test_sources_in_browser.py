@@ -26,7 +26,8 @@ def test_an_unmatched_file_is_adopted_loaded_and_receipted(lake, console, page):
     page.get_by_role("link", name="System Health").click()
     wait_until_idle(page)
     select_row(page, "actions", 0)
-    expect(page.get_by_test_id("stAlert").filter(has_text="1 published, 0 failed again")).to_be_visible()
+    # The visitor's own receipt, and that of the selected action.
+    expect(page.get_by_test_id("stAlert").filter(has_text="1 published, 0 failed again")).to_have_count(2)
 
 
 def test_a_source_file_is_edited_without_loss_paused_and_removed(lake, console, page):

@@ -110,7 +110,7 @@ def _count(rule: Rule, columns: Sequence[Column], at: datetime, tz: tzinfo) -> e
 def _unless_written_otherwise(formula: Formula, column: Column) -> Formula:
     """Makes a range check an error if typed text, such as an amount with a currency, cannot be parsed."""
     unread = fragment(
-        "case when $typed then count($filled) - count(coalesce($number, epoch($moment))) else 0 end",
+        "case when $typed then count($filled) - count(coalesce($number, epoch($instant))) else 0 end",
         typed=text_readings.all_look_typed(column),
         filled=text_readings.filled(column),
         number=text_readings.any_number(column),
