@@ -33,14 +33,17 @@ NO_REAL_AWS = {
 # Also for fixtures that outlast one test.
 os.environ.update(NO_REAL_AWS)
 
-SLOW_FIXTURES = {"moto_server", "postgres_server", "spark_url"}
+SLOW_FIXTURES = {"moto_server", "postgres_server", "spark_url", "browser", "console"}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A test that asks for one of these only while it runs has to carry the mark itself."""
+    """Marks the tests that need a server or a browser as slow, unless they cover the main job.
+
+    A test that asks for such a fixture only while it runs has to carry the mark itself.
+    """
     for item in items:
-        if SLOW_FIXTURES.intersection(item.fixturenames):
+        if SLOW_FIXTURES.intersection(item.fixturenames) and not item.get_closest_marker("main_job"):
             item.add_marker("slow")
 
 

@@ -14,6 +14,7 @@ def deliver(lake, day, rows):
     work(lake)
 
 
+@pytest.mark.slow
 def test_the_manuals_assertion_fails_once_alerts_once_and_recovers(lake, tmp_path, webhook):
     write_named_examples("assertions.md", tmp_path)
     check = runpy.run_path(tmp_path / "checks.py")["check_orders"]

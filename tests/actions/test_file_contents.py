@@ -30,6 +30,7 @@ def test_a_file_that_was_not_read_shows_its_first_lines(lake, name):
     assert file_contents(lake, STEWARD, deliver(lake, "a,b\n1,2\n3\n", name)).lines == "a,b\n1,2\n3"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "is_shown"),
     [

@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import pytest
+
 from dls_core.actions.file_actions.load_raw import LOAD_RAW
 from dls_core.actions.file_actions.load_trusted import LOAD_TRUSTED
 from dls_core.actions.file_actions.restart import RESTART
@@ -30,6 +32,7 @@ def outcome(lake, kind):
     return replace(receipt_of(lake, action_id), error=None)
 
 
+@pytest.mark.slow
 def test_published_failed_again_and_waiting_are_counted_apart(lake, open_page):
     register(lake, file_type="json")
     drop(lake, "shop/orders_whole.json", '[{"id": 1}]')
@@ -44,6 +47,7 @@ def test_published_failed_again_and_waiting_are_counted_apart(lake, open_page):
     assert log["outcome"][0] == "🔴 1 published, 1 failed again, 0 still waiting · 2 queued"
 
 
+@pytest.mark.slow
 def test_restart_takes_back_a_skip_in_landing(lake):
     drop(lake, "shop/orders_1.csv", "id\n1\n")
     work(lake)
@@ -57,6 +61,7 @@ def test_restart_takes_back_a_skip_in_landing(lake):
     assert len(published_rows(lake)) == 1
 
 
+@pytest.mark.slow
 def test_a_restarted_file_that_still_cannot_be_read_is_stuck_again(lake):
     register(lake, file_type="json")
     drop(lake, "shop/orders_cut.json", '[{"id": 1')

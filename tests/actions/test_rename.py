@@ -33,6 +33,8 @@ from tests.support.holds import again, deliver, put_contract, table
 from tests.support.tables import act, rebuild
 from tests.support.worker import detect
 
+pytestmark = pytest.mark.slow
+
 OLD, NEW = "shop/orders", "web/sales"
 
 

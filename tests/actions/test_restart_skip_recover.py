@@ -73,12 +73,14 @@ def test_load_trusted_names_the_files_that_stay_skipped(mixed):
     assert [file.file_key for file in plan_keys(mixed, LOAD_TRUSTED, KEYS).staying_skipped] == ["skipped"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 def test_no_files_and_unknown_files_make_an_empty_plan(lake, kind):
     assert plan_keys(lake, kind, []).selected == 0
     assert len(plan_keys(lake, kind, ["unknown", "unknown"]).left_out) == 1
 
 
+@pytest.mark.slow
 def test_the_commands_skip_recover_and_restart(lake, dls):
     def run(*words):
         counts = dls(*words, "--json", lake=lake).json

@@ -10,6 +10,8 @@ from dls_core.errors import InvalidInput, Unavailable
 from tests.support.contracts import contract_json, contract_of, fields_of
 from tests.support.feeds import STEWARD, register
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def remote(server, monkeypatch, clean_environment):

@@ -67,6 +67,7 @@ def test_putting_and_getting(dls, lake, saved):
     assert "kind: DataContract" in contract("get", "--to", "odcs").out
 
 
+@pytest.mark.slow
 def test_every_public_delivery_passes_its_own_contract_and_its_folders(shared_data):
     suffixes = {".csv", ".tsv", ".json", ".xml", ".parquet", ".xlsx"}
     folders = [folder for folder in shared_data.iterdir() if folder.is_dir() and folder.name != "odcs"]

@@ -29,6 +29,7 @@ def test_the_reason_is_asked_for_before_the_lake_is_opened(dls, tmp_path, comman
     assert refused.exit_code == 2 and "--reason" in refused.err
 
 
+@pytest.mark.slow
 def test_withdraw_shows_the_rows_that_change_and_the_funnel_stays_calm(dls, lake, wrong):
     words = ("withdraw", "--file-key", wrong.file_key, "--reason", "Test data", "--json")
     planned = dls(*words, lake=lake)

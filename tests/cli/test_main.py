@@ -41,6 +41,7 @@ def test_an_unforeseen_error_is_one_line_without_its_text(dls, lake, monkeypatch
     assert said in outcome.err and "a-secret" not in outcome.err
 
 
+@pytest.mark.slow
 def test_an_ascii_locale_changes_nothing(lake):
     def run(*words):
         ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

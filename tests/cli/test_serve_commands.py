@@ -12,6 +12,8 @@ import pytest
 from dls_core.lake.heartbeats import read_heartbeats
 from tests.support.servers import free_port, is_listening, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @contextmanager
 def serving(lake, folder):

@@ -48,6 +48,7 @@ contracts = st.builds(
 )
 
 
+@pytest.mark.slow
 @quick
 @given(contract=contracts)
 def test_an_export_comes_back_unchanged(tmp_path, contract):
@@ -56,6 +57,7 @@ def test_an_export_comes_back_unchanged(tmp_path, contract):
     assert read_contract_file(path).contract == contract
 
 
+@pytest.mark.slow
 @settings(quick, max_examples=12)
 @given(contract=contracts)
 def test_an_export_passes_the_json_schema(shared_data, contract):

@@ -13,6 +13,8 @@ from dls_core.lake.queue.messages import Command
 from tests.support.feeds import register, work
 from tests.support.worker import errors, events, operations, reached, send
 
+pytestmark = pytest.mark.slow
+
 JUST_AFTER_MIDNIGHT = datetime(2026, 3, 28, 23, 0, 20, tzinfo=UTC)
 
 

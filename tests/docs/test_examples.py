@@ -64,6 +64,7 @@ RUNNABLE = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
 def test_a_pages_examples_run_in_order(page, shop, dls, tmp_path):
     def run(*words):
@@ -102,6 +103,7 @@ def run_line(line, run):
             pytest.fail(f"This test cannot run: {line}")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("curl"), reason="The example needs curl")
 def test_the_api_example_registers_a_contract(shop, console, dls):
     [example] = examples("api.md")

@@ -156,6 +156,7 @@ CELLS = {
 }
 
 
+@pytest.mark.slow
 @settings(
     derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
 )

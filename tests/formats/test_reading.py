@@ -29,6 +29,7 @@ def test_a_file_alone_in_a_zip(read):
     assert [part.place for part in parsed.left_out] == ["The member __MACOSX"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("compression", "suffix", "pack"),
     [("gzip", "gz", gzip.compress), ("bzip2", "bz2", bz2.compress), ("xz", "xz", lzma.compress)],

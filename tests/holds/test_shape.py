@@ -45,6 +45,7 @@ def start(request, lake):
     return with_first_delivery
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "content",
     [
@@ -65,6 +66,7 @@ def test_a_table_that_is_not_the_feeds_is_held_and_nothing_of_it_is_stored(lake,
     assert "secret" not in stored_text(lake)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file_type", "clean", "other"),
     [
@@ -84,6 +86,7 @@ def test_a_document_with_none_of_the_known_fields_is_held(lake, start, file_type
     assert "secret" not in stored_text(lake)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("allow_empty", [False, True])
 @pytest.mark.parametrize(
     ("file_type", "clean", "empty", "child"),
@@ -122,6 +125,7 @@ def test_files_of_one_batch_are_checked_against_those_before_them(lake):
     assert table(lake, "name", "amount") == [("Ann", "10.50"), ("Bo", "20.00")]
 
 
+@pytest.mark.slow
 def test_a_merge_that_would_erase_a_column_is_held_until_that_is_accepted(lake, start):
     before = start(target=MERGE)
     file = deliver(lake, "id,name\n1,Anna\n")
@@ -149,6 +153,7 @@ def test_a_required_field_under_another_name_holds_every_such_file_and_one_choic
     assert {one.status for one in operations(lake)} == {"published"}
 
 
+@pytest.mark.slow
 def test_the_options_turn_both_holds_round(lake, start):
     start(target=MERGE | {"on_missing_field": "publish", "on_new_field": "hold"})
     assert deliver(lake, "ID;Name\n1;Anna\n").published_at
@@ -160,6 +165,7 @@ def test_the_options_turn_both_holds_round(lake, start):
     assert lake.sourcefiles()[0].target.on_new_field == "publish"
 
 
+@pytest.mark.slow
 def test_a_feed_that_has_changed_altogether_can_be_accepted(lake, start):
     start()
     assert choose(lake, deliver(lake, "sku,stock\nA,1\n"), "accept these fields").published_at

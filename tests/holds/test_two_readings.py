@@ -37,6 +37,7 @@ def test_deliveries_from_before_the_contract_count(lake):
     assert table(lake, "id", "price") == [(1, Decimal("9.5")), (2, 1250)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reading", ["12", "12000"])
 def test_a_number_without_evidence_is_held_until_a_steward_chooses(lake, reading):
     register(lake)
@@ -51,6 +52,7 @@ def test_a_number_without_evidence_is_held_until_a_steward_chooses(lake, reading
     assert table(lake, "id", "qty") == [(1, 950), (2, int(reading)), (3, 800), (4, int(reading))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "day"), [("day comes", date(2026, 4, 3)), ("month comes", date(2026, 3, 4))]
 )
@@ -102,6 +104,7 @@ def test_a_stray_byte_in_a_utf_8_feed_is_held_by_its_line(lake):
     assert table(lake, "city") == [("Malmö",)]
 
 
+@pytest.mark.slow
 def test_a_feed_that_turns_to_a_code_page_is_settled_from_its_own_text(lake):
     register(lake)
     earlier = deliver(lake, "id,city\n1,Malmö\n")

@@ -6,6 +6,7 @@ from tests.support.feeds import register
 from tests.support.holds import deliver, table
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "content", ["Service Unavailable, retry later\n", "id,name,amount\n", "3,30.5\n4,1.5\n"]
 )

@@ -19,6 +19,8 @@ from tests.support.feeds import drop, published_rows, register, work
 from tests.support.lakes import new_lake
 from tests.support.worker import errors, events, message_for, operations, reached
 
+pytestmark = pytest.mark.slow
+
 TARGETS = {
     "append": {"on_resend": "replace"},
     "overwrite": {"method": "overwrite"},
@@ -88,11 +90,11 @@ def test_a_worker_killed_before_any_of_its_writes(runs):
                 break
             except Killed as killed:
                 killed_before.append(str(killed))
-        if "delta_target" in killed_before[-1]:
+        if killed_before[-1].startswith("delta."):
             assert verify(lake).findings == [], "a publish that broke off is still on its way"
         work(lake := impatient(lake))
         assert end_state(lake) == orderly, f"killed before write {allowed}, {killed_before[-1]}"
-    assert killed_before.count("delta_target.write_deltalake") == 3
+    assert killed_before.count("delta.write_deltalake") == 3
 
 
 @pytest.mark.parametrize("first_failure", [3, 12, 16])

@@ -44,6 +44,7 @@ def test_a_long_dead_workers_heartbeat_is_removed(lake):
     assert [one.worker_id for one in read_heartbeats(lake.store)] == ["late"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("value", [True, datetime(2026, 3, 14, 10, tzinfo=UTC), Decimal("1.50"), "a b/c"])
 def test_partitions_of_any_type_are_compacted(lake, monkeypatch, value):
     monkeypatch.setattr(maintenance, "_SMALL_FILES_ALLOWED", 1)

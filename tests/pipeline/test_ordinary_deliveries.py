@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
+import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
@@ -15,6 +16,8 @@ from tests.support.feeds import drop, published_rows, register, work
 from tests.support.holds import put_contract
 from tests.support.lakes import new_lake
 from tests.support.worker import errors, events, reached
+
+pytestmark = pytest.mark.slow
 
 NAMES = ["id", "city", "amount", "day"]
 PROPERTY = settings(

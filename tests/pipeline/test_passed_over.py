@@ -29,6 +29,7 @@ def test_what_can_never_be_a_delivery_is_named_by_verify(lake, dls, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_system_health_shows_it_until_it_is_put_right(lake, tmp_path):
     def workers_once(state):
         for _ in range(300):

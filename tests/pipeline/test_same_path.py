@@ -37,6 +37,7 @@ def lister(lake):
     return look
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("restarts", [True, False])
 @pytest.mark.parametrize("contents", [[A, B, A, B], [A, b"id\n22\n", A]])
 def test_each_content_at_a_path_with_one_time_is_detected_after_the_last(lake, contents, restarts):

@@ -6,6 +6,7 @@ from tests.support.alerts import alert_state
 from tests.support.feeds import drop, register, work
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "place",
     [

@@ -68,6 +68,7 @@ def test_another_run_and_a_repeated_message_add_nothing(lake):
     assert len(published_rows(lake)) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [Command.LOAD_RAW, Command.LOAD_TRUSTED])
 def test_a_retrigger_keeps_the_key_and_detection_time_and_doubles_nothing(lake, command):
     register(lake, file_type="json")
@@ -144,6 +145,7 @@ def test_a_damaged_archive_is_not_published_and_load_raw_mends_it(lake):
     assert [row["id"] for row in published_rows(lake)] == ["1"]
 
 
+@pytest.mark.slow
 def test_commits_are_batched(lake):
     register(lake)
     for number in range(150):
@@ -154,6 +156,7 @@ def test_commits_are_batched(lake):
     assert lake.file_events.version() <= 4
 
 
+@pytest.mark.slow
 def test_a_running_worker_beats_takes_new_files_and_stops_cleanly(lake):
     register(lake)
     command = [sys.executable, "-m", "dls_core", "worker"]

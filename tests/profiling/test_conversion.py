@@ -120,6 +120,7 @@ def test_timestamps_come_back_exactly(convert, moments, pattern):
     assert converted.to_pylist() == [moment.replace(tzinfo=UTC) for moment in moments]
 
 
+@pytest.mark.slow
 @SEEDED
 @given(
     st.sampled_from(

@@ -214,6 +214,7 @@ def written_columns(draw):
     )
 
 
+@pytest.mark.slow
 @SEEDED
 @given(written_columns(), st.data())
 def test_with_truthful_evidence_a_column_has_its_true_values_or_a_doubt(decide, column, data):

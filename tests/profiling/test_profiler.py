@@ -106,6 +106,7 @@ def plain_reading(cells):
     return "Varchar", cells
 
 
+@pytest.mark.slow
 def test_every_value_of_the_public_files_is_counted(shared_data, tmp_path):
     paths = [
         path for suffix in ("json", "xml", "xlsx", "parquet") for path in shared_data.rglob(f"*.{suffix}")

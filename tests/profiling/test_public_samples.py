@@ -8,10 +8,13 @@ from decimal import Decimal
 
 import duckdb
 import openpyxl
+import pytest
 from lxml import etree
 
 from dls_core.formats.reading import read_file
 from dls_core.profiling.profiler import profile_file
+
+pytestmark = pytest.mark.slow
 
 TYPES = {
     bool: "Boolean",

@@ -67,6 +67,7 @@ def test_a_value_that_does_not_fit_names_field_row_and_type_and_writes_no_table(
     assert all(part in said for part in ('"n"', "$.lines[]", "row 2", "Integer")) and "9.75" not in said
 
 
+@pytest.mark.slow
 def test_a_new_or_wider_contract_types_the_rows_that_are_published(lake):
     register(lake)
     deliver(lake, "a", "n,on\n1,14/03/2026\n2,01/02/2026\n")
@@ -87,6 +88,7 @@ def test_a_new_or_wider_contract_types_the_rows_that_are_published(lake):
     assert ("n/a" in column(lake, "n"), len(published_rows(lake)), errors(lake)) == (True, 8, {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("value", "lossy"), [("01321", "Integer"), ("1.5", "Integer"), ("01/02/2026", "Date")]
 )
@@ -138,6 +140,7 @@ CSV_FILES = st.lists(st.tuples(*[st.sampled_from(TEXTS)] * 3), max_size=2).map(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("file_type", "files"), [("csv", CSV_FILES), ("json", JSON_FILES)])
 @pytest.mark.parametrize(
     ("publish_to", "examples"),

@@ -10,6 +10,8 @@ from tests.support.faults import Killed, impatient
 from tests.support.feeds import DATABASES, drop, published_rows, published_state, register, work
 from tests.support.worker import errors
 
+pytestmark = pytest.mark.slow
+
 
 def deliver(lake, day, ids):
     records = [{"id": n, "lines": [f"{n} on {day}"]} for n in ids]

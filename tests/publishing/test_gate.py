@@ -74,6 +74,7 @@ def test_a_blocked_file_changes_no_table_and_the_files_beside_it_are_published(l
     assert '"the rule"' in errors(lake)["orders_3"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "range", "expected"),
     [
@@ -111,6 +112,7 @@ def test_a_first_file_with_no_rows_is_judged_too(lake):
     assert "Blocked" in errors(lake)["orders_1"]
 
 
+@pytest.mark.slow
 def test_publish_anyway_takes_only_blocked_files_and_logs_its_reason(lake, dls):
     register(lake, file_type="json")
     guard(lake, **UNIQUE)
@@ -149,6 +151,7 @@ def test_a_child_table_that_no_delivery_has_brought_counts_as_empty(lake):
     assert (ids(lake), list(errors(lake))) == ([2], ["orders_1"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [Command.PUBLISH_ANYWAY, Command.SKIP])
 def test_a_table_shows_its_blocked_file_until_that_is_dealt_with(lake, command):
     register(lake, file_type="json")
@@ -181,6 +184,7 @@ def test_a_strong_rule_that_cannot_be_judged_blocks_unless_the_policy_says_other
     assert policy == "red alone" or "cannot be judged" in errors(lake)["orders_1.csv"]
 
 
+@pytest.mark.slow
 def test_a_store_that_is_down_blocks_nothing(tmp_path, monkeypatch):
     lake = new_lake(tmp_path / "lake")
     register(lake, file_type="json")

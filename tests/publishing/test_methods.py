@@ -45,6 +45,7 @@ def test_other_content_at_a_published_path_fails_and_names_the_option(lake):
     assert "on_resend" in errors(lake)["orders_a"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
@@ -80,6 +81,7 @@ def test_an_empty_delivery_empties_an_overwritten_table_only_when_allowed(lake, 
     assert (column(lake), errors(lake)) == (expected, {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("days", [*itertools.permutations([1, 2, 3])][::2])
 def test_merge_gives_each_key_to_the_newest_delivery_and_children_follow(lake, days):
     register(lake, file_type="json", target=MERGE)

@@ -62,6 +62,7 @@ def test_replace_day_keeps_each_days_newest_delivery(lake):
     assert table(lake, "v", "_business_date") == [("b", date(2025, 3, 2)), ("c", date(2025, 3, 1))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", [{}, OVERWRITE, MERGE, REPLACE_DAY])
 def test_touching_an_old_file_changes_nothing(lake, target):
     register(lake, target=target)
@@ -91,6 +92,7 @@ def test_a_name_that_is_dated_far_ahead_is_held(lake):
     assert table(lake, "id") == [("1",)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("contents", [["1", "22", "3", "44", "5", "66"], ["1", "2", "1"]])
 def test_with_one_modification_time_the_later_detection_wins(lake, contents):
     register(lake, target=OVERWRITE)
@@ -100,6 +102,7 @@ def test_with_one_modification_time_the_later_detection_wins(lake, contents):
         assert table(lake, "id") == [(value,)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copy", ["id,v\n1,a\n", "V;ID\r\na;1\r\n".encode("utf-16")])
 def test_the_same_rows_under_another_name_are_held(lake, copy):
     register(lake)
@@ -120,6 +123,7 @@ def test_the_same_rows_in_one_batch_are_held_unless_the_names_have_different_dat
     assert (len(published_rows(lake)), list(errors(lake))) == (2, ["orders_20250302_copy"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pattern", ["shop/orders_a", "shop/orders_*"])
 def test_a_file_whose_writer_paused_at_a_line_end_counts_once(lake, pattern):
     register(lake, pattern=pattern)

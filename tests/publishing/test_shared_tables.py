@@ -22,6 +22,7 @@ def deliver(lake, name, content):
     return sorted(row["n"] for row in published_rows(lake))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("other", "value", "kind"),
     [

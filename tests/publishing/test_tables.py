@@ -180,6 +180,7 @@ def leaves(value):
     return [] if value is None else [value if isinstance(value, str) else json.dumps(value)]
 
 
+@pytest.mark.slow
 def test_public_json_files_keep_every_value(lake, shared_data):
     paths = [*shared_data.glob("github-webhooks/*.json"), shared_data / "vega-datasets/penguins.json"]
     for path in paths:

@@ -278,6 +278,7 @@ def test_values_are_for_stewards_and_expire(orders):
     assert not list(orders.store.objects("meta/_problem_rows"))
 
 
+@pytest.mark.slow
 def test_an_excluded_column_is_neither_stored_nor_shown(orders):
     older = run(orders, 1)
     mark_email(orders, hidden=True)
@@ -330,6 +331,7 @@ def test_a_run_by_hand_is_no_recovery_from_a_blocked_delivery(lake):
     assert alerts(lake) == ["started", "recovered"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text", ["14/03/2026", "3/14/26 08:00", "14.3.2026", "2026/03/14", "14-Mar-2026", "20260314080000"]
 )

@@ -25,6 +25,7 @@ def judged(lake, *rules):
     return run_test(lake, STEWARD, monitor, rules=rules)
 
 
+@pytest.mark.slow
 def test_rows_come_newest_delivery_first_and_by_file_in_child_tables_too(lake, publish_to):
     register(publish_to(lake), file_type="json")
     for day in (1, 2):

@@ -23,6 +23,8 @@ from tests.support.feeds import ADMIN, drop, published_rows, register, work
 from tests.support.holds import put_contract
 from tests.support.tables import edit
 
+pytestmark = pytest.mark.slow
+
 TARGETS = {
     "append": {"method": "append", "keys": [], "on_resend": None},
     "append-replacing": {"method": "append", "keys": [], "on_resend": "replace"},

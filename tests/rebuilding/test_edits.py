@@ -55,6 +55,7 @@ def test_a_column_that_goes_back_to_text_has_the_text_as_delivered(lake):
     assert table(lake, "at") == [("2026-03-14 00:30",)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "plan", "rows"),
     [

@@ -41,6 +41,8 @@ from tests.support.lakes import new_lake
 from tests.support.tables import act, edit, rebuild
 from tests.support.worker import errors, send
 
+pytestmark = pytest.mark.slow
+
 MARKER = "zqsecret"
 TARGETS = [
     {},

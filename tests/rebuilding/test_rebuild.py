@@ -49,6 +49,7 @@ def test_a_misfit_beyond_what_was_tried_keeps_the_table_and_stops_new_files(lake
     assert table(lake, "id") == [(2,), (4,)]
 
 
+@pytest.mark.slow
 def test_a_contract_that_was_changed_elsewhere_rebuilds_the_table_before_the_next_publish(lake):
     register(lake)
     deliver(lake, "id\n1\n")
@@ -58,6 +59,7 @@ def test_a_contract_that_was_changed_elsewhere_rebuilds_the_table_before_the_nex
     assert (table(lake, "id"), errors(lake)) == ([(1,), (2,)], {})
 
 
+@pytest.mark.slow
 @only_delta
 def test_a_worker_killed_before_any_write_of_a_rebuild_goes_on_where_it_was(lake, tmp_path, monkeypatch):
     monkeypatch.setattr(replay, "BATCH_FILES", 1)

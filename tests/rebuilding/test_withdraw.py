@@ -46,6 +46,7 @@ def right(request, lake):
     return state(lake)
 
 
+@pytest.mark.slow
 def test_a_withdrawal_outlasts_replays_until_a_restart_takes_it_back(lake, right):
     wrong = deliver(lake, WRONG, "orders_20250301_b")
     with_it = state(lake)
@@ -70,6 +71,7 @@ def test_a_withdrawal_outlasts_replays_until_a_restart_takes_it_back(lake, right
     assert again(lake, wrong).published_at and not again(lake, wrong).error
 
 
+@pytest.mark.slow
 def test_a_column_that_only_the_withdrawn_file_had_goes(lake, right):
     act(lake, WITHDRAW, deliver(lake, WRONG.replace('"v"', '"note": 1, "v"'), "orders_20250301_b"))
     assert state(lake) == right
@@ -131,6 +133,7 @@ def ask(lake, kind, file):
     apply_plan(lake, ADMIN, replace(plan_files(lake, kind, [file]), reason="It is wrong"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("publish_to", ["delta"], indirect=True)
 def test_a_restart_takes_back_a_withdrawal_that_has_changed_only_some_tables(lake, monkeypatch):
     register(lake, file_type="json", target={"on_resend": "replace"})
@@ -170,6 +173,7 @@ def test_a_column_goes_with_a_file_that_was_replaced_before_it_was_withdrawn(lak
     assert "note" not in published_rows(lake)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS[1:3], ids=lambda target: target["method"])
 def test_a_late_file_that_a_monitor_would_block_does_not_come_in_by_a_withdrawal(lake, target):
     connection = register(lake, target=target).target.connection

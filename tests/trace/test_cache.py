@@ -25,6 +25,7 @@ def counts(lake, window=DAY):
     return [box.count for box in funnel(lake, window).boxes[1:]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_repeated_shuffled_events_across_midnight_and_a_clock_change(lake, seed):
     configure(lake, timezone="Europe/Stockholm")

@@ -28,6 +28,7 @@ def in_week(moment):
     return WEEK.start <= moment < WEEK.end
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("systems", [(), SYSTEMS[:2], SYSTEMS[:4]])
 def test_file_totals_follow_late_events_and_deletes(lake, systems):
     dice, filters = Random(1), Filters(systems=systems)

@@ -33,6 +33,7 @@ def test_a_broken_file_is_superseded_when_its_path_is_published(tmp_path):
     assert {box.verdict for box in found.boxes[1:]} == {Verdict.HEALTHY}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "feed", "days_later", "is_superseded"),
     [

@@ -24,6 +24,8 @@ from tests.support.holds import deliver, put_contract, table
 from tests.support.pages import errors_of, shown_text
 from tests.support.tables import act, rebuild
 
+pytestmark = pytest.mark.slow
+
 
 def labels(app):
     return {button.label for button in app.button}

@@ -19,6 +19,7 @@ def served(lake):
         yield f"http://127.0.0.1:{port}"
 
 
+@pytest.mark.main_job
 def test_from_an_empty_lake_ones_own_file_is_published_and_under_contract(lake, served, page, tmp_path):
     own = tmp_path / "Orders 2026-03-14.csv"
     own.write_text("id;customer;amount\n007;Åsa;1,50\n008;Bo;22,25\n", encoding="cp1252")

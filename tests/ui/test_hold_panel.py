@@ -1,3 +1,5 @@
+import pytest
+
 from dls_core.ui import visit
 from tests.support.contracts import contract_json
 from tests.support.feeds import OPERATOR, STEWARD, register, work
@@ -11,6 +13,7 @@ def held_file(lake):
     return deliver(lake, "Stock\n\nid;qty\n2;12.000\n3;800\n")
 
 
+@pytest.mark.slow
 def test_a_steward_chooses_between_two_readings_on_the_timeline(lake, open_page, monkeypatch):
     monkeypatch.setattr(visit, "current_actor", lambda: STEWARD)
     app = open_page(lake, "trace", file_key=held_file(lake).file_key)

@@ -4,11 +4,14 @@ from datetime import UTC, datetime, timedelta
 from zipfile import ZipFile
 
 import pyarrow as pa
+import pytest
 from deltalake import write_deltalake
 
 from dls_core.ui.table_export import MOST_ROWS_UNZIPPED
 from tests.support.browser import wait_until_idle
 from tests.support.events import event
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_large_export_is_zipped_and_has_one_header_and_every_row(lake, console, page):

@@ -63,6 +63,7 @@ def test_the_console_does_not_start_on_another_address(address, capsys):
     assert "will not listen" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_streamlit_run_is_held_to_the_same_rule_from_any_folder(tmp_path):
     # The system reads 127.1 as 127.0.0.1, but the guard does not know that spelling and so refuses it.
     flags = ["--server.address=127.1", f"--server.port={free_port()}"]

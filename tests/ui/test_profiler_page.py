@@ -156,6 +156,7 @@ def test_appending_saves_edits_and_removes_nothing(lake, source, open_page):
     }
 
 
+@pytest.mark.slow
 def test_a_changed_type_and_a_left_out_field_outlast_registering_and_renaming(lake, source, open_page):
     app = with_generator(open_page(lake, "profiler", **WINDOW))
     confirm(review(app, "contract_replace", email={"include": False}, total={"data_type": "Varchar"}))
@@ -181,6 +182,7 @@ def test_csv_spellings_are_one_field_and_a_share_is_never_rounded_to_all_or_none
     ]
 
 
+@pytest.mark.slow
 def test_a_withdrawn_files_profile_does_not_count(lake, open_page):
     feeds.register(lake)
     agree(lake, {"name": "id", "dataType": "Integer"})

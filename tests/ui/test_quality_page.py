@@ -168,6 +168,7 @@ def test_no_baseline_offers_a_backfill_that_cures_it(orders, open_page):
     assert run_now(orders, STEWARD, "guard").verdict == "pass"
 
 
+@pytest.mark.slow
 def test_an_operator_sees_verdicts_but_no_values_or_controls(orders, open_page, monkeypatch):
     allowed = template_named("Only allowed values").rule(columns=["id"], values=["s3cret"])
     guard(orders, allowed, template_named("Enough rows for each value").rule(columns=["amount"]))
@@ -189,6 +190,7 @@ def test_an_operator_sees_verdicts_but_no_values_or_controls(orders, open_page, 
         assert set(buttons) <= {"All tables", "All runs"}
 
 
+@pytest.mark.slow
 def test_a_link_to_a_file_shows_how_it_was_judged(orders, open_page):
     guard(orders, template_named("No nulls").rule(columns=["amount"], strength="strong"), trigger="publish")
     drop(orders, "shop/orders_2.csv", "id,amount,day\n77,,2026-03-14\n")

@@ -12,6 +12,8 @@ from tests.support.browser import APP
 from tests.support.servers import free_port
 from tests.support.sign_in import ROLES, auth_table, console_with_sign_in
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("written", "flag", "cause"),

@@ -55,6 +55,7 @@ def test_empty_and_unreadable_look_different(lake, open_page, path, words):
     assert "Could not read" in unreadable and words not in unreadable
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("actor", "links"), [(feeds.STEWARD, 1), (feeds.OPERATOR, 0)])
 def test_a_timeline_leads_stewards_to_the_files_rows(tmp_path, open_page, monkeypatch, actor, links):
     feeds.register(lake := new_lake(tmp_path / "live"))

@@ -66,6 +66,7 @@ def archived(lake, name):
     return next(Path(lake.store.url("raw")).rglob(f"orders_{name}"))
 
 
+@pytest.mark.slow
 @every_method
 def test_a_missing_and_a_doubled_row_are_found_and_publishing_again_cures_them(lake, method):
     fill(lake, method)
@@ -81,6 +82,7 @@ def test_a_missing_and_a_doubled_row_are_found_and_publishing_again_cures_them(l
         assert f"{table} has 1 row of this file doubled" in only_problem(lake)
 
 
+@pytest.mark.slow
 @every_method
 def test_a_damaged_and_a_missing_archive_are_found(lake, method):
     fill(lake, method)
@@ -90,6 +92,7 @@ def test_a_damaged_and_a_missing_archive_are_found(lake, method):
     assert "is missing" in only_problem(lake)
 
 
+@pytest.mark.slow
 @every_method
 def test_orphans_and_rows_of_no_known_file_are_found(lake, method):
     fill(lake, method)
@@ -99,6 +102,7 @@ def test_orphans_and_rows_of_no_known_file_are_found(lake, method):
     assert any("with no parent" in problem for _, problem in problems(lake))
 
 
+@pytest.mark.slow
 @every_method
 def test_a_deleted_table_names_the_files_that_it_held(lake, method):
     fill(lake, method)
@@ -133,6 +137,7 @@ DAMAGE = {
 }
 
 
+@pytest.mark.slow
 @every_method
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_changed_table_names_the_file_and_a_rebuild_mends_it(lake, method, damage):
@@ -167,6 +172,7 @@ def test_a_table_that_cannot_be_read_is_a_finding(lake):
     assert "dls rebuild shop_orders" in only_problem(lake, None)
 
 
+@pytest.mark.slow
 @every_method
 def test_what_is_in_order_is_no_finding(lake, method):
     fill(lake, method)

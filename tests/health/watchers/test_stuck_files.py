@@ -59,6 +59,7 @@ def guard(lake, **monitor):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("content", ["", "id,name\n1,a\n2,b\n3,s3cret,c,d\n4,e\n"])
 def test_an_unreadable_file_alerts_until_a_resend_supersedes_it(live, webhook, content):
     note_console_url(live, "http://127.0.0.1:8650")
@@ -92,6 +93,7 @@ def test_an_unmatched_file_is_told_to_the_system_whose_folder_it_is_in(live, web
     ]
 
 
+@pytest.mark.slow
 def test_a_failed_publish_alerts_once_and_ends_when_superseded(live, webhook, open_page):
     register(live, target={"method": "merge", "keys": ["id"]})
     deliver(live, "orders_1.csv", "id,n\n1,1\n,2\n")
@@ -130,6 +132,7 @@ def test_a_file_that_stands_still_without_an_error_alerts_after_a_while(lake):
         assert len(outbox(lake)) == count
 
 
+@pytest.mark.slow
 def test_a_block_is_open_until_its_files_are_dealt_with_and_all_who_heard_hear_the_end(live, webhook, team):
     guard(live)
     deliver(live, "orders_1.csv", "id\n1\n1\n")

@@ -3,6 +3,8 @@
 from datetime import timedelta
 from pathlib import Path
 
+import pytest
+
 from dls_core.actions.file_actions.withdraw import WITHDRAW
 from dls_core.actions.rebuild import find_target, start_rebuild
 from dls_core.health.watchers.watch import watch
@@ -34,6 +36,7 @@ def test_a_failed_rebuild_alerts_until_another_has_succeeded(tmp_path, webhook):
     assert heard(webhook) == [("started", "warning"), ("recovered", "fine")]
 
 
+@pytest.mark.slow
 def test_an_edit_that_cannot_reach_its_table_is_critical_and_quotes_no_value(tmp_path, webhook, monkeypatch):
     monkeypatch.setattr(forecast, "TRIED_FILES", 1)
     register(lake := new_lake(tmp_path / "live"))

@@ -285,6 +285,7 @@ def test_problem_rows_are_whole_rows_of_the_range(store):
     assert table.problem_rows(own, limit=2) == {"id": [6, 5]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("value", ["$[yyyymmdd-1]", "'$[yyyy-mm-dd-1]'"])
 def test_a_day_is_found_in_every_type(store, value):
     late, next_day = datetime(2026, 3, 14, 23, 59), datetime(2026, 3, 15)

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.measuring import rule
 
 ISO, DAY_FIRST = "dt=$[yyyymmdd-11]", "dt=$[dd/mm/yyyy-11]"
@@ -14,6 +16,7 @@ SECOND_SPELLINGS = [
 ]
 
 
+@pytest.mark.slow
 def test_rows_in_a_second_spelling_are_never_missed_in_silence(store):
     rows = [(case, text) for case, (_, *texts) in enumerate(SECOND_SPELLINGS) for text in texts]
     table = store({"shop": [case for case, _ in rows], "dt": [text for _, text in rows]})

@@ -116,6 +116,7 @@ def test_a_saved_monitor_gives_the_same_verdicts_on_every_engine(server_store, l
         assert verdicts == ["pass", "orange", "red", "pass", "error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("listens", [False, True])
 @pytest.mark.parametrize(
     ("kind", "url"),
