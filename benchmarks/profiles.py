@@ -15,7 +15,9 @@ from peers import DLS, peer_python, whole_process
 # What profiling imports on the way, so that the clock starts after it.
 import pandas  # noqa: F401  # isort: skip
 from dls_core.cli.read_options import FileReader
-from dls_core.formats import csv_reader, json_reader, parquet_reader  # noqa: F401
+from dls_core.formats import parquet  # noqa: F401
+from dls_core.formats.csv import reader as csv_reader  # noqa: F401
+from dls_core.formats.json import reader as json_reader  # noqa: F401
 from dls_core.lake.catalog.read_options import ReadOptions
 from dls_core.profiling import profiler  # noqa: F401
 

@@ -5,11 +5,10 @@ from datetime import timedelta
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dls_core.lake.lake import Lake
+from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.lake.sql import one_of
 from dls_core.lake.tables.delta import stream
 from dls_core.trace.cache.trace_cache import trace_cache
-from dls_core.trace.window import Window
 
 
 def with_file_names(lake: Lake, operations: pa.Table) -> pa.Table:
@@ -33,20 +32,22 @@ def with_file_names(lake: Lake, operations: pa.Table) -> pa.Table:
     return operations.append_column("file_name", names["file_name"].take(positions))
 
 
-def files_named(lake: Lake, window: Window, text: str) -> pa.Table:
-    """Returns the keys of files with `text` in their name and a publish operation in the window."""
-    cache = trace_cache(lake)
-    with cache.operations(window.days()[0]) as db:
-        # An operation whose source file or table has the text is found without its file's name.
-        query = """select distinct file_key from operations
-            where started_at >= $start and started_at < $end and file_key is not null
-                and not contains(searchable, lower($text))"""
-        values = {"start": window.start, "end": window.end, "text": text}
-        asked = db.sql(query, params=values).to_arrow_table()
-    # With the window's days in memory, only older files have to be searched for.
-    with cache.files(window), cache.files_among(asked) as db:
-        query = "select file_key from among where contains(lower(file_name), lower($text))"
-        return db.sql(query, params={"text": text}).to_arrow_table()
+def files_named(lake: Lake, text: str) -> pa.Table:
+    """Returns the keys of the files with `text` in their name, of any age since any may be restarted."""
+    return _files_named(lake, text, lake.file_events.version())
+
+
+@cached_per_lake(8)
+def _files_named(lake: Lake, text: str, _version: int) -> pa.Table:
+    with lake.file_events.latest() as table:
+        events = stream(table, ["file_key", "file_name"], "file_name is not null")
+        found = [
+            batch["file_key"]
+            .filter(pc.match_substring(batch["file_name"].cast(pa.string()), text, ignore_case=True))
+            .cast(pa.string())
+            for batch in events
+        ]
+    return pa.table({"file_key": pa.chunked_array(found, pa.string()).unique()})
 
 
 def _names_of(lake: Lake, asked: pa.Table) -> pa.Table:

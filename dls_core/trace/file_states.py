@@ -90,5 +90,5 @@ def file_states(lake: Lake, file_keys: Sequence[str]) -> pa.Table:
 def _superseded(lake: Lake, found: pa.Table) -> pa.Table:
     unpublished = found.filter(pc.field("published_at").is_null() & ~pc.field("withdrawn"))
     oldest = pc.min(unpublished["detected_at"]).as_py()
-    keys = superseded_files(lake, since=oldest.astimezone(UTC).date()) if oldest else set()
-    return pa.table({"file_key": pa.array(keys, pa.string())})
+    keys = superseded_files(lake, since=oldest.astimezone(UTC).date()) if oldest else frozenset()
+    return pa.table({"file_key": pa.array([*keys], pa.string())})

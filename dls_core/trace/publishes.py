@@ -22,6 +22,7 @@ from dls_core.trace.window import Window
 
 EVENT_COLUMNS = tuple(field.name for field in fields(PublishEvent))
 _LISTING = Listing("operations", f"{', '.join(EVENT_COLUMNS)}, outcome", "started_at", "publish_id")
+_NO_FILES = pa.table({"file_key": pa.array([], pa.string())})
 _FOUND = """(contains(searchable, lower($search)) or lower(cause) = lower($search)
     or file_key = $search or file_key in (from named))"""
 
@@ -194,8 +195,10 @@ def _asking(
     lake: Lake, window: Window, filters: PublishFilters
 ) -> Iterator[tuple[DuckDBPyConnection, SqlCondition]]:
     search = filters.search.strip()
-    named = files_named(lake, window, search) if search else None
     with trace_cache(lake).operations(window.days()[0]) as db:
-        if named is not None:
-            db.register("named", named)
+        if search:
+            # File names take a scan of the file events, so they are tried only if nothing else matches.
+            query = f"from {OPERATION_ROLLUP.of(window)} where contains(searchable, lower($search)) limit 1"
+            is_found = db.execute(query, {"search": search}).fetchall()
+            db.register("named", _NO_FILES if is_found else files_named(lake, search))
         yield db, filters.within(window)

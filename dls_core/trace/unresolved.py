@@ -16,7 +16,7 @@ from dls_core.holds.hold import HELD
 from dls_core.lake.catalog.business_dates import NO_DATE
 from dls_core.lake.catalog.patterns import has_wildcard
 from dls_core.lake.catalog.sourcefiles import Method, OnResend, SourceFile
-from dls_core.lake.lake import Lake
+from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.trace.cache.trace_cache import trace_cache
 from dls_core.trace.cache.unpublished import SKIPPED_FILES
 from dls_core.trace.files import FilePage, file_listing, traced_files
@@ -64,14 +64,8 @@ def unpublished_files(lake: Lake, since: date = date.min) -> Iterator[DuckDBPyCo
     They are complete for files detected from `since` on. A file is superseded once a later one is published
     under the same path, or under the same dated name in a feed that has one delivery for each date.
     """
-    sources = lake.sourcefiles()
-    feeds = {
-        "source": pa.array([one.key for one in sources], pa.string()),
-        "reuses_paths": pa.array(map(_reuses_paths, sources), pa.bool_()),
-        "one_for_each_date": pa.array(map(_has_one_for_each_date, sources), pa.bool_()),
-    }
     with trace_cache(lake).unpublished(since) as db:
-        db.register("feeds", pa.table(feeds))
+        db.register("feeds", _feeds(lake, lake.catalog.table.version()))
         db.execute(_VIEWS)
         yield db
 
@@ -113,10 +107,10 @@ def held_files(lake: Lake, sourcefile_key: str) -> list[str]:
         return [key for (key,) in db.execute(query, {"source": sourcefile_key, "held": HELD}).fetchall()]
 
 
-def superseded_files(lake: Lake, since: date = date.min) -> set[str]:
+def superseded_files(lake: Lake, since: date = date.min) -> frozenset[str]:
     """Returns the keys of superseded files. Those detected before the UTC day `since` may be left out."""
-    with unpublished_files(lake, since) as db:
-        return {key for (key,) in db.execute("from superseded_files").fetchall()}
+    tables = lake.file_events, lake.publish_events, lake.catalog.table
+    return _superseded_files(lake, since, tuple(table.version() for table in tables))
 
 
 def open_blocks(lake: Lake) -> list[OpenBlock]:
@@ -130,6 +124,24 @@ def open_blocks(lake: Lake) -> list[OpenBlock]:
     with unpublished_files(lake) as db:
         db.register("runs", runs)
         return [OpenBlock(**row) for row in db.sql(query).to_arrow_table().to_pylist()]
+
+
+@cached_per_lake(4)
+def _superseded_files(lake: Lake, since: date, _versions: tuple[int, ...]) -> frozenset[str]:
+    with unpublished_files(lake, since) as db:
+        return frozenset(key for (key,) in db.execute("from superseded_files").fetchall())
+
+
+@cached_per_lake(1)
+def _feeds(lake: Lake, _catalog_version: int) -> pa.Table:
+    sources = lake.sourcefiles()
+    return pa.table(
+        {
+            "source": pa.array([one.key for one in sources], pa.string()),
+            "reuses_paths": pa.array(map(_reuses_paths, sources), pa.bool_()),
+            "one_for_each_date": pa.array(map(_has_one_for_each_date, sources), pa.bool_()),
+        }
+    )
 
 
 def _reuses_paths(source: SourceFile) -> bool:

@@ -83,7 +83,7 @@ class Snapshot:
         return stream(self.delta, self.schema.names, f"day = {literal(day)}").read_all().cast(self.schema)
 
     def added_since(self, day: date, day_files: DayFiles | None) -> pa.Table | None:
-        """Returns the events added to a day since `mark`, or None if the whole day must be reloaded."""
+        """Returns the events added to a day since it had `day_files`, or None if it must be reloaded."""
         now = self.files_by_day.get(day, DayFiles())
         if (
             not self.plain

@@ -23,15 +23,13 @@ _NAMES = f"""detected_at, if(landing_url is null, null, hash(landing_url)) as pa
         lambda name: if(name <> '', hash(source, name), null))[1] as dated_name"""
 
 _RESENT = f"""
-    with unpublished as (select file_key, source, {_NAMES} from unpublished_files),
-    later as (
-        select file_key, source, true as same_path, old.dated_name is not null as is_dated
-        from unpublished old join published new on old.path = new.path and new.detected_at > old.detected_at
-        union
-        select file_key, source, false, true
-        from unpublished old join published new
-            on old.dated_name = new.dated_name and new.detected_at > old.detected_at)
-    from later"""
+    with unpublished as (select file_key, source, day, {_NAMES} from unpublished_files)
+    select file_key, source, true, old.dated_name is not null, old.day as day, new.day as later_day
+    from unpublished old join published new on old.path = new.path and new.detected_at > old.detected_at
+    union
+    select file_key, source, false, true, old.day, new.day
+    from unpublished old join published new
+        on old.dated_name = new.dated_name and new.detected_at > old.detected_at"""
 
 
 class Resends:
@@ -40,20 +38,30 @@ class Resends:
     def __init__(self, db: DuckDBPyConnection) -> None:
         self._db = db
         self._published: dict[date, pa.Table] = {}
-        self._is_stale = False
-        db.execute("create table resent_files (file_key text, source text, same_path bool, is_dated bool)")
+        self._changed: set[date] = set()
+        db.execute(
+            """create table resent_files
+               (file_key text, source text, same_path bool, is_dated bool, day date, later_day date)"""
+        )
 
     def note_day(self, db: DuckDBPyConnection, day: date, files: str) -> None:
         """Records the names of a day's published files. The query `files` selects all of that day's files."""
-        query = f"select {_NAMES} from ({files}) where published_at is not null"
-        self._published[day], self._is_stale = db.sql(query).to_arrow_table(), True
+        query = f"select day, {_NAMES} from ({files}) where published_at is not null"
+        self._published[day] = db.sql(query).to_arrow_table()
+        self._changed.add(day)
 
     def catch_up(self) -> None:
-        if self._is_stale:
-            with self._db.cursor() as db:
-                db.register("published", pa.concat_tables(self._published.values()))
-                db.execute(f"create or replace table resent_files as {_RESENT}")
-            self._is_stale = False
+        """Matches again only the pairs of which one file lies in a changed day, which is usually today."""
+        if not self._changed:
+            return
+        first = min(self._changed)
+        changed = f"{one_of('day', self._changed)} or {one_of('later_day', self._changed)}"
+        with self._db.cursor() as db, transaction(db):
+            later = [names for day, names in self._published.items() if day >= first]
+            db.register("published", pa.concat_tables(later))
+            db.execute(f"delete from resent_files where {changed}")
+            db.execute(f"insert into resent_files from ({_RESENT}) where {changed}")
+        self._changed = set()
 
 
 # Selects the keys of the unpublished files that were ever skipped.
