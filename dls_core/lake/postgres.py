@@ -4,27 +4,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
-import psycopg
-from psycopg.errors import _WaitTimeout
-
 from dls_core.config.connections import ConnectionType, connection_named
 from dls_core.errors import InvalidInput, PermanentError, Unavailable
-
-
-class BoundedConnection(psycopg.Connection[Any]):
-    """A connection with a client-side timeout. Keepalives and server timeouts both miss a frozen server."""
-
-    patience_seconds: float | None = None
-
-    def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
-        if timeout is not None:
-            return super().wait(gen, interval, timeout)
-        try:
-            return super().wait(gen, interval, self.patience_seconds)
-        except _WaitTimeout:
-            self.pgconn.finish()  # which leaves it `broken`
-            raise psycopg.OperationalError("The server did not answer in time.") from None
-
 
 if TYPE_CHECKING:
     import psycopg
@@ -59,7 +40,7 @@ def connect(name: str) -> "psycopg.Connection[Any]":
     try:
         import psycopg
 
-        from dls_core.lake.postgres import BoundedConnection
+        from dls_core.lake.postgres_session import BoundedConnection
     except ImportError:
         raise InvalidInput(
             f"The connection {name} needs the PostgreSQL driver. Run: pip install 'dls-console[postgres]'"
