@@ -9,7 +9,17 @@ import tempfile
 from pathlib import Path
 
 # Each is a module with `results(folder)`, which fails if the two sides' answers differ.
-WORKLOADS = ("console", "worker", "profiles", "checks", "validation", "retrigger", "report", "large_file")
+WORKLOADS = (
+    "console",
+    "loading",
+    "worker",
+    "profiles",
+    "checks",
+    "validation",
+    "retrigger",
+    "report",
+    "large_file",
+)
 
 
 def main() -> int:

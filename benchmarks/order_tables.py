@@ -5,6 +5,20 @@ from pathlib import Path
 import duckdb
 
 ROWS = 2_000_000
+FLAT_TYPES = {
+    "id": "Integer",
+    "customer": "Integer",
+    "status": "Varchar",
+    "amount": "Decimal",
+    "items": "Integer",
+    "email": "Varchar",
+    "note": "Varchar",
+    "placed": "Timestamp",
+    "price": "Decimal",
+    "due": "Date",
+    "gift": "Boolean",
+    "zip": "Varchar",
+}
 
 _MACROS = """
     create macro dice(row, seed, sides) as (hash(row * 64 + seed) % sides)::integer;

@@ -16,12 +16,17 @@ DLS = Path(sys.executable).with_name("dls")
 
 _FOLDER = Path(os.environ.get("DLS_BENCH_PEERS") or Path(__file__).parents[1] / ".peers")
 _PINS = {
+    "dlt": ("dlt[deltalake]==1.31.0", "deltalake==1.7.0", "pyarrow==27.0.0"),
     # pointblank imports importlib_resources without depending on it.
     "pointblank": ("pointblank==1.1.1", "polars==2.2.0", "importlib_resources==6.5.2"),
     "soda": ("soda-core==4.28.0", "soda-duckdb==4.28.0", "duckdb==2.0.1"),
 }
 # pointblank sends nothing unless it is given an exporter.
-_NO_TELEMETRY = {"SODA_CORE_TELEMETRY_ENABLED": "false", "OTEL_SDK_DISABLED": "true"}
+_NO_TELEMETRY = {
+    "RUNTIME__DLTHUB_TELEMETRY": "false",
+    "SODA_CORE_TELEMETRY_ENABLED": "false",
+    "OTEL_SDK_DISABLED": "true",
+}
 
 
 def peer_python(name: str) -> Path:

@@ -1,14 +1,26 @@
 """A lake with one source file, and small CSV files for it."""
 
+from collections.abc import Mapping
 from datetime import date, timedelta
 from pathlib import Path
 from random import Random
 
+from dls_core.contracts.contract import Contract
 from dls_core.lake.catalog.documents import Change, Kind
 from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.lake import Lake, create_lake
 
-_HEADER = "id,customer,zip,status,amount,items,placed_on,gift\n"
+ORDER_TYPES = {
+    "id": "Integer",
+    "customer": "Integer",
+    "zip": "Varchar",
+    "status": "Varchar",
+    "amount": "Decimal",
+    "items": "Integer",
+    "placed_on": "Date",
+    "gift": "Boolean",
+}
+_HEADER = ",".join(ORDER_TYPES) + "\n"
 
 
 def lake_with(folder: Path, *names: str) -> Lake:
@@ -19,6 +31,13 @@ def lake_with(folder: Path, *names: str) -> Lake:
     ]
     lake.catalog.write([Change(Kind.SOURCEFILE, one.key, one) for one in sourcefiles], "bench")
     return lake
+
+
+def put_contract(lake: Lake, name: str, types: Mapping[str, str]) -> None:
+    fields = [{"name": field, "dataType": kind, "required": False} for field, kind in types.items()]
+    stamp = {"system": "shop", "sourcefile": name, "version": 1}
+    contract = Contract.model_validate({**stamp, "levels": [{"path": "$", "fields": fields}]})
+    lake.catalog.write([Change(Kind.CONTRACT, f"shop/{name}", contract)], "bench")
 
 
 def write_orders(folder: Path, files: int, rows: int = 200) -> None:
