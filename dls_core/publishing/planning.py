@@ -108,6 +108,7 @@ def _change(
         removes_all=resolution.only_file is not None,
         removed_files=frozenset(resolution.removed_files),
         removed_rows=losers.published if losers else None,
+        casts=any(one.needs_casts(after) for one in placed),
     )
 
 

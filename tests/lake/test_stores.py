@@ -67,7 +67,8 @@ def test_what_is_not_there(store, tmp_path):
 def test_deleting_a_folder_spares_its_neighbours(store):
     for key in ("z/a/1", "z/a/b/2", "z/ab/3", "z/c", "z/d"):
         store.write(key, b"")
-    assert store.folders("z") == ["a", "ab"]
+    assert store.folders("z") == store.folders("z", prefix="a") == ["a", "ab"]
+    assert store.folders("z", prefix="ab") == ["ab"]
     for key in ("z/a", "z/c", "z/nothing"):
         store.delete(key)
     assert sorted(one.key for one in store.objects("z")) == ["z/ab/3", "z/d"]

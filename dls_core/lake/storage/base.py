@@ -45,8 +45,8 @@ class ObjectStore(Protocol):
     def objects(self, folder: str, changed_since: datetime | None = None) -> Iterator[StoredObject]:
         """Every object below a folder. With `changed_since`, the store may skip older ones."""
 
-    def folders(self, folder: str) -> list[str]:
-        """The names of the folders directly inside one."""
+    def folders(self, folder: str, prefix: str = "") -> list[str]:
+        """The names of the folders directly inside one, of those that start with `prefix`."""
 
     def read(self, key: str) -> bytes:
         """An object's bytes. Raises `NotFound`."""

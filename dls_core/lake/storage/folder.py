@@ -52,9 +52,9 @@ class FolderStore:
         with self._reaching():
             yield from self._walk(folder, changed_since.timestamp() if changed_since else 0)
 
-    def folders(self, folder: str) -> list[str]:
+    def folders(self, folder: str, prefix: str = "") -> list[str]:
         with self._reaching():
-            return sorted(entry.name for entry in self._entries(folder) if entry.is_dir())
+            return sorted(e.name for e in self._entries(folder) if e.name.startswith(prefix) and e.is_dir())
 
     def read(self, key: str) -> bytes:
         with self._reaching(), self._expecting(key), self._open(key) as source:

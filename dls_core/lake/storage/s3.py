@@ -76,8 +76,8 @@ class S3Store:
                 if not one["Key"].endswith("/"):
                     yield _described(one["Key"].removeprefix(self._prefix), one)
 
-    def folders(self, folder: str) -> list[str]:
-        pages = self._pages(folder, Delimiter="/")
+    def folders(self, folder: str, prefix: str = "") -> list[str]:
+        pages = self._pages(folder, prefix, Delimiter="/")
         return sorted(
             one["Prefix"].split("/")[-2] for page in pages for one in page.get("CommonPrefixes", [])
         )
@@ -188,11 +188,11 @@ class S3Store:
                 list(pool.map(fetch, range(0, stored.size, _PART_BYTES)))
         return stored
 
-    def _pages(self, folder: str, **more: str) -> Iterator[dict[str, Any]]:
+    def _pages(self, folder: str, start: str = "", **more: str) -> Iterator[dict[str, Any]]:
         with self._reaching():
             listing = self._patient.get_paginator("list_objects_v2")
             prefix = f"{self._prefix}{folder}/" if folder else self._prefix
-            yield from listing.paginate(Bucket=self._bucket, Prefix=prefix, **more)
+            yield from listing.paginate(Bucket=self._bucket, Prefix=prefix + start, **more)
 
     def _at(self, key: str) -> dict[str, str]:
         return {"Bucket": self._bucket, "Key": self._prefix + key}

@@ -37,6 +37,15 @@ class Placement:
                 rows = rows.append_column(name, pa.repeat(self.file_values[name], len(rows)))
             yield conformed(rows, schema)
 
+    def needs_casts(self, shape: TableShape) -> bool:
+        """Whether any staged value has another type than its column."""
+        wanted = {column.name: column.type for column in shape.columns}
+        return any(
+            wanted.get(name, staged) != staged and not pa.types.is_null(staged)
+            for types in self.staged.rows.column_types
+            for name, staged in zip(self.column_names, types, strict=False)
+        )
+
 
 class Layout:
     """Assigns table and column names. A name stays with its field, and a later rival gets a number."""

@@ -15,12 +15,14 @@ class Spool:
 
     def __init__(self, scratch: Path) -> None:
         self.rows = 0
+        self.column_types: set[tuple[pa.DataType, ...]] = set()
         self._scratch = scratch
         self._chunks: list[pa.Table | Path] = []
         self._bytes = 0
 
     def add(self, chunk: pa.Table) -> None:
         self.rows += chunk.num_rows
+        self.column_types.add(tuple(chunk.schema.types))
         self._bytes += chunk.get_total_buffer_size()
         if self._bytes <= _MEMORY_BYTES:
             self._chunks.append(chunk)

@@ -29,6 +29,8 @@ class TableChange:
     removed_rows: pa.Table | None = None
     # With `removes_all`: the table is recreated from scratch, and `rows` is not buffered first.
     rebuilds: bool = False
+    # Whether `rows` casts values to another type, and so can fail.
+    casts: bool = True
 
     @property
     def converts(self) -> bool:

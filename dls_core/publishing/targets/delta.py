@@ -37,7 +37,8 @@ _CHUNK_ROWS = 65_536
 _FILE_BYTES = 64 * 2**20
 # The writer queues a fixed number of batches and holds a whole row group, so both bound its memory.
 _BATCH_ROWS = 8192
-_WRITER = WriterProperties(max_row_group_size=131_072, compression="SNAPPY")
+# A small dictionary is given up early for a column of distinct values, which halves the time of a write.
+_WRITER = WriterProperties(max_row_group_size=131_072, compression="SNAPPY", dictionary_page_size_limit=2**16)
 _PUBLISHED = "published"
 
 _Rows = Callable[[], Iterator[pa.Table]]
@@ -98,7 +99,7 @@ class DeltaTarget:
                 raise Unavailable(f"The table {folder.url} is no longer there.")
             reader = stream(table, columns, None if file_keys is None else one_of(FILE_KEY, file_keys))
         with self._naming_missing_files(folder), folder.reaching():
-            yield from _gathered(pa.Table.from_batches([batch]) for batch in reader)
+            yield from _gathered((pa.Table.from_batches([batch]) for batch in reader), _CHUNK_ROWS)
 
     def prepare(self, changes: Sequence[TableChange]) -> Callable[[], None]:
         for change in changes:
@@ -133,7 +134,7 @@ class DeltaTarget:
         self._lake.store.delete(self._folder(table).key)
 
     def _table_names(self) -> list[str]:
-        names = self._lake.store.folders(self._zone)
+        names = self._lake.store.folders(self._zone, prefix=self.name)
         return [name for name in names if name == self.name or name.startswith(f"{self.name}__")]
 
     @contextmanager
@@ -160,12 +161,13 @@ class DeltaTarget:
     def _rows_to_write(self, change: TableChange) -> _Rows:
         """Returns the new rows plus the kept rows of each changed file, since Delta rewrites those whole."""
         if change.rebuilds:
-            return lambda: _gathered(change.rows())
+            return lambda: _gathered(change.rows(), _BATCH_ROWS)
         kept = surviving_rows(self, change, None if change.converts else change.thinned_files)
-        rows = Spool(self._scratch)
-        for chunk in _gathered(chain(kept, change.rows())):
-            rows.add(chunk)
-        return rows.__iter__
+        # Rows that can fail to be read or cast are buffered, so that they fail before any table is written.
+        buffered = Spool(self._scratch)
+        for chunk in _gathered(chain(kept, change.rows() if change.casts else ()), _CHUNK_ROWS):
+            buffered.add(chunk)
+        return lambda: _gathered(chain(buffered, () if change.casts else change.rows()), _BATCH_ROWS)
 
     def _awaits_partitions(self, shape: TableShape | None) -> bool:
         """Whether a top table has had no rows to partition yet, so that it can be made again."""
@@ -273,14 +275,14 @@ def _column_name(shape: TableShape, typed: str) -> str | None:
     return typed.lower() if typed.lower() in shape.file_columns else None
 
 
-def _gathered(chunks: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    """Combines small chunks into larger ones, of at least `_CHUNK_ROWS` rows but for the last."""
+def _gathered(chunks: Iterator[pa.Table], rows: int) -> Iterator[pa.Table]:
+    """Combines small chunks into larger ones, of at least `rows` rows but for the last."""
     held: list[pa.Table] = []
     count = 0
     for chunk in chunks:
         held.append(chunk)
         count += chunk.num_rows
-        if count >= _CHUNK_ROWS:
+        if count >= rows:
             yield pa.concat_tables(held).combine_chunks()
             held, count = [], 0
     if count:
