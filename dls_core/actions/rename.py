@@ -20,7 +20,7 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.sql import literal, one_of
 from dls_core.pipeline.batch_locks import Rename, renames_under_way, wait_for_batches
 from dls_core.publishing.declarations import Declarations
-from dls_core.rebuilding.purging import rebuilding_lock
+from dls_core.publishing.rebuild_requests import rebuilding_lock
 
 _MOVED_KINDS = (Kind.SOURCEFILE, Kind.CONTRACT, Kind.KEPT_EDITS)
 

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationErr
 from dls_core.alerts.senders.channel import Channel
 from dls_core.alerts.senders.kinds import CHANNEL_TYPES
 from dls_core.alerts.senders.mail import Mail, is_mail_address
-from dls_core.config.secrets import DeploymentSettings, plain_name
+from dls_core.config.environment import plain_name
+from dls_core.config.secrets import DeploymentSettings
 from dls_core.errors import InvalidInput, NotFound
 from dls_core.lake.lake import Lake
 from dls_core.wording import first_problem

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from dls_core.alerts.problems import AlertState, Severity, Topic, Transition
 from dls_core.alerts.subscriptions import subscriptions
-from dls_core.config.secrets import plain_name
+from dls_core.config.environment import plain_name
 from dls_core.errors import describe
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import Alert

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
-from dls_core.config.secrets import plain_name
+from dls_core.config.environment import plain_name
 from dls_core.lake.catalog.documents import Kind
 from dls_core.lake.catalog.sourcefiles import Name
 from dls_core.lake.lake import Lake

@@ -4,7 +4,6 @@ import io
 import os
 import sys
 import traceback
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
@@ -61,6 +60,8 @@ for module in (
 
 
 def _print_version(asked: bool) -> None:
+    from importlib.metadata import version
+
     if asked:
         print(f"dls {version('dls-console')}")
         raise typer.Exit

@@ -10,10 +10,6 @@ from datetime import date, time
 
 import typer
 from rich.cells import cell_len
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
-from rich.table import Table
-from rich.text import Text
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _WIDEST_PADDING = 48
@@ -24,16 +20,20 @@ def print_json(document: object) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, to_stderr: bool = False) -> None:
-    console = Console(stderr=to_stderr)
-    if not console.is_terminal:
-        console.file.writelines(_lines([headers, *rows]))
+    stream = sys.stderr if to_stderr else sys.stdout
+    if not stream.isatty():
+        stream.writelines(_lines([headers, *rows]))
         return
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text  # unlike a string, it cannot become markup
+
     table = Table(box=None, header_style="bold", pad_edge=False)
     for header in headers:
-        table.add_column(_plain(header), overflow="fold")
+        table.add_column(Text(_harmless(header)), overflow="fold")
     for row in rows:
-        table.add_row(*(_plain(cell) for cell in row))
-    console.print(table)
+        table.add_row(*(Text(_harmless(cell)) for cell in row))
+    Console(stderr=to_stderr).print(table)
 
 
 def print_lines(lines: Iterable[str]) -> None:
@@ -41,7 +41,7 @@ def print_lines(lines: Iterable[str]) -> None:
 
 
 def say(message: str) -> None:
-    Console(stderr=True).print(_plain(message), soft_wrap=True)
+    print(_harmless(message), file=sys.stderr)
 
 
 def say_forecast(lines: Iterable[str]) -> None:
@@ -64,9 +64,14 @@ def confirmed_by_typing(word: str, warning: str) -> bool:
 @contextmanager
 def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
     """Shows a progress bar on a terminal, and yields the function `(done, total)` that updates it."""
-    console = Console(stderr=True)
+    if not sys.stderr.isatty():
+        yield lambda _done, _total: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
         task = progress.add_task(description, total=None)
         yield lambda done, total: progress.update(task, completed=done, total=total)
 
@@ -91,11 +96,6 @@ def _lines(rows: Sequence[Sequence[object]]) -> Iterator[str]:
     for row in cells:
         padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
         yield "  ".join(padded).rstrip() + "\n"
-
-
-def _plain(value: object) -> Text:
-    """Wraps untrusted text so that it cannot become markup or terminal codes."""
-    return Text(_harmless(value))
 
 
 def _harmless(value: object) -> str:

@@ -4,7 +4,8 @@ from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
-from dls_core.config.secrets import DeploymentSettings, plain_name, secrets_file
+from dls_core.config.environment import plain_name
+from dls_core.config.secrets import DeploymentSettings, secrets_file
 from dls_core.errors import NotFound
 
 

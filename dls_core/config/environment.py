@@ -5,8 +5,7 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
-from pydantic import Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
 from dls_core.errors import InvalidInput
 from dls_core.wording import first_problem
@@ -14,8 +13,8 @@ from dls_core.wording import first_problem
 _ADDRESS = r"(?i)https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[^\s?#@]*)?"
 
 
-class Environment(BaseSettings):
-    model_config = SettingsConfigDict(frozen=True, env_ignore_empty=True)
+class Environment(BaseModel):
+    model_config = ConfigDict(frozen=True)
 
     lake: str = Field("./lake", alias="DLS_LAKE")
     queue: str | None = Field(None, alias="DLS_QUEUE")
@@ -57,15 +56,23 @@ class Environment(BaseSettings):
         return SecretStr(text) if text else None
 
 
+_VARIABLES = tuple(field.alias or "" for field in Environment.model_fields.values())
+
+
 def read_environment() -> Environment:
-    return _parsed(tuple(os.environ.get(field.alias or "") for field in Environment.model_fields.values()))
+    return _parsed(tuple(os.environ.get(variable) for variable in _VARIABLES))
+
+
+def plain_name(name: str) -> str:
+    """Normalizes a name's case, hyphens and underscores, since a variable cannot spell `data-team`."""
+    return name.strip().lower().replace("_", "-")
 
 
 @lru_cache(maxsize=1)
-def _parsed(_values: tuple[str | None, ...]) -> Environment:
+def _parsed(values: tuple[str | None, ...]) -> Environment:
     """Parses the environment, cached by the variables' values, since every page rerun asks several times."""
     try:
-        return Environment()
+        return Environment.model_validate({k: v for k, v in zip(_VARIABLES, values, strict=True) if v})
     except ValidationError as error:
         variable, cause = first_problem(error)
         raise InvalidInput(f"The variable {variable} is wrong: {cause}.") from None

@@ -58,8 +58,3 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
-
-
-def plain_name(name: str) -> str:
-    """Normalizes a name's case, hyphens and underscores, since a variable cannot spell `data-team`."""
-    return name.strip().lower().replace("_", "-")

@@ -3,8 +3,7 @@
 import os
 from functools import lru_cache
 
-from pydantic import Field, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dls_core.errors import InvalidInput, UnreadableFile
 from dls_core.wording import first_problem
@@ -13,8 +12,8 @@ MIB = 1 << 20
 GIB = 1 << 30
 
 
-class Limits(BaseSettings):
-    model_config = SettingsConfigDict(frozen=True, env_prefix="DLS_", env_ignore_empty=True)
+class Limits(BaseModel):
+    model_config = ConfigDict(frozen=True)
 
     max_file_bytes: int = Field(20 * GIB, gt=0)
     max_unpacked_bytes: int = Field(20 * GIB, gt=0)
@@ -45,9 +44,9 @@ def read_limits() -> Limits:
 
 # Building the settings costs a good part of reading a small file.
 @lru_cache(maxsize=1)
-def _limits_for(_values: tuple[str | None, ...]) -> Limits:
+def _limits_for(values: tuple[str | None, ...]) -> Limits:
     try:
-        return Limits()
+        return Limits.model_validate({k: v for k, v in zip(Limits.model_fields, values, strict=True) if v})
     except ValidationError as error:
         limit, cause = first_problem(error)
         raise InvalidInput(f"The variable {_variable(limit)} is wrong: {cause}.") from None

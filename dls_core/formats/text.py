@@ -7,8 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import chardet
-
 from dls_core.errors import UnreadableFile
 from dls_core.formats.findings import Choice, Doubt, DoubtKind
 from dls_core.formats.limits import MIB
@@ -94,6 +92,8 @@ class TextFile:
 
 
 def open_text(request: ReadRequest) -> TextFile:
+    import chardet
+
     path, known = request.path, request.known.encoding
     if request.options.encoding:
         return TextFile(path, _codec(request.options.encoding))

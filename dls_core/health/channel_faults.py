@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from dls_core.alerts.channels import Channels
 from dls_core.alerts.outbox import outbox
 from dls_core.alerts.subscriptions import subscriptions
-from dls_core.config.secrets import plain_name
+from dls_core.config.environment import plain_name
 from dls_core.lake.lake import Lake
 from dls_core.quality.library import all_monitors
 

@@ -11,7 +11,6 @@ from dls_core.lake.detection import Feeds
 from dls_core.lake.lake import Lake
 from dls_core.lake.queue.base import Received
 from dls_core.lake.queue.messages import Message, decode_messages, send_all
-from dls_core.pipeline.batch import run_jobs
 from dls_core.pipeline.intake import take_in
 from dls_core.pipeline.job import Job, StepClock
 from dls_core.pipeline.landing.notifications import is_for_us
@@ -130,6 +129,8 @@ class Consumer:
         self._run([job for job in jobs if id(job) not in set_aside], self._held)
 
     def _run(self, jobs: list[Job], received: list[Received]) -> None:
+        from dls_core.pipeline.batch import run_jobs  # a worker with nothing to do needs no step
+
         try:
             run_jobs(self._lake, jobs)
         except (RetryableError, OSError) as fault:

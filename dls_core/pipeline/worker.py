@@ -21,7 +21,7 @@ from dls_core.pipeline.landing.listing import LandingWatch
 from dls_core.pipeline.tasks.alerting import Alerting
 from dls_core.pipeline.tasks.maintenance import Maintenance
 from dls_core.pipeline.tasks.monitors import MonitorTask
-from dls_core.pipeline.tasks.rebuilds import RebuildTask
+from dls_core.pipeline.tasks.rebuild_thread import RebuildTask
 
 _log = logging.getLogger(__name__)
 

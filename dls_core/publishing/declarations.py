@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from dls_core.contracts.appending import appended, without_aliases
@@ -22,9 +23,11 @@ from dls_core.lake.catalog.sourcefiles import SourceFile, Target, target_key
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import Claim, Delivery
 from dls_core.publishing.failures import PublishError
-from dls_core.publishing.methods.sequences import SequenceOrder
 from dls_core.publishing.staging.contract_types import ContractTypes
 from dls_core.publishing.targets.kinds import open_target
+
+if TYPE_CHECKING:
+    from dls_core.publishing.methods.sequences import SequenceOrder
 
 # A delivery's sort key. Later deliveries sort higher.
 Order = tuple[date, datetime, datetime, datetime, str, str]
@@ -79,8 +82,10 @@ class DeclaredTarget:
         return self.contracts[sourcefile].aliases() if sourcefile in self.contracts else {}
 
     @cached_property
-    def sequence_order(self) -> SequenceOrder:
+    def sequence_order(self) -> "SequenceOrder":
         """How text sequences compare, by the time zone and date format that all its source files share."""
+        from dls_core.publishing.methods.sequences import SequenceOrder  # only a merge needs polars
+
         zones = {one.tz(self.tz) for one in self.sourcefiles.values()}
         formats = {one.options.date_format for one in self.sourcefiles.values()}
         return SequenceOrder(

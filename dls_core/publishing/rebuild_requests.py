@@ -145,3 +145,7 @@ def _write(lake: Lake, state: str, rebuild: Rebuild) -> None:
 
 def _key(state: str, target: str) -> str:
     return f"{FOLDER}/{state}/{quote(target, safe='')}.json"
+
+
+def rebuilding_lock(target: str) -> str:
+    return f"rebuilding-{target.lower()}"

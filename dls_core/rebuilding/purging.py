@@ -24,7 +24,7 @@ from dls_core.lake.tables.rows import WITHDRAWN, Claim, Delivery, Purge, Step
 from dls_core.publishing.claims import read_claims
 from dls_core.publishing.declarations import Declarations, DeclaredTarget
 from dls_core.publishing.failures import ErrorType, PublishError
-from dls_core.publishing.rebuild_requests import FOLDER
+from dls_core.publishing.rebuild_requests import FOLDER, rebuilding_lock
 from dls_core.publishing.rejects import delete_rejects
 from dls_core.publishing.staging.table_shape import FILE_KEY, TableShape
 from dls_core.publishing.targets.base import TableChange, TargetTables
@@ -33,10 +33,6 @@ from dls_core.quality.runs.problem_rows import destroy_measured_values
 from dls_core.rebuilding.planning import delete_changes
 
 _BLOCK_BYTES = 2**20
-
-
-def rebuilding_lock(target: str) -> str:
-    return f"rebuilding-{target.lower()}"
 
 
 def shadow_folder(target: str) -> str:

@@ -209,6 +209,8 @@ def since_last_deadlines(lake: Lake) -> list[SinceDeadline]:
     """Returns what has come since the latest passed deadline, for each source file that is expected now."""
     tz, now = lake.settings().tz, lake.clock()
     sources = [one for one in lake.sourcefiles() if _is_expected(one, now, tz)]
+    if not sources:
+        return []
     due = what_was_due(lake, sources, now - LONGEST_GAP)
     deadlines, today = due.last_deadlines([one.key for one in sources]), now.astimezone(tz).date()
     # Apart, so that one monthly feed does not cost a month of every feed's files.

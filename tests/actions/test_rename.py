@@ -23,7 +23,7 @@ from dls_core.lake.storage.base import LockBusy
 from dls_core.pipeline import batch
 from dls_core.pipeline import batch_locks as in_hand
 from dls_core.pipeline.consumer import Consumer
-from dls_core.pipeline.tasks.rebuilds import RebuildTask
+from dls_core.pipeline.tasks.rebuild_thread import RebuildTask
 from dls_core.publishing.declarations import Declarations
 from dls_core.verifying.verify import verify
 from tests.support.contracts import contract_json, contract_of

@@ -27,7 +27,7 @@ from dls_core.lake.queue.commands import Command
 from dls_core.pipeline import batch
 from dls_core.pipeline import batch_locks as in_hand
 from dls_core.pipeline.consumer import Consumer
-from dls_core.pipeline.tasks.rebuilds import RebuildTask
+from dls_core.pipeline.tasks.rebuild_thread import RebuildTask
 from dls_core.publishing.rebuild_requests import ended_rebuilds, open_rebuilds
 from dls_core.quality.monitors.monitor import Monitor
 from dls_core.quality.rules.rule import Rule

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.contracts.deviations import Deviation, DeviationKind
-from dls_core.contracts.validation.day import validate_day
+from dls_core.contracts.registry.catalog import registry_for
 from dls_core.contracts.validation.results import NO_CONTRACT, Checked
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import Alert
@@ -22,9 +22,13 @@ def deviations(lake: Lake, problems: Mapping[str, Alert]) -> list[AlertState]:
     is unchanged.
     """
     watched = {source.key for source in lake.sourcefiles() if source.profile}
+    if watched and registry_for(lake).versions() == {}:
+        watched.clear()
     today = lake.clock().astimezone(lake.settings().tz).date()
     checks: dict[str, dict[date, Checked]] = {}
     for day in (today - timedelta(days=1), today) if watched else ():
+        from dls_core.contracts.validation.day import validate_day  # polars is slow to import
+
         validation = validate_day(lake, day)
         watched -= {one.key for one in validation.unchecked if one.reason == NO_CONTRACT}
         for checked in validation.checked:

@@ -20,7 +20,7 @@ from pydantic import (
     model_validator,
 )
 
-from dls_core.config.secrets import plain_name
+from dls_core.config.environment import plain_name
 from dls_core.lake.catalog.business_dates import NO_DATE, date_expression
 from dls_core.lake.catalog.calendars import DayOfMonth, DayOfWeek, Holiday
 from dls_core.lake.catalog.read_options import FileType, ReadOptions

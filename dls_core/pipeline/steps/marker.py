@@ -4,8 +4,6 @@ import hashlib
 from datetime import datetime, timedelta
 from pathlib import Path
 
-import chardet
-
 from dls_core.errors import NotFound, PermanentError
 from dls_core.lake import markers
 from dls_core.lake.catalog.patterns import marker_paths
@@ -127,6 +125,8 @@ class MarkerCheck:
         return "{name}" not in (self._sourcefile.marker or "")
 
     def _read(self, found: StoredObject) -> Marker | None:
+        import chardet
+
         name, totals = found.key.rpartition("/")[2], self._sourcefile.marker_totals
         if not totals:
             return Marker(name=name, version=found.version)

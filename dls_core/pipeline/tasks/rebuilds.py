@@ -1,18 +1,15 @@
-"""Running requested rebuilds in their own thread, so that other targets' files keep moving."""
+"""Carrying out one requested rebuild, from its plan to the swap of its tables."""
 
 import hashlib
 import logging
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
-from dls_core.background import BackgroundThread
 from dls_core.errors import NotFound, RetryableError
 from dls_core.holds.checking import Checked
 from dls_core.holds.readings import Past
 from dls_core.lake.lake import Lake
-from dls_core.lake.storage.base import LockBusy
 from dls_core.pipeline.batch_locks import renames_under_way, wait_for_batches
 from dls_core.pipeline.job import cause_of
 from dls_core.pipeline.steps.check import forget_deliveries, remember_published
@@ -23,7 +20,6 @@ from dls_core.publishing.rebuild_requests import (
     Rebuild,
     Withdrawal,
     open_rebuild,
-    open_rebuilds,
     report,
     request_lock,
     request_rebuild,
@@ -32,44 +28,13 @@ from dls_core.publishing.rejects import replace_rejects, write_rejects
 from dls_core.publishing.targets.base import TargetTables
 from dls_core.publishing.targets.kinds import open_target, target_lock
 from dls_core.rebuilding.planning import RebuildPlan, delete_changes, plan_changes, swap_changes
-from dls_core.rebuilding.purging import rebuilding_lock, shadow_folder
+from dls_core.rebuilding.purging import shadow_folder
 from dls_core.rebuilding.replay import Replay
 
 _log = logging.getLogger(__name__)
 
 
-class RebuildTask:
-    def __init__(self, lake: Lake) -> None:
-        self._lake = lake
-        self._thread = BackgroundThread("rebuilds")
-        self._stopping = threading.Event()
-
-    def start_due(self) -> None:
-        if not self._thread.is_busy and open_rebuilds(self._lake):
-            self._stopping.clear()
-            self._thread.start(self.run_due, self._stopping)
-
-    def stop(self) -> None:
-        """Stops the rebuild after its current batch. Any worker can resume it from there."""
-        self._stopping.set()
-        self._thread.join()
-
-    def run_due(self, stop: threading.Event) -> bool:
-        """Runs every open rebuild that no other worker holds. Returns whether any finished."""
-        tried, finished = set(), False
-        while not stop.is_set() and (
-            due := [one for one in open_rebuilds(self._lake) if one.id not in tried]
-        ):
-            tried.add(due[0].id)
-            with (
-                suppress(LockBusy),
-                self._lake.store.lock(rebuilding_lock(due[0].key), wait_seconds=0),
-            ):
-                finished |= _rebuild(self._lake, due[0].key, stop)
-        return finished
-
-
-def _rebuild(lake: Lake, key: str, stop: threading.Event) -> bool:
+def rebuild(lake: Lake, key: str, stop: threading.Event) -> bool:
     # Taking this lock waits out any publish that began before the request. Later ones wait for the rebuild.
     with lake.store.lock(target_lock(key)), request_lock(lake, key):
         request = open_rebuild(lake, key)

@@ -15,7 +15,6 @@ from dls_core.quality.library import all_monitors, monitor_versions
 from dls_core.quality.monitors.cron import slots_after
 from dls_core.quality.monitors.monitor import Monitor
 from dls_core.quality.runs.run import RunKind
-from dls_core.quality.runs.running import evaluate, record
 from dls_core.quality.runs.stored_runs import instant
 
 
@@ -32,6 +31,8 @@ class Schedule:
 
     def run_next(self, monitor: Monitor) -> bool:
         """Runs a monitor's oldest due slot. False if there is none, or another worker has the monitor."""
+        from dls_core.quality.runs.running import evaluate, record
+
         with suppress(LockBusy), self._lake.store.lock(f"monitor-{monitor.name}", wait_seconds=0):
             key = self._key(monitor)
             stored = self._lake.quality_results.read(

@@ -8,7 +8,7 @@ from dls_core.actions.alerts import send_test, subscribe
 from dls_core.alerts.channels import Channels, load_channels
 from dls_core.alerts.subscriptions import subscriptions
 from dls_core.auth.roles import Permission
-from dls_core.config.secrets import plain_name
+from dls_core.config.environment import plain_name
 from dls_core.health.channel_faults import ChannelFault, channel_faults
 from dls_core.ui.errors import errors_shown
 from dls_core.ui.states import Tone, rerun_with_notice, verdict_badge
