@@ -65,7 +65,8 @@ class Replay:
     def shadow(self, zone: str | None = None) -> DeltaTarget:
         """Returns the shadow target: in the lake's `zone`, so another worker can resume it, or in scratch."""
         lake = self._lake if zone else Lake(FolderStore(self._scratch), self._lake.queue)
-        shadow = DeltaTarget(lake, self._target.name, self._scratch, zone=zone or "shadow")
+        merges = bool(self._declared.settings.keys)
+        shadow = DeltaTarget(lake, self._target.name, self._scratch, zone=zone or "shadow", merges=merges)
         shadow.name_bytes, shadow.reserved_columns = self._target.name_bytes, self._target.reserved_columns
         return shadow
 

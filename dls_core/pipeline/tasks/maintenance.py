@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from deltalake import DeltaTable
 
 from dls_core.errors import DlsError, Unavailable, describe
-from dls_core.lake.catalog.sourcefiles import top_table
+from dls_core.lake.catalog.sourcefiles import SourceFile, top_table
 from dls_core.lake.clock import utc_now
 from dls_core.lake.heartbeats import read_heartbeats, remove_heartbeat
 from dls_core.lake.lake import Lake
@@ -19,6 +19,7 @@ from dls_core.lake.storage.base import LockBusy
 from dls_core.lake.tables.delta import DeltaFolder
 from dls_core.lake.tables.meta_table import MAINTENANCE_LOCK
 from dls_core.lake.tables.rows import Step
+from dls_core.publishing.targets.delta_layout import KEEPING_THE_LOG, WRITER, merged_file_bytes
 from dls_core.publishing.targets.kinds import target_lock
 
 # Only files below this size are ever rewritten, which bounds the cost of each compaction.
@@ -36,18 +37,21 @@ class Maintenance:
 
     def compact(self) -> None:
         """Compacts the tables that have changed. The first error is raised after all have been tried."""
-        tables = [(MAINTENANCE_LOCK, meta.folder) for meta in self._lake.meta_tables]
-        targets = {sourcefile.target_key for sourcefile in self._lake.sourcefiles()}
+        tables: list[tuple[DeltaFolder, SourceFile | None]] = [
+            (one.folder, None) for one in self._lake.meta_tables
+        ]
+        targets = {sourcefile.target_key: sourcefile for sourcefile in self._lake.sourcefiles()}
         for name, folder in self._lake.published_in_use().items():
-            if (target := top_table(name)) in targets:
-                tables.append((target_lock(target), folder))
+            if sourcefile := targets.get(top_table(name)):
+                tables.append((folder, sourcefile))
         failures = []
-        for lock, folder in tables:
+        for folder, sourcefile in tables:
+            lock = target_lock(sourcefile.target_key) if sourcefile else MAINTENANCE_LOCK
             if folder.known_version == self._tended_versions.get(folder.key):
                 continue
             try:
                 with suppress(LockBusy), self._lake.store.lock(lock, wait_seconds=0):
-                    self._compact(folder)
+                    self._compact(folder, sourcefile)
             except DlsError as error:
                 failures.append(error)
             except Exception as error:
@@ -72,12 +76,20 @@ class Maintenance:
                         _META_RETENTION_HOURS, dry_run=False, enforce_retention_duration=False, full=True
                     )
 
-    def _compact(self, folder: DeltaFolder) -> None:
+    def _compact(self, folder: DeltaFolder, sourcefile: SourceFile | None) -> None:
         with folder.latest() as table:
             if table is None:
                 return
-            for partition in _crowded_partitions(table):
-                table.optimize.compact(partition or None, target_size=_COMPACT_BYTES)
+            merges = sourcefile is not None and bool(sourcefile.target.keys)
+            size = min(_COMPACT_BYTES, merged_file_bytes(table)) if merges else _COMPACT_BYTES
+            for partition in _crowded_partitions(table, size):
+                table.optimize.compact(
+                    partition or None,
+                    target_size=size,
+                    # With one compression for all its files, their sizes say how many rows they hold.
+                    writer_properties=WRITER if merges else None,
+                    post_commithook_properties=KEEPING_THE_LOG if sourcefile else None,
+                )
             self._tended_versions[folder.key] = table.version()
 
 
@@ -114,14 +126,14 @@ def _is_day_until(name: str, last: date) -> bool:
         return False
 
 
-def _crowded_partitions(table: DeltaTable) -> list[list[tuple[str, str, str]]]:
+def _crowded_partitions(table: DeltaTable, full_bytes: int) -> list[list[tuple[str, str, str]]]:
     columns = table.metadata().partition_columns
     files = pa.table(table.get_add_actions(flatten=True))
     if files.num_rows <= _SMALL_FILES_ALLOWED:
         return []
     described = files.select(["size_bytes", *(f"partition.{column}" for column in columns)]).to_pydict()
     small = Counter(
-        tuple(values) for size, *values in zip(*described.values(), strict=True) if size < _COMPACT_BYTES / 2
+        tuple(values) for size, *values in zip(*described.values(), strict=True) if size < full_bytes / 2
     )
     return [
         [

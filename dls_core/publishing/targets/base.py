@@ -1,6 +1,6 @@
 """The interface between the publisher and a kind of target."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -75,7 +75,7 @@ class TargetTables(Protocol):
     ) -> Iterator[pa.Table]:
         """Yields a table's rows in bounded batches, in no particular order.
 
-        A target with indexes leaves out the rows that equal no row of `like` in that table's columns.
+        A target may leave out the rows that equal no row of `like` in that table's columns.
         """
 
     def prepare(self, changes: Sequence[TableChange]) -> Callable[[], None]:
@@ -104,14 +104,16 @@ class DatabaseTarget(TargetTables, Protocol):
         """All tables on the connection, for System Health. `target` is only for an error's message."""
 
 
-def surviving_rows(
-    target: TargetTables, change: TableChange, file_keys: Collection[str] | None = None
-) -> Iterator[pa.Table]:
-    """Yields the existing rows that a change keeps, in the new schema, optionally of some files only."""
-    if change.before is None or change.removes_all or (file_keys is not None and not file_keys):
-        return
+def surviving_rows(target: TargetTables, change: TableChange) -> Iterator[pa.Table]:
+    """Yields the existing rows that a change keeps, in the new schema."""
+    if change.before and not change.removes_all:
+        yield from kept_of(target.read(change.before), change)
+
+
+def kept_of(chunks: Iterable[pa.Table], change: TableChange) -> Iterator[pa.Table]:
+    """Yields those of some existing rows that a change keeps, in the new schema."""
     removed_files = pa.array(change.removed_files, pa.string())
-    for chunk in target.read(change.before, file_keys=file_keys):
+    for chunk in chunks:
         chunk = without(chunk, FILE_KEY, removed_files)
         if change.removed_rows:
             chunk = without(chunk, ROW_ID, change.removed_rows[ROW_ID])

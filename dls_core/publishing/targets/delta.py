@@ -8,10 +8,11 @@ from dataclasses import replace
 from decimal import Decimal
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import pyarrow as pa
-from deltalake import CommitProperties, DeltaTable, WriterProperties, write_deltalake
+from deltalake import CommitProperties, DeltaTable, write_deltalake
 
 from dls_core.errors import Unavailable
 from dls_core.lake.lake import Lake
@@ -28,17 +29,20 @@ from dls_core.publishing.staging.table_shape import (
     FieldId,
     TableShape,
 )
-from dls_core.publishing.targets.base import TableChange, surviving_rows
+from dls_core.publishing.targets.base import TableChange, kept_of, surviving_rows
+from dls_core.publishing.targets.delta_layout import (
+    BATCH_ROWS,
+    FILE_BYTES,
+    KEEPING_THE_LOG,
+    WRITER,
+    merged_file_bytes,
+)
+from dls_core.publishing.targets.delta_predicates import Cover, covering_removed_rows, resembling
 
 # Schema metadata records each column's field, so names and rows change in one commit.
 _FIELD, _LEVEL = b"dls.field", b"dls.level"
 _PROPERTIES = {"delta.checkpointInterval": "20"}
 _CHUNK_ROWS = 65_536
-_FILE_BYTES = 64 * 2**20
-# The writer queues a fixed number of batches and holds a whole row group, so both bound its memory.
-_BATCH_ROWS = 8192
-# A small dictionary is given up early for a column of distinct values, which halves the time of a write.
-_WRITER = WriterProperties(max_row_group_size=131_072, compression="SNAPPY", dictionary_page_size_limit=2**16)
 _PUBLISHED = "published"
 
 _Rows = Callable[[], Iterator[pa.Table]]
@@ -57,12 +61,14 @@ class DeltaTarget:
         partition_by: Sequence[str] = (),
         *,
         zone: str = _PUBLISHED,
+        merges: bool = False,
     ) -> None:
         self.name = self.key = name
         self._lake = lake
         self._scratch = scratch
         self._partition_by = partition_by
         self._zone = zone
+        self._merges = merges
         self._folders: dict[str, DeltaFolder] = {}
         self._versions: dict[str, int] = {}
         self._partitioned: dict[str, list[str]] = {}
@@ -93,13 +99,9 @@ class DeltaTarget:
         file_keys: Collection[str] | None = None,
         like: pa.Table | None = None,
     ) -> Iterator[pa.Table]:
-        folder = self._folder(shape.name)
-        with self._naming_missing_files(folder), folder.latest() as table:
-            if table is None:
-                raise Unavailable(f"The table {folder.url} is no longer there.")
-            reader = stream(table, columns, None if file_keys is None else one_of(FILE_KEY, file_keys))
-        with self._naming_missing_files(folder), folder.reaching():
-            yield from _gathered((pa.Table.from_batches([batch]) for batch in reader), _CHUNK_ROWS)
+        conditions = [] if file_keys is None else [one_of(FILE_KEY, file_keys)]
+        conditions += resembling(like, shape.schema) if like else []
+        return self._read(shape, columns, " and ".join(conditions) or None)
 
     def prepare(self, changes: Sequence[TableChange]) -> Callable[[], None]:
         for change in changes:
@@ -115,13 +117,11 @@ class DeltaTarget:
             else one
             for one in changes
         ]
-        prepared = [(change, self._partitions(change), self._rows_to_write(change)) for change in changes]
-        for _, partitions, rows in prepared:
-            check_partition_values(partitions, rows())
+        writes = [self._prepared(change) for change in changes]
 
         def write() -> None:
-            for change, partitions, rows in prepared:
-                self._write(change, partitions, rows)
+            for one in writes:
+                one()
 
         return write
 
@@ -132,6 +132,17 @@ class DeltaTarget:
 
     def drop(self, table: str) -> None:
         self._lake.store.delete(self._folder(table).key)
+
+    def _read(
+        self, shape: TableShape, columns: Sequence[str] | None, predicate: str | None
+    ) -> Iterator[pa.Table]:
+        folder = self._folder(shape.name)
+        with self._naming_missing_files(folder), folder.latest() as table:
+            if table is None:
+                raise Unavailable(f"The table {folder.url} is no longer there.")
+            reader = stream(table, columns, predicate)
+        with self._naming_missing_files(folder), folder.reaching():
+            yield from _gathered((pa.Table.from_batches([batch]) for batch in reader), _CHUNK_ROWS)
 
     def _table_names(self) -> list[str]:
         names = self._lake.store.folders(self._zone, prefix=self.name)
@@ -158,16 +169,26 @@ class DeltaTarget:
             return self._lake.published(table)
         return self._folders.setdefault(table, DeltaFolder(self._lake.store, f"{self._zone}/{table}"))
 
-    def _rows_to_write(self, change: TableChange) -> _Rows:
-        """Returns the new rows plus the kept rows of each changed file, since Delta rewrites those whole."""
+    def _prepared(self, change: TableChange) -> Callable[[], None]:
+        cover = None if change.removes_all or change.converts else covering_removed_rows(change)
+        partitions, rows = self._partitions(change), self._rows_to_write(change, cover)
+        check_partition_values(partitions, rows())
+        return lambda: self._write(change, partitions, rows, cover)
+
+    def _rows_to_write(self, change: TableChange, cover: Cover | None) -> _Rows:
+        """Returns the new rows, and those that the write's predicate removes though they stay."""
         if change.rebuilds:
-            return lambda: _gathered(change.rows(), _BATCH_ROWS)
-        kept = surviving_rows(self, change, None if change.converts else change.thinned_files)
+            return lambda: _gathered(change.rows(), BATCH_ROWS)
+        kept: Iterable[pa.Table] = ()
+        if change.converts:
+            kept = surviving_rows(self, change)
+        elif change.before and cover and not cover.is_exact:
+            kept = kept_of(self._read(change.before, None, cover.predicate), change)
         # Rows that can fail to be read or cast are buffered, so that they fail before any table is written.
         buffered = Spool(self._scratch)
         for chunk in _gathered(chain(kept, change.rows() if change.casts else ()), _CHUNK_ROWS):
             buffered.add(chunk)
-        return lambda: _gathered(chain(buffered, () if change.casts else change.rows()), _BATCH_ROWS)
+        return lambda: _gathered(chain(buffered, () if change.casts else change.rows()), BATCH_ROWS)
 
     def _awaits_partitions(self, shape: TableShape | None) -> bool:
         """Whether a top table has had no rows to partition yet, so that it can be made again."""
@@ -194,68 +215,78 @@ class DeltaTarget:
             )
         return [column for column in columns.values() if column]
 
-    def _write(self, change: TableChange, partitions: list[str], rows: _Rows) -> None:
-        folder = self._folder(change.after.name)
+    def _write(self, change: TableChange, partitions: list[str], rows: _Rows, cover: Cover | None) -> None:
+        folder, chunks = self._folder(change.after.name), rows()
         with (
             nullcontext() if change.removes_all else self._naming_missing_files(folder),
             delta_files.leaving_no_files(folder),
-            _reader(_schema_of(change.after), rows()) as data,
-            folder.latest() as table,
         ):
-            if (table.version() if table else None) != self._versions.get(change.after.name):
-                raise Unavailable(f"Another writer changed the table {folder.url} during the publish.")
-            if table is None:
+            # Fetched before the table is locked, since the chunks may be read from it.
+            first = list(islice(chunks, 1))
+            with _reader(_schema_of(change.after), chain(first, chunks)) as data, folder.latest() as table:
+                if (table.version() if table else None) != self._versions.get(change.after.name):
+                    raise Unavailable(f"Another writer changed the table {folder.url} during the publish.")
                 write_deltalake(
-                    folder.url,
+                    table or folder.url,
                     data,
-                    partition_by=partitions or None,
-                    configuration=_PROPERTIES,
-                    storage_options=self._lake.store.delta_options(),
-                    target_file_size=_FILE_BYTES,
-                    writer_properties=_WRITER,
+                    **(
+                        _change_options(table, change, partitions, cover)
+                        if table
+                        else self._new_table_options(partitions)
+                    ),
+                    target_file_size=merged_file_bytes(table, *first) if self._merges else FILE_BYTES,
+                    writer_properties=WRITER,
+                    # The plan was made for this version of the table and no other.
                     commit_properties=CommitProperties(max_commit_retries=0),
+                    post_commithook_properties=KEEPING_THE_LOG,
                 )
-            else:
-                _change(table, change, partitions, data)
+
+    def _new_table_options(self, partitions: list[str]) -> dict[str, Any]:
+        return {
+            "partition_by": partitions or None,
+            "configuration": _PROPERTIES,
+            "storage_options": self._lake.store.delta_options(),
+        }
+
+
+def is_published_here(table: DeltaTable) -> bool:
+    """Whether a publish made the table, and not something else."""
+    return any(field.name == ROW_ID and _LEVEL.decode() in field.metadata for field in table.schema().fields)
 
 
 def _maps_columns(table: DeltaTable) -> bool:
     return table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none"
 
 
-def _change(
-    table: DeltaTable, change: TableChange, partitions: list[str], data: pa.RecordBatchReader
-) -> None:
+def _change_options(
+    table: DeltaTable, change: TableChange, partitions: list[str], cover: Cover | None
+) -> dict[str, Any]:
     whole = change.removes_all or change.converts
     # Under column mapping, deltalake refuses any schema_mode, even for the same schema.
     keeps_schema = _maps_columns(table) or (not whole and change.before == change.after)
-    replaced = frozenset() if whole else change.removed_files | change.thinned_files
-    write_deltalake(  # type: ignore[call-overload]
-        table,
-        data,
-        mode="overwrite" if whole or replaced else "append",
-        predicate=one_of(FILE_KEY, replaced | change.added_files) if replaced else None,
-        schema_mode=None if keeps_schema else "overwrite" if whole else "merge",
-        partition_by=partitions if whole else partitions or None,
-        target_file_size=_FILE_BYTES,
-        writer_properties=_WRITER,
-        # The plan was made for this version of the table and no other.
-        commit_properties=CommitProperties(max_commit_retries=0),
-    )
+    predicate = None
+    if not whole and (change.removed_files or cover):
+        # deltalake rewrites the data files that hold a matching row, and wants the new rows to match too.
+        files = one_of(FILE_KEY, change.removed_files | change.added_files)
+        predicate = f"{files} or ({cover.predicate})" if cover else files
+    return {
+        "mode": "overwrite" if whole or predicate else "append",
+        "predicate": predicate,
+        "schema_mode": None if keeps_schema else "overwrite" if whole else "merge",
+        "partition_by": partitions if whole else partitions or None,
+    }
 
 
 @contextmanager
 def _reader(schema: pa.Schema, chunks: Iterator[pa.Table]) -> Iterator[pa.RecordBatchReader]:
     """Wraps chunks as a reader for deltalake's writer, re-raising their errors in place of the writer's."""
     failures: list[BaseException] = []
-    # Fetch the first before the table is locked, since the chunks may be read from it.
-    chunks = chain(list(islice(chunks, 1)), chunks)
 
     def batches() -> Iterator[pa.RecordBatch]:
         try:
             # The writer asks from one of deltalake's own threads, where no Delta table can be read.
             while (chunk := thread.submit(next, chunks, None).result()) is not None:
-                yield from chunk.to_batches(_BATCH_ROWS)
+                yield from chunk.to_batches(BATCH_ROWS)
         except BaseException as error:
             failures.append(error)
             raise

@@ -16,7 +16,7 @@ def open_target(lake: Lake, target: Target, scratch: Path) -> TargetTables:
     """Opens a target's tables. `target.table` must be set, as in a source file's `named_target`."""
     if target.connection:
         return kind_of(target.connection)(lake, target.connection, target.table or "", scratch, target.keys)
-    return DeltaTarget(lake, target.table or "", scratch, target.partition_by)
+    return DeltaTarget(lake, target.table or "", scratch, target.partition_by, merges=bool(target.keys))
 
 
 def kind_of(connection: str) -> type[DatabaseTarget]:
