@@ -13,6 +13,7 @@ WORKLOADS = (
     "console",
     "loading",
     "worker",
+    "merge",
     "profiles",
     "checks",
     "validation",
