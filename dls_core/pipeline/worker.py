@@ -22,6 +22,7 @@ from dls_core.pipeline.tasks.alerting import Alerting
 from dls_core.pipeline.tasks.maintenance import Maintenance
 from dls_core.pipeline.tasks.monitors import MonitorTask
 from dls_core.pipeline.tasks.rebuild_thread import RebuildTask
+from dls_core.pipeline.tasks.target_history import vacuum_targets
 
 _log = logging.getLogger(__name__)
 
@@ -60,6 +61,7 @@ class Worker:
                 (maintenance.compact, 10),
                 (maintenance.expire, 600),
                 (maintenance.vacuum, 3600),
+                (lambda: vacuum_targets(lake), 60),
                 (self._monitors.start_due, 20 if remote else 5),
             )
         ]

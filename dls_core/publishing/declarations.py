@@ -71,7 +71,7 @@ class DeclaredTarget:
             fields = self.contracts[key].keyed_fields() if key in self.contracts else ()
             facts += [
                 key,
-                one.model_dump_json(include=described),
+                one.model_dump_json(include=described, exclude={"target": {"keep_history_days"}}),
                 [(k, f.data_type, f.format) for k, f in fields],
                 *([aliases] if (aliases := self.aliases(key)) else []),
                 *([one.timezone] if one.timezone else []),

@@ -184,7 +184,7 @@ def test_saving_keeps_every_option(lake, edit):
     options = {"member": "a*", "columns": ["id", 'a, "b"', "op"], "widths": [1, 2, 3], "maps": ["$.r"]}
     options |= {"trailer": "T\\\t(?P<count>\\d+)", "record_path": "$.data[]"}
     target = {"method": "merge", "keys": ["id"], "sequence_by": "seq", "max_rejected": "0.1%"}
-    target |= {"delete_when": {"op": ["D", "X"], "gone": [True]}}
+    target |= {"delete_when": {"op": ["D", "X"], "gone": [True]}, "keep_history_days": 0}
     before = register(lake, options=options, target=target, marker="_OK", marker_totals=r"(?P<count>\d+)")
     app = edit()
     app.text_input("sourcefile_owner").set_value("Ada")

@@ -27,6 +27,9 @@ from dls_core.lake.catalog.read_options import FileType, ReadOptions
 from dls_core.lake.catalog.settings import TimeZoneName, relative_pattern
 from dls_core.lake.catalog.totals_pattern import TotalsPattern
 
+FOREVER = "forever"
+DEFAULT_HISTORY_DAYS = 30
+
 
 def _folder_name(name: str) -> str:
     if not re.fullmatch(r"\w([\w .-]{0,78}\w)?", name):
@@ -48,6 +51,15 @@ def _rows_or_share(value: object) -> int | str:
     if re.fullmatch(r"[0-9]*\.?[0-9]+%", text) and (percent := Decimal(text[:-1])) <= 100:
         return text if percent else 0
     raise ValueError("write a whole number of rows, such as 10, or a share up to 100%, such as 0.1%")
+
+
+def _days_or_forever(value: object) -> int | str:
+    text = "" if value is None else str(value).strip().lower()
+    if text.replace(" ", "") == FOREVER:
+        return FOREVER
+    if re.fullmatch(r"[0-9]{0,5}", text):
+        return int(text or DEFAULT_HISTORY_DAYS)
+    raise ValueError(f"write a whole number of days, such as 7, or {FOREVER}")
 
 
 def _marker_name(marker: str) -> str:
@@ -110,6 +122,8 @@ class Target(BaseModel):
     max_rejected: Annotated[int | str, BeforeValidator(_rows_or_share)] = 0
     allow_empty: bool = False
     partition_by: tuple[str, ...] = ()
+    # A number of days, or "forever".
+    keep_history_days: Annotated[int | str, BeforeValidator(_days_or_forever)] = DEFAULT_HISTORY_DAYS
 
     @field_validator("keys", "partition_by", mode="before")
     @classmethod
@@ -172,9 +186,13 @@ class Target(BaseModel):
         return limit if isinstance(limit, int) else int(rows * Decimal(limit[:-1]) / 100)
 
     @model_validator(mode="after")
-    def _partitions_are_folders(self) -> Self:
+    def _some_keys_need_the_lake(self) -> Self:
         if self.connection and self.partition_by:
             raise ValueError("partition_by is only for tables in the lake; leave it out with a connection")
+        if self.connection and self.keep_history_days != DEFAULT_HISTORY_DAYS:
+            raise ValueError(
+                "keep_history_days is only for tables in the lake; leave it out with a connection"
+            )
         return self
 
 

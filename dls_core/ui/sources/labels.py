@@ -67,13 +67,14 @@ LABELS = {
     "on_new_field": "When a new field comes",
     "on_duplicate": "When the same rows come under another name",
     "partition_by": "Partition by",
+    "keep_history_days": "Days of history to keep",
     "allow_empty": "A file with no rows may empty the table",
 }
 # The fields that are typed as text. A list among them is typed with commas.
 _TEXTS = {
     *("system", "name", "pattern", "owner", "contact", "description", "marker", "marker_totals"),
     *("encoding", "delimiter", "date_format", "sheet", "record_element", "record_path"),
-    *("member", "columns", "widths", "trailer", "table", "max_rejected"),
+    *("member", "columns", "widths", "trailer", "table", "max_rejected", "keep_history_days"),
 }
 
 

@@ -11,6 +11,8 @@ from dls_core.config.connections import connection_names
 from dls_core.errors import InvalidInput
 from dls_core.lake.catalog.read_options import FileType, ReadOptions
 from dls_core.lake.catalog.sourcefiles import (
+    DEFAULT_HISTORY_DAYS,
+    FOREVER,
     HoldOrPublish,
     Method,
     Normalization,
@@ -28,6 +30,10 @@ from dls_core.ui.visit import Visit
 
 _METHODS = "; ".join(f"{method} {publish_method(method).description}" for method in Method) + "."
 _NORMALIZATIONS = "lists makes a child table of each array. none makes one table, with nested parts as JSON."
+_HISTORY = (
+    "How far back time travel reaches: a number of days, or `forever`. Files that only older versions use "
+    "are deleted. The table's current rows always stay."
+)
 _DECIMALS = {None: "Not set", ".": "Point (1.5)", ",": "Comma (1,5)"}
 _ESCAPES = {None: "Detected", "double": 'Doubled ("")', "backslash": 'Backslash (\\")'}
 _UNITS_ROWS = {None: "Not set", True: "Yes, leave it out", False: "No, it is data"}
@@ -146,7 +152,7 @@ def _reading(old: ReadOptions) -> Values:
 
 def _target(old: Target, columns: Sequence[str]) -> Values:
     first, second, third = st.columns(3)
-    return {
+    values: Values = {
         "table": first.text_input(**_value(old, "table"), placeholder="system_name").strip() or None,
         "method": second.selectbox(**_choice(old, "method", [*Method]), help=_METHODS),
         "keys": third.multiselect(**_words(old, "keys", columns)),
@@ -166,10 +172,18 @@ def _target(old: Target, columns: Sequence[str]) -> Values:
         "on_missing_field": second.selectbox(**_choice(old, "on_missing_field", [*HoldOrPublish])),
         "on_new_field": third.selectbox(**_choice(old, "on_new_field", [*HoldOrPublish])),
         "on_duplicate": first.selectbox(**_choice(old, "on_duplicate", [*HoldOrPublish])),
-        "allow_empty": second.container(height="stretch", vertical_alignment="bottom").checkbox(
+        "allow_empty": third.container(height="stretch", vertical_alignment="bottom").checkbox(
             **_value(old, "allow_empty")
         ),
     }
+    in_database = bool(values["connection"])
+    days = second.text_input(
+        **filled("keep_history_days", str(old.keep_history_days)),
+        placeholder=f"{DEFAULT_HISTORY_DAYS}, or {FOREVER}",
+        disabled=in_database,
+        help="A table in PostgreSQL keeps no earlier versions." if in_database else _HISTORY,
+    )
+    return values | {"keep_history_days": None if in_database else days}
 
 
 def _destinations(chosen: str | None) -> list[str]:
