@@ -1,6 +1,7 @@
 """Runs each workload beside its baseline. Exits 1 when a target is missed. Needs Linux, for /proc."""
 
 import argparse
+import compileall
 import importlib
 import os
 import platform
@@ -14,6 +15,8 @@ WORKLOADS = (
     "loading",
     "worker",
     "merge",
+    "startup",
+    "external",
     "profiles",
     "checks",
     "validation",
@@ -29,6 +32,8 @@ def main() -> int:
     chosen = parser.parse_args().workloads or WORKLOADS
     if unknown := set(chosen) - set(WORKLOADS):
         parser.error(f"there is no workload {min(unknown)}")
+    # As pip does for the peers. A checkout has no bytecode where PYTHONDONTWRITEBYTECODE is set.
+    compileall.compile_dir(Path(__file__).parents[1] / "dls_core", quiet=1)
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
     print("| Workload | Measured | Target | |\n|---|---|---|---|", flush=True)
     missed = False

@@ -1,5 +1,6 @@
 """Other tools, each in an environment of its own, and commands timed as whole processes."""
 
+import compileall
 import json
 import os
 import subprocess
@@ -12,9 +13,11 @@ from tempfile import TemporaryFile
 
 from harness import Measured, peak_bytes
 
+PROJECT = Path(__file__).parents[1]
 DLS = Path(sys.executable).with_name("dls")
 
-_FOLDER = Path(os.environ.get("DLS_BENCH_PEERS") or Path(__file__).parents[1] / ".peers")
+_FOLDER = Path(os.environ.get("DLS_BENCH_PEERS") or PROJECT / ".peers")
+_RELEASE = "49ecf59"
 _PINS = {
     "dlt": ("dlt[deltalake]==1.31.0", "deltalake==1.7.0", "pyarrow==27.0.0"),
     # pointblank imports importlib_resources without depending on it.
@@ -37,6 +40,16 @@ def peer_python(name: str) -> Path:
     install = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *_PINS[name]]
     subprocess.run(install, check=True, stdout=sys.stderr)
     return python
+
+
+def released_code() -> Path:
+    """Unpacks the last release from git, and compiles it as an installer would."""
+    folder = _FOLDER / _RELEASE
+    folder.mkdir(parents=True, exist_ok=True)
+    archive = subprocess.check_output(["git", "archive", _RELEASE, "dls_core"], cwd=PROJECT)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    compileall.compile_dir(folder, quiet=1)
+    return folder
 
 
 def whole_process(*command: str | Path) -> Measured:

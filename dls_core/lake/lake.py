@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from collections.abc import Callable, Hashable
 from functools import lru_cache, partial, wraps
 from pathlib import Path
@@ -26,6 +27,8 @@ from dls_core.lake.tables.meta_table import MetaTable
 FORMAT_VERSION = 2
 SETTINGS_NAME = "lake"
 _MARKER = "meta/lake.json"
+_NO_EXTERNAL = External()
+_REMOTE_MAPPING_SECONDS = 1
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -49,6 +52,7 @@ class Lake:
             MetaTable(store, "profiles", rows.ProfileRow, "day", holds_values=True),
         )
         self._shown: tuple[External | None, PublicTables] = None, self.own
+        self._shown_is_current: tuple[int | None, float] = None, 0
         self.deliveries = MetaTable(store, "deliveries", rows.Delivery, "day")
         self.readings = MetaTable(store, "readings", rows.FileReading, "day", holds_values=True)
         self.transient_errors = MetaTable(store, "transient_errors", rows.TransientError)
@@ -82,18 +86,24 @@ class Lake:
         return [self.catalog.table, *self.own, *others]
 
     def external(self) -> External:
-        return self.catalog.document(Kind.EXTERNAL, SETTINGS_NAME, External) or External()
+        return self.catalog.document(Kind.EXTERNAL, SETTINGS_NAME, External) or _NO_EXTERNAL
 
     def public_tables(self) -> PublicTables:
         """The tables to show: mirrors of those that `external` maps, and otherwise the lake's own."""
-        external = self.external()
-        if external != self._shown[0]:
+        # A page asks dozens of times, and on a bucket each look at the catalog is two requests.
+        version, until = self._shown_is_current
+        if time.monotonic() < until and version == self.catalog.table.folder.known_version:
+            return self._shown[1]
+        version, external = self.catalog.table.folder.known_version, self.external()
+        if external is not self._shown[0] and external != self._shown[0]:
             tables = self._mirrored(external, self.own) if external.tables else self.own
             with self._creating_cache:
                 if self._shown[0] is not None:
                     self._caches.clear()
                 self._shown = external, tables
             self._remove_unused_mirrors()
+        if self.store.is_remote:
+            self._shown_is_current = version, time.monotonic() + _REMOTE_MAPPING_SECONDS
         return self._shown[1]
 
     def _mirrored(self, external: External, own: PublicTables) -> PublicTables:

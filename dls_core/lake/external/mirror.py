@@ -4,22 +4,24 @@ Everything that reads the trace then works on any layout of theirs, and a bucket
 """
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self, cast
 
 import duckdb
 import pyarrow as pa
 from deltalake import DeltaTable, write_deltalake
+from deltalake.exceptions import DeltaError
 from duckdb import DuckDBPyConnection
 from pydantic import BaseModel, ValidationError
 
 from dls_core.config.environment import read_environment
 from dls_core.errors import NotAllowed, NotFound, Unavailable
 from dls_core.lake.back_ends import bucket_store
+from dls_core.lake.external.data_files import Span, covering, data_files
 from dls_core.lake.external.mapping import ExternalTable
 from dls_core.lake.external.translation import ROW_DAY, Translation
 from dls_core.lake.sql import literal, one_of, quoted
@@ -30,6 +32,14 @@ from dls_core.lake.tables.meta_table import MetaTable, Row, row_schema
 # A reader in another process may still be on one of these.
 _KEPT_VERSIONS = 10
 _LONGEST_COPY_SECONDS = 900
+# Past either of these, a commit's days are written anew.
+_MOST_FILES_OF_A_DAY, _MOST_CHANGED_ROWS = 40, 20_000
+_CHANGES = """
+    create table changes as
+    select * exclude (_copies), unnest(repeat([sign(_copies)], abs(_copies)::bigint)) as _sign
+    from (select {columns}, sum(_copy) as _copies
+          from (select *, 1 as _copy from new_rows union all select *, -1 from old_rows)
+          group by all having _copies <> 0)"""
 
 
 class _State(BaseModel):
@@ -40,7 +50,7 @@ class _State(BaseModel):
     version: int = -1
     # Checksums of their data files, by the first day that each may have rows of.
     data_files: dict[date, str] = {}
-    # Checksums of the mirror's rows, by `row_day`.
+    # Checksums of the mirror's rows, by `row_day`. Empty for a day that was changed row by row.
     rows: dict[date, str] = {}
     unplaced_rows: int = 0
 
@@ -121,6 +131,11 @@ class Mirror(MetaTable[Row]):
         self._theirs = external_folder(mapping.table)
         self._store = store
         self._files = files
+        # In the order of `Translation.public`.
+        day = pa.field("day", pa.date32())
+        self._stored = pa.schema(
+            [*(one for one in self.schema if one.name != "day"), day, day.with_name(ROW_DAY)]
+        )
         self._state_key = f"meta/{name}.json"
 
     @contextmanager
@@ -165,11 +180,11 @@ class Mirror(MetaTable[Row]):
         return _State()
 
     def _copy(self, theirs: DeltaTable, old: _State) -> None:
-        """Reads their rows from the first day that a commit touched, and rewrites the days that differ."""
         translation = Translation(self.mapping, schema_of(theirs), self.schema)
         time = translation.columns[self.mapping.time_column]
         new = old.model_copy(update={"layout": self._layout(theirs), "version": theirs.version()})
-        new.data_files = _data_files(theirs, None if self.mapping.time_format else time)
+        files = data_files(theirs, None if self.mapping.time_format else time)
+        new.data_files = _by_first_day(files, time)
         touched = {day for day, _ in old.data_files.items() ^ new.data_files.items()}
         if touched or not old.layout:
             since = min(touched) if old.layout else date.min
@@ -177,17 +192,95 @@ class Mirror(MetaTable[Row]):
                 self._store.scratch() as scratch,
                 engine(self.mapping.table, self.mapping.timezone, scratch) as db,
             ):
-                unplaced = self._translate(db, theirs, translation, since)
-                new.unplaced_rows = unplaced if since == date.min else max(unplaced, old.unplaced_rows)
-                checksums = f"select {ROW_DAY}, count(*) || '/' || sum(hash(public)) from public group by all"
-                new.rows = {day: checksum for day, checksum in old.rows.items() if day < since}
-                new.rows |= dict(db.execute(checksums).fetchall())
-                changed = {day for day, _ in old.rows.items() ^ new.rows.items()}
-                if changed or not old.layout:
-                    # Without its state, a mirror that a crash left half way is copied anew.
-                    self._store.delete(self._state_key)
-                    self._write(db, one_of(ROW_DAY, changed) if old.layout else None)
+                # Otherwise what a row becomes depends on other rows.
+                by_row = since > date.min and not translation.looked_up
+                if by_row and (crowded := self._crowded_days()):
+                    since = min(since, *crowded)
+                if by_row and not crowded and self._find_changes(db, theirs, translation, files, old.version):
+                    self._copy_changes(db, translation, new)
+                else:
+                    self._copy_days(db, theirs, translation, since, old, new)
         self._store.write(self._state_key, new.model_dump_json().encode())
+
+    def _crowded_days(self) -> list[date]:
+        """The days with so many data files that reading them slows down."""
+        with self.folder.latest() as table:
+            files = Counter(
+                uri.split("/")[-2].partition("=")[2] for uri in (table.file_uris() if table else ())
+            )
+        return [date.fromisoformat(day) for day, count in files.items() if count > _MOST_FILES_OF_A_DAY]
+
+    def _find_changes(
+        self,
+        db: DuckDBPyConnection,
+        theirs: DeltaTable,
+        translation: Translation,
+        files: Mapping[str, Span],
+        version: int,
+    ) -> bool:
+        """Fills the table `changes` with their rows that came (`_sign` 1) and went (-1) since a version.
+
+        Returns False if there are many, or if that version can no longer be read.
+        """
+        time, names = translation.columns[self.mapping.time_column], translation.their_names
+        try:
+            before = DeltaTable(self._theirs.url, version, self._theirs.store.delta_options())
+            spans = {span for _, span in files.items() ^ data_files(before, time).items()}
+            if not (touched := covering(spans, time)):
+                return False
+            db.register("new_rows", theirs.scan(names, touched))
+            db.register("old_rows", before.scan(names, touched))
+            db.execute(_CHANGES.format(columns=", ".join(map(quoted, names))))
+        except (DeltaError, OSError, duckdb.Error):
+            return False
+        return bool(db.sql("select count(*) from changes").fetchall()[0][0] <= _MOST_CHANGED_ROWS)
+
+    def _copy_changes(self, db: DuckDBPyConnection, translation: Translation, new: _State) -> None:
+        """Appends the rows that `changes` add. If they also remove rows, it replaces those files' rows."""
+        rows = {}
+        for sign in (1, -1):
+            db.execute(f"create or replace view theirs as from changes where _sign = {sign}")
+            db.execute(f"create or replace table typed as {translation.typed}")
+            ((unplaced,),) = db.execute(f"delete from typed where {ROW_DAY} is null").fetchall()
+            new.unplaced_rows = max(0, new.unplaced_rows + sign * unplaced)
+            rows[sign] = db.sql(translation.public).to_arrow_table().cast(self._stored)
+        db.register("came", rows[1])
+        db.register("went", rows[-1])
+        added = db.sql("from came except all from went").to_arrow_table()
+        removed = db.sql("from went except all from came").to_arrow_table()
+        days = {*added[ROW_DAY].unique().to_pylist(), *removed[ROW_DAY].unique().to_pylist()}
+        new.rows = new.rows | dict.fromkeys(days, "")
+        if removed.num_rows:
+            keys = {*added["file_key"].to_pylist(), *removed["file_key"].to_pylist()}
+            where = f"{one_of(ROW_DAY, days)} and {one_of('file_key', keys)}"
+            with self.folder.latest() as table:
+                db.register("kept", stream(cast(DeltaTable, table), self._stored.names, where).read_all())
+            db.register("added", added)
+            db.register("removed", removed)
+            replacing = db.sql("(from kept except all from removed) union all from added").to_arrow_table()
+            self._write(replacing.to_reader(), where)
+        elif added.num_rows:
+            self._write(added.to_reader(), mode="append")
+
+    def _copy_days(
+        self,
+        db: DuckDBPyConnection,
+        theirs: DeltaTable,
+        translation: Translation,
+        since: date,
+        old: _State,
+        new: _State,
+    ) -> None:
+        """Reads their rows from the first day that a commit touched, and rewrites the days that differ."""
+        unplaced = self._translate(db, theirs, translation, since)
+        new.unplaced_rows = unplaced if since == date.min else max(unplaced, old.unplaced_rows)
+        checksums = f"select {ROW_DAY}, count(*) || '/' || sum(hash(public)) from public group by all"
+        new.rows = {day: checksum for day, checksum in old.rows.items() if day < since}
+        new.rows |= dict(db.execute(checksums).fetchall())
+        changed = {day for day, _ in old.rows.items() ^ new.rows.items()}
+        if changed or not old.layout:
+            days = one_of(ROW_DAY, changed) if old.layout else None
+            self._write(db.sql(f"from public where {days or 'true'}").to_arrow_reader(100_000), days)
 
     def _translate(
         self, db: DuckDBPyConnection, theirs: DeltaTable, translation: Translation, since: date
@@ -221,15 +314,20 @@ class Mirror(MetaTable[Row]):
                     select file_key, {values} from events semi join typed using (file_key) group by all"""
             )
 
-    def _write(self, db: DuckDBPyConnection, days: str | None) -> None:
-        schema = self.schema.append(pa.field(ROW_DAY, pa.date32()))
-        rows = db.sql(f"select {', '.join(map(quoted, schema.names))} from public where {days or 'true'}")
+    def _write(
+        self,
+        rows: pa.RecordBatchReader,
+        where: str | None = None,
+        mode: Literal["append", "overwrite"] = "overwrite",
+    ) -> None:
+        # Without its state, a mirror that a crash left half way is copied anew.
+        self._store.delete(self._state_key)
         with self.folder.latest() as table:
             write_deltalake(
                 table or self.folder.url,
-                rows.to_arrow_reader(100_000).cast(schema),
-                mode="overwrite",
-                predicate=days,
+                rows.cast(self._stored),
+                mode=mode,
+                predicate=where,
                 partition_by=["day", ROW_DAY],
                 configuration={
                     "delta.checkpointInterval": "20",
@@ -241,35 +339,12 @@ class Mirror(MetaTable[Row]):
                 table.vacuum(0, dry_run=False, enforce_retention_duration=False, keep_versions=kept)
 
 
-def _data_files(table: DeltaTable, time: pa.Field | None) -> dict[date, str]:
-    """Checksums of a table's data files by their first day, or by `date.min` where statistics are silent."""
-    files = pa.table(table.get_add_actions(flatten=True))
-    if not files.num_rows:
-        return {}
-
-    def column(name: str) -> list[Any]:
-        return files[name].to_pylist() if name in files.schema.names else [None] * len(files)
-
-    stored = (
-        time and (time.metadata or {}).get(b"delta.columnMapping.physicalName", time.name.encode()).decode()
-    )
+def _by_first_day(files: Mapping[str, Span], time: pa.Field) -> dict[date, str]:
+    """Checksums of data files by the first UTC day that they may have rows of."""
     by_day = defaultdict(list)
-    for path, deleted, least, most, nulls in zip(
-        column("path"),
-        column("deletion_vector.cardinality"),
-        *(column(f"{statistic}.{stored}") for statistic in ("min", "max", "null_count")),
-        strict=True,
-    ):
-        first = _day_of(least) if nulls == 0 and _day_of(most) else None
-        by_day[first - _margin(time) if first else date.min].append(f"{path} {deleted}")
+    for name, span in files.items():
+        by_day[span[0] - _margin(time) if span else date.min].append(name)
     return {day: _checksum(sorted(names)) for day, names in by_day.items()}
-
-
-def _day_of(statistic: object) -> date | None:
-    with suppress(ValueError):
-        if (day := date.fromisoformat(str(statistic)[:10])).year > 1 and str(statistic)[4] == "-":
-            return day
-    return None
 
 
 def _margin(time: pa.Field) -> timedelta:

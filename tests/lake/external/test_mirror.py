@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from dls_core.errors import NotAllowed, Unavailable
 from dls_core.lake.external.mapping import External
-from dls_core.lake.lake import open_lake
+from dls_core.lake.lake import TrialLake, create_lake, open_lake
 from dls_core.profiling.browsing.profile_list import list_profiles
 from dls_core.trace.files import file_page, find_file
 from dls_core.trace.funnel import funnel
@@ -212,7 +212,8 @@ def test_publishes_and_profiles_take_what_they_lack_from_the_files(lake, theirs)
 
 
 @pytest.mark.slow
-def test_a_commit_rewrites_only_its_days_and_old_copies_are_removed(lake, theirs):
+def test_a_commit_rewrites_only_its_days_and_old_copies_are_removed(lake, theirs, monkeypatch):
+    monkeypatch.setattr("dls_core.lake.external.mirror._MOST_FILES_OF_A_DAY", 1)
     write(theirs, [audit_row("old", NOON - timedelta(days=9))])
     connect(lake, files=files_mapping(theirs))
     counts(lake)
@@ -246,6 +247,51 @@ def test_after_any_commits_each_file_has_its_steps_and_its_first_time(lake, thei
         first = {key: min(at for other, _, at in rows if other == key) for key, _, _ in rows}
         mirrored = [(one.file_key, one.event_at, one.detected_at) for one in lake.file_events.rows()]
         assert sorted(mirrored) == sorted((key, at, first[key]) for key, _, at in rows)
+
+
+def test_files_that_move_on_only_add_their_new_events(lake, theirs):
+    write(theirs, [audit_row("a", NOON, 2), audit_row("b", NOON)])
+    connect(lake, files=files_mapping(theirs))
+    with lake.file_events.latest() as table:
+        before = set(table.file_uris())
+    DeltaTable(theirs).update({"TrustedUrl": "'t'"}, predicate="\"FileKey\" = 'a'")
+    with lake.file_events.latest() as table:
+        assert before < set(table.file_uris()) and table.count() == 2 + 4 + 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("as_text", [False, True])
+def test_after_any_changes_in_place_the_copy_equals_a_new_one(lake, theirs, tmp_path, as_text):
+    def row(key):
+        at = NOON + timedelta(hours=chance.randrange(-40, 40))
+        return audit_row(
+            key, at.isoformat() if as_text else at, chance.randrange(5), chance.choice([None, "No"])
+        )
+
+    chance = random.Random(as_text)
+    write(theirs, [*map(row, "abcd")])
+    connect(lake, files=files_mapping(theirs))
+    lake.file_events.version()
+    for number, change in enumerate(chance.sample([*range(7)] * 2, 14)):
+        table, some = DeltaTable(theirs), f"\"FileKey\" = '{chance.choice('abcd')}'"
+        match change:
+            case 0:
+                write(theirs, [row(chance.choice("abcd"))] * 2 + [row(None)])
+            case 1:
+                table.delete(some)
+            case 2:
+                table.optimize.compact()
+                table.vacuum(0, dry_run=False, enforce_retention_duration=False)
+            case 3:
+                table.update(new_values={"DetectedUtc": row("")["DetectedUtc"]}, predicate=some)
+            case _:
+                column = ("LastError", "RawUrl", "PublishedUrl")[change - 4]
+                table.update({column: chance.choice(["null", f"'{number}'"])}, predicate=some)
+        fresh = TrialLake(
+            create_lake(tmp_path / "other"), lake.external(), tmp_path / str(number)
+        ).file_events
+        assert sorted(lake.file_events.rows(), key=repr) == sorted(fresh.rows(), key=repr)
+        assert lake.file_events.unplaced_rows() == fresh.unplaced_rows()
 
 
 def test_a_table_in_a_bucket_is_only_read(lake, aws):
