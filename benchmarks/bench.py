@@ -13,6 +13,7 @@ from pathlib import Path
 WORKLOADS = (
     "console",
     "loading",
+    "gate",
     "worker",
     "merge",
     "startup",

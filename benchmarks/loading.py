@@ -53,9 +53,9 @@ def _by_worker(folder: Path, files: Path, rows: int, types: Mapping[str, str] | 
     if types:
         put_contract(lake, "orders", types)
     shutil.copytree(files, folder / "lake" / "landing", dirs_exist_ok=True)
-    _settle()
+    settle()
     measured = whole_process(DLS, "worker", "--once", "--json", "--lake", folder / "lake")
-    _check(Path(lake.published("shop_orders").url), rows)
+    check_ids(Path(lake.published("shop_orders").url), rows)
     delivered, columns = len(list(files.iterdir())), len(types or ORDER_TYPES)
     assert lake.file_events.read("url is not null", ["step"]).num_rows == 5 * delivered
     assert lake.profiles.read(columns=["file_key"]).num_rows == columns * delivered
@@ -64,19 +64,19 @@ def _by_worker(folder: Path, files: Path, rows: int, types: Mapping[str, str] | 
 
 
 def _by_dlt(folder: Path, files: Path, rows: int, python: Path) -> Measured:
-    _settle()
+    settle()
     measured = whole_process(python, Path(__file__).with_name("with_dlt.py"), files, folder / "dlt")
-    _check(folder / "dlt" / "lake" / "shop" / "orders", rows)
+    check_ids(folder / "dlt" / "lake" / "shop" / "orders", rows)
     shutil.rmtree(folder / "dlt")
     return measured
 
 
-def _settle() -> None:
+def settle() -> None:
     """The worker waits for a file that has just changed, and neither side should pay for earlier writes."""
     os.sync()
     time.sleep(SETTLE_SECONDS)
 
 
-def _check(table: Path, rows: int) -> None:
+def check_ids(table: Path, rows: int) -> None:
     ids = pa.table(DeltaTable(table).scan(["id"]))["id"].cast(pa.int64())
     assert len(ids) == pc.count_distinct(ids).as_py() == pc.max(ids).as_py() + 1 == rows

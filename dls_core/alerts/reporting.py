@@ -3,7 +3,7 @@
 import logging
 import threading
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from dls_core.alerts.problems import AlertState, Severity, Topic, Transition
@@ -42,6 +42,10 @@ class ProblemState:
         )
 
 
+# By topic and subject.
+OpenProblems = Mapping[tuple[str, str], ProblemState]
+
+
 @dataclass(frozen=True)
 class ProblemStates:
     """The open problems, by topic and subject, as of one version of the table."""
@@ -61,12 +65,17 @@ class _Cache:
 
 def report(lake: Lake, alert_states: Sequence[AlertState]) -> None:
     """Queues an alert for each state that changed; a subject's last state counts. Never raises or sends."""
+    if latest := list({(one.topic, one.subject): one for one in alert_states}.values()):
+        report_in_turn(lake, lambda _problems: latest)
+
+
+def report_in_turn(lake: Lake, alert_states: Callable[[OpenProblems], Iterable[AlertState]]) -> None:
+    """Reports states one after another, in one commit. The open problems follow each state as it is taken."""
     try:
-        latest = list({(one.topic, one.subject): one for one in alert_states}.values())
-        if latest and _new_alerts(lake, latest):
+        if _new_alerts(lake, alert_states):
             with lake.store.lock(ALERTS_LOCK):
                 # Checked again under the lock, since another worker may have queued it meanwhile.
-                lake.alerts.append(_new_alerts(lake, latest))
+                lake.alerts.append(_new_alerts(lake, alert_states))
     except Exception as error:
         _log.warning("An alert could not be queued. %s", describe(error))
 
@@ -94,12 +103,13 @@ def enqueue(lake: Lake, events: Sequence[Alert]) -> None:
             lake.alerts.append([replace(one, sequence=number) for number, one in enumerate(events, first)])
 
 
-def _new_alerts(lake: Lake, alert_states: Sequence[AlertState]) -> list[Alert]:
+def _new_alerts(lake: Lake, alert_states: Callable[[OpenProblems], Iterable[AlertState]]) -> list[Alert]:
     known = problem_states(lake)
+    problems, recoveries = dict(known.problems), dict(known.recoveries)
     of_system = {system: one.channels for system, one in subscriptions(lake).items()}
     alerts: list[Alert] = []
-    for alert_state in alert_states:
-        problem = known.problems.get((alert_state.topic, alert_state.subject))
+    for alert_state in alert_states(problems):
+        problem = problems.get((alert_state.topic, alert_state.subject))
         before, told = (problem.newest, problem.told) if problem else (None, frozenset[str]())
         transition, system = (
             _transition(before, alert_state),
@@ -132,6 +142,7 @@ def _new_alerts(lake: Lake, alert_states: Sequence[AlertState]) -> list[Alert]:
                     raised_at=lake.clock(),
                 )
             )
+            _apply(alerts[-1], problems, recoveries)
     return alerts
 
 
@@ -155,12 +166,19 @@ def problem_states(lake: Lake) -> ProblemStates:
         if version != known.version:
             problems, recoveries, sequence = dict(known.problems), dict(known.recoveries), known.sequence
             for alert in sorted(lake.alerts.rows(f"sequence > {sequence}"), key=lambda one: one.sequence):
-                key, sequence = (alert.topic, alert.subject), alert.sequence
-                if alert.change == Transition.RECOVERED:
-                    problems.pop(key, None)
-                    recoveries[key] = sequence
-                elif alert.change != Transition.COMPLETE:
-                    started = ProblemState(alert, alert, alert, frozenset(), recoveries.get(key, 0))
-                    problems[key] = problems.get(key, started).after(alert)
+                _apply(alert, problems, recoveries)
+                sequence = alert.sequence
             known = cache.known = ProblemStates(version, sequence, problems, recoveries)
         return known
+
+
+def _apply(
+    alert: Alert, problems: dict[tuple[str, str], ProblemState], recoveries: dict[tuple[str, str], int]
+) -> None:
+    key = alert.topic, alert.subject
+    if alert.change == Transition.RECOVERED:
+        problems.pop(key, None)
+        recoveries[key] = alert.sequence
+    elif alert.change != Transition.COMPLETE:
+        started = ProblemState(alert, alert, alert, frozenset(), recoveries.get(key, 0))
+        problems[key] = problems.get(key, started).after(alert)

@@ -1,8 +1,9 @@
 """The quality gate: monitors check a delivery before it is committed."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import pyarrow as pa
@@ -13,25 +14,48 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import ClaimState
 from dls_core.publishing.claims import files_present
 from dls_core.publishing.failures import ErrorType, PublishError
-from dls_core.publishing.planning import PublishPlan
-from dls_core.publishing.staging.staged_file import FileToPublish
-from dls_core.publishing.staging.table_shape import FILE_KEY
+from dls_core.publishing.methods.base import Fate, publish_method
+from dls_core.publishing.planning import PublishPlan, plan_publish
+from dls_core.publishing.precedence import Effect, Verdict
+from dls_core.publishing.staging.layout import Layout, Placement
+from dls_core.publishing.staging.staged_file import FileToPublish, StagedFile
+from dls_core.publishing.staging.table_shape import FILE_KEY, TableShape
 from dls_core.publishing.targets.base import TableChange, TargetTables, surviving_rows
 from dls_core.publishing.targets.kinds import open_target
-from dls_core.quality.library import all_monitors
+from dls_core.quality.library import all_monitors, rules_in
 from dls_core.quality.measuring.measurement import PendingDelivery, PendingTable
-from dls_core.quality.monitors.monitor import PUBLISH, Monitor
+from dls_core.quality.monitors.monitor import DELIVERY, PUBLISH, Monitor
+from dls_core.quality.rules.rule import Metric, Rule
 from dls_core.quality.runs.run import Run, RunKind
-from dls_core.quality.runs.running import evaluate, record
+from dls_core.quality.runs.running import Evaluator
 
 # Stands in for a child table that no delivery has created yet.
 _NO_ROWS_YET = PendingTable(pa.schema({FILE_KEY: pa.string()}), lambda: iter(()), lambda: iter(()))
 
 
-def guards_of(lake: Lake, target: TargetTables) -> list[Monitor]:
+@dataclass(frozen=True)
+class Guard:
+    monitor: Monitor
+    rules: Sequence[Rule]
+
+    @property
+    def reads_only_the_delivery(self) -> bool:
+        has_sql = any(rule.metric is Metric.SQL or rule.problem_rows_sql for rule in self.rules)
+        return self.monitor.range_in_force == DELIVERY and not has_sql
+
+
+@dataclass(frozen=True)
+class Judgement:
+    # To be recorded once the other files are committed.
+    runs: list[Run] = field(default_factory=list)
+    # By file key.
+    blocked: dict[str, PublishError] = field(default_factory=dict)
+
+
+def guards_of(lake: Lake, target: TargetTables) -> list[Guard]:
     """Returns the publish-triggered monitors of the target's table and its child tables."""
     return [
-        monitor
+        Guard(monitor, [rule for rule in rules_in(lake, monitor) if rule.enabled])
         for monitor in all_monitors(lake)
         if monitor.trigger == PUBLISH
         if target_key(top_table(_table_of(monitor)), monitor.connection) == target.key.lower()
@@ -52,29 +76,116 @@ def is_published_to(lake: Lake, table: str, connection: str) -> bool:
     return True
 
 
-@contextmanager
-def judged(
-    lake: Lake, target: TargetTables, guards: Sequence[Monitor], file: FileToPublish, plan: PublishPlan
-) -> Iterator[None]:
-    """Runs the monitors on one file's plan before the block commits it. Raises `PublishError` to block."""
-    runs = _runs(lake, target, guards, file, plan)
-    blocking = [run for run in runs if run.blocked]
-    if blocking and not (file.overrules_gate or _is_half_written(target, file, plan)):
-        record(lake, [replace(run, held_back=True) for run in runs])
-        raise PublishError(ErrorType.QUALITY_BLOCKED, " ".join(map(_why, blocking)))
-    yield
-    if runs:
-        record(lake, [replace(run, held_back=False) for run in runs])
+def judged_together(
+    target: TargetTables, guards: Sequence[Guard], staged: Sequence[StagedFile]
+) -> Iterator[Sequence[StagedFile]]:
+    """Splits files, in order, into groups in which no file's fate changes what another's rules measure.
+
+    Each group must be committed before the next is asked for.
+    """
+    settings = staged[0].file.declared.settings
+    # In a change feed, only a file's own plan says which of its rows are written.
+    if settings.sequence_by or settings.delete_when or not all(one.reads_only_the_delivery for one in guards):
+        yield from ([file] for file in staged)
+        return
+    while staged:
+        size = max(1, _leading_independent(target, staged)) if len(staged) > 1 else 1
+        yield staged[:size]
+        staged = staged[size:]
 
 
-def _runs(
-    lake: Lake, target: TargetTables, guards: Sequence[Monitor], file: FileToPublish, plan: PublishPlan
-) -> list[Run]:
-    delivery = file.delivery
-    if not guards or not plan.resolution.verdicts[delivery.file_key].counts:
-        return []
+def judge_files(
+    lake: Lake,
+    target: TargetTables,
+    guards: Sequence[Guard],
+    shapes: Mapping[str, TableShape],
+    staged: Sequence[StagedFile],
+    plan: PublishPlan,
+) -> Judgement:
+    """Runs the monitors on one of the groups of `judged_together`, as if its files came one at a time."""
+    # A table of the same name in another schema is not this target's.
+    guards = [
+        one for one in guards if target.table_called(one.monitor.table).lower() == _table_of(one.monitor)
+    ]
+    files = {one.key: one for one in staged if _needs_judging(one, plan)} if guards else {}
+    if not files:
+        return Judgement()
+    times = {key: one.file.delivery.detected_at for key, one in files.items()}
+    evaluators = [Evaluator(lake, one.monitor, RunKind.PUBLISH, times.values(), one.rules) for one in guards]
     faults: list[Unavailable] = []
+    if len(staged) == 1:
+        tables = {
+            staged[0].key: _tables_after(target, _as_the_newest(target, shapes, staged[0], plan), faults)
+        }
+    else:
+        layout, placed = Layout(target, shapes, {}), defaultdict(list)
+        for file in files.values():
+            layout.place(file)
+        for placement in layout.placements:
+            placed[placement.file_key].append(placement)
+        schemas = {shape: shape.schema for shape in shapes.values()}
+        tables = {key: _new_rows_only(schemas, placed[key]) for key in files}
+        of_all = _pending(guards, staged[0], _new_rows_only(schemas, layout.placements))
+        for evaluator in evaluators:
+            evaluator.measure_together(of_all, times)
+    judgement = Judgement()
+    for key, file in files.items():
+        pending = _pending(guards, file, tables[key])
+        runs = [evaluator.run(times[key], pending) for evaluator in evaluators]
+        if faults:
+            # Rules that could not read the table have checked nothing.
+            raise faults[0]
+        blocking = [run for run in runs if run.blocked]
+        if blocking and not (file.file.overrules_gate or _is_half_written(target, file.file, plan)):
+            judgement.blocked[key] = PublishError(ErrorType.QUALITY_BLOCKED, " ".join(map(_why, blocking)))
+        for evaluator, run in zip(evaluators, runs, strict=True):
+            judgement.runs.append(replace(run, held_back=key in judgement.blocked))
+            evaluator.history.add(judgement.runs[-1])
+    return judgement
 
+
+def _leading_independent(target: TargetTables, staged: Sequence[StagedFile]) -> int:
+    """Counts the first files that are new, change no table's columns, and do not replace each other."""
+    shapes, slots = target.shapes(), set[Hashable]()
+    layout, method = Layout(target, shapes, {}), publish_method(staged[0].file.declared.settings.method)
+    for count, one in enumerate(staged):
+        file = one.file
+        day = file.declared.business_date(file.sourcefile.key, file.delivery)
+        slot = method.slot(file.sourcefile.target, file.delivery.landing_path, day)
+        try:
+            layout.place(one)
+        except PublishError:
+            return count
+        if file.published_before or layout.shapes != shapes or (slot is not None and slot in slots):
+            return count
+        slots.add(slot)
+    return len(staged)
+
+
+def _needs_judging(file: StagedFile, plan: PublishPlan) -> bool:
+    """Rows that lose to a newer delivery come back if that is withdrawn, so they must pass the gate too."""
+    verdict = plan.resolution.verdicts[file.key]
+    return verdict.counts or (verdict.effect is Effect.SUPERSEDED and not file.file.published_before)
+
+
+def _as_the_newest(
+    target: TargetTables, shapes: Mapping[str, TableShape], file: StagedFile, plan: PublishPlan
+) -> PublishPlan:
+    """Returns one file's plan as if no delivery were newer."""
+    verdict = plan.resolution.verdicts[file.key]
+    winner = verdict.other.file_key if verdict.other and verdict.effect is Effect.SUPERSEDED else None
+    if file.file.published_before or not (
+        winner or any(one.unwritten[Fate.LATE] for one in plan.results[file.key])
+    ):
+        return plan
+    removed = plan.resolution.removed_files.union([winner] if winner else [])
+    resolution = replace(plan.resolution, verdicts={file.key: Verdict(Effect.COUNTS)}, removed_files=removed)
+    return plan_publish(target, shapes, [file], resolution, lambda _keys: {}, winner=file.key)
+
+
+def _tables_after(
+    target: TargetTables, plan: PublishPlan, faults: list[Unavailable]
+) -> dict[str, PendingTable]:
     def kept_rows(change: TableChange) -> Iterator[pa.Table]:
         try:
             yield from surviving_rows(target, change)
@@ -82,24 +193,35 @@ def _runs(
             faults.append(fault)
             raise
 
-    tables = {
+    return {
         change.after.name: PendingTable(change.after.schema, partial(kept_rows, change), change.rows)
         for change in plan.tables
     }
+
+
+def _new_rows_only(
+    schemas: Mapping[TableShape, pa.Schema], placements: Sequence[Placement]
+) -> dict[str, PendingTable]:
+    def new_rows(shape: TableShape) -> Iterator[pa.Table]:
+        return (rows for one in placements if one.level == shape.level for rows in one.rows(shape))
+
+    return {
+        shape.name: PendingTable(schema, lambda: iter(()), partial(new_rows, shape))
+        for shape, schema in schemas.items()
+    }
+
+
+def _pending(
+    guards: Sequence[Guard], file: StagedFile, tables: Mapping[str, PendingTable]
+) -> PendingDelivery:
+    """The delivery with its tables, also under the names that the monitors have for them."""
     planned = {name.lower(): table for name, table in tables.items()}
-    # A table of the same name in another schema is not this target's.
-    guards = [one for one in guards if target.table_called(one.table).lower() == _table_of(one)]
-    for monitor in guards:
-        if monitor.table.lower() not in planned:
-            tables[monitor.table] = planned.get(_table_of(monitor), _NO_ROWS_YET)
-    pending = PendingDelivery(delivery.file_key, delivery.landing_path.rpartition("/")[2], tables)
-    runs = [
-        evaluate(lake, monitor, RunKind.PUBLISH, delivery.detected_at, pending=pending) for monitor in guards
-    ]
-    if faults:
-        # Rules that could not read the table have checked nothing.
-        raise faults[0]
-    return runs
+    others = {
+        monitor.table: planned.get(_table_of(monitor), _NO_ROWS_YET)
+        for monitor in (one.monitor for one in guards)
+        if monitor.table.lower() not in planned
+    }
+    return PendingDelivery(file.key, file.file.delivery.landing_path.rpartition("/")[2], {**tables, **others})
 
 
 def _table_of(monitor: Monitor) -> str:

@@ -1,6 +1,6 @@
 """Publishing files to their target, many in one commit, without a bad one blocking the others."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,17 +12,16 @@ from dls_core.publishing.claims import read_claims, skipped_files, write_claims
 from dls_core.publishing.conflict_resolution import claim_for, resolve_conflicts
 from dls_core.publishing.declarations import Declarations, DeclaredTarget
 from dls_core.publishing.failures import ErrorType, PublishError
-from dls_core.publishing.gate import guards_of, judged
-from dls_core.publishing.methods.base import Fate
+from dls_core.publishing.gate import Guard, guards_of, judge_files, judged_together
 from dls_core.publishing.planning import PublishPlan, TableResult, plan_publish
-from dls_core.publishing.precedence import Effect, Verdict
+from dls_core.publishing.precedence import Verdict
 from dls_core.publishing.rebuild_requests import Rebuild, ended_rebuild, open_rebuild, request_rebuild
 from dls_core.publishing.rejects import Rejects
 from dls_core.publishing.staging.staged_file import FileToPublish, StagedFile, stage
 from dls_core.publishing.staging.table_shape import TableShape
 from dls_core.publishing.targets.base import TargetTables
 from dls_core.publishing.targets.kinds import open_target, target_lock
-from dls_core.quality.monitors.monitor import Monitor
+from dls_core.quality.runs.running import record
 
 _LOCK_WAIT_SECONDS = 10
 
@@ -69,10 +68,10 @@ def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcom
             unfit, staged = unfit | dict.fromkeys((file.key for file in staged), error), []
         _take_back(lake, declared, [file for file in files if file.delivery.file_key in unfit | skipped])
         yield from (unfit | skipped).items()
-        # A monitor judges the table as each file would leave it, so guarded files go one at a time.
         guards = guards_of(lake, target)
-        for together in ([file] for file in staged) if guards else _without_repeated_paths(staged):
-            yield from _publish_or_split(lake, target, together, guards)
+        for distinct in _without_repeated_paths(staged):
+            for together in judged_together(target, guards, distinct) if guards else [distinct]:
+                yield from _publish_or_split(lake, target, together, guards)
 
 
 def _check_tables_are_current(lake: Lake, target: TargetTables, staged: Sequence[StagedFile]) -> None:
@@ -111,7 +110,7 @@ def _without_repeated_paths(staged: Sequence[StagedFile]) -> Iterator[list[Stage
 
 
 def _publish_or_split(
-    lake: Lake, target: TargetTables, staged: Sequence[StagedFile], guards: Sequence[Monitor]
+    lake: Lake, target: TargetTables, staged: Sequence[StagedFile], guards: Sequence[Guard]
 ) -> Outcomes:
     try:
         yield from _publish_together(lake, target, staged, guards)
@@ -125,53 +124,53 @@ def _publish_or_split(
 
 
 def _publish_together(
-    lake: Lake, target: TargetTables, staged: Sequence[StagedFile], guards: Sequence[Monitor]
+    lake: Lake, target: TargetTables, staged: Sequence[StagedFile], guards: Sequence[Guard]
 ) -> Outcomes:
     declared, shapes = staged[0].file.declared, target.shapes()
+    plan = _plan(lake, target, shapes, staged)
+    write = target.prepare(plan.changes)
+    judgement = judge_files(lake, target, guards, shapes, staged, plan)
+    outcomes: dict[str, Outcome] = dict(judgement.blocked)
+    if passed := [file for file in staged if file.key not in judgement.blocked]:
+        if judgement.blocked:
+            plan = _plan(lake, target, shapes, passed)
+            write = target.prepare(plan.changes)
+        _commit(lake, target, declared, plan, write)
+    if judgement.runs:
+        record(lake, judgement.runs)
+    _take_back(lake, declared, [file.file for file in staged if file.key in judgement.blocked])
+    for file in passed:
+        verdict, tables = plan.resolution.verdicts[file.key], plan.results[file.key]
+        outcomes[file.key] = Published(verdict, target.url(tables[0].table), tables, file.rejects)
+    yield from ((file.key, outcomes[file.key]) for file in staged)
+
+
+def _plan(
+    lake: Lake, target: TargetTables, shapes: Mapping[str, TableShape], staged: Sequence[StagedFile]
+) -> PublishPlan:
+    declared = staged[0].file.declared
     resolution = resolve_conflicts(lake, target, shapes, [one.file for one in staged])
 
     def orders(file_keys: Sequence[str]) -> dict[str, object]:
         stored = read_claims(lake, declared.sourcefiles, one_of("file_key", file_keys))
         return {claim.file_key: declared.order(claim) for claim in (*stored.values(), *resolution.claims)}
 
-    plan = plan_publish(target, shapes, staged, resolution, orders)
-    write = target.prepare(plan.changes)
-    to_judge = _as_the_newest(target, shapes, staged[0], plan) if guards else plan
-    with judged(lake, target, guards, staged[0].file, to_judge):
-        claims = write_claims(lake, resolution.claims)
-        if resolution.needs_replay or plan.uncovers_keys:
-            _ask_for_replay(lake, declared, "Rows that a delivery had replaced come back")
-        try:
-            write()
-        except (RetryableError, OSError):
-            raise
-        except Exception:
-            _undo_claims(lake, target, declared, claims, plan)
-            raise
-    for file in staged:
-        tables = plan.results[file.key]
-        yield (
-            file.key,
-            Published(resolution.verdicts[file.key], target.url(tables[0].table), tables, file.rejects),
-        )
+    return plan_publish(target, shapes, staged, resolution, orders)
 
 
-def _as_the_newest(
-    target: TargetTables, shapes: Mapping[str, TableShape], file: StagedFile, plan: PublishPlan
-) -> PublishPlan:
-    """Returns the plan as if the file were the newest, for the gate to check.
-
-    Rows that lose to a newer delivery come back if that is withdrawn, so they must pass the gate too.
-    """
-    verdict = plan.resolution.verdicts[file.key]
-    winner = verdict.other.file_key if verdict.other and verdict.effect is Effect.SUPERSEDED else None
-    if file.file.published_before or not (
-        winner or any(one.unwritten[Fate.LATE] for one in plan.results[file.key])
-    ):
-        return plan
-    removed = plan.resolution.removed_files.union([winner] if winner else [])
-    resolution = replace(plan.resolution, verdicts={file.key: Verdict(Effect.COUNTS)}, removed_files=removed)
-    return plan_publish(target, shapes, [file], resolution, lambda _keys: {}, winner=file.key)
+def _commit(
+    lake: Lake, target: TargetTables, declared: DeclaredTarget, plan: PublishPlan, write: Callable[[], None]
+) -> None:
+    claims = write_claims(lake, plan.resolution.claims)
+    if plan.resolution.needs_replay or plan.uncovers_keys:
+        _ask_for_replay(lake, declared, "Rows that a delivery had replaced come back")
+    try:
+        write()
+    except (RetryableError, OSError):
+        raise
+    except Exception:
+        _undo_claims(lake, target, declared, claims, plan)
+        raise
 
 
 def _undo_claims(

@@ -1,6 +1,8 @@
 import random
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from random import Random
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -8,7 +10,7 @@ import pytest
 from dls_core.quality.baselines.selection import Past, Sample
 from dls_core.quality.measuring.measurement import Measurement
 from dls_core.quality.rules.comparison_checks import comparison_errors
-from dls_core.quality.rules.rule import Rule
+from dls_core.quality.rules.rule import Baseline, Rule
 from dls_core.quality.rules.thresholds import exact
 from dls_core.quality.runs.judging import judge
 from dls_core.quality.runs.run import Bounds
@@ -209,3 +211,20 @@ def test_a_few_rows_on_a_day_that_was_empty_so_far_are_no_alarm():
     noise = random.Random(2)
     earlier = {ago: 0 if ago % 7 in (0, 6) else round(noise.gauss(1000, 30)) for ago in range(1, 22)}
     assert verdicts([0, 2, 500], earlier, baseline="dynamic") == "pass pass red"
+
+
+@pytest.mark.parametrize("today", [datetime(2026, 4, 10), datetime(2026, 11, 5)])
+def test_each_days_sample_is_the_nearest_of_all_that_day_also_when_the_clocks_change(today):
+    dice, tz = Random(1), ZoneInfo("Europe/Stockholm")
+    for _ in range(40):
+        now = today + timedelta(minutes=20 * dice.randrange(12))
+        at = now.replace(tzinfo=tz).astimezone(UTC)
+        steps = sorted(dice.choices(range(30 * 72), k=dice.choice([60, 2000])), reverse=True)
+        samples = [Sample(at - timedelta(minutes=20 * step), exact(n)) for n, step in enumerate(steps)]
+        by_day = defaultdict(list)
+        for sample in reversed(samples):
+            then = sample.at.astimezone(tz).replace(tzinfo=None)
+            ago = (now.date() - then.date()).days
+            by_day[ago].append((abs(now - timedelta(ago) - then), sample))
+        nearest = {ago: min(found, key=lambda one: one[0])[1] for ago, found in by_day.items() if ago}
+        assert Past(samples, at, tz).behind(Baseline.DYNAMIC) == nearest

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from dls_core.alerts.file_causes import files_of
+from dls_core.alerts.ownership import publishers_of
 from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import literal, one_of
@@ -25,9 +26,10 @@ def _without_blocks(lake: Lake, told: Alert) -> AlertState:
     newest = max(
         lake.quality_results.read(f"{own} and position = 0", ["run_id"])["run_id"].to_pylist(), default=""
     )
-    runs = runs_from(lake.quality_results.rows(f"run_id = {literal(newest)} and not held_back"))
-    if runs and (alert_state := alert_state_of(lake, runs, told.creator)).severity is not Severity.FINE:
-        return alert_state
+    for run in runs_from(lake.quality_results.rows(f"run_id = {literal(newest)} and not held_back")):
+        publishers = publishers_of(lake, run.monitor.table, run.monitor.connection)
+        if (alert_state := alert_state_of(run, publishers, told.creator)).severity is not Severity.FINE:
+            return alert_state
     title = f"{told.subject} blocks no delivery any more"
     detail = "Each was published, skipped, withdrawn or superseded."
     return AlertState(

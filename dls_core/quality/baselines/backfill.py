@@ -11,7 +11,7 @@ from dls_core.quality.monitors.cron import first_instant, slots_after
 from dls_core.quality.monitors.monitor import Monitor
 from dls_core.quality.rules.rule import Metric, Rule
 from dls_core.quality.runs.run import Run, RunKind, Verdict
-from dls_core.quality.runs.running import evaluate, record
+from dls_core.quality.runs.running import Evaluator, evaluate, record
 
 MOST_DAYS = 732
 _DAYS_PER_COMMIT = 31
@@ -39,10 +39,12 @@ def backfill(
             "so there is no past to learn from. Check the range, or choose other days."
         )
     runs: list[Run] = []
+    times = [_time_on(day, monitor, tz) for day in days]
+    evaluator = Evaluator(lake, monitor, RunKind.BACKFILL, times, rules)
     for start in range(0, len(days), _DAYS_PER_COMMIT):
-        for day in days[start : start + _DAYS_PER_COMMIT]:
-            at = _time_on(day, monitor, tz)
-            runs.append(evaluate(lake, monitor, RunKind.BACKFILL, at, rules=rules, unstored=runs[start:]))
+        for at in times[start : start + _DAYS_PER_COMMIT]:
+            runs.append(evaluator.run(at))
+            evaluator.history.add(runs[-1])
             progress(len(runs), len(days))
         runs[start:] = record(lake, runs[start:])
     return runs

@@ -1,9 +1,13 @@
 """The earlier samples that a run's baselines may use."""
 
 import math
-from collections.abc import Sequence
-from datetime import datetime, timedelta
-from typing import Any
+from bisect import bisect_left, bisect_right, insort
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import one_of
@@ -27,47 +31,96 @@ _COLUMNS = [
     "group_counts",
 ]
 _Row = dict[str, Any]
+_TIME = attrgetter("at")
+_LOOKBACK = timedelta(days=LOOKBACK_DAYS + 2)
 
 
-def pasts_of(
-    lake: Lake,
-    monitor: Monitor,
-    rules: Sequence[Rule],
-    at: datetime,
-    file_key: str | None,
-    unstored: Sequence[Run],
-) -> list[Past]:
-    """Each rule's earlier samples, from one shared read."""
-    series = {series_of(monitor, rule) for rule in rules if rule.baseline}
-    since = at - timedelta(days=LOOKBACK_DAYS + 2)
-    rows = _read(lake, series, f"sample_at >= {instant(since)} and sample_at <= {instant(at)}")
-    rows += [vars(row) for run in unstored if series and since <= run.at <= at for row in rows_of(run)]
-    pasts, tz = [], lake.settings().tz
-    for rule in rules:
-        own = series_of(monitor, rule)
-        samples = _samples([row for row in rows if row["series"] == own], at, file_key)
-        if not samples and Baseline.PREVIOUS in rule.baseline:
-            samples = _samples(_read(lake, {own}, f"sample_at < {instant(since)}"), at, file_key)
-        pasts.append(Past(samples, at, tz))
-    return pasts
+class SampleHistory:
+    """The samples of a monitor's rules, read once for runs at any of the given times."""
+
+    def __init__(
+        self, lake: Lake, monitor: Monitor, rules: Sequence[Rule], times: Collection[datetime]
+    ) -> None:
+        self._lake, self._tz, self._since = lake, lake.settings().tz, min(times) - _LOOKBACK
+        self._rules = [(rule, series_of(monitor, rule)) for rule in rules]
+        self._series = {name: _Series() for rule, name in self._rules if rule.baseline}
+        self._read_whole: set[str] = set()
+        self._read(
+            self._series, f"sample_at >= {instant(self._since)} and sample_at <= {instant(max(times))}"
+        )
+
+    def pasts(self, at: datetime, file_key: str | None) -> list[Past]:
+        """Each rule's earlier samples."""
+        return [Past(self._samples(rule, name, at, file_key), at, self._tz) for rule, name in self._rules]
+
+    def add(self, run: Run) -> None:
+        """Counts a run that was not stored yet when the history was read."""
+        if self._series:
+            self._add(vars(row) for row in rows_of(run) if row.series in self._series)
+
+    def _samples(self, rule: Rule, name: str, at: datetime, file_key: str | None) -> list[Sample]:
+        if not rule.baseline:
+            return []
+        series, since = self._series[name], at - _LOOKBACK
+        samples = series.between(since, at, file_key or at)
+        if samples or Baseline.PREVIOUS not in rule.baseline:
+            return samples
+        if name not in self._read_whole:
+            self._read([name], f"sample_at < {instant(self._since)}")
+            self._read_whole.add(name)
+        return series.between(datetime.min.replace(tzinfo=UTC), since - timedelta.resolution, file_key or at)
+
+    def _read(self, series: Collection[str], when: str) -> None:
+        if series:
+            found = self._lake.quality_results.read(f"{one_of('series', series)} and {when}", _COLUMNS)
+            self._add(found.sort_by("sample_at").to_pylist())
+
+    def _add(self, rows: Iterable[_Row]) -> None:
+        for row in rows:
+            if row["kind"] != RunKind.TEST and not row["held_back"] and not row["error"]:
+                subject = row["file_key"] or row["sample_at"]
+                entry = _Entry(row["sample_at"], row["ran_at"], row["run_id"], subject, _sample(row))
+                self._series[row["series"]].add(entry)
 
 
-def _read(lake: Lake, series: set[str], when: str) -> list[_Row]:
-    if not series:
-        return []
-    return list(lake.quality_results.read(f"{one_of('series', series)} and {when}", _COLUMNS).to_pylist())
+class _Entry(NamedTuple):
+    at: datetime
+    ran_at: datetime
+    run_id: str
+    # What was measured: a delivery, or else a time.
+    subject: str | datetime
+    sample: Sample | None
 
 
-def _samples(rows: Sequence[_Row], at: datetime, file_key: str | None) -> list[Sample]:
-    newest: dict[object, _Row] = {}
-    for row in sorted(rows, key=lambda row: (row["ran_at"], row["run_id"])):
-        if row["kind"] != RunKind.TEST and not row["held_back"] and not row["error"]:
-            key = row["file_key"] or row["sample_at"]
-            # A delivery that is measured again keeps its place in time.
-            newest[key] = row | {"sample_at": newest.get(key, row)["sample_at"]}
-    newest.pop(file_key or at, None)
-    in_order = sorted(newest.values(), key=lambda row: (row["sample_at"], row["ran_at"], row["run_id"]))
-    return [sample for row in in_order if (sample := _sample(row))]
+class _Series:
+    def __init__(self) -> None:
+        self._by_subject: dict[str | datetime, dict[str, _Entry]] = defaultdict(dict)
+        # In order of time, the entries of the subjects that were measured once, as nearly all are.
+        self._once: list[_Entry] = []
+        self._repeated: set[str | datetime] = set()
+
+    def add(self, entry: _Entry) -> None:
+        runs = self._by_subject[entry.subject]
+        if entry.run_id in runs:  # two rules measure the same
+            return
+        if len(runs) == 1:
+            del self._once[bisect_left(self._once, next(iter(runs.values())))]
+            self._repeated.add(entry.subject)
+        elif not runs:
+            insort(self._once, entry)
+        runs[entry.run_id] = entry
+
+    def between(self, first: datetime, last: datetime, own: str | datetime) -> list[Sample]:
+        """The newest sample of each subject but `own`, oldest first."""
+        start, end = bisect_left(self._once, first, key=_TIME), bisect_right(self._once, last, key=_TIME)
+        found = self._once[start:end]
+        for subject in self._repeated:
+            runs = [one for one in self._by_subject[subject].values() if first <= one.at <= last]
+            runs.sort(key=attrgetter("ran_at", "run_id"))
+            if runs and (sample := runs[-1].sample):
+                # A delivery that is measured again keeps its place in time.
+                insort(found, runs[-1]._replace(at=runs[0].at, sample=replace(sample, at=runs[0].at)))
+        return [one.sample for one in found if one.sample and one.subject != own]
 
 
 def _sample(row: _Row) -> Sample | None:

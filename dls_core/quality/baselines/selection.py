@@ -1,16 +1,19 @@
 """Which earlier samples a baseline is made of. Days are those of the lake's zone."""
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
+from operator import attrgetter
 
 from dls_core.quality.rules.rule import Baseline
 from dls_core.wording import counted
 
 # The furthest that any baseline but `previous` looks back.
 LOOKBACK_DAYS = 56
+_DAY = timedelta(days=1)
 _DYNAMIC_LEAST_DAYS = 21
 _DAYS_AGO = {Baseline.DAY_1: 1, Baseline.DAY_7: 7, Baseline.DAY_30: 30}
 _SPANS = {Baseline.AVG_7D: 7, Baseline.AVG_30D: 30, Baseline.STDDEV_7D: 7, Baseline.STDDEV_30D: 30}
@@ -74,13 +77,29 @@ class Past:
         """One sample per earlier day: the nearest in time of day, so that nights are compared with nights."""
         now = self.at.astimezone(self.tz).replace(tzinfo=None)
         nearest: dict[int, tuple[timedelta, Sample]] = {}
-        for sample in self.samples:
+        for sample in self._candidates(now):
             then = sample.at.astimezone(self.tz).replace(tzinfo=None)
             ago = (now.date() - then.date()).days
             distance = abs(now - then - timedelta(days=ago))
             if ago > 0 and (ago not in nearest or distance <= nearest[ago][0]):
                 nearest[ago] = distance, sample
         return {ago: sample for ago, (_, sample) in nearest.items()}
+
+    def _candidates(self, now: datetime) -> list[Sample]:
+        """The samples next to this time of day on each earlier day, since a day can have thousands."""
+        place = partial(bisect_right, self.samples, key=attrgetter("at"))
+        oldest = self.samples[0].at.astimezone(self.tz).date() if self.samples else now.date()
+        places: set[int] = set()
+        for ago in range(1, (now.date() - oldest).days + 1):
+            then = (now - timedelta(days=ago)).replace(tzinfo=self.tz)
+            if (then - _DAY).utcoffset() != (then + _DAY).utcoffset():  # the clocks change
+                places.update(range(place(then - _DAY), place(then + _DAY)))
+                continue
+            after = place(then)
+            places.add(after - 1)
+            if after < len(self.samples):
+                places.add(place(self.samples[after].at) - 1)
+        return [self.samples[one] for one in sorted(places) if one >= 0]
 
 
 def _short(has: int, needs: int) -> Missing:

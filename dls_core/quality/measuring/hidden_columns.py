@@ -21,12 +21,13 @@ _FIELD = b"dls.field"
 
 
 class HiddenColumns:
-    """Finds the columns that contracts hide. It caches the contracts, so make a new one per request."""
+    """Finds the columns that contracts hide. It caches contracts and schemas, so make one per request."""
 
     def __init__(self, lake: Lake) -> None:
         self._lake = lake
         self._sources: dict[str, set[tuple[str, str]]] | None = None
         self._marked: dict[str, set[FieldKey]] = {}
+        self._schemas: dict[str, pa.Schema] = {}
 
     def hide_result_of(self, monitor: Monitor, rule: Rule) -> bool:
         return rule.gives_a_value and bool(self.among(monitor.table, rule.columns))
@@ -63,8 +64,10 @@ class HiddenColumns:
         return {name for name in names if _is_marked(name, fields.get(name.casefold()), marked)}
 
     def _schema(self, table: str) -> pa.Schema:
-        with self._lake.published(table).latest() as stored:
-            return pa.schema(stored.schema().to_arrow()) if stored else pa.schema([])
+        if table not in self._schemas:
+            with self._lake.published(table).latest() as stored:
+                self._schemas[table] = pa.schema(stored.schema().to_arrow() if stored else [])
+        return self._schemas[table]
 
     def _marked_in(self, table: str) -> set[FieldKey]:
         target = top_table(table.rpartition(".")[2]).casefold()

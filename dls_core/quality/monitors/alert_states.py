@@ -6,44 +6,41 @@ from datetime import datetime
 from urllib.parse import urlencode
 
 from dls_core.alerts.file_causes import MOST_FILES, file_causes, files_of
-from dls_core.alerts.ownership import publishers_of
 from dls_core.alerts.problems import AlertState, Severity, Topic
-from dls_core.lake.lake import Lake
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.tables.rows import Alert
 from dls_core.quality.runs.run import RuleResult, Run, RunKind, Verdict
 
 _MOST_LINES = 10
 
 
-def alert_state_of(lake: Lake, runs: Sequence[Run], creator: str | None) -> AlertState:
-    """One alert state for all these runs of a monitor, so that a good file does not hide a bad one."""
-    monitor = runs[-1].monitor
-    problems = [(run, one) for run in runs for one in run.results if one.finding in monitor.alert_on]
-    problems.sort(key=lambda problem: -list(Verdict).index(problem[1].verdict))
-    shown = problems[0][0] if problems else runs[-1]
-    place = {"table": monitor.table, "connection": monitor.connection, "run": shown.run_id}
+def alert_state_of(run: Run, publishers: Sequence[SourceFile], creator: str | None) -> AlertState:
+    """A monitor's alert state after a run. `publishers` are the source files that publish to its table."""
+    monitor = run.monitor
+    problems = [one for one in run.results if one.finding in monitor.alert_on]
+    problems.sort(key=lambda problem: -list(Verdict).index(problem.verdict))
+    place = {"table": monitor.table, "connection": monitor.connection, "run": run.run_id}
     subject = f"{monitor.name} on {monitor.table}" if monitor.table else monitor.name
-    lines = [_line(run, result) for run, result in problems[:_MOST_LINES]]
+    lines = [_line(run, result) for result in problems[:_MOST_LINES]]
     if len(problems) > _MOST_LINES:
         lines.append(f"And {len(problems) - _MOST_LINES:,} more.")
     if not problems:
         severity, title = Severity.FINE, f"{subject} has nothing to alert on"
-    elif any(result.blocks(monitor) and run.held_back for run, result in problems):
+    elif any(result.blocks(monitor) and run.held_back for result in problems):
         severity, title = Severity.CRITICAL, f"{subject} blocked a delivery"
-    elif any(result.blocks(monitor) or result.verdict is Verdict.RED for _, result in problems):
+    elif any(result.blocks(monitor) or result.verdict is Verdict.RED for result in problems):
         severity, title = Severity.CRITICAL, f"{subject} failed"
     else:
         severity, title = Severity.WARNING, f"{subject} needs a look"
-    systems = {one.system for one in publishers_of(lake, monitor.table, monitor.connection)}
-    system, *other_systems = sorted(systems) or [""]
+    system, *other_systems = sorted({one.system for one in publishers}) or [""]
     return AlertState(
         topic=Topic.QUALITY,
         subject=monitor.name,
         severity=severity,
         title=title,
-        detail="\n".join([*lines, f"Range: {shown.range}"]),
+        detail="\n".join([*lines, f"Range: {run.range}"]),
         link="quality?" + urlencode({key: value for key, value in place.items() if value}),
-        causes=frozenset(cause for _, result in problems for cause in _causes(result)),
+        causes=frozenset(cause for result in problems for cause in _causes(result)),
         subscribers=monitor.subscribers,
         system=system or None,
         creator=creator,
@@ -51,17 +48,11 @@ def alert_state_of(lake: Lake, runs: Sequence[Run], creator: str | None) -> Aler
     )
 
 
-def with_blocks(
-    alert_state: AlertState, runs: Sequence[Run], told: Alert | None, now: datetime
-) -> AlertState | None:
+def with_blocks(alert_state: AlertState, run: Run, told: Alert | None, now: datetime) -> AlertState | None:
     """Keeps the alert open while a file may still be blocked. The worker closes it when none is."""
-    blocked = [
-        run.file_key or ""
-        for run in reversed(runs)
-        if run.held_back
-        and any(one.blocks(run.monitor) and one.finding in run.monitor.alert_on for one in run.results)
-    ]
-    known, judged = files_of(told), {run.file_key for run in runs if run.kind is RunKind.PUBLISH}
+    alerts = any(one.finding in run.monitor.alert_on for one in run.blocking_results)
+    blocked = [run.file_key or ""] if run.held_back and alerts else []
+    known, judged = files_of(told), {run.file_key} if run.kind is RunKind.PUBLISH else set()
     if not blocked and known <= judged and len(known) < MOST_FILES:
         return alert_state
     if alert_state.severity is Severity.FINE:

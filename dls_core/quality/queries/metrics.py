@@ -12,7 +12,6 @@ from sqlglot import exp
 from dls_core.errors import InvalidInput
 from dls_core.quality.measuring.columns import NUMBERS, TIMES, Column, ColumnKind, as_delivered, find_column
 from dls_core.quality.measuring.measurement import Number
-from dls_core.quality.monitors.time_expressions import in_zone
 from dls_core.quality.queries import text_parsing
 from dls_core.quality.queries.fragments import count_where, fragment, reference
 from dls_core.quality.queries.typed_values import as_number
@@ -50,9 +49,12 @@ def rule_columns(rule: Rule, columns: Sequence[Column]) -> list[Column]:
 
 
 def formula_of(rule: Rule, columns: Sequence[Column], at: datetime, tz: tzinfo) -> Formula:
-    """The aggregates and arithmetic of a built-in rule. `columns` are the rule's own."""
+    """The aggregates and arithmetic of a built-in rule. `columns` are the rule's own.
+
+    That of `freshness` gives the newest time, in epoch seconds. `at` only fills in the ends of `between`.
+    """
     if rule.metric is Metric.FRESHNESS:
-        return _freshness(columns[0], in_zone(at, tz))
+        return _newest_time(columns[0])
     if rule.metric in NUMBER_METRICS:
         return _statistic(rule.metric, columns[0])
     counted, rows = _count(rule, columns, at, tz), fragment("count(*)")
@@ -163,21 +165,21 @@ def _statistic(metric: Metric, column: Column) -> Formula:
     return Formula((aggregate(function, subject), aggregate("count", subject), *highest), value)
 
 
-def _freshness(column: Column, at: datetime) -> Formula:
-    def hours(newest: Number | None, unread: int = 0) -> Number | None:
+def _newest_time(column: Column) -> Formula:
+    def seconds(newest: Number | None, unread: int = 0) -> Number | None:
         if unread:
             raise _unreadable(column, unread, "dates or times such as 2026-03-14 or 2026-03-14T08:30:00Z")
         if newest is not None and not math.isfinite(newest):
             raise InvalidInput(f"The column {column.name} holds infinity, so it has no newest time.")
-        return None if newest is None else (at.timestamp() - float(newest)) / 3600
+        return None if newest is None else float(newest)
 
     if column.kind in TIMES:
-        return Formula((fragment("epoch(cast(max($x) as timestamptz))", x=reference(column)),), hours)
+        return Formula((fragment("epoch(cast(max($x) as timestamptz))", x=reference(column)),), seconds)
     if column.kind not in (ColumnKind.TEXT, ColumnKind.INTEGER):
         raise InvalidInput(f"freshness needs dates or times, and {column.name} is of type {column.type}.")
     instant = text_parsing.instant(column)
     unread = fragment("count($filled) - count($x)", filled=text_parsing.filled(column), x=instant)
-    return Formula((fragment("epoch(max($x))", x=instant), unread), hours)
+    return Formula((fragment("epoch(max($x))", x=instant), unread), seconds)
 
 
 def _unreadable(column: Column, rows: int, wanted: str) -> InvalidInput:

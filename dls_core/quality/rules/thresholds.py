@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 
 from dls_core.errors import InvalidInput
 from dls_core.quality.measuring.measurement import Number
@@ -39,6 +40,7 @@ class Expectation:
         return f"{self.sign} {shown(self.limit, 60)}"
 
 
+@lru_cache(maxsize=1024)
 def parse_condition(text: str) -> Expectation:
     match = re.fullmatch(rf"([<>=!≠≥≤]*)\s*{_NUMBER}", text.strip())
     sign = _ALIASES.get(match[1], match[1]) if match else None
@@ -49,6 +51,7 @@ def parse_condition(text: str) -> Expectation:
     return Expectation(sign, Fraction(match[2]))
 
 
+@lru_cache(maxsize=1024)
 def parse_threshold(text: str) -> Fraction:
     match = re.fullmatch(_NUMBER, text.strip())
     if not match or Fraction(match[1]) < 0:

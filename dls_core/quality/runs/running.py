@@ -2,22 +2,24 @@
 
 import secrets
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
+from dls_core.alerts.ownership import publishers_of
 from dls_core.alerts.problems import AlertState, Severity, Topic
-from dls_core.alerts.reporting import open_problems, report
+from dls_core.alerts.reporting import OpenProblems, report_in_turn
 from dls_core.errors import PermanentError
+from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import literal, one_of
-from dls_core.quality.baselines.samples import pasts_of
+from dls_core.quality.baselines.samples import SampleHistory
 from dls_core.quality.library import monitor_versions, rules_in
 from dls_core.quality.measuring.hidden_columns import HiddenColumns
 from dls_core.quality.measuring.measurement import Measurement, PendingDelivery
-from dls_core.quality.measuring.open_table import OpenTable
-from dls_core.quality.measuring.tables import open_table
 from dls_core.quality.monitors.alert_states import alert_state_of, with_blocks
 from dls_core.quality.monitors.monitor import Monitor
 from dls_core.quality.monitors.ranges import Range, RangeKind, resolve_range
@@ -28,8 +30,88 @@ from dls_core.quality.runs.problem_rows import MOST_ROWS, store_problem_rows, wi
 from dls_core.quality.runs.run import RuleResult, Run, RunKind, Verdict
 from dls_core.quality.runs.stored_runs import instant, rows_of
 
+if TYPE_CHECKING:
+    from dls_core.quality.measuring.open_table import OpenTable
+
 # These kinds of run neither block nor alert.
 _QUIET = (RunKind.TEST, RunKind.BACKFILL)
+_ALERTING = f"not {one_of('kind', _QUIET)}"
+
+
+class Evaluator:
+    """Measures and judges a monitor's rules at some times, reading once what those runs share.
+
+    It stores nothing, and raises only transient errors.
+    """
+
+    def __init__(
+        self,
+        lake: Lake,
+        monitor: Monitor,
+        kind: RunKind,
+        times: Collection[datetime],
+        rules: Sequence[Rule] | None = None,
+    ) -> None:
+        self._lake, self._monitor, self._kind, self._tz = lake, monitor, kind, lake.settings().tz
+        self._rules = [rule for rule in (rules_in(lake, monitor) if rules is None else rules) if rule.enabled]
+        hidden = HiddenColumns(lake)
+        self._hidden = {
+            one.name for one in self._rules if one.baseline and hidden.hide_result_of(monitor, one)
+        }
+        self._measured: dict[str, list[Measurement]] = {}
+        self.history = SampleHistory(lake, monitor, self._rules, [*map(self._in_utc, times)])
+
+    def measure_together(self, pending: PendingDelivery, times: Mapping[str, datetime]) -> None:
+        """Measures several deliveries ahead of their runs. The new rows of `pending` are those of all."""
+        with suppress(PermanentError), self._opened(pending) as table:  # each run then reports the error
+            self._measured = table.measure_deliveries(self._rules, times, self._tz)
+
+    def run(self, at: datetime, pending: PendingDelivery | None = None, range: str | None = None) -> Run:
+        monitor, tz, at = self._monitor, self._tz, self._in_utc(at)
+        ranged = monitor.model_copy(update={"range": range}) if range else monitor
+        file_key, resolved = pending.file_key if pending else None, Range()
+        with ExitStack() as opened:
+            table = cache(lambda: opened.enter_context(self._opened(pending)))
+            try:
+                resolved = resolve_range(ranged.range_in_force, at, tz, file_key)
+                if resolved.kind is RangeKind.DELIVERY and not file_key:
+                    file_key = table().newest_delivery()
+                    resolved = replace(resolved, file_key=file_key)
+                measurements = self._measured.get(file_key or "")
+                if measurements is None:
+                    measurements = table().measure(self._rules, resolved, at, tz)
+            except PermanentError as error:
+                measurements = [Measurement(error=str(error))] * len(self._rules)
+            pasts = self.history.pasts(at, file_key)
+            results = [
+                judge(rule, _no_baseline(rule) if rule.name in self._hidden else measurement, past)
+                for rule, measurement, past in zip(self._rules, measurements, pasts, strict=True)
+            ]
+            if self._kind is not RunKind.BACKFILL:
+                results = [_with_problem_rows(result, table, resolved, at, tz) for result in results]
+        blocked = self._kind not in _QUIET and any(result.blocks(monitor) for result in results)
+        return Run(
+            run_id=new_run_id(),
+            monitor=monitor,
+            kind=self._kind,
+            at=at,
+            range=str(resolved),
+            results=tuple(results),
+            blocked=blocked,
+            ran_at=self._lake.clock(),
+            file_key=file_key,
+            file_name=pending.file_name if pending else None,
+            held_back=blocked and pending is not None,
+        )
+
+    def _opened(self, pending: PendingDelivery | None) -> AbstractContextManager["OpenTable"]:
+        # Imported here, since a worker that has no monitor to run needs no SQL engine.
+        from dls_core.quality.measuring.tables import open_table
+
+        return open_table(self._lake, _name(self._monitor, pending), self._monitor.connection, pending)
+
+    def _in_utc(self, at: datetime) -> datetime:
+        return in_zone(at, self._tz).astimezone(UTC)
 
 
 def evaluate(
@@ -41,51 +123,9 @@ def evaluate(
     pending: PendingDelivery | None = None,
     rules: Sequence[Rule] | None = None,
     range: str | None = None,
-    unstored: Sequence[Run] = (),
 ) -> Run:
-    """Measures and judges a monitor's rules. Stores nothing, and raises only transient errors.
-
-    `unstored` are earlier runs that have not been passed to `record` yet.
-    """
-    tz = lake.settings().tz
-    at = in_zone(at, tz).astimezone(UTC)
-    enabled = [rule for rule in (rules_in(lake, monitor) if rules is None else rules) if rule.enabled]
-    ranged = monitor.model_copy(update={"range": range}) if range else monitor
-    file_key, resolved, table = pending.file_key if pending else None, Range(), None
-    with ExitStack() as opened:
-        try:
-            resolved = resolve_range(ranged.range_in_force, at, tz, file_key)
-            table = opened.enter_context(
-                open_table(lake, _name(monitor, pending), monitor.connection, pending)
-            )
-            if resolved.kind is RangeKind.DELIVERY:
-                file_key = file_key or table.newest_delivery()
-                resolved = replace(resolved, file_key=file_key)
-            measurements = table.measure(enabled, resolved, at, tz)
-        except PermanentError as error:
-            measurements = [Measurement(error=str(error))] * len(enabled)
-        pasts = pasts_of(lake, monitor, enabled, at, file_key, unstored)
-        hidden = HiddenColumns(lake)
-        results = [
-            judge(rule, _unless_hidden(hidden, monitor, rule, measurement), past)
-            for rule, measurement, past in zip(enabled, measurements, pasts, strict=True)
-        ]
-        if table and kind is not RunKind.BACKFILL:
-            results = [_with_problem_rows(result, table, resolved, at, tz) for result in results]
-    blocked = kind not in _QUIET and any(result.blocks(monitor) for result in results)
-    return Run(
-        run_id=new_run_id(),
-        monitor=monitor,
-        kind=kind,
-        at=at,
-        range=str(resolved),
-        results=tuple(results),
-        blocked=blocked,
-        ran_at=lake.clock(),
-        file_key=file_key,
-        file_name=pending.file_name if pending else None,
-        held_back=blocked and pending is not None,
-    )
+    """Measures and judges a monitor's rules once. Stores nothing, and raises only transient errors."""
+    return Evaluator(lake, monitor, kind, [at], rules).run(at, pending, range)
 
 
 def new_run_id() -> str:
@@ -94,16 +134,12 @@ def new_run_id() -> str:
 
 
 def record(lake: Lake, runs: Sequence[Run]) -> list[Run]:
-    """Stores runs in one commit, reports each monitor's alert state, and returns the runs as stored."""
+    """Stores runs in one commit, alerts as if they had come one by one, and returns them as stored."""
     hidden = HiddenColumns(lake)
     stored = [_with_rows_kept(lake, hidden, run) for run in runs]
-    by_monitor: dict[str, list[Run]] = {}
-    for run in stored:
-        if run.kind not in _QUIET:
-            by_monitor.setdefault(run.monitor.name, []).append(run)
-    alert_states = [_alert_state(lake, own) for own in by_monitor.values()]
+    alerting = _Alerting(lake, [run for run in stored if run.kind not in _QUIET])
     lake.quality_results.append([row for run in stored for row in rows_of(run)])
-    report(lake, [alert_state for alert_state in alert_states if alert_state])
+    report_in_turn(lake, alerting.alert_states)
     return stored
 
 
@@ -113,24 +149,22 @@ def _name(monitor: Monitor, pending: PendingDelivery | None) -> str:
     return next(alike, monitor.table)
 
 
-def _unless_hidden(hidden: HiddenColumns, monitor: Monitor, rule: Rule, measured: Measurement) -> Measurement:
-    if rule.baseline and hidden.hide_result_of(monitor, rule):
-        return Measurement(
-            error=f"A contract excludes {rule.columns[0]} from profiling, so its values are not stored and "
-            "there can be no baseline. Compare with a fixed value instead."
-        )
-    return measured
+def _no_baseline(rule: Rule) -> Measurement:
+    return Measurement(
+        error=f"A contract excludes {rule.columns[0]} from profiling, so its values are not stored and "
+        "there can be no baseline. Compare with a fixed value instead."
+    )
 
 
 def _with_problem_rows(
-    result: RuleResult, table: OpenTable, range: Range, at: datetime, tz: tzinfo
+    result: RuleResult, table: Callable[[], "OpenTable"], range: Range, at: datetime, tz: tzinfo
 ) -> RuleResult:
     if not result.rule.keep_rows or result.verdict not in (Verdict.ORANGE, Verdict.RED):
         return result
     try:
-        rows = table.problem_rows(result.rule, range, at, tz, MOST_ROWS)
+        rows = table().problem_rows(result.rule, range, at, tz, MOST_ROWS)
         if len(rows) == MOST_ROWS:
-            rows = with_total(rows, table.count_problem_rows(result.rule, range, at, tz))
+            rows = with_total(rows, table().count_problem_rows(result.rule, range, at, tz))
         return replace(result, problem_rows=rows)
     except PermanentError as error:
         return replace(result, message=f"{result.message} Its problem rows were not kept. {error}")
@@ -142,31 +176,49 @@ def _with_rows_kept(lake: Lake, hidden: HiddenColumns, run: Run) -> Run:
         if hidden.hide_result_of(run.monitor, result.rule):
             results.append(result.without_values())
             continue
-        rows = (
-            None
-            if result.problem_rows is None
-            else hidden.left_out(run.monitor, result.rule, result.problem_rows)
-        )
+        if result.problem_rows is None:
+            results.append(result)
+            continue
+        rows = hidden.left_out(run.monitor, result.rule, result.problem_rows)
         kept = store_problem_rows(lake, run, position, rows) if rows and rows.num_columns else 0
         results.append(replace(result, problem_rows=None, kept_rows=kept))
     return replace(run, results=tuple(results))
 
 
-def _alert_state(lake: Lake, runs: Sequence[Run]) -> AlertState | None:
-    versions = monitor_versions(lake, runs[0].monitor.name)
-    problem = open_problems(lake, Topic.QUALITY).get(runs[0].monitor.name)
-    of_runs = alert_state_of(lake, runs, versions[0].author if versions else None)
-    alert_state = with_blocks(of_runs, runs, problem, lake.clock())
-    if alert_state and problem and alert_state.severity < Severity[problem.severity.upper()]:
-        return alert_state if any(_is_news(lake, run, problem.raised_at) for run in runs) else None
-    return alert_state
+class _Alerting:
+    """The alert states that follow from some runs, with what they share read once."""
 
+    def __init__(self, lake: Lake, runs: Sequence[Run]) -> None:
+        self._lake, self._runs = lake, runs
+        self._people: dict[str, tuple[Sequence[SourceFile], str | None]] = {}
+        for monitor in {run.monitor.name: run.monitor for run in runs}.values():
+            creator = next((one.author for one in monitor_versions(lake, monitor.name)), None)
+            self._people[monitor.name] = publishers_of(lake, monitor.table, monitor.connection), creator
 
-def _is_news(lake: Lake, run: Run, raised_at: datetime) -> bool:
-    """Whether a run may ease or end an alert. An earlier good file, or an older rerun, may not."""
-    own = f"monitor = {literal(run.monitor.name)} and not {one_of('kind', _QUIET)}"
-    if run.at >= raised_at:
-        return True
-    if run.kind is RunKind.PUBLISH:
-        return bool(lake.quality_results.read(f"{own} and file_key = {literal(run.file_key)}", ["run_id"]))
-    return not lake.quality_results.read(f"{own} and sample_at > {instant(run.at)}", ["run_id"])
+    def alert_states(self, problems: OpenProblems) -> Iterator[AlertState]:
+        for run in self._runs:
+            problem = problems.get((Topic.QUALITY, run.monitor.name))
+            told = problem.newest if problem else None
+            of_run = alert_state_of(run, *self._people[run.monitor.name])
+            if alert_state := with_blocks(of_run, run, told, self._lake.clock()):
+                is_better = told and alert_state.severity < Severity[told.severity.upper()]
+                if not (told and is_better) or self._is_news(run, told.raised_at):
+                    yield alert_state
+
+    def _is_news(self, run: Run, raised_at: datetime) -> bool:
+        """Whether a run may ease or end an alert. An earlier good file, or an older rerun, may not."""
+        if run.at >= raised_at:
+            return True
+        if run.kind is RunKind.PUBLISH:
+            return (run.monitor.name, run.file_key) in self._judged_before
+        later = f"monitor = {literal(run.monitor.name)} and sample_at > {instant(run.at)}"
+        return not self._lake.quality_results.read(f"{later} and {_ALERTING}", ["run_id"])
+
+    @cached_property
+    def _judged_before(self) -> set[tuple[str, str | None]]:
+        """The monitors and file keys, among those of the runs, that other runs have too."""
+        files, own = {run.file_key or "" for run in self._runs}, {run.run_id for run in self._runs}
+        found = self._lake.quality_results.read(
+            f"{one_of('file_key', files)} and position = 0 and {_ALERTING}", ["monitor", "file_key", "run_id"]
+        )
+        return {(row["monitor"], row["file_key"]) for row in found.to_pylist() if row["run_id"] not in own}
