@@ -20,6 +20,7 @@ from dls_core.lake.catalog.read_options import FileType
 MANIFEST_FILE = "levels.parquet"
 
 _MANIFEST_KEY = b"dls.levels"
+_SMALL_BYTES = 2**20
 
 
 def write_levels(parsed: ParsedFile, folder: Path) -> list[Path]:
@@ -34,6 +35,15 @@ def write_levels(parsed: ParsedFile, folder: Path) -> list[Path]:
         if name != MANIFEST_FILE:
             files.append(_write(level.data, folder / name))
     return [*files, _write(carrier, folder / MANIFEST_FILE, _manifest(parsed, names))]
+
+
+def as_one_file(parsed: ParsedFile) -> bytes | None:
+    """The content of `MANIFEST_FILE`, if that is small and all that `write_levels` would write."""
+    data = parsed.levels[0].data
+    if len(parsed.levels) > 1 or isinstance(data, Path) or parsed.bytes_in_memory > _SMALL_BYTES:
+        return None
+    _write_table(data, content := pa.BufferOutputStream(), _manifest(parsed, [MANIFEST_FILE]))
+    return bytes(content.getvalue())
 
 
 def open_levels(folder: Path) -> ParsedFile:
@@ -61,11 +71,15 @@ def _write(data: pa.Table | Path, target: Path, manifest: str | None = None) -> 
         return target
     # An earlier file here may be a hard link, whose other name must keep its content.
     target.unlink(missing_ok=True)
-    with level_writer(target, data.schema) as writer:
+    _write_table(data, target, manifest)
+    return target
+
+
+def _write_table(data: pa.Table, sink: Path | pa.NativeFile, manifest: str | None) -> None:
+    with level_writer(sink, data.schema) as writer:
         writer.write_table(data, row_group_size=BATCH_ROWS)
         if manifest:
             writer.add_key_value_metadata({_MANIFEST_KEY: manifest})
-    return target
 
 
 def _link(source: Path, target: Path) -> None:

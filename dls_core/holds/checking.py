@@ -22,6 +22,7 @@ from dls_core.lake.catalog.totals_pattern import stated_totals
 from dls_core.lake.tables.rows import Delivery, FileReading
 from dls_core.profiling.profile import Profile
 from dls_core.profiling.profiler import profile_file
+from dls_core.profiling.scans import ColumnScans
 
 _FURTHEST_AHEAD = timedelta(days=31)
 _AMBIGUOUS = (Cause.NUMBERS, Cause.DATES)
@@ -36,6 +37,7 @@ class Checked:
     parsed: ParsedFile
     shape: ShapeCheck
     formats: FormatCheck
+    scans: ColumnScans
     holds: tuple[Hold, ...]
     overruled: tuple[str, ...]
     # Whether it was published before with the same reading, and so adds nothing to the feed's history.
@@ -69,7 +71,9 @@ class Checked:
         hidden = {self.feed.path_of(*key) for key in (*self.feed.hidden_fields, *self.stand_ins)}
         for key in {*self.formats.decisions, *self.stand_ins}:
             hints[key] = replace(self.formats.hint(key), hidden=self.feed.path_of(*key) in hidden)
-        profile = profile_file(self.parsed, self.feed.sourcefile.options, hints, self.delivery.day)
+        profile = profile_file(
+            self.parsed, self.feed.sourcefile.options, hints, self.delivery.day, self.scans
+        )
         return with_empty_fields(profile, self.shape.spared) if self.shape.spared else profile
 
     def reading(self, read_at: datetime, request: str) -> FileReading:
@@ -113,12 +117,19 @@ class Checked:
 
 
 def check_delivery(
-    feed: Feed, delivery: Delivery, parsed: ParsedFile, past: Past, *, overrule: bool = False
+    feed: Feed,
+    delivery: Delivery,
+    parsed: ParsedFile,
+    past: Past,
+    *,
+    overrule: bool = False,
+    scans: ColumnScans | None = None,
 ) -> Checked:
     """Checks a parsed delivery for holds. `overrule` waives the causes for which it was last held."""
     parsed = under_contract_names(parsed, feed.contract)
     shape = ShapeCheck(feed, parsed)
-    formats = FormatCheck(feed, parsed, delivery, past)
+    scans = scans or ColumnScans()
+    formats = FormatCheck(feed, parsed, delivery, past, scans)
     doubts = [doubt for doubt in parsed.doubts if _is_open(doubt, feed, parsed)]
     if shape.is_recognised:
         holds = [*(_hold_for(doubt, feed) for doubt in doubts), *shape.holds(), *formats.holds()]
@@ -154,7 +165,15 @@ def check_delivery(
         parsed = _without_rows(parsed)
     holds = [hold for hold in holds if hold.cause not in waived or not hold.can_be_overruled]
     return Checked(
-        feed, delivery, parsed, shape, formats, tuple(holds), tuple(dict.fromkeys(overruled)), is_repeat
+        feed,
+        delivery,
+        parsed,
+        shape,
+        formats,
+        scans,
+        tuple(holds),
+        tuple(dict.fromkeys(overruled)),
+        is_repeat,
     )
 
 

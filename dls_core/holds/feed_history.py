@@ -54,6 +54,14 @@ class FeedHistory(BaseModel):
     hidden: set[FieldKey] = set()
     settlements: list[Settlement] = []
 
+    def evidence(self) -> object:
+        """What the next deliveries are judged by, without which files showed it."""
+        shapes = [([*one.fields.items()], one.root, one.records > 1) for one in self.shapes]
+        while shapes[1:] and shapes[0] == shapes[1]:  # it leaves the history before its twin does
+            del shapes[0]
+        formats = {path: set(shown) for path, shown in self.formats.items()}
+        return shapes, formats, [*self.encodings], self.model_dump(exclude={"shapes", "formats", "encodings"})
+
     def add_shape(self, shape: Shape) -> None:
         others = [one for one in self.shapes if one.file_key is None or one.file_key != shape.file_key]
         self.shapes = [*others, shape][-LATEST_DELIVERIES:]

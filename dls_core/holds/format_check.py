@@ -14,6 +14,7 @@ from dls_core.holds.shape_check import field_name
 from dls_core.lake.tables.rows import Delivery
 from dls_core.profiling.inference.evidence import FormatDecision, decide_formats
 from dls_core.profiling.profile import FieldHint
+from dls_core.profiling.scans import ColumnScans
 from dls_core.wording import counted
 
 _FORMAT_WORDS = {
@@ -28,7 +29,9 @@ _FORMAT_WORDS = {
 class FormatCheck:
     """The number and date formats decided for one delivery, keyed by the file's own field names."""
 
-    def __init__(self, feed: Feed, parsed: ParsedFile, delivery: Delivery, past: Past) -> None:
+    def __init__(
+        self, feed: Feed, parsed: ParsedFile, delivery: Delivery, past: Past, scans: ColumnScans
+    ) -> None:
         self._feed = feed
         self._parsed = parsed
         self._names = Names.of(feed.types) if feed.types else Names({})
@@ -43,7 +46,9 @@ class FormatCheck:
         }
         everywhere = frozenset(one for formats in feed.history.formats.values() for one in formats)
         known = {key: self._known(key) for key in keys}
-        self.decisions = decide_formats(parsed, feed.sourcefile.options, known, everywhere, delivery.day)
+        self.decisions = decide_formats(
+            parsed, feed.sourcefile.options, known, everywhere, delivery.day, scans
+        )
         settled = {
             (one.field or one.option, one.after)
             for one in feed.history.settlements

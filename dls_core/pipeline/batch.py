@@ -1,6 +1,8 @@
 """Running a batch of jobs through every step, with one commit per table for the whole batch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from importlib import import_module
@@ -8,39 +10,44 @@ from pathlib import Path
 
 from dls_core.errors import PermanentError
 from dls_core.formats.levels.level import ParsedFile
+from dls_core.formats.request import KnownShape
 from dls_core.holds.feed import Feed
 from dls_core.holds.hold import Cause
 from dls_core.holds.readings import options_of
 from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.lake import Lake
 from dls_core.lake.queue.commands import Command
-from dls_core.lake.tables.rows import Delivery, Purge, Step
+from dls_core.lake.tables.rows import Delivery, ProfileRow, Purge, Step
 from dls_core.pipeline.batch_locks import in_hand, wait_for_batches
 from dls_core.pipeline.job import Job, write_trace
 from dls_core.pipeline.steps.archive import Purged, archive
 from dls_core.pipeline.steps.check import Checker
 from dls_core.pipeline.steps.marker import MarkerCheck
-from dls_core.pipeline.steps.profile import profile_files
+from dls_core.pipeline.steps.profile import profile_file, store_profiles
 from dls_core.pipeline.steps.publish import publish_files, refuse_expired
 from dls_core.pipeline.steps.skip import fail_early_restarts, was_skipped_early, write_skip_marks
 from dls_core.pipeline.steps.trusted import fetch_from_trusted, keep_in_trusted, parse
 from dls_core.pipeline.steps.withdraw import finish_withdrawals, request_withdrawals, trace_withdrawals
 from dls_core.pipeline.tasks.maintenance import oldest_kept
+from dls_core.profiling.scans import ColumnScans
 from dls_core.publishing.rebuild_requests import Withdrawal
 from dls_core.publishing.staging.staged_file import FileToPublish
 from dls_core.rebuilding.purging import purged
 
-# Parsed files wait in memory for the commit, which comes early once they reach this size.
-_BATCH_BYTES = 64 * 2**20
+# Parsed files wait in memory for the commit, which comes early once they and their scans reach this size.
+_BATCH_BYTES = 96 * 2**20
+# Small files are parsed before the earlier ones are checked, so that their columns are scanned together.
+_READ_AHEAD_BYTES = 2**20
 _WITHDRAWALS = (Command.WITHDRAW, Command.PURGE)
 
 
-def run_jobs(lake: Lake, jobs: Sequence[Job]) -> None:
+def run_jobs(lake: Lake, jobs: Sequence[Job], wait_for_turn: Callable[[], object] | None = None) -> None:
+    """With `wait_for_turn`, the files are read while earlier batches run, and are traced after those."""
     if not jobs:
         return
     with in_hand(lake, jobs) as free:
         unmatched = request_withdrawals(lake, _asking(free, *_WITHDRAWALS))
-        _run(lake, free)
+        _run(lake, free, wait_for_turn)
     if unmatched:
         wait_for_batches(lake, unmatched)
         finish_withdrawals(lake, unmatched)
@@ -50,7 +57,7 @@ def _asking(jobs: Sequence[Job], *commands: Command) -> list[Job]:
     return [job for job in jobs if job.message.request.command in commands]
 
 
-def _run(lake: Lake, jobs: Sequence[Job]) -> None:
+def _run(lake: Lake, jobs: Sequence[Job], wait_for_turn: Callable[[], object] | None) -> None:
     purges = purged(lake)
     jobs = [job for job in jobs if job.delivery.file_key not in purges]
     # Even if no skip is recorded, since an older one may still be on the queue.
@@ -65,111 +72,191 @@ def _run(lake: Lake, jobs: Sequence[Job]) -> None:
             batch = _Batch(lake, left, purges, scratch)
             while left and batch.has_room_for(left[-1]):
                 batch.prepare(left.pop())
+            batch.check_and_profile()
+            if wait_for_turn:
+                wait_for_turn()
+                left += reversed(batch.take_back_outdated())
+                wait_for_turn = None
             batch.finish()
+
+
+@dataclass
+class _File:
+    """How far a job has come in its batch."""
+
+    job: Job
+    sourcefile: SourceFile
+    # Its delivery as it was stored when the batch began.
+    stored: Delivery
+    withdrawal: Withdrawal | None = None
+    is_expired: bool = False
+    is_restarted: bool = False
+    to_publish: FileToPublish | None = None
+    profile: list[ProfileRow] | None = None
+
+
+@dataclass(frozen=True)
+class _ReadAhead:
+    file: _File
+    copy: Path
+    known: KnownShape
+    parsed: ParsedFile
+    scans: ColumnScans = field(default_factory=ColumnScans)
 
 
 class _Batch:
     def __init__(self, lake: Lake, jobs: Sequence[Job], purges: Mapping[str, Purge], scratch: Path) -> None:
         self._purges = purges
-        self._refused: dict[str, Withdrawal] = {}
         self._lake = lake
         self._checker = Checker(lake, jobs, scratch)
         self._scratch = scratch
-        self._jobs: dict[str, Job] = {}
-        self._archived: list[Delivery] = []
-        self._parsed: list[tuple[Job, FileToPublish]] = []
-        self._restarted: list[tuple[Job, FileToPublish]] = []
-        self._expired: list[Job] = []
+        self._files: dict[str, _File] = {}
+        self._unchecked: list[_ReadAhead] = []
         self._bytes = 0
 
     def has_room_for(self, job: Job) -> bool:
         fits = self._bytes + job.delivery.size_bytes <= _BATCH_BYTES
-        return not self._jobs or (fits and job.delivery.file_key not in self._jobs)
+        return not self._files or (fits and job.delivery.file_key not in self._files)
 
     def prepare(self, job: Job) -> None:
-        folder = self._scratch / str(len(self._jobs))
-        self._jobs[job.delivery.file_key] = job
         if job.sourcefile is None:
             return
+        file = self._files[job.delivery.file_key] = _File(job, job.sourcefile, job.delivery)
         # A withdrawal can be undone at any time, even after the copy in Trusted has expired.
         if job.restarts and not job.is_withdrawn and not was_skipped_early(job) and not job.overrules_wait:
-            self._restart(job, job.sourcefile, folder)
-        else:
-            self._load(job, job.sourcefile, folder)
+            self._check_waiting()
+            self._restart(file)
+        elif (copy := self._archive(file)) and not self._read_ahead(file, copy):
+            self._check_waiting()
+            self._load(file, copy)
+
+    def check_and_profile(self) -> None:
+        self._check_waiting()
+        for file in self._checkable():
+            if file.to_publish and not file.is_restarted:
+                file.profile = profile_file(file.job, file.to_publish)
+
+    def take_back_outdated(self) -> list[Job]:
+        """Returns the jobs whose feed has changed since they were checked, to be run from the start."""
+        outdated = self._checker.outdated()
+        jobs = []
+        for key, file in [*self._files.items()]:
+            if file.sourcefile.key in outdated:
+                file.job.start_over(file.stored)
+                jobs.append(self._files.pop(key).job)
+        return jobs
 
     def finish(self) -> None:
-        """Profiles and publishes the batch. Each step is traced only after it has finished."""
-        lake, unreachable = self._lake, self._checker.unreachable
-        ready = [*self._parsed, *self._restarted]
-        lake.deliveries.append(self._archived)
-        profile_files(
-            lake, [(job, file) for job, file in self._parsed if file.sourcefile.key not in unreachable]
-        )
-        fail_early_restarts(lake, [*self._jobs.values()])
-        write_trace(lake, self._jobs.values())
-        trace_withdrawals(lake, self._refused)
-        refuse_expired(lake, self._expired)
-        self._checker.record([(job, file) for job, file in ready if file.sourcefile.key not in unreachable])
-        publish_files(lake, ready, unreachable, self._scratch)
-        write_trace(lake, self._jobs.values())
+        """Traces and publishes the batch. Each step is traced only after it has finished."""
+        lake, files = self._lake, self._files.values()
+        jobs = [file.job for file in files]
+        lake.deliveries.append([file.job.delivery for file in files if file.job.delivery is not file.stored])
+        self._checker.list_rejects({file.sourcefile.key for file in files})
+        store_profiles(lake, [(file.job, file.profile) for file in files if file.profile is not None])
+        fail_early_restarts(lake, jobs)
+        write_trace(lake, jobs)
+        trace_withdrawals(lake, {key: one.withdrawal for key, one in self._files.items() if one.withdrawal})
+        refuse_expired(lake, [file.job for file in files if file.is_expired])
+        self._checker.record([(file.job, file.to_publish) for file in self._checkable() if file.to_publish])
+        ready = [(file.job, file.to_publish) for file in files if file.to_publish]
+        publish_files(lake, ready, self._checker.unreachable, self._scratch)
+        write_trace(lake, jobs)
 
-    def _load(self, job: Job, sourcefile: SourceFile, folder: Path) -> None:
-        if copy := self._archive(job, sourcefile, folder):
-            with job.attempt(Step.TRUSTED):
-                marker = MarkerCheck(self._lake, job, sourcefile, folder)
-                if marker.lets_on():
-                    self._read(job, sourcefile, marker, copy, folder)
+    def _checkable(self) -> list[_File]:
+        return [file for file in self._files.values() if file.sourcefile.key not in self._checker.unreachable]
 
-    def _read(self, job: Job, sourcefile: SourceFile, marker: MarkerCheck, copy: Path, folder: Path) -> None:
-        feed = self._checker.feed_of(job, sourcefile)
-        try:
-            parsed = parse(copy, feed, self._checker.past_of(job), folder)
-            self._checker.refuse_ragged(job, feed, parsed)
-        except PermanentError:
-            marker.settle(agrees=False)
-            raise
-        keep_in_trusted(self._lake.store, job, sourcefile, parsed, folder)
-        _, file = self._checked(job, feed, parsed)
-        marker.settle(agrees=all(hold.cause is not Cause.MARKER_TOTALS for hold in file.checked.holds))
-        self._parsed.append((job, file))
+    def _read_ahead(self, file: _File, copy: Path) -> bool:
+        """Parses a small file of a feed whose shape is known, and leaves its check for later."""
+        job = file.job
+        if file.sourcefile.marker or job.delivery.size_bytes > _READ_AHEAD_BYTES:
+            return False
+        with suppress(Exception):  # it comes again, in its turn
+            feed = self._checker.feed_of(job, file.sourcefile)
+            if (known := self._checker.past_of(job).known_shape(feed)).fields:
+                ahead = _ReadAhead(file, copy, known, parse(copy, feed, known, self._scratch))
+                self._unchecked.append(ahead)
+                self._bytes += _expected_bytes(ahead)
+                return True
+        return False
 
-    def _archive(self, job: Job, sourcefile: SourceFile, folder: Path) -> Path | None:
-        recorded, copy = job.delivery, None
-        with job.attempt(Step.RAW):
-            (folder / "raw").mkdir(parents=True)
+    def _check_waiting(self) -> None:
+        waiting, self._unchecked = self._unchecked, []
+        firsts: dict[str, _ReadAhead] = {}
+        for one in waiting:
+            if (first := firsts.setdefault(one.file.sourcefile.key, one)) is not one:
+                first.scans.following.append((one.parsed, one.scans))
+        for one in waiting:
+            self._bytes -= _expected_bytes(one)
+            self._load(one.file, one.copy, one)
+
+    def _load(self, file: _File, copy: Path, ahead: _ReadAhead | None = None) -> None:
+        job = file.job
+        with job.attempt(Step.TRUSTED):
+            marker = MarkerCheck(self._lake, job, file.sourcefile, self._scratch)
+            if not marker.lets_on():
+                return
+            feed = self._checker.feed_of(job, file.sourcefile)
+            known = self._checker.past_of(job).known_shape(feed)
+            if ahead and ahead.known != known:  # a file before it has changed the feed's shape
+                ahead = None
             try:
-                copy = archive(self._lake.store, job, sourcefile, folder / "raw", self._purges)
+                parsed = ahead.parsed if ahead else parse(copy, feed, known, self._scratch)
+                self._checker.refuse_ragged(job, feed, parsed)
+            except PermanentError:
+                marker.settle(agrees=False)
+                raise
+            keep_in_trusted(self._lake.store, job, file.sourcefile, parsed, self._scratch)
+            checked = self._checked(job, feed, parsed, ahead.scans if ahead else None)
+            marker.settle(agrees=all(hold.cause is not Cause.MARKER_TOTALS for hold in checked.checked.holds))
+            file.to_publish = checked
+
+    def _archive(self, file: _File) -> Path | None:
+        job = file.job
+        with job.attempt(Step.RAW):
+            try:
+                return archive(self._lake.store, job, file.sourcefile, self._scratch, self._purges)
             except Purged as again:
                 by, reason = again.purge.requested_by, again.purge.reason
-                self._refused[job.delivery.file_key] = Withdrawal(
+                file.withdrawal = Withdrawal(
                     by=by, reason=reason, detected_at=job.delivery.detected_at, purges=True
                 )
-        if job.delivery is not recorded:
-            self._archived.append(job.delivery)
-        return copy
+        return None
 
-    def _restart(self, job: Job, sourcefile: SourceFile, folder: Path) -> None:
+    def _restart(self, file: _File) -> None:
+        job, sourcefile = file.job, file.sourcefile
         entered = [event.event_at for event in job.history if event.step == Step.TRUSTED and event.url]
         # A restart that was requested before the expiry still counts, however long it was queued.
         if not entered or entered[-1] < self._oldest_kept - (self._lake.clock() - job.message.sent_at):
-            self._expired.append(job)
+            file.is_expired = True
             return
         with job.attempt(Step.PUBLISHED):
-            feed, readings = self._checker.feed_of(job, sourcefile), self._checker.past_of(job).readings
+            feed, past = self._checker.feed_of(job, sourcefile), self._checker.past_of(job)
+            latest = past.readings[-1] if past.readings else None
             # Its copy in Trusted was parsed with another feed shape or other options, so parse it again.
-            if readings and (readings[-1].held or options_of(readings[-1]) != feed.sourcefile.options):
-                self._load(job, sourcefile, folder)
+            if latest and (latest.held or options_of(latest) != feed.sourcefile.options):
+                if copy := self._archive(file):
+                    self._load(file, copy)
                 return
-            parsed = fetch_from_trusted(self._lake.store, job, sourcefile, folder)
-            if parsed is None and (copy := self._archive(job, sourcefile, folder)):
-                parsed = parse(copy, feed, self._checker.past_of(job), folder)
+            parsed = fetch_from_trusted(self._lake.store, job, sourcefile, self._scratch)
+            if parsed is None and (copy := self._archive(file)):
+                parsed = parse(copy, feed, past.known_shape(feed), self._scratch)
             if parsed:
-                self._restarted.append(self._checked(job, feed, parsed))
+                file.to_publish, file.is_restarted = self._checked(job, feed, parsed), True
 
     @cached_property
     def _oldest_kept(self) -> datetime:
         return oldest_kept(self._lake)
 
-    def _checked(self, job: Job, feed: Feed, parsed: ParsedFile) -> tuple[Job, FileToPublish]:
-        self._bytes += max(job.delivery.size_bytes, parsed.bytes_in_memory)
-        return job, self._checker.check(job, feed, parsed)
+    def _checked(
+        self, job: Job, feed: Feed, parsed: ParsedFile, scans: ColumnScans | None = None
+    ) -> FileToPublish:
+        file = self._checker.check(job, feed, parsed, scans)
+        self._bytes += (
+            max(job.delivery.size_bytes, parsed.bytes_in_memory) + file.checked.scans.bytes_in_memory
+        )
+        return file
+
+
+def _expected_bytes(ahead: _ReadAhead) -> int:
+    """The memory that a file will take once its columns are scanned."""
+    return 4 * ahead.parsed.bytes_in_memory

@@ -90,6 +90,11 @@ class Job:
         elif error and step != Step.PROFILE:  # a file goes on without its profile
             self.outcomes.append(("held" if error.startswith(HELD) else outcome, event))
 
+    def start_over(self, delivery: Delivery) -> None:
+        """Forgets the steps that are not yet traced."""
+        self.delivery, self.fault = delivery, None
+        self.events, self.transient_errors, self.outcomes = [], [], []
+
     def postpone(self, step: Step, fault: str) -> None:
         self.fault = fault
         if not self.message.request.retries:

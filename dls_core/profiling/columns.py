@@ -1,6 +1,8 @@
-"""Reads a column in pieces of bounded size, as often as needed."""
+"""Reads a column in pieces of bounded size, as often as needed, and several columns side by side."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +15,20 @@ Chunks = Callable[[], Iterable[pa.ChunkedArray]]
 
 PIECE_ROWS = 131_072
 _PIECE_BYTES = 16 * 2**20
+# Below this, threads only wait for each other. Each holds a column's pieces, so there are few.
+_THREADED_ROWS = 20_000
+_MOST_THREADS = 4
+
+Column = TypeVar("Column")
+Result = TypeVar("Result")
+
+
+def map_columns(work: Callable[[Column], Result], columns: Iterable[Column], rows: int) -> list[Result]:
+    """Does `work` for each column, on several cores if they have enough rows."""
+    if rows <= _THREADED_ROWS:
+        return list(map(work, columns))
+    with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as threads:
+        return list(threads.map(work, columns))
 
 
 def pieces(chunks: Iterable[pa.ChunkedArray]) -> Iterator[pa.Array]:

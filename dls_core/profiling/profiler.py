@@ -1,7 +1,6 @@
 """From a parsed file to its profile."""
 
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date
 from types import MappingProxyType
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 
 from dls_core.formats.levels.level import Field, Level, Origin, ParsedFile
 from dls_core.lake.catalog.read_options import ReadOptions
-from dls_core.profiling.columns import Chunks
+from dls_core.profiling.columns import Chunks, map_columns
 from dls_core.profiling.inference.evidence import FieldStats, FileEvidence, date_format_of
 from dls_core.profiling.inference.format_choice import DATES, NUMBERS, FormatChoice, format_of
 from dls_core.profiling.inference.notations import MARKS, ORDERS, Notation
@@ -19,6 +18,7 @@ from dls_core.profiling.inference.shapes import Grammar
 from dls_core.profiling.inference.timestamps import today
 from dls_core.profiling.inference.type_stats import TypeStats
 from dls_core.profiling.profile import DataType, FieldHint, FieldProfile, LevelProfile, Profile
+from dls_core.profiling.scans import ColumnScans, ColumnToScan
 from dls_core.profiling.statistics.native_field import is_whole, native_profile, native_text, native_type
 from dls_core.profiling.statistics.text_field import TextColumn, scan_mixed, scan_text, text_profile
 
@@ -27,9 +27,6 @@ Hints = Mapping[tuple[str, str], FieldHint]
 
 _NO_OPTIONS = ReadOptions()
 _NO_HINTS: Hints = MappingProxyType({})
-# Below this, threads only wait for each other. Each holds a column's pieces, so there are few.
-_THREADED_RECORDS = 20_000
-_MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -55,12 +52,15 @@ def profile_file(
     options: ReadOptions = _NO_OPTIONS,
     hints: Hints = _NO_HINTS,
     delivered_on: date | None = None,
+    scans: ColumnScans | None = None,
 ) -> Profile:
+    scans = scans or ColumnScans()
     places = list(_places(parsed, options, hints, delivered_on or today()))
+    scans.scan_small([ColumnToScan(place.level, place.field, place.grammar) for place in places])
     evidence = FileEvidence(parsed, options)
 
     def scan(place: _Place) -> _Scanned:
-        column = _scan(place)
+        column = _scan(place, scans)
         if isinstance(column, FieldProfile):
             return _Scanned(column)
         field_stats = FieldStats(column.stats, column.origin, place.hint)
@@ -72,11 +72,7 @@ def profile_file(
             column if value_format.open else None,
         )
 
-    if any(level.records > _THREADED_RECORDS for level in parsed.levels):
-        with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as threads:
-            scanned = list(threads.map(scan, places))
-    else:
-        scanned = list(map(scan, places))
+    scanned = map_columns(scan, places, max((level.records for level in parsed.levels), default=0))
     for one in scanned:
         if one.field_stats:
             evidence.add(one.field_stats)
@@ -89,7 +85,7 @@ def profile_file(
             and field_stats.stats.ambiguous
             and (value_format := _value_format(evidence, field_stats)) != one.value_format
         ):
-            field = _described(place, one.column or _scan(place), value_format)
+            field = _described(place, one.column or _scan(place, scans), value_format)
         fields[place.level.path].append(without_values(field) if place.hint.hidden else field)
         notes += _notes(place, field, field_stats.stats if field_stats else None)
     levels = tuple(
@@ -114,7 +110,7 @@ def _places(parsed: ParsedFile, options: ReadOptions, hints: Hints, delivered_on
         for field in level.fields:
             key = folded(level.path, field.name)
             hint = hints.get((level.path, field.name)) or loose.get(key) or FieldHint()
-            grammar = Grammar(True, date_format_of(hint, options), delivered_on)
+            grammar = Grammar(field.origin is not Origin.STRING, date_format_of(hint, options), delivered_on)
             yield _Place(level, field, replace(hint, hidden=key in hidden), grammar)
 
 
@@ -131,7 +127,7 @@ def _described(place: _Place, column: FieldProfile | TextColumn, value_format: F
     return text_profile(place.field.name, place.level.records, column, value_format, place.hint.data_type)
 
 
-def _scan(place: _Place) -> FieldProfile | TextColumn:
+def _scan(place: _Place, scans: ColumnScans) -> FieldProfile | TextColumn:
     level, field, grammar = place.level, place.field, place.grammar
     chunks = level.column(field.column)
     if field.quoted_column:
@@ -143,14 +139,16 @@ def _scan(place: _Place) -> FieldProfile | TextColumn:
                 for values, flags in zip(chunks(), quoted(), strict=True)
             )
 
-        return scan_mixed(chunks, part(True), part(False), grammar)
+        return scan_mixed(scans.scan(level, field, grammar), part(True), part(False))
     if field.origin is not Origin.NATIVE:
-        return scan_text(chunks, field.origin, grammar)
+        return scans.scan(level, field, grammar)
     kind = level.schema.field(field.column).type
     is_bytes = native_type(kind) is DataType.VARCHAR
     if is_bytes or pa.types.is_decimal256(kind):
         origin = Origin.STRING if is_bytes else Origin.LITERAL
-        return scan_text(lambda: map(native_text, chunks()), origin, grammar)
+        return scan_text(
+            lambda: map(native_text, chunks()), origin, replace(grammar, numbers_and_booleans=not is_bytes)
+        )
     found = native_profile(field.name, level.records, chunks, kind)
     if (place.hint.data_type, found.type) == (DataType.INTEGER, DataType.DECIMAL) and is_whole(chunks):
         return replace(found, type=DataType.INTEGER)

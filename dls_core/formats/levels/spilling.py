@@ -84,10 +84,10 @@ class RowStore:
             self._writer = None
 
 
-def level_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+def level_writer(sink: Path | pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:
     # Levels are read whole and in order, so statistics and dictionaries would only cost time.
     return pq.ParquetWriter(
-        path,
+        sink,
         schema,
         compression="snappy",
         use_dictionary=False,

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from tempfile import mkdtemp
 
 from dls_core.errors import NotFound, PermanentError
 from dls_core.lake.archive import DAMAGED_COPY, checksum_of, download_checked, local_copy
@@ -22,13 +23,13 @@ class Purged(Exception):
 
 
 def archive(
-    store: ObjectStore, job: Job, sourcefile: SourceFile, folder: Path, purges: Mapping[str, Purge]
+    store: ObjectStore, job: Job, sourcefile: SourceFile, scratch: Path, purges: Mapping[str, Purge]
 ) -> Path:
     """Archives a delivery unless it is already, sets its checksum, and returns a local copy."""
     delivery = job.delivery
     name = delivery.landing_path.rpartition("/")[2]
     raw_key = delivery.raw_key or f"{zone_folder(Step.RAW, sourcefile, delivery)}/{name}"
-    copy = local_copy(delivery.landing_path, folder)
+    copy = _free_place(delivery.landing_path, scratch)
     # An archived copy with no recorded checksum was left by a crash before it could be recorded.
     checksum = download_checked(store, raw_key, delivery.sha256, copy)
     copied = checksum is None
@@ -43,6 +44,13 @@ def archive(
         job.delivery = replace(delivery, raw_key=raw_key, sha256=checksum, archived_at=job.now())
     if copied or job.message.request.command is Command.LOAD_RAW or not job.succeeded_last(Step.RAW):
         job.record(Step.RAW, store.url(raw_key))
+    return copy
+
+
+def _free_place(landing_path: str, scratch: Path) -> Path:
+    """A path with the delivery's name. Files share a folder, since one each takes longer than their copy."""
+    if (copy := local_copy(landing_path, scratch)).exists():
+        copy = local_copy(landing_path, Path(mkdtemp(dir=scratch)))
     return copy
 
 

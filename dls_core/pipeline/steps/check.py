@@ -1,7 +1,8 @@
 """Checking a batch's deliveries against their feeds, taking earlier ones in the batch into account."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,8 +20,9 @@ from dls_core.lake.markers import kept_marker
 from dls_core.lake.queue.commands import Command
 from dls_core.lake.tables.rows import Claim, Step
 from dls_core.pipeline.job import Job, cause_of
+from dls_core.profiling.scans import ColumnScans
 from dls_core.publishing.declarations import DeclaredTarget, declared_feed
-from dls_core.publishing.rejects import accepted_rejects, write_rejects
+from dls_core.publishing.rejects import Rejects, accepted_rejects, write_rejects
 from dls_core.publishing.staging.staged_file import FileToPublish, refusal_of
 
 
@@ -32,12 +34,26 @@ class Checker:
         self._scratch = scratch
         self._feeds: dict[str, Feed] = {}
         self._targets: dict[str, DeclaredTarget] = {}
+        self._rejects: list[tuple[str, Rejects]] = []
+        self._loaded_as: dict[str, object] = {}
         self._readings = readings_of(lake, [job.delivery for job in jobs if job.reached(Step.TRUSTED)])
 
     def feed_of(self, job: Job, sourcefile: SourceFile) -> Feed:
         if sourcefile.key not in self._feeds:
-            self._feeds[sourcefile.key] = self._load(sourcefile)
+            feed = self._feeds[sourcefile.key] = self._load(sourcefile)
+            self._loaded_as[sourcefile.key] = _evidence(feed)
         return self._feeds[sourcefile.key].as_published_at(self.past_of(job).published_at)
+
+    def outdated(self) -> set[str]:
+        """The source files whose deliveries might be judged otherwise by now, after other batches."""
+
+        def is_current(feed: Feed) -> bool:
+            with suppress(RetryableError):
+                now = Checker(self._lake, (), self._scratch)._load(feed.sourcefile)
+                return _evidence(now) == self._loaded_as[feed.sourcefile.key]
+            return False
+
+        return {key for key, feed in self._feeds.items() if not is_current(feed)}
 
     def past_of(self, job: Job) -> Past:
         published = (one.event_at for one in job.history if one.step == Step.PUBLISHED and one.url)
@@ -46,16 +62,16 @@ class Checker:
         return Past(self._readings.get(job.delivery.file_key, ()), next(published, None), asked)
 
     def refuse_ragged(self, job: Job, feed: Feed, parsed: ParsedFile) -> None:
-        """Stops a file with ragged rows before Trusted, and lists them, unless the feed allows some."""
+        """Stops a file with ragged rows before Trusted, unless the feed allows some."""
         if not parsed.ragged.count or feed.sourcefile.target.max_rejected:
             return
         if refusal := refusal_of(file := self._file(job, feed, parsed)):
             if not file.published_before:
-                write_rejects(self._lake, refusal.rejects)
+                self._rejects.append((feed.sourcefile.key, refusal.rejects))
             raise refusal
 
-    def check(self, job: Job, feed: Feed, parsed: ParsedFile) -> FileToPublish:
-        file = self._file(job, feed, parsed)
+    def check(self, job: Job, feed: Feed, parsed: ParsedFile, scans: ColumnScans | None) -> FileToPublish:
+        file = self._file(job, feed, parsed, scans)
         if not file.checked.holds:
             file.checked.add_to(feed.history)
             known = set(feed.columns)
@@ -64,12 +80,14 @@ class Checker:
             )
         return file
 
-    def _file(self, job: Job, feed: Feed, parsed: ParsedFile) -> FileToPublish:
+    def _file(
+        self, job: Job, feed: Feed, parsed: ParsedFile, scans: ColumnScans | None = None
+    ) -> FileToPublish:
         past, anyway = self.past_of(job), job.message.request.command is Command.PUBLISH_ANYWAY
         anyway = anyway and not job.overrules_wait
         if feed.sourcefile.marker_totals:
             past = replace(past, marker=kept_marker(self._lake.store, job.delivery))
-        checked = check_delivery(feed, job.delivery, parsed, past, overrule=anyway)
+        checked = check_delivery(feed, job.delivery, parsed, past, overrule=anyway, scans=scans)
         # Publish anyway overrules what had stopped the file when it was requested, and nothing later.
         errors = [
             event.error for event in job.history if event.error and event.event_at <= job.message.sent_at
@@ -83,6 +101,12 @@ class Checker:
             may_repeat=anyway and not past.was_held,
             accepted_rejects=partial(accepted_rejects, self._lake, job.delivery.file_key),
         )
+
+    def list_rejects(self, sourcefiles: Collection[str]) -> None:
+        """Stores the ragged rows for which files of these source files were refused."""
+        for key, rejects in self._rejects:
+            if key in sourcefiles:
+                write_rejects(self._lake, rejects)
 
     def record(self, ready: Sequence[tuple[Job, FileToPublish]]) -> None:
         """Records how each file was read, before the publish, so that an interrupted one resumes alike."""
@@ -106,6 +130,10 @@ class Checker:
         except RetryableError as fault:
             self.unreachable[sourcefile.key] = str(fault)
             return feed
+
+
+def _evidence(feed: Feed) -> object:
+    return feed.contract, feed.types, [*feed.columns], feed.history.evidence()
 
 
 def remember_published(lake: Lake, published: Sequence[Checked]) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 from datetime import datetime, timedelta
 from pathlib import Path
+from uuid import uuid4
 
 from dls_core.errors import NotFound, PermanentError
 from dls_core.lake import markers
@@ -25,11 +26,11 @@ _WHOLE_FOLDER = ""
 
 
 class MarkerCheck:
-    def __init__(self, lake: Lake, job: Job, sourcefile: SourceFile, folder: Path) -> None:
+    def __init__(self, lake: Lake, job: Job, sourcefile: SourceFile, scratch: Path) -> None:
         self._lake, self._store = lake, lake.store
         self._job, self._delivery = job, job.delivery
         self._sourcefile = sourcefile
-        self._folder = folder
+        self._scratch = scratch
         self._seen: dict[str, str | None] = {}
         self._found: StoredObject | None = None
         self._later: StoredObject | None = None
@@ -83,6 +84,9 @@ class MarkerCheck:
             self._seen.pop(LANDING + delivery.landing_path, None)
             self._wait()
 
+    def _scratch_file(self) -> Path:
+        return self._scratch / uuid4().hex
+
     def _find(self, template: str) -> StoredObject | None:
         keys = [LANDING + path for path in marker_paths(template, self._delivery.landing_path)]
         found = [self._look_at(key) for key in keys]
@@ -131,7 +135,7 @@ class MarkerCheck:
         if not totals:
             return Marker(name=name, version=found.version)
         try:
-            self._store.download(found.key, copy := self._folder / "marker")
+            self._store.download(found.key, copy := self._scratch_file())
         except NotFound:
             self._seen[found.key] = None
             return None
@@ -178,7 +182,7 @@ class MarkerCheck:
 
     def _was_partial(self) -> bool:
         """Whether the object in Landing begins with this delivery's bytes."""
-        delivery, copy = self._delivery, self._folder / "later"
+        delivery, copy = self._delivery, self._scratch_file()
         try:
             self._store.download(LANDING + delivery.landing_path, copy)
         except PermanentError:

@@ -10,18 +10,18 @@ from dls_core.profiling.stored import StoredProfile, to_rows
 from dls_core.publishing.staging.staged_file import FileToPublish
 
 
-def profile_files(lake: Lake, ready: Sequence[tuple[Job, FileToPublish]]) -> None:
-    """Profiles a batch's files and stores the profiles. A file whose profiling fails is still published."""
-    rows: list[ProfileRow] = []
-    profiled = []
-    for job, file in ready:
-        if not (file.sourcefile.profile and file.checked.has_trusted_names):
-            continue
+def profile_file(job: Job, file: FileToPublish) -> list[ProfileRow] | None:
+    """A file's profile, if it gets one. A file whose profiling fails is still published."""
+    if file.sourcefile.profile and file.checked.has_trusted_names:
         try:
-            rows += _rows(job, file)
-            profiled.append(job)
+            return _rows(job, file)
         except Exception as error:
             job.record(Step.PROFILE, error=cause_of(error))
+    return None
+
+
+def store_profiles(lake: Lake, profiles: Sequence[tuple[Job, list[ProfileRow]]]) -> None:
+    profiled, rows = [job for job, _ in profiles], [row for _, rows in profiles for row in rows]
     try:
         lake.own.profiles.append(rows)
     except (RetryableError, OSError) as fault:

@@ -2,37 +2,40 @@
 
 from contextlib import suppress
 from pathlib import Path
+from uuid import uuid4
 
 from dls_core.errors import PermanentError
-from dls_core.formats.level_files import open_levels, write_levels
+from dls_core.formats.level_files import MANIFEST_FILE, as_one_file, open_levels, write_levels
 from dls_core.formats.levels.level import ParsedFile
+from dls_core.formats.request import KnownShape
 from dls_core.holds.feed import Feed
-from dls_core.holds.readings import Past
 from dls_core.lake.catalog.sourcefiles import Normalization, SourceFile
 from dls_core.lake.storage.base import ObjectStore
 from dls_core.lake.tables.rows import Step
 from dls_core.pipeline.job import Job, zone_folder
 
 
-def parse(copy: Path, feed: Feed, past: Past, folder: Path) -> ParsedFile:
-    (folder / "work").mkdir()
-    return feed.read(copy, folder / "work", past.known_shape(feed), allows_ragged=True)
+def parse(copy: Path, feed: Feed, known: KnownShape, scratch: Path) -> ParsedFile:
+    return feed.read(copy, scratch, known, allows_ragged=True)
 
 
 def keep_in_trusted(
-    store: ObjectStore, job: Job, sourcefile: SourceFile, parsed: ParsedFile, folder: Path
+    store: ObjectStore, job: Job, sourcefile: SourceFile, parsed: ParsedFile, scratch: Path
 ) -> None:
     trusted = zone_folder(Step.TRUSTED, sourcefile, job.delivery)
-    for path in write_levels(parsed, folder / "levels"):
-        store.upload(path, f"{trusted}/{path.name}")
+    if content := as_one_file(parsed):
+        store.write(f"{trusted}/{MANIFEST_FILE}", content)
+    else:
+        for path in write_levels(parsed, scratch / uuid4().hex):
+            store.upload(path, f"{trusted}/{path.name}")
     job.record(Step.TRUSTED, store.url(trusted))
 
 
 def fetch_from_trusted(
-    store: ObjectStore, job: Job, sourcefile: SourceFile, folder: Path
+    store: ObjectStore, job: Job, sourcefile: SourceFile, scratch: Path
 ) -> ParsedFile | None:
     """Returns a file's parsed copy, or None if it is damaged, gone or unfit for the normalization."""
-    levels = folder / "levels"
+    levels = scratch / uuid4().hex
     levels.mkdir(parents=True)
     with suppress(PermanentError, FileNotFoundError):
         for stored in store.objects(zone_folder(Step.TRUSTED, sourcefile, job.delivery)):

@@ -15,6 +15,7 @@ from dls_core.profiling.conversion.from_text import (
     TIMESTAMP,
     TOO_FINE_SECONDS,
     DoesNotFit,
+    EarlierScan,
     TextConverter,
 )
 from dls_core.profiling.inference.format_choice import NUMBERS, declared_format
@@ -36,6 +37,7 @@ def converter(
     origin: Origin,
     tz: tzinfo,
     delivered_on: date,
+    earlier_scan: EarlierScan | None = None,
 ) -> Converter:
     """Builds a function that converts a column's chunks to one Arrow type, or raises `DoesNotFit`.
 
@@ -46,7 +48,7 @@ def converter(
         return native_text
     format = declared_format(format, options, MARKS if data_type in NUMBERS else ORDERS)
     if origin is not Origin.NATIVE:
-        return TextConverter(chunks, data_type, format, origin, tz, delivered_on)
+        return TextConverter(chunks, data_type, format, origin, tz, delivered_on, earlier_scan)
     kind = next((chunk.type for chunk in chunks()), pa.string())
     if direct := _native_converter(chunks, kind, data_type, tz):
         return direct

@@ -1,6 +1,7 @@
 """Converts a column that the file wrote as text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date, tzinfo
 from typing import Any
 
@@ -21,6 +22,11 @@ from dls_core.profiling.inference.shapes import Block, Grammar, TypedBlock, find
 from dls_core.profiling.inference.timestamps import DAY_SECONDS, MICROSECOND_RANGE, Timestamps, to_utc
 from dls_core.profiling.inference.type_stats import TypeStats
 from dls_core.profiling.profile import DataType
+from dls_core.profiling.statistics.text_field import TextColumn
+from dls_core.profiling.statistics.value_counts import Counts
+
+# Gives the scan that was made of the whole column under a grammar, if there is one.
+EarlierScan = Callable[[Grammar], TextColumn | None]
 
 MOST_DIGITS = 38
 TIMESTAMP = pa.timestamp("us", "UTC")
@@ -59,18 +65,17 @@ class TextConverter:
         origin: Origin,
         tz: tzinfo,
         delivered_on: date,
+        earlier_scan: EarlierScan | None = None,
     ) -> None:
         self._type, self._origin, self._tz = data_type, origin, tz
         self._kin = NUMBERS if data_type in NUMBERS else DATES if data_type in DATES else (data_type,)
         self._grammar = Grammar(
             origin is not Origin.STRING, format if data_type in DATES else None, delivered_on
         )
-        stats = TypeStats()
-        # A small column is converted in the one piece that was scanned, and need not be read twice.
-        self._scanned: tuple[pa.Array, list[TypedBlock]] | None = None
-        for piece in filled_pieces(chunks, origin):
-            found = stats.add(piece, self._grammar)
-            self._scanned = (piece, found) if stats.count < PIECE_ROWS // 8 else None
+        scanned = earlier_scan(self._grammar) if earlier_scan else None
+        stats = scanned.stats if scanned else TypeStats()
+        for piece in () if scanned else filled_pieces(chunks, origin):
+            stats.add(piece, self._grammar)
         family = MARKS if data_type in NUMBERS else ORDERS
         value_format = format_of(stats, [(family, choose_by_format(stats, family, format, origin))])
         self._has_words = 0 in stats.by_notations
@@ -82,14 +87,26 @@ class TextConverter:
         is_small = data_type is DataType.INTEGER and all(p.low >= -(2**63) and p.high < 2**63 for p in typed)
         number = pa.int64() if is_small else pa.decimal128(MOST_DIGITS, self._scale)
         self._arrow_type = _ARROW_TYPES.get(data_type, number)
+        # The column's distinct texts and their values, where the scan has parsed them all and they fit.
+        self._lookup: tuple[pa.Array, pa.Array] | None = None
+        if scanned and scanned.found and isinstance(scanned.value_counts, Counts) and not self._has_words:
+            with suppress(DoesNotFit):
+                texts = scanned.value_counts.values
+                self._lookup = texts, self._convert(texts, scanned.found)
 
     def __call__(self, values: pa.ChunkedArray) -> pa.ChunkedArray:
+        if self._lookup:
+            texts, typed = self._lookup
+            positions = pc.index_in(values, texts)
+            if positions.null_count == values.null_count:
+                return pa.chunked_array([typed.take(chunk) for chunk in positions.chunks], self._arrow_type)
         converted, problems = [], []
         for start in range(0, len(values), PIECE_ROWS):
             texts = values.slice(start, PIECE_ROWS).combine_chunks()
             rows = self._filled_rows(texts)
+            present = texts if rows is None else texts.take(rows)
             try:
-                array = self._convert(texts if rows is None else texts.take(rows))
+                array = self._convert(present, find_typed(present, self._grammar))
             except DoesNotFit as error:
                 problems += [
                     (start + (unfit if rows is None else rows[unfit]), why) for unfit, why in error.problems
@@ -111,12 +128,10 @@ class TextConverter:
         rows = np.flatnonzero(texts.is_valid().to_numpy(zero_copy_only=False))
         return rows if is_filled is None else rows[is_filled]
 
-    def _convert(self, texts: pa.Array) -> pa.Array:
+    def _convert(self, texts: pa.Array, typed: Iterable[TypedBlock]) -> pa.Array:
         if not len(texts):
             return pa.array([], self._arrow_type)
-        is_known = self._scanned and self._scanned[0].equals(texts)
-        found = self._scanned[1] if self._scanned and is_known else list(find_typed(texts, self._grammar))
-        found = [one for one in found if one.block.type in self._kin]
+        found = [one for one in typed if one.block.type in self._kin]
         if self._origin is Origin.MIXED:
             # Among JSON numbers, the string "12" can only mean 12, but "1,234" has two meanings.
             found = [one for one in found if _is_spelled_as_json(one)]

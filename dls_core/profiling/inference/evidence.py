@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from dls_core.formats.levels.level import Origin, ParsedFile
 from dls_core.lake.catalog.read_options import FileType, ReadOptions
-from dls_core.profiling.columns import Chunks, filled_pieces
+from dls_core.profiling.columns import Chunks
 from dls_core.profiling.inference.date_grammar import MONTHS
 from dls_core.profiling.inference.format_choice import TYPES, Choice, choose, declared_format, notation_of
 from dls_core.profiling.inference.notations import MARKS, ORDERS, Family, Notation
@@ -24,6 +24,7 @@ from dls_core.profiling.inference.shapes import Grammar, find_typed
 from dls_core.profiling.inference.timestamps import Timestamp, today
 from dls_core.profiling.inference.type_stats import TypeStats
 from dls_core.profiling.profile import DataType, FieldHint
+from dls_core.profiling.scans import ColumnScans, ColumnToScan
 
 _FORMATS = {
     Notation.POINT: ".",
@@ -39,8 +40,7 @@ _WORDS = {
     Notation.MONTH_FIRST: "the month first",
     Notation.YEAR_FIRST: "the year first",
 }
-# Every value that a mark or an order gives a type starts like this. ISO dates and whole numbers do not.
-_MAY_NEED_A_FORMAT = r"^\D*(?:\d[\d '’\x{a0}\x{202f}]*)?[.,]\d|^\D*\d\d?[-/.] ?\d\d?[-/.]"
+_NO_HINT = FieldHint()
 
 
 @dataclass(frozen=True)
@@ -71,23 +71,23 @@ def decide_formats(
     known: Mapping[tuple[str, str], FieldHint],
     feed_earlier: frozenset[str] = frozenset(),
     delivered_on: date | None = None,
+    scans: ColumnScans | None = None,
 ) -> dict[tuple[str, str], FormatDecision]:
     """Decides the format of each field that needs one, keyed by the file's own level path and field name."""
-    evidence, columns = FileEvidence(parsed, options, feed_earlier), {}
+    day, texts = delivered_on or today(), {}
     for level in parsed.levels:
         for one in level.fields:
-            if one.origin in (Origin.NATIVE, Origin.LITERAL):
-                continue
-            key, chunks = (level.path, one.name), level.column(one.column)
-            facts = known.get(key) or FieldHint()
-            grammar = Grammar(
-                one.origin is Origin.TEXT, date_format_of(facts, options), delivered_on or today()
-            )
-            if stats := _type_stats(chunks, one.origin, grammar, facts):
-                column = FieldStats(stats, one.origin, facts)
-                columns[key] = column, chunks, grammar
-                evidence.add(column)
-    return {key: _decision(evidence, *column) for key, column in columns.items()}
+            if one.origin not in (Origin.NATIVE, Origin.LITERAL):
+                date_format = date_format_of(known.get((level.path, one.name), _NO_HINT), options)
+                grammar = Grammar(one.origin is Origin.TEXT, date_format, day)
+                texts[level.path, one.name] = ColumnToScan(level, one, grammar)
+    evidence, columns = FileEvidence(parsed, options, feed_earlier), {}
+    for key, stats in zip(texts, (scans or ColumnScans()).type_stats([*texts.values()]), strict=True):
+        column = FieldStats(stats, texts[key].field.origin, known.get(key, _NO_HINT))
+        if _needs_format(column):
+            columns[key] = column
+            evidence.add(column)
+    return {key: _decision(evidence, column, texts[key]) for key, column in columns.items()}
 
 
 def date_format_of(known: FieldHint, options: ReadOptions) -> str | None:
@@ -209,25 +209,20 @@ def _notations(formats: frozenset[str], family: Family) -> list[Notation]:
     return [notation for notation in family if notation in map(notation_of, formats)]
 
 
-def _type_stats(chunks: Chunks, origin: Origin, grammar: Grammar, known: FieldHint) -> TypeStats | None:
-    """Counts a column's types. None if it is plain text, or has no format to decide."""
-    if not any(pc.any(pc.match_substring_regex(chunk, _MAY_NEED_A_FORMAT)).as_py() for chunk in chunks()):
-        return None
-    stats = TypeStats()
-    for piece in filled_pieces(chunks, origin):
-        stats.add(piece, grammar)
-        if stats.has_text and not _family_of(known):
-            return None
+def _needs_format(column: FieldStats) -> bool:
+    family = _family_of(column.known)
+    if column.stats.has_text and not family:
+        return False
     # Without a number type, four dotted groups may be an address.
-    quads = Notation.DOTTED_QUAD if _family_of(known) == MARKS else 0
-    return stats if stats.fitting(sum(MARKS + ORDERS) + quads) else None
+    quads = Notation.DOTTED_QUAD if family == MARKS else 0
+    return bool(column.stats.fitting(sum(MARKS + ORDERS) + quads))
 
 
 def _family_of(known: FieldHint) -> Family | None:
     return next((family for family, types in TYPES.items() if known.data_type in types), None)
 
 
-def _decision(evidence: FileEvidence, column: FieldStats, chunks: Chunks, grammar: Grammar) -> FormatDecision:
+def _decision(evidence: FileEvidence, column: FieldStats, scanned: ColumnToScan) -> FormatDecision:
     typed_as = _family_of(column.known)
     family = typed_as or max(TYPES, key=lambda family: column.stats.fitting(sum(family)))
     choice, declared = evidence.choose(column, family), column.known.format
@@ -241,11 +236,10 @@ def _decision(evidence: FileEvidence, column: FieldStats, chunks: Chunks, gramma
     if not choice.rivals or not typed_as:
         return FormatDecision(format_of(choice.notation) if choice.notation else None, shown, None)
     text = column.stats.ambiguous[sum(choice.rivals)]
-    values = {found.notation: found.block.value(0) for found in find_typed(pa.array([text]), grammar)}
+    values = {one.notation: one.block.value(0) for one in find_typed(pa.array([text]), scanned.grammar)}
     readings = {format_of(notation): _spelled_out(values[notation]) for notation in choice.rivals}
-    doubt = AmbiguousValue(
-        _row_of(text, chunks), text, readings, evidence.reason(column, family, choice.rivals)
-    )
+    row = _row_of(text, scanned.level.column(scanned.field.column))
+    doubt = AmbiguousValue(row, text, readings, evidence.reason(column, family, choice.rivals))
     return FormatDecision(format_of(choice.rivals[0]), shown, doubt)
 
 

@@ -21,6 +21,9 @@ class Numbers:
     point: int
     negative: bool
 
+    def part(self, span: slice, rows: Rows) -> "Numbers":
+        return Numbers(self.type, rows, self.digits[span], self.point, self.negative)
+
     def value(self, index: int) -> Decimal:
         digits = self.digits[index].tobytes().decode()
         return Decimal(f"{'-' * self.negative}{digits}e{self.point - len(digits)}")

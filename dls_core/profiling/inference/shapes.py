@@ -41,6 +41,9 @@ class Booleans:
     truth: bool
     type: DataType = DataType.BOOLEAN
 
+    def part(self, span: slice, rows: Rows) -> "Booleans":
+        return Booleans(rows, self.truth)
+
     def value(self, index: int) -> bool:
         return self.truth
 

@@ -37,6 +37,10 @@ class Timestamps:
     nanoseconds: NDArray[np.int32] | None
     has_zone: bool
 
+    def part(self, span: slice, rows: Rows) -> "Timestamps":
+        nanoseconds = None if self.nanoseconds is None else self.nanoseconds[span]
+        return Timestamps(self.type, rows, self.seconds[span], nanoseconds, self.has_zone)
+
     def value(self, index: int) -> Timestamp:
         nanoseconds = 0 if self.nanoseconds is None else int(self.nanoseconds[index])
         return Timestamp(int(self.seconds[index]), nanoseconds, self.has_zone)

@@ -1,16 +1,16 @@
 """Counts a text column's types under every notation in one pass, so that the format can be chosen last."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import combinations
-from typing import Any
+from itertools import combinations, pairwise, starmap
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from dls_core.profiling.inference.date_grammar import DateForm
-from dls_core.profiling.inference.notations import MARKS, ORDERS, ZERO, Family, Notation
+from dls_core.profiling.inference.notations import MARKS, ORDERS, ZERO, Family, Notation, Rows
 from dls_core.profiling.inference.null_words import is_null_word
 from dls_core.profiling.inference.number_grammar import NumberForm
 from dls_core.profiling.inference.numbers import Numbers
@@ -77,31 +77,22 @@ class TypeStats:
     has_text: bool = False
     null_words: int = 0
     null_texts: set[str] = field(default_factory=set)
-    _seen: int = 0
 
-    def add(self, values: pa.StringArray, grammar: Grammar, weights: Weights = None) -> list[TypedBlock]:
-        """Adds non-null values, with their counts in `weights`, and returns the typed blocks."""
-        all_found = list(find_typed(values, grammar))
-        notations = np.zeros(len(values), np.uint8)
-        for found in all_found:
-            rows = found.block.rows
-            notations[rows if len(rows) < len(values) else slice(None)] |= int(found.notation)
-            count = len(rows) if weights is None else int(weights.take(rows).sum())
-            self._add_typed(found, self._value_count(values, count, int(rows[0])))
-        counts = np.bincount(notations, weights)
-        for fitting in counts.nonzero()[0].tolist():
-            value_count = self._value_count(
-                values, int(counts[fitting]), int((notations == fitting).argmax())
-            )
-            self.count += value_count.count
+    def add(self, values: pa.StringArray, grammar: Grammar) -> None:
+        """Adds a column's next non-null values."""
+        (piece,) = _Counter(values, np.array([0, len(values)]), None, self.count).count(grammar)
+        self.count += piece.stats.count
+        for typed in piece.stats.typed.values():
+            self._add_typed(typed)
+        for fitting, value_count in piece.stats.by_notations.items():
             if self.by_notations.setdefault(fitting, value_count) is not value_count:
                 self.by_notations[fitting].add(value_count)
-        if counts[0] and not self.has_text:
-            self._add_untyped(values, np.flatnonzero(notations == 0), weights)
-        if len(counts) > Notation.POINT:
-            self._add_rivals(values, all_found, notations)
-        self._seen += len(values)
-        return all_found
+        self.ambiguous = piece.stats.ambiguous | self.ambiguous
+        self.has_written_point |= piece.stats.has_written_point
+        self.currencies = piece.stats.currencies | self.currencies
+        self.has_text |= piece.stats.has_text
+        self.null_words = 0 if self.has_text else self.null_words + piece.stats.null_words
+        self.null_texts |= piece.stats.null_texts
 
     def without_null_words(self) -> "TypeStats":
         """The stats without the null words, for a column that has no other text."""
@@ -124,53 +115,122 @@ class TypeStats:
     def under(self, notations: int) -> list[TypedValues]:
         return [typed for typed in self.typed.values() if int(typed.notation) & int(notations)]
 
-    def _value_count(self, values: pa.StringArray, count: int, row: int) -> ValueCount:
-        return ValueCount(count, self._seen + row, values[row].as_py())
-
-    def _add_untyped(self, values: pa.StringArray, rows: NDArray[np.intp], weights: Weights) -> None:
-        # The first value is enough for nearly every column of text.
-        self.has_text = not (is_null_word(values.take(rows[:1]))[0] and is_null_word(values.take(rows)).all())
-        if self.has_text:
-            self.null_words = 0
-        else:
-            self.null_words += len(rows) if weights is None else int(weights.take(rows).sum())
-            self.null_texts.update(values.take(rows).unique().to_pylist())
-
-    def _add_rivals(
-        self, values: pa.StringArray, found: list[TypedBlock], notations: NDArray[np.uint8]
-    ) -> None:
-        for pair, both in _RIVALS:
-            if both in self.ambiguous or not any(fitting & both == both for fitting in self.by_notations):
-                continue
-            differs = notations & both == both
-            if pair != MARKS:
-                differs &= _seconds(found, pair[0], len(values)) != _seconds(found, pair[1], len(values))
-            if differs.any():
-                self.ambiguous[both] = values[int(differs.argmax())].as_py()
-        for one in found:
-            if one.notation is Notation.POINT and not self.has_written_point:
-                only_point = notations.take(one.block.rows) == Notation.POINT
-                self.has_written_point = bool((only_point & ~_is_canonical(one)).any())
-
-    def _add_typed(self, found: TypedBlock, value_count: ValueCount) -> None:
-        block, form = found.block, found.form
-        low, high = block.extremes()
-        typed = TypedValues(
-            found.notation,
-            block.type,
-            value_count,
-            low,
-            high,
-            fraction_digits=block.fraction_digits(),
-            format=form.format if isinstance(form, DateForm) else None,
-            grouped=isinstance(form, NumberForm) and form.grouped,
-            is_canonical=found.notation is Notation.POINT and bool(_is_canonical(found).all()),
-        )
-        if isinstance(form, NumberForm) and form.currency:
-            first = self.currencies.get(form.currency, value_count.position)
-            self.currencies[form.currency] = min(first, value_count.position)
+    def _add_typed(self, typed: TypedValues) -> None:
         if self.typed.setdefault((typed.notation, typed.type), typed) is not typed:
             self.typed[typed.notation, typed.type].add(typed)
+
+
+class TypedColumn(NamedTuple):
+    stats: TypeStats
+    found: list[TypedBlock]
+
+
+def count_types(
+    values: pa.StringArray, bounds: Rows, weights: Weights, grammar: Grammar
+) -> list[TypedColumn]:
+    """Counts the types of columns that follow each other in `values`, each from its place in `bounds`.
+
+    Parsing costs far more for each call than for each value, so small columns share one.
+    """
+    return _Counter(values, bounds, weights, 0).count(grammar)
+
+
+class _Counter:
+    def __init__(self, values: pa.StringArray, bounds: Rows, weights: Weights, position: int) -> None:
+        self._values, self._bounds, self._weights, self._position = values, bounds, weights, position
+        self._columns = [TypedColumn(TypeStats(), []) for _ in bounds[1:]]
+
+    def count(self, grammar: Grammar) -> list[TypedColumn]:
+        found = list(find_typed(self._values, grammar))
+        notations = np.zeros(len(self._values), np.uint8)
+        for one in found:
+            rows = one.block.rows
+            notations[rows if len(rows) < len(notations) else slice(None)] |= int(one.notation)
+            self._count_block(one)
+        present = np.bincount(notations).nonzero()[0].tolist()
+        for fitting in present:
+            rows = np.flatnonzero(notations == fitting)
+            numbers, cuts = self._split(rows)
+            for number, value_count in zip(numbers, self._value_counts(rows, cuts), strict=True):
+                stats = self._columns[number].stats
+                stats.count += value_count.count
+                stats.by_notations[fitting] = value_count
+            if not fitting:
+                self._count_untyped(rows, numbers, cuts)
+        self._find_rivals(found, notations, present)
+        return self._columns
+
+    def _split(self, rows: Rows) -> tuple[list[int], Rows]:
+        """The numbers of the columns that have any of these rows, and where each starts and the last ends."""
+        cuts = rows.searchsorted(self._bounds)
+        numbers = (cuts[1:] > cuts[:-1]).nonzero()[0]
+        return numbers.tolist(), np.append(cuts[numbers], len(rows))
+
+    def _value_counts(self, rows: Rows, cuts: Rows) -> Iterator[ValueCount]:
+        first, weights = rows[cuts[:-1]], self._weights
+        counts = cuts[1:] - cuts[:-1] if weights is None else np.add.reduceat(weights.take(rows), cuts[:-1])
+        examples = self._values.take(first).to_pylist()
+        return map(ValueCount, counts.tolist(), (first + self._position).tolist(), examples)
+
+    def _count_block(self, found: TypedBlock) -> None:
+        notation, form, block = found.notation, found.form, found.block
+        numbers, cuts = self._split(block.rows)
+        own_rows = block.rows - self._bounds[numbers].repeat(cuts[1:] - cuts[:-1])
+        are_canonical = [False] * len(numbers)
+        if notation is Notation.POINT:
+            are_canonical = np.logical_and.reduceat(_is_canonical(found), cuts[:-1]).tolist()
+        date_format = form.format if isinstance(form, DateForm) else None
+        grouped, currency = (form.grouped, form.currency) if isinstance(form, NumberForm) else (False, None)
+        spans = starmap(slice, pairwise(cuts.tolist()))
+        for number, span, count, is_canonical in zip(
+            numbers, spans, self._value_counts(block.rows, cuts), are_canonical, strict=True
+        ):
+            stats, blocks = self._columns[number]
+            part = block.part(span, own_rows[span])
+            blocks.append(TypedBlock(notation, form, part))
+            if currency:
+                stats.currencies[currency] = min(
+                    stats.currencies.get(currency, count.position), count.position
+                )
+            (low, high), digits = part.extremes(), part.fraction_digits()
+            stats._add_typed(
+                TypedValues(
+                    notation, block.type, count, low, high, digits, date_format, grouped, is_canonical
+                )
+            )
+
+    def _count_untyped(self, rows: Rows, numbers: list[int], cuts: Rows) -> None:
+        # The first value is enough for nearly every column of text.
+        may_be_null = is_null_word(self._values.take(rows[cuts[:-1]])).tolist()
+        for index, number in enumerate(numbers):
+            stats = self._columns[number].stats
+            words = self._values.take(rows[cuts[index] : cuts[index + 1]]) if may_be_null[index] else None
+            if words is not None and is_null_word(words).all():
+                stats.null_words, stats.null_texts = (
+                    stats.by_notations[0].count,
+                    {*words.unique().to_pylist()},
+                )
+            else:
+                stats.has_text = True
+
+    def _find_rivals(self, found: list[TypedBlock], notations: NDArray[np.uint8], present: list[int]) -> None:
+        for pair, both in _RIVALS:
+            if any(fitting & both == both for fitting in present):
+                differs = notations & both == both
+                if pair != MARKS:
+                    differs &= _seconds(found, pair[0], len(differs)) != _seconds(
+                        found, pair[1], len(differs)
+                    )
+                rows = np.flatnonzero(differs)
+                numbers, cuts = self._split(rows)
+                for number, text in zip(numbers, self._values.take(rows[cuts[:-1]]).to_pylist(), strict=True):
+                    self._columns[number].stats.ambiguous[both] = text
+        for one in found:
+            if one.notation is Notation.POINT:
+                rows = one.block.rows
+                is_written = (notations.take(rows) == Notation.POINT) & ~_is_canonical(one)
+                for number in self._split(rows[is_written])[0]:
+                    self._columns[number].stats.has_written_point = True
 
 
 def _is_canonical(found: TypedBlock) -> NDArray[np.bool_]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,21 @@ from dls_core.formats.levels.level import Origin
 from dls_core.profiling.columns import Chunks, filled, filled_pieces, pieces
 from dls_core.profiling.data_types import widest
 from dls_core.profiling.inference.format_choice import DATES, NUMBERS, FormatChoice
-from dls_core.profiling.inference.notations import ORDERS, Notation
+from dls_core.profiling.inference.notations import ORDERS, Notation, Rows
 from dls_core.profiling.inference.null_words import is_null_word
 from dls_core.profiling.inference.numbers import Numbers, aligned, integer_digits, number_text
 from dls_core.profiling.inference.shapes import Grammar, TypedBlock, find_typed
 from dls_core.profiling.inference.timestamps import Timestamp, Timestamps, timestamp_text
-from dls_core.profiling.inference.type_stats import TypedValues, TypeStats, total
+from dls_core.profiling.inference.type_stats import TypedValues, TypeStats, count_types, total
 from dls_core.profiling.profile import DataType, FieldProfile, TopValue, ValueKind
-from dls_core.profiling.statistics.value_counts import TOP_VALUES, Counts, Sketch, count_values, sketch_values
+from dls_core.profiling.statistics.value_counts import (
+    TOP_VALUES,
+    Counts,
+    Sketch,
+    count_each,
+    count_values,
+    sketch_values,
+)
 
 # A profile is no place for a whole document that came in one cell.
 LONGEST_KEPT = 1000
@@ -38,6 +46,12 @@ class TextColumn:
     # Exact counts if there are few distinct values, each then parsed once. Otherwise a sketch.
     value_counts: Counts | Sketch
     found: list[TypedBlock] | None
+
+    @property
+    def bytes_in_memory(self) -> int:
+        """Roughly: each distinct text, and again as a parsed value under two notations."""
+        counts = self.value_counts if isinstance(self.value_counts, Counts) else self.value_counts.frequent
+        return 3 * (counts.values.nbytes + counts.counts.nbytes)
 
     def texts(self) -> Iterable[pa.StringArray]:
         if isinstance(self.value_counts, Counts):
@@ -70,8 +84,7 @@ class TextColumn:
 
 
 def scan_text(chunks: Chunks, origin: Origin, grammar: Grammar) -> TextColumn:
-    grammar, stats = replace(grammar, numbers_and_booleans=origin is not Origin.STRING), TypeStats()
-    counts = count_values(pieces(chunks()))
+    stats, counts = TypeStats(), count_values(pieces(chunks()))
     if counts is None:
 
         def scanned() -> Iterable[pa.StringArray]:
@@ -82,18 +95,43 @@ def scan_text(chunks: Chunks, origin: Origin, grammar: Grammar) -> TextColumn:
                 yield piece
 
         return TextColumn(chunks, origin, grammar, stats, sketch_values(scanned), None)
+    return _typed_columns([chunks], counts, np.array([0, len(counts.values)]), origin, grammar)[0]
+
+
+def scan_together(columns: Sequence[Chunks], origin: Origin, grammar: Grammar) -> list[TextColumn]:
+    """Gives what `scan_text` would for each column. They must be small enough to be counted exactly."""
+    counts, bounds = count_each([chunk for chunks in columns for chunk in chunks()])
+    return _typed_columns(columns, counts, bounds, origin, grammar)
+
+
+def _typed_columns(
+    columns: Sequence[Chunks], counts: Counts, bounds: Rows, origin: Origin, grammar: Grammar
+) -> list[TextColumn]:
     if (is_filled := filled(counts.values, origin)) is not None:
-        counts = counts.where(is_filled)
-    found = stats.add(counts.values, grammar, counts.counts) if len(counts.values) else []
-    return TextColumn(chunks, origin, grammar, stats, counts, found)
+        counts, bounds = counts.where(is_filled), np.flatnonzero(is_filled).searchsorted(bounds)
+    typed = count_types(counts.values, bounds, counts.counts, grammar)
+    values, weights = counts.values, counts.counts
+    return [
+        TextColumn(
+            chunks,
+            origin,
+            grammar,
+            stats,
+            Counts(values.slice(start, end - start), weights[start:end]),
+            found,
+        )
+        for chunks, (stats, found), (start, end) in zip(
+            columns, typed, pairwise(bounds.tolist()), strict=True
+        )
+    ]
 
 
-def scan_mixed(chunks: Chunks, strings: Chunks, literals: Chunks, grammar: Grammar) -> TextColumn:
+def scan_mixed(column: TextColumn, strings: Chunks, literals: Chunks) -> TextColumn:
     """Scans a JSON column that mixes strings with numbers or Booleans: "12" is text and 12 is not."""
-    column, stats = scan_text(chunks, Origin.MIXED, grammar), TypeStats()
+    stats = TypeStats()
     for part, is_literal in ((literals, True), (strings, False)):
         for piece in pieces(part()):
-            stats.add(piece, replace(grammar, numbers_and_booleans=is_literal))
+            stats.add(piece, replace(column.grammar, numbers_and_booleans=is_literal))
     return replace(column, stats=stats)
 
 

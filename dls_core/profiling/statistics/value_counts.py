@@ -1,7 +1,7 @@
 """How many different values a column has, and which are the most frequent."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,6 +49,24 @@ def count_values(pieces: Iterable[pa.Array]) -> Counts | None:
         if len(counted.values) > EXACT_DISTINCT or counted.values.get_total_buffer_size() > _EXACT_BYTES:
             return None
     return counted
+
+
+def is_short(rows: int) -> bool:
+    """Whether a column is sure to be counted exactly, and gains from being counted with others."""
+    return rows <= EXACT_DISTINCT // 20
+
+
+def count_each(columns: Sequence[pa.ChunkedArray]) -> tuple[Counts, NDArray[np.intp]]:
+    """The exact value counts of short text columns, one after another, and where each column's start."""
+    chunks = [chunk for column in columns for chunk in column.chunks]
+    encoded = pa.concat_arrays(chunks or [_NOTHING.values]).drop_null().dictionary_encode()
+    width = max(len(encoded.dictionary), 1)
+    numbers = np.arange(len(columns)).repeat([len(column) - column.null_count for column in columns])
+    pairs = _counted([pa.array(numbers * width + encoded.indices.to_numpy())])
+    numbers, codes = np.divmod(pairs.values.to_numpy(), width)
+    return Counts(encoded.dictionary.take(codes), pairs.counts), numbers.searchsorted(
+        np.arange(len(columns) + 1)
+    )
 
 
 def sketch_values(pieces: Pieces) -> Sketch:

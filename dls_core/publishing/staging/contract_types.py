@@ -12,7 +12,7 @@ from dls_core.formats.levels.level import Origin
 from dls_core.lake.catalog.sourcefiles import Normalization, SourceFile
 from dls_core.profiling.columns import Chunks
 from dls_core.profiling.conversion.convert import Converter, converter
-from dls_core.profiling.conversion.from_text import MOST_DIGITS
+from dls_core.profiling.conversion.from_text import MOST_DIGITS, EarlierScan
 from dls_core.profiling.profile import DataType
 from dls_core.publishing.staging.table_shape import Column, FieldId, TableShape
 
@@ -55,7 +55,13 @@ class ContractTypes:
         return [one for one in governed if not _is_stored_as(one.type, self.type_of(one.field))]
 
     def converter(
-        self, field_id: FieldId, chunks: Chunks, origin: Origin, format: str | None, delivered_on: date
+        self,
+        field_id: FieldId,
+        chunks: Chunks,
+        origin: Origin,
+        format: str | None,
+        delivered_on: date,
+        earlier_scan: EarlierScan | None,
     ) -> Converter:
         found = self.find(field_id) or _TEXT
         return converter(
@@ -66,6 +72,7 @@ class ContractTypes:
             origin=origin,
             tz=self.tz,
             delivered_on=delivered_on,
+            earlier_scan=earlier_scan,
         )
 
 

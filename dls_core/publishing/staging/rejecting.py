@@ -69,6 +69,10 @@ class Rejector:
         self._unfit: dict[str, list[_Unfit]] = {}
         self._values = 0
 
+    @property
+    def rejects_rows(self) -> bool:
+        return bool(self._masks)
+
     def kept(self, rows: FlatRows) -> FlatRows:
         """Returns a batch without its rejected rows."""
         if not self._masks:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ from dls_core.holds.checking import Checked
 from dls_core.holds.hold import held_error
 from dls_core.lake.catalog.sourcefiles import SourceFile
 from dls_core.lake.tables.rows import Delivery
+from dls_core.profiling.columns import map_columns
 from dls_core.profiling.conversion.convert import Converter
 from dls_core.profiling.conversion.from_text import DoesNotFit
 from dls_core.publishing.declarations import DeclaredTarget
@@ -170,7 +172,7 @@ def _to_types(file: FileToPublish, flats: list[FlatTable], rejector: Rejector) -
     fields = [field for flat in flats for field in flat.fields]
     if file.types is None:
         return {field.id: storable for field in fields}
-    formats = file.checked.formats.decisions
+    formats, scans = file.checked.formats.decisions, file.checked.scans
     return {
         one.id: file.types.converter(
             one.id,
@@ -178,6 +180,7 @@ def _to_types(file: FileToPublish, flats: list[FlatTable], rejector: Rejector) -
             one.field.origin,
             formats[one.id].format if one.id in formats else None,
             file.delivery.day,
+            None if rejector.rejects_rows else partial(scans.kept, one.id.level, one.field),
         )
         for one in fields
     }
@@ -196,9 +199,10 @@ def _empty_types(
 def _chunk(
     table: StagedTable, rows: FlatRows, file: FileToPublish, converters: dict[FieldId, Converter]
 ) -> pa.Table:
-    columns = {}
-    for position, field in enumerate(table.flat.fields):
-        values = columns[str(position)] = converters[field.id](rows.values[field.id])
+    fields, columns = table.flat.fields, {}
+    typed = map_columns(lambda one: converters[one.id](rows.values[one.id]), fields, len(rows.row_ids))
+    for position, (field, values) in enumerate(zip(fields, typed, strict=True)):
+        columns[str(position)] = values
         table.types[field.id] = wider(table.types[field.id], values.type)
     columns |= {FILE_KEY: pa.repeat(file.delivery.file_key, len(rows.row_ids)), ROW_ID: rows.row_ids}
     if rows.parent_ids is not None:
