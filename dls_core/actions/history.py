@@ -2,13 +2,19 @@
 
 import json
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import Any
 
-import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from dls_core.lake.lake import Lake
-from dls_core.lake.sql import literal
+from dls_core.lake.lake import Lake, cached_per_lake
+from dls_core.lake.sql import literal, one_of
 from dls_core.lake.tables.rows import Phase
+
+_IS_START = f"(phase = {literal(Phase.STARTED)})"
+# A clock that is set back makes an action end before it started.
+_CLOCK_STEP = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -24,30 +30,48 @@ class PastAction:
 
 
 class ActionHistory:
-    """The action log in memory, without the file keys, since one action may have a million."""
+    """Knows when each action started, and reads only the actions that are asked for."""
 
     def __init__(self, lake: Lake) -> None:
-        columns = [name for name in lake.action_log.schema.names if name != "file_keys"]
-        self._actions = (
-            pl.DataFrame(lake.action_log.read(columns=columns))
-            .sort(pl.col("phase") != Phase.STARTED.value, "event_at")
-            .group_by("action_id")
-            .agg(
-                pl.col("action", "actor", "subject").first(),
-                pl.col("phase", "detail").last(),
-                started_at=pl.col("event_at").min(),
-            )
-            .sort("started_at", "action_id", descending=True)
-        )
+        self._lake = lake
+        self._starts = _starts(lake, lake.action_log.version())
 
     def __len__(self) -> int:
-        return self._actions.height
+        return len(self._starts)
 
     def page(self, offset: int, limit: int) -> list[PastAction]:
-        return _past_actions(self._actions.slice(offset, limit))
+        if not len(starts := self._starts.slice(offset, limit)):
+            return []
+        newest, oldest = (literal(starts[end].as_py().isoformat()) for end in (0, -1))
+        started = self._read(f"{_IS_START} and event_at >= {oldest} and event_at <= {newest}")
+        # Actions that started at the same time may lie on both sides of the page's edge.
+        earlier = offset - pc.index(self._starts, starts[0]).as_py()
+        started.sort(key=lambda one: (one["event_at"], one["action_id"]), reverse=True)
+        return self._with_endings(started[earlier : earlier + len(starts)])
 
     def find(self, action_id: str) -> PastAction | None:
-        return next(iter(_past_actions(self._actions.filter(action_id=action_id))), None)
+        started = self._read(f"{_IS_START} and action_id = {literal(action_id)}")
+        return self._with_endings(started)[0] if started else None
+
+    def _with_endings(self, started: list[dict[str, Any]]) -> list[PastAction]:
+        since = min(one["event_at"] for one in started) - _CLOCK_STEP
+        ids = one_of("action_id", (one["action_id"] for one in started))
+        ended = self._read(f"event_at >= {literal(since.isoformat())} and {ids} and not {_IS_START}")
+        last = {one["action_id"]: one for one in (*started, *sorted(ended, key=lambda one: one["event_at"]))}
+        return [
+            PastAction(
+                *(one[name] for name in ("action_id", "action", "actor", "subject", "event_at")),
+                Phase(last[one["action_id"]]["phase"]),
+                json.loads(last[one["action_id"]]["detail"]),
+            )
+            for one in started
+        ]
+
+    def _read(self, predicate: str) -> list[dict[str, Any]]:
+        """Leaves out the file keys, since one action may have a million."""
+        columns = [name for name in self._lake.action_log.schema.names if name != "file_keys"]
+        rows: list[dict[str, Any]] = self._lake.action_log.read(predicate, columns).to_pylist()
+        return rows
 
 
 def file_keys_of(lake: Lake, action_id: str) -> list[str]:
@@ -55,8 +79,6 @@ def file_keys_of(lake: Lake, action_id: str) -> list[str]:
     return started[0].file_keys if started else []
 
 
-def _past_actions(rows: pl.DataFrame) -> list[PastAction]:
-    return [
-        PastAction(result=json.loads(row.pop("detail")), phase=Phase(row.pop("phase")), **row)
-        for row in rows.iter_rows(named=True)
-    ]
+@cached_per_lake(maxsize=1)
+def _starts(lake: Lake, _version: int) -> pa.ChunkedArray:
+    return lake.action_log.read(_IS_START, ["event_at"]).sort_by([("event_at", "descending")])["event_at"]

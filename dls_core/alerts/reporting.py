@@ -6,6 +6,8 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import pyarrow.compute as pc
+
 from dls_core.alerts.problems import AlertState, Severity, Topic, Transition
 from dls_core.alerts.subscriptions import subscriptions
 from dls_core.config.environment import plain_name
@@ -164,12 +166,28 @@ def problem_states(lake: Lake) -> ProblemStates:
         if version < known.version:  # restored from a backup
             known = ProblemStates()
         if version != known.version:
-            problems, recoveries, sequence = dict(known.problems), dict(known.recoveries), known.sequence
-            for alert in sorted(lake.alerts.rows(f"sequence > {sequence}"), key=lambda one: one.sequence):
-                _apply(alert, problems, recoveries)
-                sequence = alert.sequence
-            known = cache.known = ProblemStates(version, sequence, problems, recoveries)
+            known = cache.known = _caught_up(lake, known, version)
         return known
+
+
+def _caught_up(lake: Lake, known: ProblemStates, version: int) -> ProblemStates:
+    """Adds the alerts since `known`. It reads in full only those of problems that are still open."""
+    alerts = lake.alerts.read(f"sequence > {known.sequence}", ["topic", "subject", "change", "sequence"])
+    if not alerts.num_rows:
+        return replace(known, version=version)
+    recovered = alerts.filter(pc.equal(alerts["change"], Transition.RECOVERED.value))
+    recovered = recovered.group_by(["topic", "subject"]).aggregate([("sequence", "max")])
+    ended = {(one["topic"], one["subject"]): one["sequence_max"] for one in recovered.to_pylist()}
+    still_open = alerts.join(recovered, ["topic", "subject"]).filter(
+        (pc.field("change") != Transition.COMPLETE.value)
+        & (pc.field("sequence_max").is_null() | (pc.field("sequence") > pc.field("sequence_max")))
+    )
+    problems = {key: one for key, one in known.problems.items() if key not in ended}
+    recoveries = known.recoveries | ended
+    if listed := ", ".join(map(str, still_open["sequence"].to_pylist())):
+        for alert in sorted(lake.alerts.rows(f"sequence in ({listed})"), key=lambda one: one.sequence):
+            _apply(alert, problems, recoveries)
+    return ProblemStates(version, pc.max(alerts["sequence"]).as_py(), problems, recoveries)
 
 
 def _apply(

@@ -10,7 +10,7 @@ from dls_core.errors import DlsError
 from dls_core.lake.catalog.sourcefiles import Normalization, SourceFile, target_key, top_table
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import one_of
-from dls_core.lake.tables.delta import stream
+from dls_core.lake.tables.distinct import DistinctValues
 from dls_core.publishing.targets.kinds import kind_of
 
 _WROTE_ROWS = "status = 'published' and rows_inserted > 0"
@@ -47,7 +47,11 @@ def survey_targets(lake: Lake, most_opened: int | None) -> TargetSurvey:
 
 
 def _add_database(
-    survey: TargetSurvey, lake: Lake, connection: str, sourcefiles: Sequence[SourceFile], written: set[str]
+    survey: TargetSurvey,
+    lake: Lake,
+    connection: str,
+    sourcefiles: Sequence[SourceFile],
+    written: frozenset[str],
 ) -> None:
     targets = {one.table for one in sourcefiles}
     try:
@@ -62,10 +66,10 @@ def _add_database(
     survey.checked += count
 
 
-def _tables_written(lake: Lake) -> set[str]:
-    with lake.own.publish_events.latest() as table:
-        batches = stream(table, ["target_table"], _WROTE_ROWS)
-        return {name for batch in batches for name in batch[0].unique().drop_null().to_pylist()}
+def _tables_written(lake: Lake) -> frozenset[str]:
+    return lake.cache(
+        _tables_written, lambda: DistinctValues(lake.own.publish_events, "target_table", _WROTE_ROWS)
+    ).current()
 
 
 def _still_wanted(lake: Lake, sourcefiles: Sequence[SourceFile], absent: Collection[str]) -> list[str]:

@@ -10,6 +10,7 @@ from dls_core.holds.hold import Cause
 from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.lake.markers import WAITING
 from dls_core.lake.sql import literal
+from dls_core.lake.tables.distinct import DistinctValues
 from dls_core.lake.tables.rows import WITHDRAWN
 from dls_core.publishing.failures import ErrorType
 from dls_core.trace.cache.trace_cache import trace_cache
@@ -93,10 +94,14 @@ def withdrawn_files(lake: Lake) -> frozenset[str]:
 
 @cached_per_lake(maxsize=2)
 def _withdrawn(lake: Lake, _version: int) -> frozenset[str]:
-    ever = lake.file_events.read(f"step = {literal(WITHDRAWN)}", ["file_key"])["file_key"]
-    if not len(ever):
+    events, is_withdrawal = lake.file_events, f"step = {literal(WITHDRAWN)}"
+    if not (
+        ever := lake.cache(
+            withdrawn_files, lambda: DistinctValues(events, "file_key", is_withdrawal)
+        ).current()
+    ):
         return frozenset()
-    states = file_states(lake, ever.unique().to_pylist())
+    states = file_states(lake, sorted(ever))
     return frozenset(states["file_key"].filter(states["withdrawn"]).to_pylist())
 
 
