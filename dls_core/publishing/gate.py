@@ -27,7 +27,6 @@ from dls_core.quality.measuring.measurement import PendingDelivery, PendingTable
 from dls_core.quality.monitors.monitor import DELIVERY, PUBLISH, Monitor
 from dls_core.quality.rules.rule import Metric, Rule
 from dls_core.quality.runs.run import Run, RunKind
-from dls_core.quality.runs.running import Evaluator
 
 # Stands in for a child table that no delivery has created yet.
 _NO_ROWS_YET = PendingTable(pa.schema({FILE_KEY: pa.string()}), lambda: iter(()), lambda: iter(()))
@@ -110,6 +109,8 @@ def judge_files(
     files = {one.key: one for one in staged if _needs_judging(one, plan)} if guards else {}
     if not files:
         return Judgement()
+    from dls_core.quality.runs.running import Evaluator  # sqlglot is slow to import
+
     times = {key: one.file.delivery.detected_at for key, one in files.items()}
     evaluators = [Evaluator(lake, one.monitor, RunKind.PUBLISH, times.values(), one.rules) for one in guards]
     faults: list[Unavailable] = []

@@ -21,7 +21,6 @@ from dls_core.publishing.staging.staged_file import FileToPublish, StagedFile, s
 from dls_core.publishing.staging.table_shape import TableShape
 from dls_core.publishing.targets.base import TargetTables
 from dls_core.publishing.targets.kinds import open_target, target_lock
-from dls_core.quality.runs.running import record
 
 _LOCK_WAIT_SECONDS = 10
 
@@ -137,6 +136,8 @@ def _publish_together(
             write = target.prepare(plan.changes)
         _commit(lake, target, declared, plan, write)
     if judgement.runs:
+        from dls_core.quality.runs.running import record
+
         record(lake, judgement.runs)
     _take_back(lake, declared, [file.file for file in staged if file.key in judgement.blocked])
     for file in passed:

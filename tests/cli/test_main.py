@@ -65,3 +65,14 @@ def test_windows_is_refused_with_the_way_out(dls, monkeypatch):
     monkeypatch.setattr("dls_core.cli.main.sys", SimpleNamespace(**vars(sys) | {"platform": "win32"}))
     outcome = dls("init")
     assert outcome.exit_code == 2 and "WSL" in outcome.err
+
+
+@pytest.mark.slow
+def test_a_worker_with_no_contract_merge_or_monitor_loads_none_of_their_libraries(lake):
+    register(lake)
+    drop(lake, "shop/orders_1.csv", "id\n1\n")
+    command = [sys.executable, "-X", "importtime", "-m", "dls_core", "worker", "--once", "--json"]
+    done = subprocess.run([*command, "--lake", lake.store.url()], capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert json.loads(done.stdout) == {"files": 1} and "deltalake" in imported
+    assert not imported & {"polars", "sqlglot", "boto3", "apprise", "holidays", "lxml", "rich.console"}

@@ -18,6 +18,8 @@ Bodies = tuple[tuple[Source, str], ...]
 
 # Small batches decode faster, and side by side.
 _BATCH = 50
+# Two thirds of a stored contract, and much quicker to drop than to decode. Inside a text, quotes are escaped.
+_DEFAULTS = ',"required":true,"accepts":[],"format":null,"excludeFromProfiling":false,"description":""'
 _FIELD = pl.Struct(
     {
         "name": pl.String,
@@ -49,7 +51,9 @@ class ContractRows:
             (system, name): paths for system, name, paths in levels.group_by(SOURCE).agg("level").iter_rows()
         }
         fields = levels.drop("version").explode("fields").unnest("fields")
-        fields = fields.with_columns(pl.col("mayBeAbsent").fill_null(False))
+        fields = fields.with_columns(
+            pl.col("required").fill_null(True), pl.col("mayBeAbsent", "excludeFromProfiling").fill_null(False)
+        )
         self.fields = fields.drop_nulls("name").rename({"name": "field"})
         # A null in such a field stands for that level, and speaks for the fields under it.
         steps = (step for path in levels["level"].unique() for step in parse_path(path))
@@ -64,7 +68,9 @@ class ContractRows:
         }
         whole = pl.struct(pl.col("field").alias("name"), *(one.name for one in _FIELD.fields[1:]))
         for system, name, path, field in fields.select(*SOURCE, "level", whole).iter_rows():
-            levels[system, name][path].append(field)
+            levels[system, name][path].append(
+                {key: value for key, value in field.items() if value is not None}
+            )
         return {source: _contract(own) for source, own in levels.items()}
 
 
@@ -84,7 +90,8 @@ def contract_rows(_lake: Lake, bodies: Bodies) -> ContractRows:
 
 
 def _decoded(bodies: Bodies) -> pl.DataFrame:
-    return pl.Series([body for _, body in bodies], dtype=pl.String).str.json_decode(_CONTRACT).struct.unnest()
+    texts = pl.Series([body for _, body in bodies], dtype=pl.String)
+    return texts.str.replace_all(_DEFAULTS, "", literal=True).str.json_decode(_CONTRACT).struct.unnest()
 
 
 def _contract(levels: Mapping[str, list[Any]]) -> Contract:

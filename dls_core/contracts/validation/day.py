@@ -1,11 +1,10 @@
 """Validating one calendar day: each delivery's newest profile against its source file's contract."""
 
+import json
 from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
 from functools import cache
 from zoneinfo import ZoneInfo
-
-import polars as pl
 
 from dls_core.contracts.contract import Contract, FieldKey
 from dls_core.contracts.deviations import DeviationKind, GroupedDeviation, grouped, long_absent
@@ -13,7 +12,7 @@ from dls_core.contracts.matching import Names, Overlay
 from dls_core.contracts.registry.base import Source
 from dls_core.contracts.validation.contract_rows import Bodies, contract_bodies, contract_rows
 from dls_core.contracts.validation.prefilter import Shape, prefilter, shapes_for
-from dls_core.contracts.validation.profile_rows import SOURCE, newest_rows
+from dls_core.contracts.validation.profile_rows import SOURCE, newest_rows, profiled_days
 from dls_core.contracts.validation.results import (
     NO_CONTRACT,
     NO_PROFILE,
@@ -24,6 +23,7 @@ from dls_core.contracts.validation.results import (
     Validation,
 )
 from dls_core.errors import InvalidInput
+from dls_core.lake.catalog.documents import Kind
 from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.profiling.profile import Profile
 from dls_core.trace.file_states import withdrawn_files
@@ -44,11 +44,18 @@ def validate_day(lake: Lake, day: date | None = None) -> Validation:
     day = day or lake.clock().astimezone(tz).date()
     if not _DAYS[0] <= day <= _DAYS[1]:
         raise InvalidInput(f"{day} is out of range. Choose a day from {_DAYS[0]} to {_DAYS[1]}.")
-    profiled = {(source.system, source.name): source.profile for source in lake.sourcefiles()}
+    profiled = _is_profiled(lake, lake.catalog.table.version())
     bodies = contract_bodies(lake, profiled)
     return _validate(
         lake, day, tz, bodies, tuple(profiled.items()), lake.profiles.version(), withdrawn_files(lake)
     )
+
+
+@cached_per_lake(maxsize=1)
+def _is_profiled(lake: Lake, _version: int) -> dict[Source, bool]:
+    """Each source file's `profile`. Checking all of their other settings would take five times as long."""
+    stored = (json.loads(one.body or "") for one in lake.catalog.entries(Kind.SOURCEFILE).values())
+    return {(one["system"], one["name"]): one.get("profile", True) for one in stored}
 
 
 @cached_per_lake(maxsize=8)
@@ -63,7 +70,7 @@ def _validate(
 ) -> Validation:
     rows = newest_rows(lake, calendar_days(day, day, tz))
     contracts, profiled = contract_rows(lake, bodies), dict(sources)
-    per_source = rows.group_by(SOURCE).agg(pl.col("file_key").n_unique())
+    per_source = rows.select(*SOURCE, "file_key").unique().group_by(SOURCE).len()
     deliveries = {(system, name): count for system, name, count in per_source.iter_rows()}
     to_compare = prefilter(rows, contracts)
     found: dict[Source, list[GroupedDeviation]] = {}
@@ -120,12 +127,14 @@ def _absent_for_a_week(
         for source, (contract, shapes) in to_compare.items()
         if (absent := long_absent(contract, _profiles(shapes)))
     }
-    confirmed = {}
+    confirmed, stored = {}, profiled_days(lake) if suspects else set()
     for days_back in range(1, _DAYS_LOOKED_BACK + 1):
         if not suspects:
             break
         earlier = day - timedelta(days=days_back)
-        rows = newest_rows(lake, calendar_days(earlier, earlier, tz), only=suspects)
+        if stored.isdisjoint((window := calendar_days(earlier, earlier, tz)).days()):
+            continue
+        rows = newest_rows(lake, window, only=suspects)
         names = [(*source, one.deviation.field) for source, absent in suspects.items() for one in absent]
         names += [(*source, alias) for source in suspects for _, alias in to_compare[source][0].aliases()]
         for source, shapes in shapes_for(rows, names).items():

@@ -54,6 +54,12 @@ def newest_rows(lake: Lake, window: Window, only: Collection[Source] = ()) -> pl
     )
 
 
+def profiled_days(lake: Lake) -> set[date]:
+    """The UTC days that have profiles."""
+    with lake.profiles.latest() as table:
+        return {date.fromisoformat(one["day"]) for one in table.partitions() if one.get("day")}
+
+
 def made_alike(rows: pl.DataFrame) -> pl.DataFrame:
     """Clips the counts of whole profiles to 0 or 1, so that files of one shape compare equal."""
     nulls = pl.col("nulls").fill_null(0)
