@@ -17,22 +17,22 @@ from dls_core.pipeline.worker import Worker
 
 ROWS = 2_000_000
 # Equal rows differ a little in size, since each delivery has another key.
-_SAME_SIZE = 1.01
+_SAME_SIZE = 1.001
 
 
 def results(folder: Path) -> Iterator[Result]:
     table, written, merged = _one_row_into(folder / "lake", deliveries=1)
     yield Result(
         "Merging one row into 2,000,000",
-        f"writes {written / 1e6:.2f} MB of {table / 1e6:.0f} MB, {_cost(merged)}",
+        f"writes {written / 1e6:.3f} MB of {table / 1e6:.0f} MB, {_cost(merged)}",
         "at most a tenth",
         written <= table / 10,
     )
     table, tenfold, merged = _one_row_into(folder / "lake", deliveries=10)
     yield Result(
         "Merging one row into 20,000,000",
-        f"writes {tenfold / 1e6:.2f} MB of {table / 1e6:.0f} MB, {_cost(merged)}",
-        "no more than into 2,000,000, within 1%",
+        f"writes {tenfold / 1e6:.3f} MB of {table / 1e6:.0f} MB, {_cost(merged)}",
+        "no more than into 2,000,000, within 0.1%",
         tenfold <= written * _SAME_SIZE,
     )
 

@@ -16,7 +16,7 @@ from dls_core.publishing.targets.delta import DeltaTarget
 from tests.support.feeds import drop, register, work
 from tests.support.lakes import new_lake
 from tests.support.tables import rebuild
-from tests.support.targets import TABLE, put, stored_rows
+from tests.support.targets import TABLE, put, shape_with, stored_rows
 
 ROWS = 400_000
 
@@ -74,6 +74,20 @@ def test_blocks_of_any_size_remove_the_same_rows(lake, tmp_path, monkeypatch, mo
     assert stored_rows(target, "_row_id") == sorted((one,) for one in expected)
 
 
+@pytest.mark.parametrize("maps_columns", [False, True])
+def test_rows_beside_a_replaced_one_stay_when_the_columns_change_or_are_mapped(lake, tmp_path, maps_columns):
+    target = DeltaTarget(lake, TABLE, tmp_path, merges=True)
+    put(target, {"id": [1, 2]})
+    data = {"id": [3]} if maps_columns else {"id": [3], "note": ["new"]}
+    if maps_columns:
+        DeltaTable(target.url(TABLE)).alter.set_table_properties({"delta.columnMapping.mode": "name"})
+
+    put(target, data, file_key="second", removed_rows=removing(["first:0"]))
+
+    assert target.shapes() == {"rows": shape_with(data)}
+    assert stored_rows(target, "id") == [(2,), (3,)]
+
+
 def test_a_large_file_of_an_earlier_release_is_split_by_the_first_merge_into_it(lake, tmp_path):
     put(DeltaTarget(lake, TABLE, tmp_path), {"id": range(ROWS)})
     assert len(data_files(lake)) == 1
@@ -101,9 +115,12 @@ def test_removing_a_delivery_spares_files_whose_range_of_keys_merely_includes_it
 ODD_TEXTS = ["", " ", "it's", "''", "a\\", "\\'", "a\nb", "\0", "%", "é" * 99, "z" * 99, "\U0010ffff" * 40]
 
 
+@pytest.mark.parametrize("partitioned", [False, True])
 @pytest.mark.parametrize("keys", [ODD_TEXTS, [-(2**63), -1, 0, 2**63 - 1], [float("nan"), -0.0, 1.5]])
-def test_a_read_of_some_keys_misses_none(lake, tmp_path, keys):
-    target, name = DeltaTarget(lake, TABLE, tmp_path), 'the "Key".x'
+def test_a_read_of_some_keys_misses_none(lake, tmp_path, keys, partitioned):
+    name = 'the "Key".x'
+    keys = [key for key in keys if key and len(str(key)) < 30] if partitioned else keys
+    target = DeltaTarget(lake, TABLE, tmp_path, [name] * partitioned)
     for number, key in enumerate(keys):
         put(target, {name: [key]}, file_key=f"f{number}")
     shape = target.shapes()["rows"]
@@ -127,7 +144,7 @@ def test_a_read_of_some_keys_opens_only_the_files_that_can_hold_them(lake, tmp_p
 
 @pytest.mark.slow
 def test_a_merge_stays_small_in_every_table_after_compaction_and_after_a_rebuild(lake, monkeypatch):
-    rows, tables = 100_000, (TABLE, f"{TABLE}__lines", f"{TABLE}__deletions")
+    rows, tables = 50_000, (TABLE, f"{TABLE}__lines", f"{TABLE}__deletions")
     monkeypatch.setattr(maintenance, "_SMALL_FILES_ALLOWED", 1)
     change_feed = {"method": "merge", "keys": ["id"], "sequence_by": "seq", "delete_when": {"op": ["D"]}}
     register(lake, file_type="json", profile=False, target=change_feed)
@@ -148,5 +165,6 @@ def test_a_merge_stays_small_in_every_table_after_compaction_and_after_a_rebuild
         for table in tables:
             assert 0 < rows_in(data_files(lake, table) - before[table]) <= rows / 2
             assert rows_in(data_files(lake, table)) == rows
-        deliver(seq + 10, [-2 * seq, -2 * seq + 1])
-        rows += 1
+        for new in (seq + 10, seq + 20):
+            deliver(new, [-2 * new, -2 * new + 1])
+        rows += 2

@@ -19,7 +19,7 @@ from dls_core.lake.storage.base import LockBusy
 from dls_core.lake.tables.delta import DeltaFolder
 from dls_core.lake.tables.meta_table import MAINTENANCE_LOCK
 from dls_core.lake.tables.rows import Step
-from dls_core.publishing.targets.delta_layout import KEEPING_THE_LOG, WRITER, merged_file_bytes
+from dls_core.publishing.targets.delta_layout import KEEPING_THE_LOG, MERGE_WRITER, merged_file_bytes
 from dls_core.publishing.targets.kinds import target_lock
 
 # Only files below this size are ever rewritten, which bounds the cost of each compaction.
@@ -87,7 +87,7 @@ class Maintenance:
                     partition or None,
                     target_size=size,
                     # With one compression for all its files, their sizes say how many rows they hold.
-                    writer_properties=WRITER if merges else None,
+                    writer_properties=MERGE_WRITER if merges else None,
                     post_commithook_properties=KEEPING_THE_LOG if sourcefile else None,
                 )
             self._tended_versions[folder.key] = table.version()

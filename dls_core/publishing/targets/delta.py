@@ -34,6 +34,7 @@ from dls_core.publishing.targets.delta_layout import (
     BATCH_ROWS,
     FILE_BYTES,
     KEEPING_THE_LOG,
+    MERGE_WRITER,
     WRITER,
     merged_file_bytes,
 )
@@ -235,7 +236,7 @@ class DeltaTarget:
                         else self._new_table_options(partitions)
                     ),
                     target_file_size=merged_file_bytes(table, *first) if self._merges else FILE_BYTES,
-                    writer_properties=WRITER,
+                    writer_properties=MERGE_WRITER if self._merges else WRITER,
                     # The plan was made for this version of the table and no other.
                     commit_properties=CommitProperties(max_commit_retries=0),
                     post_commithook_properties=KEEPING_THE_LOG,

@@ -9,9 +9,11 @@ FILE_BYTES = 64 * 2**20
 # The writer queues a fixed number of batches and holds a whole row group, so both bound its memory.
 BATCH_ROWS = 8192
 # A small dictionary is given up early for a column of distinct values, which halves the time of a write.
-_DICTIONARY_BYTES = 2**16
-WRITER = WriterProperties(
-    max_row_group_size=131_072, compression="SNAPPY", dictionary_page_size_limit=_DICTIONARY_BYTES
+WRITER = WriterProperties(max_row_group_size=131_072, compression="SNAPPY", dictionary_page_size_limit=2**16)
+# With a row group for each batch, the writer knows a file's size and does not guess it, so files come out
+# even. The search for a key can also skip most of a file.
+MERGE_WRITER = WriterProperties(
+    max_row_group_size=BATCH_ROWS, compression="SNAPPY", dictionary_page_size_limit=2**13
 )
 # deltalake would cut the log at 30 days, whatever `keep_history_days` says. Maintenance cuts it instead.
 KEEPING_THE_LOG = PostCommitHookProperties(cleanup_expired_logs=False)
@@ -23,7 +25,8 @@ def merged_file_bytes(table: DeltaTable | None, rows: pa.Table | None = None) ->
     """The size of a data file under `merge`, going by the first rows to write, or else by the table's."""
     if rows and len(rows) >= BATCH_ROWS:
         sample = pa.MockOutputStream()
-        parquet.write_table(rows.slice(0, BATCH_ROWS), sample, dictionary_pagesize_limit=_DICTIONARY_BYTES)
+        limit = MERGE_WRITER.dictionary_page_size_limit
+        parquet.write_table(rows.slice(0, BATCH_ROWS), sample, dictionary_pagesize_limit=limit)
         return min(FILE_BYTES, sample.size() * _MERGED_FILE_ROWS // BATCH_ROWS)
     if table is None:
         return FILE_BYTES
