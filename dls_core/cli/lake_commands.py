@@ -96,12 +96,14 @@ def worker(
     as_json: JsonOption = False,
 ) -> None:
     """Run a worker, which moves files through the zones."""
+    from dls_core.config.environment import read_environment
     from dls_core.pipeline.worker import Worker
 
     logging.basicConfig(format="%(asctime)s worker: %(message)s", handlers=[StderrHandler()])
     logging.getLogger("dls_core").setLevel(logging.INFO)
     opened = open_lake(lake)
-    running, stop = Worker(opened, watch_only=watch_only), threading.Event()
+    running = Worker(opened, watch_only=watch_only, processes=read_environment().worker_processes)
+    stop = threading.Event()
     if running.only_watches():
         say("The worker only watches: it runs monitors, alerts and maintenance, and takes no message.")
     elif not once:

@@ -13,6 +13,10 @@ from dls_core.wording import first_problem
 _ADDRESS = r"(?i)https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[^\s?#@]*)?"
 
 
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class Environment(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -20,6 +24,10 @@ class Environment(BaseModel):
     queue: str | None = Field(None, alias="DLS_QUEUE")
     listing_seconds: float | None = Field(None, alias="DLS_LISTING_SECONDS", ge=0.1, le=86_400)
     lease_seconds: float = Field(30, alias="DLS_LEASE_SECONDS", ge=1, le=600)
+    # Publishing takes turns, so more than four gain little.
+    worker_processes: int = Field(
+        default_factory=lambda: min(_cores(), 4), alias="DLS_WORKER_PROCESSES", ge=1, le=64
+    )
     state_folder: Path | None = Field(None, alias="DLS_STATE_DIR")
     state_home: Path = Field(Path("~/.local/state"), alias="XDG_STATE_HOME")
     keep_data_in_trusted_for_days: float | None = Field(

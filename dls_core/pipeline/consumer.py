@@ -11,6 +11,7 @@ from dls_core.lake.detection import Feeds
 from dls_core.lake.lake import Lake
 from dls_core.lake.queue.base import Received
 from dls_core.lake.queue.messages import Message, decode_messages, send_all
+from dls_core.pipeline.batch_processes import BATCH_FILES, BatchProcesses, can_share
 from dls_core.pipeline.intake import take_in
 from dls_core.pipeline.job import Job, StepClock
 from dls_core.pipeline.landing.notifications import is_for_us
@@ -44,16 +45,25 @@ class _Taken:
 
 
 class Consumer:
-    def __init__(self, lake: Lake, clock: StepClock) -> None:
+    def __init__(self, lake: Lake, clock: StepClock, processes: int = 1) -> None:
         self.files_handled = 0
         # The last batch's transient error, if any.
         self.fault: str | None = None
         self._lake = lake
         self._clock = clock
         self._held: list[Received] = []
-        self._limit = BATCH_MESSAGES
+        self._size = BATCH_MESSAGES
         self._large_files = BackgroundThread("large-file")
         self._held_large: list[Received] = []
+        self._processes = BatchProcesses(lake, processes - 1)
+        # A bucket is slower, and a worker that is told to stop first finishes all that it has received.
+        self._shared_limit = processes * BATCH_FILES * (1 if lake.store.is_remote else 2)
+
+    @property
+    def _limit(self) -> int:
+        return (
+            self._shared_limit if self._processes.are_running and self._size == BATCH_MESSAGES else self._size
+        )
 
     def extend_visibility(self) -> None:
         """Keeps the messages in progress hidden on the queue. Called from another thread."""
@@ -61,12 +71,15 @@ class Consumer:
             self._lake.queue.extend(held)
 
     def finish(self) -> None:
-        """Waits for the large file in progress, if any."""
+        """Waits for the large file in progress, if any, and for the child processes to end."""
+        self._processes.stop()
+        self._processes.join()
         self._large_files.join()
 
     def consume(self, feeds: Callable[[], Feeds], wait_seconds: float) -> bool:
         """Receives and handles one batch, loading `feeds` after the wait. Returns False if none came."""
         received = self._held = self._lake.queue.receive(self._limit, wait_seconds)
+        is_backlog = len(received) >= BATCH_MESSAGES
         try:
             if received and self._lake.external().files:  # it was mapped during the poll
                 self._held = []
@@ -75,7 +88,9 @@ class Consumer:
             batch = self._batch_from(self._readable(received))
             self._held = [one.received for one in batch]
             if batch:
-                self._handle(batch, feeds)
+                self._handle(batch, feeds, is_backlog)
+            else:
+                self._processes.stop()
         finally:
             self._held = []
         return bool(received)
@@ -95,8 +110,8 @@ class Consumer:
 
     def _batch_from(self, taken: list[_Taken]) -> list[_Taken]:
         """Returns a batch of the least-received messages. The rest are requeued, so a crash spares them."""
-        self._limit = max((one.batch_size for one in taken), default=BATCH_MESSAGES)
-        batch = [one for one in taken if one.batch_size == self._limit][: self._limit]
+        size = self._size = max((one.batch_size for one in taken), default=BATCH_MESSAGES)
+        batch = [one for one in taken if one.batch_size == size][: self._limit]
         chosen = {one.received for one in batch}
         if others := [one for one in taken if one.received not in chosen]:
             send_all(
@@ -106,7 +121,7 @@ class Consumer:
             self._lake.queue.acknowledge([one.received for one in others])
         return batch
 
-    def _handle(self, batch: list[_Taken], feeds: Callable[[], Feeds]) -> None:
+    def _handle(self, batch: list[_Taken], feeds: Callable[[], Feeds], is_backlog: bool) -> None:
         messages = [message for one in batch for message in one.messages]
         try:
             jobs = take_in(self._lake, messages, feeds(), self._clock) if messages else []
@@ -126,13 +141,19 @@ class Consumer:
         if waiting:
             send_all(self._lake.queue, waiting, _LARGE_FILE_DELAY_SECONDS)
         set_aside = {id(job) for job in large.values()}
-        self._run([job for job in jobs if id(job) not in set_aside], self._held)
+        small = [job for job in jobs if id(job) not in set_aside]
+        is_shared = self._processes.are_running and can_share(small)
+        if not can_share(small):
+            self._processes.stop()
+        elif is_backlog and not is_shared:  # they are ready by the next batch
+            self._processes.start()
+        self._run(small, self._held, is_shared)
 
-    def _run(self, jobs: list[Job], received: list[Received]) -> None:
+    def _run(self, jobs: list[Job], received: list[Received], is_shared: bool = False) -> None:
         from dls_core.pipeline.batch import run_jobs  # a worker with nothing to do needs no step
 
         try:
-            run_jobs(self._lake, jobs)
+            self._processes.run(jobs) if is_shared else run_jobs(self._lake, jobs)
         except (RetryableError, OSError) as fault:
             self._retry_later([job.message for job in jobs], str(fault))
         else:

@@ -41,7 +41,9 @@ class Worker:
         step_clock: StepClock | None = None,
         *,
         watch_only: bool = False,
+        processes: int = 1,
     ) -> None:
+        """Each of the other `processes` opens the lake anew from its location, with the real clock."""
         self._lake = lake
         self._always_watches = self._watches = watch_only
         self._may_receive = not lake.queue.url
@@ -51,7 +53,7 @@ class Worker:
         usual = _BUCKET_LISTING_SECONDS if remote else _FOLDER_LISTING_SECONDS
         self._landing = LandingWatch(lake, settle_seconds, read_environment().listing_seconds or usual)
         self._beat_seconds = 15 if remote else 2.5
-        self._consumer = Consumer(lake, step_clock or (lambda _sent_at: lake.clock()))
+        self._consumer = Consumer(lake, step_clock or (lambda _sent_at: lake.clock()), processes)
         self._alerting = Alerting(lake)
         maintenance = Maintenance(lake)
         self._monitors = MonitorTask(lake)
