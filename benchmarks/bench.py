@@ -14,6 +14,7 @@ WORKLOADS = (
     "console",
     "loading",
     "gate",
+    "quality_history",
     "worker",
     "merge",
     "startup",

@@ -23,8 +23,8 @@ def open_page(lake: Path, page: str) -> AppTest:
     logging.getLogger("streamlit.runtime.scriptrunner_utils.script_run_context").disabled = True
     with TemporaryDirectory() as tiny:
         add_batch(create_lake(tiny))
-        _app(Path(tiny), page).run()
-    return _app(lake, page)
+        page_on(Path(tiny), page).run()
+    return page_on(lake, page)
 
 
 def shown_on(app: AppTest, page: str) -> Shown:
@@ -41,7 +41,7 @@ def shown_on(app: AppTest, page: str) -> Shown:
     return Shown(sourcefiles, figures, groups, total, app.dataframe[0].value["file_key"].tolist())
 
 
-def _app(lake: Path, page: str) -> AppTest:
+def page_on(lake: Path, page: str) -> AppTest:
     os.environ["DLS_LAKE"] = str(lake)
     app = AppTest.from_function(_console, args=(PROJECT / "pages",), default_timeout=120)
     app.query_params["window"] = "30d"

@@ -11,6 +11,7 @@ from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from dls_core.holds.hold import HELD
@@ -21,6 +22,7 @@ from dls_core.lake.detection import LANDING, Feeds
 from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.lake.markers import WAITING
 from dls_core.lake.sql import literal
+from dls_core.quality.runs.run_index import run_index
 from dls_core.trace.cache.extracts import RESENT_FILES
 from dls_core.trace.cache.tables import OPERATIONS
 from dls_core.trace.cache.trace_cache import trace_cache
@@ -146,7 +148,7 @@ def superseded_files(lake: Lake, since: date = date.min) -> frozenset[str]:
 def open_blocks(lake: Lake) -> list[OpenBlock]:
     """Returns the files that monitors block, newest first, even if the monitor has since been removed."""
     columns = list(OpenBlock.__dataclass_fields__)
-    runs = lake.quality_results.read("held_back and position = 0", [*columns, "blocked"])
+    runs = run_index(lake, pc.field("held_back"))
     if not runs.num_rows:
         return []
     query = f"""select {", ".join(columns)} from runs semi join open_files using (file_key)

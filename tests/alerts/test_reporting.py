@@ -1,9 +1,10 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from random import Random
 
 from dls_core.alerts.outbox import outbox
 from dls_core.alerts.problems import Severity
-from dls_core.alerts.reporting import report
+from dls_core.alerts.reporting import problem_states, report, report_in_turn
 from dls_core.lake.lake import open_lake
 from tests.support.alerts import alert_state
 
@@ -53,3 +54,18 @@ def test_a_problem_that_is_open_starts_for_a_new_subscriber_alone(lake):
         ("started", ["b"]),
         ("recovered", ["a", "b"]),
     ]
+
+
+def test_a_new_process_finds_the_same_problems_without_loading_those_that_are_over(lake, monkeypatch):
+    dice = Random(1)
+    course = [
+        alert_state(dice.choice([*Severity]), dice.choice("abcd"), dice.choice("xy")) for _ in range(200)
+    ]
+    report(lake, [alert_state()])
+    assert problem_states(lake).sequence == 1
+    report_in_turn(lake, lambda _problems: course)
+    other, loaded = open_lake(lake.store.url()), []
+    rows = other.alerts.rows
+    monkeypatch.setattr(other.alerts, "rows", lambda wanted: loaded.extend(rows(wanted)) or loaded)
+    assert problem_states(other) == problem_states(lake)
+    assert len(loaded) < 25 < 100 < problem_states(lake).sequence

@@ -201,6 +201,16 @@ def test_each_slot_since_the_monitor_was_made_runs_once_among_workers(lake):
     ]
 
 
+@pytest.mark.slow
+def test_a_new_worker_repeats_no_slot_however_long_ago_it_ran(lake):
+    fill(lake, {20: 1})
+    watch(lake, HAS_ROWS, trigger=f"0 2 21 {day(21).month} *")
+    for days_later in (0, 10, 100):
+        lake.clock.now = day(21, 3) + timedelta(days_later)
+        work(open_lake(lake.store.url(), lake.clock))
+        assert [one.at for one in history.runs_of(lake, STEWARD, "t").runs] == [day(21, 2)]
+
+
 @pytest.mark.parametrize(
     ("cron", "since", "expected"),
     [

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 
+import pyarrow.compute as pc
+
 from dls_core.alerts.file_causes import files_of
 from dls_core.alerts.ownership import publishers_of
 from dls_core.alerts.problems import AlertState, Severity, Topic
 from dls_core.lake.lake import Lake
-from dls_core.lake.sql import literal, one_of
 from dls_core.lake.tables.rows import Alert
 from dls_core.quality.monitors.alert_states import alert_state_of
-from dls_core.quality.runs.run import RunKind
-from dls_core.quality.runs.stored_runs import runs_from
+from dls_core.quality.runs.run import QUIET_KINDS
+from dls_core.quality.runs.run_index import is_one_of, read_runs, run_index
 from dls_core.trace.unresolved import open_blocks
 
 
@@ -22,11 +23,9 @@ def ended_blocks(lake: Lake, problems: Mapping[str, Alert]) -> list[AlertState]:
 
 def _without_blocks(lake: Lake, told: Alert) -> AlertState:
     """Returns a monitor's alert state once it blocks no file. Its newest run may show another problem."""
-    own = f"monitor = {literal(told.subject)} and not {one_of('kind', (RunKind.TEST, RunKind.BACKFILL))}"
-    newest = max(
-        lake.quality_results.read(f"{own} and position = 0", ["run_id"])["run_id"].to_pylist(), default=""
-    )
-    for run in runs_from(lake.quality_results.rows(f"run_id = {literal(newest)} and not held_back")):
+    own = run_index(lake, (pc.field("monitor") == told.subject) & ~is_one_of("kind", QUIET_KINDS))
+    newest = own.filter(pc.equal(own["run_id"], pc.max(own["run_id"])))
+    for run in read_runs(lake, newest.filter(~pc.field("held_back"))):
         publishers = publishers_of(lake, run.monitor.table, run.monitor.connection)
         if (alert_state := alert_state_of(run, publishers, told.creator)).severity is not Severity.FINE:
             return alert_state

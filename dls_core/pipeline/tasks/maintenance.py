@@ -24,6 +24,8 @@ from dls_core.publishing.targets.kinds import target_lock
 
 # Only files below this size are ever rewritten, which bounds the cost of each compaction.
 _COMPACT_BYTES = 16 * 2**20
+# Results shrink to a few bytes each, and are looked up a few at a time.
+_RESULTS_BYTES = 2 * 2**20
 _SMALL_FILES_ALLOWED = 24
 # Far longer than any read or write of a table in `meta/` takes.
 _META_RETENTION_HOURS = 1
@@ -82,6 +84,8 @@ class Maintenance:
                 return
             merges = sourcefile is not None and bool(sourcefile.target.keys)
             size = min(_COMPACT_BYTES, merged_file_bytes(table)) if merges else _COMPACT_BYTES
+            if folder is self._lake.quality_results.folder:
+                size = _RESULTS_BYTES
             for partition in _crowded_partitions(table, size):
                 table.optimize.compact(
                     partition or None,

@@ -7,12 +7,13 @@ from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
 
+import pyarrow.compute as pc
+
 from dls_core.auth.roles import Actor, Permission
 from dls_core.contracts.contract import ContractField
 from dls_core.contracts.registry.catalog import registry_for
 from dls_core.lake.catalog.sourcefiles import SourceFile, target_key, top_table
 from dls_core.lake.lake import Lake
-from dls_core.lake.sql import one_of
 from dls_core.lake.tables.rows import ProfileRow
 from dls_core.profiling.browsing.profile_list import list_profiles, stored_rows
 from dls_core.profiling.profile import DataType, FieldProfile, Profile
@@ -22,6 +23,7 @@ from dls_core.publishing.staging.table_shape import Column, TableShape
 from dls_core.publishing.targets.kinds import open_target
 from dls_core.quality.rules.gallery import template_named
 from dls_core.quality.rules.rule import Rule
+from dls_core.quality.runs.run_index import is_one_of, run_index
 from dls_core.trace.window import Window
 
 _RECENT = timedelta(days=30)
@@ -101,9 +103,9 @@ def _suggestions(lake: Lake, sourcefiles: list[SourceFile], shape: TableShape) -
 def _recent_profiles(lake: Lake, sourcefile: SourceFile) -> list[Profile]:
     now, source = lake.clock(), (sourcefile.system, sourcefile.name)
     listed = list_profiles(lake, *source, Window(now - _RECENT, now + timedelta(days=1)))[:_MOST_PROFILES]
-    keys = one_of("file_key", (profile.file_key for profile in listed))
+    keys = is_one_of("file_key", [profile.file_key for profile in listed])
     # A rule learned from a blocked delivery would let the next one like it through.
-    blocked = lake.quality_results.read(f"held_back and {keys}", ["file_key"])["file_key"].to_pylist()
+    blocked = run_index(lake, pc.field("held_back") & keys)["file_key"].to_pylist()
     listed = [profile for profile in listed if profile.file_key not in blocked]
     rows = stored_rows(lake, *source, listed, lake.profiles.schema.names).to_pylist()
     return [stored.profile for stored in from_rows(ProfileRow(**row) for row in rows)]

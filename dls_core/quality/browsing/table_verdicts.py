@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from dls_core.lake.lake import Lake, cached_per_lake
-from dls_core.lake.sql import literal
 from dls_core.quality.library import all_monitors, tables_with_rules
 from dls_core.quality.measuring.tables import list_tables
 from dls_core.quality.runs.history import TableVerdicts, latest_verdicts
 from dls_core.quality.runs.run import RunKind, Verdict
+from dls_core.quality.runs.run_index import is_one_of, run_index
 from dls_core.trace.unresolved import open_blocks
 
 _ORDER = (Verdict.RED, Verdict.ERROR, Verdict.ORANGE, Verdict.NO_BASELINE, Verdict.PASS, None)
@@ -38,7 +38,7 @@ def table_summaries(lake: Lake) -> list[TableSummary]:
     listed = {(table.name, table.connection) for table in list_tables(lake)}
     monitors = Counter((monitor.table, monitor.connection) for monitor in all_monitors(lake))
     expected = {(sourcefile.table, sourcefile.target.connection) for sourcefile in lake.sourcefiles()}
-    asserted = lake.quality_results.read(f"kind = {literal(RunKind.ASSERTION)}", ["table_name"])
+    asserted = run_index(lake, is_one_of("kind", [RunKind.ASSERTION]))
     expected |= {(name, None) for name in asserted["table_name"].unique().to_pylist()}
     latest = current_verdicts(lake)
     summaries = []

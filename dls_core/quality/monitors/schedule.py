@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import takewhile
 
 import pyarrow.compute as pc
@@ -35,17 +35,23 @@ class Schedule:
 
         with suppress(LockBusy), self._lake.store.lock(f"monitor-{monitor.name}", wait_seconds=0):
             key = self._key(monitor)
-            stored = self._lake.quality_results.read(
-                f"monitor = {literal(monitor.name)} and kind = {literal(RunKind.SCHEDULE)} "
-                f"and sample_at > {instant(self._done_until[key])}",
-                ["sample_at"],
-            )
-            self._done_until[key] = pc.max(stored["sample_at"]).as_py() or self._done_until[key]
+            self._done_until[key] = self._last_slot_run(monitor, self._done_until[key])
             if slot := self._next_slot(monitor):
                 record(self._lake, [evaluate(self._lake, monitor, RunKind.SCHEDULE, slot)])
                 self._done_until[key] = slot
                 return True
         return False
+
+    def _last_slot_run(self, monitor: Monitor, known: datetime) -> datetime:
+        """Looks at the last days first, since a worker that has just started knows of no run at all."""
+        own = f"monitor = {literal(monitor.name)} and kind = {literal(RunKind.SCHEDULE)}"
+        recent = (max(known, self._lake.clock() - timedelta(days)) for days in (2, 35))
+        for since in dict.fromkeys([*recent, known]):
+            stored = self._lake.quality_results.read(f"{own} and sample_at > {instant(since)}", ["sample_at"])
+            if stored.num_rows:
+                last: datetime = pc.max(stored["sample_at"]).as_py()
+                return last
+        return known
 
     def _next_slot(self, monitor: Monitor) -> datetime | None:
         since = self._done_until[self._key(monitor)]

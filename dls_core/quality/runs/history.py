@@ -5,19 +5,21 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dls_core.auth.roles import Actor, Permission
 from dls_core.errors import NotFound
 from dls_core.lake.catalog.documents import Kind
 from dls_core.lake.lake import Lake
-from dls_core.lake.sql import literal, one_of
+from dls_core.lake.sql import literal
 from dls_core.quality.library import all_monitors, rule_key
 from dls_core.quality.measuring.hidden_columns import HiddenColumns
 from dls_core.quality.measuring.measurement import Number
 from dls_core.quality.monitors.monitor import Monitor
 from dls_core.quality.rules.rule import Metric, Rule
 from dls_core.quality.runs.problem_rows import read_problem_rows
-from dls_core.quality.runs.run import Bounds, RuleResult, Run, RunKind, Verdict, worst
+from dls_core.quality.runs.run import QUIET_KINDS, Bounds, RuleResult, Run, RunKind, Verdict, worst
+from dls_core.quality.runs.run_index import is_one_of, read_runs, run_index
 from dls_core.quality.runs.stored_runs import instant, runs_from, series_of
 
 _CHARTED = timedelta(days=90)
@@ -64,14 +66,8 @@ def latest_verdicts(
     A verdict counts while its monitor still runs that very rule.
     """
     monitors = {monitor.name: monitor for monitor in all_monitors(lake)}
-    heads = lake.quality_results.read(
-        f"position = 0 and {_NOT_A_TEST} and kind != {literal(RunKind.BACKFILL)} "
-        f"and {one_of('monitor', monitors)}",
-        ["monitor", "run_id", "sample_at", "ran_at"],
-    )
-    in_order = heads.sort_by([(name, "ascending") for name in ("sample_at", "ran_at", "run_id")])
-    by_monitor = in_order.group_by("monitor", use_threads=False).aggregate([("run_id", "last")])
-    newest = by_monitor["run_id_last"].to_pylist()
+    listed = run_index(lake, is_one_of("monitor", monitors) & ~is_one_of("kind", QUIET_KINDS))
+    newest = _last_of_each_monitor(listed, "sample_at", "ran_at", "run_id")
     rules = lake.catalog.documents(Kind.RULE, Rule)
 
     def still_holds(run: Run, result: RuleResult) -> bool:
@@ -83,9 +79,11 @@ def latest_verdicts(
         return bool(runs_it and rule and rule.enabled and rule.judges_like(result.rule))
 
     latest = [
-        run for run in _runs(lake, newest) if _table_of(run.monitor) == _table_of(monitors[run.monitor.name])
+        run
+        for run in read_runs(lake, newest)
+        if _table_of(run.monitor) == _table_of(monitors[run.monitor.name])
     ]
-    blocks = _runs(lake, open_blocks)
+    blocks = read_runs(lake, run_index(lake, is_one_of("run_id", open_blocks)))
     found: dict[tuple[str, str | None], TableVerdicts] = {}
     for run in [*latest, *blocks]:
         verdicts = found.setdefault(_table_of(run.monitor), TableVerdicts({}, run.ran_at, [])).verdicts
@@ -109,26 +107,25 @@ def runs_of(
     limit: int = 25,
 ) -> RunPage:
     """A page of a table's runs, newest first, test runs included."""
-    wanted = [
-        f"position = 0 and table_name = {literal(table)}",
-        f"connection = {literal(connection)}" if connection else "connection is null",
-        *([f"monitor = {literal(monitor)}"] if monitor else []),
-    ]
-    heads = lake.quality_results.read(" and ".join(wanted), ["run_id", "ran_at"])
-    page = heads.sort_by([("ran_at", "descending"), ("run_id", "descending")]).slice(offset, limit)
-    return RunPage(as_seen_by(lake, actor, _runs(lake, page["run_id"].to_pylist())), heads.num_rows)
+    place = pc.field("connection") == connection if connection else pc.field("connection").is_null()
+    wanted = place & (pc.field("table_name") == table)
+    listed = run_index(lake, wanted & (pc.field("monitor") == monitor) if monitor else wanted)
+    if not limit or offset >= listed.num_rows:
+        return RunPage([], listed.num_rows)
+    first = pc.select_k_unstable(listed, offset + limit, [("ran_at", "descending"), ("run_id", "descending")])
+    return RunPage(as_seen_by(lake, actor, read_runs(lake, listed.take(first[offset:]))), listed.num_rows)
 
 
 def run_by_id(lake: Lake, actor: Actor, run_id: str) -> Run:
-    if not (runs := as_seen_by(lake, actor, _runs(lake, [run_id]))):
+    if not (runs := read_runs(lake, run_index(lake, pc.field("run_id") == run_id))):
         raise NotFound("There is no such run. Choose one from the table's run history.")
-    return runs[0]
+    return as_seen_by(lake, actor, runs)[0]
 
 
 def runs_of_file(lake: Lake, actor: Actor, file_key: str) -> list[Run]:
     """The newest run of each monitor that judged this delivery."""
-    wanted = f"file_key = {literal(file_key)} and kind = {literal(RunKind.PUBLISH)}"
-    runs = runs_from(lake.quality_results.rows(wanted))
+    listed = run_index(lake, (pc.field("file_key") == file_key) & is_one_of("kind", [RunKind.PUBLISH]))
+    runs = read_runs(lake, listed)
     return as_seen_by(lake, actor, [*{run.monitor.name: run for run in reversed(runs)}.values()])
 
 
@@ -200,5 +197,9 @@ def _table_of(monitor: Monitor) -> tuple[str, str | None]:
     return monitor.table, monitor.connection
 
 
-def _runs(lake: Lake, run_ids: Sequence[str]) -> list[Run]:
-    return runs_from(lake.quality_results.rows(one_of("run_id", run_ids))) if run_ids else []
+def _last_of_each_monitor(listed: pa.Table, *order: str) -> pa.Table:
+    for column in order:
+        highest = listed.group_by("monitor").aggregate([(column, "max")])
+        places = pc.index_in(listed["monitor"], highest["monitor"].combine_chunks())
+        listed = listed.filter(pc.equal(listed[column], highest[f"{column}_max"].take(places)))
+    return listed

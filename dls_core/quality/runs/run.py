@@ -31,6 +31,10 @@ class RunKind(StrEnum):
     ASSERTION = "assertion"
 
 
+# These kinds of run neither block nor alert.
+QUIET_KINDS = (RunKind.TEST, RunKind.BACKFILL)
+
+
 @dataclass(frozen=True)
 class Bounds:
     """The limits between which a sample passes, for charts. None is unbounded."""

@@ -27,15 +27,13 @@ from dls_core.quality.monitors.time_expressions import in_zone
 from dls_core.quality.rules.rule import Rule
 from dls_core.quality.runs.judging import judge
 from dls_core.quality.runs.problem_rows import MOST_ROWS, store_problem_rows, with_total
-from dls_core.quality.runs.run import RuleResult, Run, RunKind, Verdict
+from dls_core.quality.runs.run import QUIET_KINDS, RuleResult, Run, RunKind, Verdict
 from dls_core.quality.runs.stored_runs import instant, rows_of
 
 if TYPE_CHECKING:
     from dls_core.quality.measuring.open_table import OpenTable
 
-# These kinds of run neither block nor alert.
-_QUIET = (RunKind.TEST, RunKind.BACKFILL)
-_ALERTING = f"not {one_of('kind', _QUIET)}"
+_ALERTING = f"not {one_of('kind', QUIET_KINDS)}"
 
 
 class Evaluator:
@@ -89,7 +87,7 @@ class Evaluator:
             ]
             if self._kind is not RunKind.BACKFILL:
                 results = [_with_problem_rows(result, table, resolved, at, tz) for result in results]
-        blocked = self._kind not in _QUIET and any(result.blocks(monitor) for result in results)
+        blocked = self._kind not in QUIET_KINDS and any(result.blocks(monitor) for result in results)
         return Run(
             run_id=new_run_id(),
             monitor=monitor,
@@ -137,7 +135,7 @@ def record(lake: Lake, runs: Sequence[Run]) -> list[Run]:
     """Stores runs in one commit, alerts as if they had come one by one, and returns them as stored."""
     hidden = HiddenColumns(lake)
     stored = [_with_rows_kept(lake, hidden, run) for run in runs]
-    alerting = _Alerting(lake, [run for run in stored if run.kind not in _QUIET])
+    alerting = _Alerting(lake, [run for run in stored if run.kind not in QUIET_KINDS])
     lake.quality_results.append([row for run in stored for row in rows_of(run)])
     report_in_turn(lake, alerting.alert_states)
     return stored
@@ -218,7 +216,8 @@ class _Alerting:
     def _judged_before(self) -> set[tuple[str, str | None]]:
         """The monitors and file keys, among those of the runs, that other runs have too."""
         files, own = {run.file_key or "" for run in self._runs}, {run.run_id for run in self._runs}
+        wanted = f"sample_at >= {instant(min(run.at for run in self._runs))} and {one_of('file_key', files)}"
         found = self._lake.quality_results.read(
-            f"{one_of('file_key', files)} and position = 0 and {_ALERTING}", ["monitor", "file_key", "run_id"]
+            f"{wanted} and position = 0 and {_ALERTING}", ["monitor", "file_key", "run_id"]
         )
         return {(row["monitor"], row["file_key"]) for row in found.to_pylist() if row["run_id"] not in own}

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache
 from itertools import groupby
 
 from dls_core.lake.sql import literal
@@ -14,6 +15,10 @@ from dls_core.quality.measuring.measurement import Measurement, Number
 from dls_core.quality.monitors.monitor import Monitor
 from dls_core.quality.rules.rule import Metric, Rule
 from dls_core.quality.runs.run import Bounds, RuleResult, Run, RunKind, Verdict
+
+# Thousands of runs share one version of a monitor or rule.
+_monitor_from = lru_cache(maxsize=256)(Monitor.model_validate_json)
+_rule_from = lru_cache(maxsize=1024)(Rule.model_validate_json)
 
 
 def rows_of(run: Run) -> list[QualityResult]:
@@ -102,7 +107,7 @@ def _run(rows: Sequence[QualityResult]) -> Run:
     head = rows[0]
     return Run(
         run_id=head.run_id,
-        monitor=Monitor.model_validate_json(head.monitor_body),
+        monitor=_monitor_from(head.monitor_body),
         kind=RunKind(head.kind),
         at=head.sample_at,
         range=head.resolved_range,
@@ -118,7 +123,7 @@ def _run(rows: Sequence[QualityResult]) -> Run:
 def _result(row: QualityResult) -> RuleResult:
     value, expected = number_from(row.value), number_from(row.expected)
     return RuleResult(
-        rule=Rule.model_validate_json(row.rule_body or ""),
+        rule=_rule_from(row.rule_body or ""),
         measurement=Measurement(value, groups_from(row.group_counts), expected, row.sql or "", row.error),
         verdict=Verdict(row.verdict or ""),
         message=row.message or "",

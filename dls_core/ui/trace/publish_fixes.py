@@ -13,7 +13,7 @@ from dls_core.actions.file_actions.publish_anyway import PUBLISH_ANYWAY, is_held
 from dls_core.actions.file_actions.restart import RESTART
 from dls_core.actions.retrigger import plan_keys, why_not
 from dls_core.auth.roles import Permission
-from dls_core.lake.sql import literal
+from dls_core.quality.runs.run_index import run_index
 from dls_core.trace.files import find_file
 from dls_core.trace.window import Window
 from dls_core.ui.navigation import link_to, without_filters
@@ -86,9 +86,9 @@ def draw_obstacles(visit: Visit, states: pa.Table) -> None:
 
 def _connection(visit: Visit, file_key: str) -> dict[str, str]:
     """Returns the link parameter for a blocked file's connection, which only its quality run records."""
-    results = visit.lake.quality_results.rows(f"file_key = {literal(file_key)}")
-    newest = max(results, key=lambda result: result.ran_at, default=None)
-    return {"connection": newest.connection} if newest and newest.connection else {}
+    runs = run_index(visit.lake, pc.field("file_key") == file_key).sort_by("ran_at")
+    connection = runs["connection"][-1].as_py() if runs.num_rows else None
+    return {"connection": connection} if connection else {}
 
 
 def _link_to_trace(visit: Visit, label: str, files: pa.Table) -> None:
