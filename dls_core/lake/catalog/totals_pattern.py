@@ -1,13 +1,11 @@
 """The regular expression that finds control totals in a trailer or a marker file.
 
-It is RE2, which takes linear time whatever the pattern is.
+It is RE2, which takes linear time whatever the pattern is. Arrow is imported only where there is a pattern.
 """
 
 import re
 from typing import Annotated
 
-import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import AfterValidator
 
 COUNT = "count"
@@ -18,6 +16,9 @@ _TOKEN = re.compile(r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*+\]
 
 def stated_totals(pattern: str, text: str, *, whole: bool = False) -> dict[str, str] | None:
     """The named groups of the first match in `text`, or None. With `whole`, all of the text must match."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
     pattern = _only_named_groups(pattern)
     found = pc.extract_regex(pa.scalar(text), f"^(?:{pattern})$" if whole else f"(?m){pattern}")
     groups: dict[str, str] | None = found.as_py()
@@ -25,6 +26,9 @@ def stated_totals(pattern: str, text: str, *, whole: bool = False) -> dict[str, 
 
 
 def _valid(pattern: str) -> str:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
     try:
         found = pc.extract_regex(pa.scalar(""), _only_named_groups(pattern))
         stated_totals(pattern, "", whole=True)
