@@ -60,9 +60,10 @@ class ActionHistory:
         last = {one["action_id"]: one for one in (*started, *sorted(ended, key=lambda one: one["event_at"]))}
         return [
             PastAction(
-                *(one[name] for name in ("action_id", "action", "actor", "subject", "event_at")),
-                Phase(last[one["action_id"]]["phase"]),
-                json.loads(last[one["action_id"]]["detail"]),
+                **{name: one[name] for name in ("action_id", "action", "actor", "subject")},
+                started_at=one["event_at"],
+                phase=Phase(last[one["action_id"]]["phase"]),
+                result=json.loads(last[one["action_id"]]["detail"]),
             )
             for one in started
         ]

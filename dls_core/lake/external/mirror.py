@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Any, Literal, Self, cast
+from typing import Any, Self, cast
 
 import duckdb
 import pyarrow as pa
@@ -260,7 +260,7 @@ class Mirror(MetaTable[Row]):
             replacing = db.sql("(from kept except all from removed) union all from added").to_arrow_table()
             self._write(replacing.to_reader(), where)
         elif added.num_rows:
-            self._write(added.to_reader(), mode="append")
+            self._write(added.to_reader(), append=True)
 
     def _copy_days(
         self,
@@ -314,20 +314,15 @@ class Mirror(MetaTable[Row]):
                     select file_key, {values} from events semi join typed using (file_key) group by all"""
             )
 
-    def _write(
-        self,
-        rows: pa.RecordBatchReader,
-        where: str | None = None,
-        mode: Literal["append", "overwrite"] = "overwrite",
-    ) -> None:
+    def _write(self, rows: pa.RecordBatchReader, where: str | None = None, *, append: bool = False) -> None:
         # Without its state, a mirror that a crash left half way is copied anew.
         self._store.delete(self._state_key)
+        how: dict[str, Any] = {"mode": "append"} if append else {"mode": "overwrite", "predicate": where}
         with self.folder.latest() as table:
             write_deltalake(
                 table or self.folder.url,
                 rows.cast(self._stored),
-                mode=mode,
-                predicate=where,
+                **how,
                 partition_by=["day", ROW_DAY],
                 configuration={
                     "delta.checkpointInterval": "20",
