@@ -1,14 +1,15 @@
 """How many files were due from each source file, in any span of time and by which deadline."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from copy import copy
 from datetime import UTC, date, datetime
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache, partial
 from itertools import pairwise
 from math import floor
 from zoneinfo import ZoneInfo
 
-from dls_core.lake.lake import Lake
+from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.schedules.schedule import (
     DAY,
     TICK,
@@ -31,11 +32,17 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 
 class Due:
     def __init__(self, histories: Mapping[str, History], tz: ZoneInfo, now: datetime) -> None:
-        self._histories = histories
+        self.histories = histories
         self.tz = tz
         self.now = now
         # Thousands of source files share a few schedules.
         self._whole_day = cache(lambda schedule: cache(lambda day: schedule.deadline_on(day, tz)))
+        self._all_alike = lru_cache(32)(partial(_alike, histories, histories, tz))
+        self._deadlines_until = {
+            key: max(ends)
+            for key, history in histories.items()
+            if (ends := [until for _, until, schedule in _spans(history) if schedule.has_deadline])
+        }
 
     @classmethod
     def of(cls, lake: Lake, keys: Collection[str], since: datetime, first_arrivals: FirstArrivals) -> "Due":
@@ -43,30 +50,25 @@ class Due:
 
         A source file that delivered before it was registered is due from its first arrival.
         """
-        tz, known = lake.settings().tz, schedule_histories(lake)
-        histories = {key: known[key] for key in keys}
-        registered = {
-            key: start
-            for key, (first, *_) in histories.items()
-            if first.since > since - DAY and first.schedule.expects_files
-            if (start := _start_of_day(first.since, first.schedule.zone(tz))) > since - DAY
-        }
+        # Rounded down, so that a moving window finds the schedules of its last rerun.
+        hour = since.astimezone(UTC).replace(minute=0, second=0, microsecond=0)
+        asked = tuple(keys), lake.catalog.table.version()
+        registered = _registered_since(lake, *asked, hour)
         firsts = first_arrivals(registered, max(registered.values())) if registered else {}
-        for key, first in firsts.items():
-            if first < registered[key]:
-                schedule = histories[key][0].schedule
-                histories[key] = (Period(_start_of_slot(first, schedule, tz), schedule), *histories[key][1:])
-        return cls(histories, tz, lake.clock())
+        earlier = tuple((key, first) for key, first in firsts.items() if first < registered[key])
+        due = copy(_schedules(lake, *asked, earlier))
+        due.now = lake.clock()
+        return due
 
     def expected(self, start: datetime, end: datetime) -> dict[str, int]:
         """Returns the number of files due in the span so far, rounded down, by source file key."""
         end = min(end, self.now + TICK)
         if end <= start:
-            return dict.fromkeys(self._histories, 0)
+            return dict.fromkeys(self.histories, 0)
         # In some time zone, the span touches the day before and the day after those of UTC.
         first, last = _utc_day(start) - DAY, _utc_day(end) + DAY
         counts: dict[str, int] = {}
-        for history, keys in self._alike(self._histories, first).items():
+        for history, keys in self._all_alike(first).items():
             files = Fraction()
             for schedule, days in _runs(history, first, last, start, end):
                 if schedule:
@@ -78,18 +80,14 @@ class Due:
 
     def with_deadlines(self, since: datetime) -> list[str]:
         """Returns the source files whose files have, at some time after `since`, fallen due at once."""
-        return [
-            key
-            for key, history in self._histories.items()
-            if any(schedule.has_deadline and until > since for _, until, schedule in _spans(history))
-        ]
+        return [key for key, until in self._deadlines_until.items() if until > since]
 
     def deadlines(
         self, keys: Collection[str], first: date, last: date
     ) -> list[tuple[list[str], list[Deadline]]]:
         """Returns the deadlines of these days, passed or not, with the source files that share them."""
         groups = []
-        for history, alike in self._alike(keys, first).items():
+        for history, alike in _alike(self.histories, keys, self.tz, first).items():
             deadlines: list[Deadline] = []
             for schedule, days in _runs(history, first, last):
                 deadlines += (
@@ -109,14 +107,15 @@ class Due:
             key: (Period(_start_of_slot(*first, self.tz), first.schedule), *later)
             if first.schedule.expects_files
             else (first, *later)
-            for key, (first, *later) in self._histories.items()
+            for key, (first, *later) in self.histories.items()
         }
         return Due(histories, self.tz, self.now)
 
     def last_deadlines(self, keys: Collection[str]) -> dict[str, Deadline]:
         """Returns each source file's latest passed deadline since it began to deliver or was last resumed."""
         found: dict[str, Deadline] = {}
-        for history, alike in self._alike(keys, _utc_day(self.now - LONGEST_GAP)).items():
+        first = _utc_day(self.now - LONGEST_GAP)
+        for history, alike in _alike(self.histories, keys, self.tz, first).items():
             resumed, day = self._resumed(history), _utc_day(self.now) + DAY
             while day >= _utc_day(resumed) - DAY:
                 deadline = self._deadline(history, day)
@@ -134,13 +133,6 @@ class Due:
             elif schedule.paused_until:
                 ends.append(min(until, midnight(schedule.paused_until, schedule.zone(self.tz))))
         return min(max(ends), self.now + TICK)
-
-    def _alike(self, keys: Collection[str], first: date) -> dict[History, list[str]]:
-        """Groups source files by their history from a day on."""
-        start, groups = midnight(first - 3 * DAY, self.tz), dict[History, list[str]]()
-        for key in keys:
-            groups.setdefault(_from(self._histories[key], start), []).append(key)
-        return groups
 
     def _on_day(self, history: History, day: date, start: datetime, end: datetime) -> Fraction:
         if deadline := self._due_at_once(history, day):
@@ -172,6 +164,42 @@ class Due:
                 if deadline.files and since <= deadline.at < until:
                     return deadline
         return None
+
+
+@cached_per_lake(maxsize=32)
+def _registered_since(
+    lake: Lake, keys: tuple[str, ...], _version: int, since: datetime
+) -> dict[str, datetime]:
+    """Returns the start of the day of registration, for source files registered about `since` or later."""
+    tz, known = lake.settings().tz, schedule_histories(lake)
+    return {
+        key: start
+        for key in keys
+        if (first := known[key][0]).since > since - DAY and first.schedule.expects_files
+        if (start := _start_of_day(first.since, first.schedule.zone(tz))) > since - DAY
+    }
+
+
+@cached_per_lake(maxsize=32)
+def _schedules(
+    lake: Lake, keys: tuple[str, ...], _version: int, first_arrivals: tuple[tuple[str, datetime], ...]
+) -> Due:
+    tz, known = lake.settings().tz, schedule_histories(lake)
+    histories = {key: known[key] for key in keys}
+    for key, first in first_arrivals:
+        schedule = histories[key][0].schedule
+        histories[key] = (Period(_start_of_slot(first, schedule, tz), schedule), *histories[key][1:])
+    return Due(histories, tz, lake.clock())
+
+
+def _alike(
+    histories: Mapping[str, History], keys: Collection[str], tz: ZoneInfo, first: date
+) -> dict[History, list[str]]:
+    """Groups source files by their history from a day on."""
+    start, groups = midnight(first - 3 * DAY, tz), dict[History, list[str]]()
+    for key in keys:
+        groups.setdefault(_from(histories[key], start), []).append(key)
+    return groups
 
 
 def _runs(

@@ -1,5 +1,6 @@
 """Counts of arrived files over time, by the furthest step that they reached."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -33,16 +34,18 @@ def arrivals(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Arriv
     width = next((w for w in _WIDTHS if (window.end - window.start) / w <= _MOST_BARS), _WIDTHS[-1])
     seconds = min(width, _FINEST_ZONE_OFFSET).seconds
     where = filters.within(window)
-    with trace_cache(lake).files(window) as db:
-        # Converting to local time is slow, so it is done once per slot and not per file.
-        rows = db.execute(
-            f"""select time_bucket($width, timezone($zone, to_timestamp(slot * {seconds}))),
-                    furthest, sum(files)
-                from (
-                    select epoch_us(detected_at) // {seconds * 10**6} as slot, furthest, count(*) as files
-                    from files where {where.sql} and reached > 0 group by 1, 2
-                )
-                group by 1, 2 order by 1, 2""",
-            where.values | {"width": width, "zone": lake.settings().timezone},
-        ).fetchall()
-    return Arrivals(width, [Bar(start, STEPS[furthest], files) for start, furthest, files in rows])
+    # Converting to local time is slow, so it is done once per slot and not per file.
+    query = f"""select time_bucket($width, timezone($zone, to_timestamp(slot * {seconds}))),
+            furthest, sum(files)
+        from (
+            select epoch_us(detected_at) // {seconds * 10**6} as slot, furthest, count(*) as files
+            from part where {where.sql} and reached > 0 group by 1, 2
+        )
+        group by 1, 2"""
+    values = where.values | {"width": width, "zone": lake.settings().timezone}
+    counts = Counter[tuple[datetime, int]]()
+    for start, furthest, files in trace_cache(lake).file_results.rows(window, query, values):
+        counts[start, furthest] += files
+    return Arrivals(
+        width, [Bar(start, STEPS[step], files) for (start, step), files in sorted(counts.items())]
+    )

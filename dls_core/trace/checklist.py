@@ -1,6 +1,6 @@
 """Has each source file delivered what was expected of it?"""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
@@ -11,13 +11,13 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from dls_core.lake.catalog.sourcefiles import SourceFile
-from dls_core.lake.lake import Lake, cached_per_lake
-from dls_core.lake.sql import literal
+from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import Step
 from dls_core.schedules.due import Due
 from dls_core.schedules.schedule import DAY, TICK, Schedule
 from dls_core.trace.cache.tables import STEPS
 from dls_core.trace.cache.trace_cache import trace_cache
+from dls_core.trace.deadline_totals import deadline_totals
 from dls_core.trace.due_days import Matching, what_was_due
 from dls_core.trace.filters import NO_FILTERS, Filters
 from dls_core.trace.unresolved import count_awaiting_marker
@@ -29,7 +29,6 @@ GRID_DAYS = 21
 _MOST_KEYS = 100
 # Every time zone's midnight falls on a quarter of an hour.
 _QUARTER = timedelta(minutes=15)
-_HOUR = timedelta(hours=1)
 _IS_PUBLISHED = f"furthest = {STEPS.index(Step.PUBLISHED)}"
 
 
@@ -116,18 +115,6 @@ _MET = """
     create temp view met as
         select source, file_number, detected_at, published, due_at, at_once, lag not null as has_lag
         from matched left join feed_deadlines using (source, day)"""
-_MET_TOTALS = """
-    select source, detected_at, {due_at} as due_at, at_once, lag not null as has_lag,
-        sum(files)::bigint as files, sum(published)::bigint as published, max(last_arrival) as last_arrival
-    from (select source, day, {detected_at} as detected_at, count(*) as files,
-              count(*) filter (published) as published, max(matched.detected_at) as last_arrival
-          from matched group by all)
-        left join (select source, day, due_at, at_once, lag from feed_deadlines) using (source, day)
-    group by all"""
-_DEADLINE_TOTALS = """
-    select source, {due_at} as due_at, sum(late)::bigint as late, sum(missing)::bigint as missed,
-        sum(greatest(on_time + late - published, 0))::bigint as unpublished
-    from due_days where at_once group by all"""
 # A file belongs to the span of the deadline that it met. It also belongs to the span in which it came, unless
 # it is dated for another deadline that had passed by then.
 _PLACED = """
@@ -166,6 +153,11 @@ _NOT_AS_THEY_CAME = f"""{_PLACED}
 
 def checklist(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> list[Task]:
     """Returns a task for each source file that the filters cover, the undelivered first."""
+    order = list(Delivered)
+    return sorted(tasks_by_key(lake, window, filters), key=lambda task: order.index(task.status))
+
+
+def tasks_by_key(lake: Lake, window: Window, filters: Filters) -> list[Task]:
     sources = [source for source in lake.sourcefiles() if filters.covers(source.system, source.name)]
     due = what_was_due(lake, sources, window.start)
     expected, within = due.expected(window.start, window.end), _arrived(lake, window, filters)
@@ -177,8 +169,7 @@ def checklist(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> list
         if (key, 0) in by_deadline:
             task = replace(task, outside=max(task.expected - task.missing - (came[0] if came else 0), 0))
         tasks.append(replace(task, awaiting_marker=awaiting[key]) if key in awaiting else task)
-    order = list(Delivered)
-    return sorted(tasks, key=lambda task: order.index(task.status))
+    return tasks
 
 
 def with_last_arrivals(lake: Lake, tasks: Sequence[Task]) -> list[Task]:
@@ -259,41 +250,6 @@ def _register_spans(
     db.register("with_lag", pa.table({"source": pa.array(with_lag, pa.string())}))
 
 
-@cached_per_lake(maxsize=16)
-def _totals(
-    lake: Lake,
-    keys: tuple[str, ...],
-    days: tuple[date, date],
-    hours: tuple[datetime, ...],
-    *_versions: object,
-) -> tuple[pa.Table, pa.Table]:
-    """Returns the totals of files and of deadlines, which serve any spans whose edges lie in `hours`.
-
-    A window such as the last 30 days moves with every rerun, and so is matched only once an hour.
-    """
-    due = Due.of(lake, keys, hours[0], trace_cache(lake).first_arrivals)
-    times = {column: _exact_within(hours, column) for column in ("detected_at", "due_at")}
-    with Matching(lake, due, keys, *days).on_trace_cache() as db:
-        met, deadlines = (
-            db.sql(one.format(**times)).to_arrow_table() for one in (_MET_TOTALS, _DEADLINE_TOTALS)
-        )
-    return met, deadlines
-
-
-def _exact_within(hours: Sequence[datetime], column: str) -> str:
-    """Returns SQL that keeps a time within these hours, and gives all times between two of them one value."""
-
-    def time(instant: datetime) -> str:
-        return f"timestamptz {literal(instant.isoformat())}"
-
-    cases = " ".join(
-        f"when {column} < {time(hour)} then {time(hour - TICK)} "
-        f"when {column} < {time(hour + _HOUR)} then {column}"
-        for hour in hours
-    )
-    return f"case {cases} when {column} not null then {time(hours[-1] + _HOUR)} end"
-
-
 def _by_deadline(
     lake: Lake, due: Due, sourcefiles: Sequence[SourceFile], spans: Sequence[Window]
 ) -> dict[tuple[str, int], _Counts]:
@@ -302,8 +258,7 @@ def _by_deadline(
         return {}
     edges = [due.now.astimezone(UTC), *(edge for span in spans for edge in (span.start, span.end))]
     hours = tuple(sorted({edge.replace(minute=0, second=0, microsecond=0) for edge in edges}))
-    versions = trace_cache(lake).files_version(), lake.catalog.table.version()
-    met, deadlines = _totals(lake, tuple(keys), _days_matched(spans, due.now), hours, *versions)
+    met, deadlines = deadline_totals(lake, keys, _days_matched(spans, due.now), hours)
     with trace_cache(lake).cursor() as db:
         db.register("met", met)
         db.register("deadline_totals", deadlines)
@@ -319,12 +274,18 @@ def _arrived(lake: Lake, window: Window, filters: Filters) -> dict[str, _Counts]
     """Returns the received and published counts and the last arrival in a window, by source file key."""
     sources = Filters(filters.systems, filters.sourcefiles)
     where = sources.within(window)
-    with trace_cache(lake).files(window) as db:
-        # Fetching a timestamp with a time zone takes ten times as long as fetching one without.
-        rows = db.execute(
-            f"""select source, sum(files), sum(if({_IS_PUBLISHED}, files, 0)),
-                    make_timestamp(epoch_us(max(detected_at)))
-                from {sources.totals(window)} where {where.sql} and reached > 0 group by source""",
-            where.values,
-        ).fetchall()
+    query = f"""select source, sum(files)::bigint, sum(if({_IS_PUBLISHED}, files, 0))::bigint,
+            make_timestamp(epoch_us(max(detected_at)))
+        from part where {where.sql} and reached > 0 group by source"""
+    *middle, ends = trace_cache(lake).file_results.of(window, query, where.values, _by_key, rolled_up=True)
+    counts = dict(*middle)
+    for key, (files, published, last) in ends.items():
+        before = counts.get(key, (0, 0, last))
+        counts[key] = files + before[0], published + before[1], max(last, before[2])
+    return counts
+
+
+def _by_key(db: DuckDBPyConnection, query: str, values: Mapping[str, object]) -> dict[str, _Counts]:
+    # Fetching a timestamp with a time zone takes ten times as long as fetching one without.
+    rows = db.execute(query, values).fetchall()
     return {key: (files, published, last.replace(tzinfo=UTC)) for key, files, published, last in rows}

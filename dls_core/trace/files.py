@@ -1,6 +1,7 @@
 """The files of a window, newest first, and how far each got."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 
@@ -10,7 +11,7 @@ from dls_core.holds.hold import HELD
 from dls_core.lake.lake import Lake
 from dls_core.lake.markers import WAITING
 from dls_core.lake.tables.rows import Step
-from dls_core.trace.cache.tables import STEPS
+from dls_core.trace.cache.tables import FULL_URLS, STEPS
 from dls_core.trace.cache.trace_cache import trace_cache
 from dls_core.trace.filters import NO_FILTERS, Filters
 from dls_core.trace.listing import Listing
@@ -79,16 +80,25 @@ def file_page(
 def find_file(lake: Lake, file_key: str) -> TracedFile | None:
     """Returns the file with this key, however old it is, or None."""
     with trace_cache(lake).files_among(pa.table({"file_key": [file_key]})) as db:
-        query = f"select {_selected(COLUMNS)} from among where file_key = $key order by reached desc limit 1"
+        query = (
+            f"select {_selected(COLUMNS, {})} from among where file_key = $key order by reached desc limit 1"
+        )
         rows = db.sql(query, params={"key": file_key}).to_arrow_table()
     return next(iter(traced_files(rows)), None)
 
 
 def count_files(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> int:
-    where = filters.within(window)
-    with trace_cache(lake).files(window) as db:
-        query = f"select coalesce(sum(files), 0) from {filters.totals(window)} where {where.sql}"
-        return db.execute(query, where.values).fetchall()[0][0]
+    return sum(count_by_steps(lake, window, filters).values())
+
+
+def count_by_steps(lake: Lake, window: Window, filters: Filters) -> Counter[int]:
+    """Counts files by `reached`, which has a bit for each step."""
+    where, counts = filters.within(window), Counter[int]()
+    query = f"select reached, sum(files) from part where {where.sql} group by 1"
+    results = trace_cache(lake).file_results
+    for reached, files in results.rows(window, query, where.values, rolled_up=filters.fit_rollup):
+        counts[reached] += files
+    return counts
 
 
 def file_rows(lake: Lake, window: Window, filters: Filters, limit: int, offset: int = 0) -> pa.Table:
@@ -113,10 +123,8 @@ def all_files(
 
 def filter_choices(lake: Lake, window: Window) -> Choices:
     where = NO_FILTERS.within(window)
-    with trace_cache(lake).files(window) as db:
-        totals = NO_FILTERS.totals(window)
-        query = f"select distinct system, sourcefile, file_type from {totals} where {where.sql}"
-        seen = db.execute(query, where.values).fetchall()
+    query = f"select distinct system, sourcefile, file_type from part where {where.sql}"
+    seen = trace_cache(lake).file_results.rows(window, query, where.values, rolled_up=True)
     seen += [(source.system, source.name, source.file_type.value) for source in lake.sourcefiles()]
     return Choices(
         sourcefiles=sorted({(system, name) for system, name, _ in seen if system and name}),
@@ -126,12 +134,14 @@ def filter_choices(lake: Lake, window: Window) -> Choices:
 
 def file_listing(columns: Sequence[str] = COLUMNS, table: str = "files") -> Listing:
     """Returns a newest-first listing of the given `TracedFile` columns."""
-    return Listing(table, _selected(columns), "detected_at", "file_key")
+    return Listing(
+        table, _selected(columns, FULL_URLS if table == "files" else {}), "detected_at", "file_key"
+    )
 
 
-def _selected(columns: Sequence[str]) -> str:
-    last_seen_on = f"{[step.value for step in STEPS]}[furthest + 1] as last_seen_on"
-    return ", ".join(last_seen_on if column == "last_seen_on" else column for column in columns)
+def _selected(columns: Sequence[str], items: Mapping[str, str]) -> str:
+    items = {**items, "last_seen_on": f"{[step.value for step in STEPS]}[furthest + 1] as last_seen_on"}
+    return ", ".join(items.get(column, column) for column in columns)
 
 
 def traced_files(rows: pa.Table) -> list[TracedFile]:

@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterable, Sized
 from dataclasses import dataclass, field, replace
 
+import pyarrow as pa
+
 from dls_core.lake.catalog.sourcefiles import SourceFile, sourcefile_key
 from dls_core.lake.tables.rows import Step
-from dls_core.trace.cache.rollups import FILE_ROLLUP
 from dls_core.trace.cache.tables import STEPS
 from dls_core.trace.window import Window
 
@@ -20,6 +21,8 @@ class SqlCondition:
 
     sql: str
     values: dict[str, object]
+    # Relations that the condition reads, for lists too long to bind.
+    tables: dict[str, pa.Table] = field(default_factory=dict)
 
     @classmethod
     def of(cls, **tests: tuple[str, object]) -> "SqlCondition":
@@ -47,10 +50,12 @@ class Filters:
     except_keys: tuple[str, ...] = field(default=(), compare=False)
 
     def covers(self, system: str, name: str) -> bool:
-        return (not self.systems or system in self.systems) and all(
-            not names or sourcefile_key(system, name) in names or name in names
-            for names in (self.sourcefiles, self.only_sourcefiles)
-        )
+        if self.systems and system not in self.systems:
+            return False
+        for names in (self.sourcefiles, self.only_sourcefiles):
+            if names and sourcefile_key(system, name) not in names and name not in names:
+                return False
+        return True
 
     def owned_by(self, owners: Collection[str], sourcefiles: Iterable[SourceFile]) -> "Filters":
         """Narrows the filters to those of `sourcefiles` that these owners have, if any owner is given."""
@@ -61,17 +66,16 @@ class Filters:
         )
         return replace(self, sourcefiles=tuple(keys) or (_NO_SOURCEFILE,))
 
-    def totals(self, window: Window) -> str:
-        """Returns the relation for a `sum(files)`: the rollup, unless a filter needs individual files."""
-        if self.file_keys or self.except_keys or self.search.strip():
-            return f"(select *, {FILE_ROLLUP.single_row_sums} from files)"
-        return FILE_ROLLUP.of(window)
+    @property
+    def fit_rollup(self) -> bool:
+        """Whether the rollup can apply the filters, since none needs individual files."""
+        return not (self.file_keys or self.except_keys or self.search.strip())
 
     def within(self, window: Window) -> SqlCondition:
         return SqlCondition.of(
             start=("detected_at >= $start", window.start),
             end=("detected_at < $end", window.end),
-            systems=(among("system", "systems", self.systems), self.systems),
+            systems=(of_systems("systems", self.systems), self.systems),
             sources=(of_sourcefiles("sources", self.sourcefiles), self.sourcefiles),
             only=(of_sourcefiles("only", self.only_sourcefiles), self.only_sourcefiles),
             types=(among("file_type", "types", self.file_types), self.file_types),
@@ -90,6 +94,12 @@ def among(column: str, parameter: str, values: Sized) -> str:
         return f"{column} in (select unnest(${parameter}))"
     # Constants are tested while the column is read, which is several times quicker than a join.
     return f"{column} in ({', '.join(f'${parameter}[{number + 1}]' for number in range(len(values)))})"
+
+
+def of_systems(parameter: str, systems: Sized) -> str:
+    if len(systems) > _FEW:
+        return f"system_number in (select hash(unnest(${parameter})))"
+    return f"system_number in ({', '.join(f'hash(${parameter}[{n + 1}])' for n in range(len(systems)))})"
 
 
 def of_sourcefiles(parameter: str, names: tuple[str, ...]) -> str:

@@ -4,17 +4,20 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import Step
+from dls_core.trace.cache.partial_results import as_arrow
 from dls_core.trace.cache.tables import STEPS
 from dls_core.trace.cache.trace_cache import trace_cache
-from dls_core.trace.checklist import Task, checklist
+from dls_core.trace.checklist import Task, tasks_by_key
+from dls_core.trace.files import count_by_steps
 from dls_core.trace.filters import NO_FILTERS, Filters
-from dls_core.trace.unresolved import AWAITS_MARKER, ON_ITS_WAY, STILL_MOVING, unpublished_files
+from dls_core.trace.unresolved import STILL_MOVING, unpublished_states
 from dls_core.trace.waiting import waiting_files
 from dls_core.trace.window import Window
 from dls_core.trace.zones import traced_zones
@@ -89,12 +92,10 @@ class _Unpublished(NamedTuple):
 
 def funnel(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Funnel:
     """Counts a window's files in each zone. Expected uses only the system and source file filters."""
-    tasks = checklist(lake, window, filters)
-    where = filters.within(window)
-    with trace_cache(lake).files(window) as db:
-        query = f"select reached, sum(files) from {filters.totals(window)} where {where.sql} group by 1"
-        groups = db.execute(query, where.values).fetchall()
-    unpublished = _count_not_missing(lake, window, filters)
+    tasks = tasks_by_key(lake, window, filters)
+    groups = count_by_steps(lake, window, filters).items()
+    has_unpublished = any(not reached & _bit(Step.PUBLISHED) for reached, _ in groups)
+    unpublished = _count_not_missing(lake, window, filters) if has_unpublished else []
     moving, deliberate = ([one for one in unpublished if one.on_purpose is so] for so in (False, True))
     files = sum(count for _, count in groups)
     on_their_way, on_purpose = (sum(one.files for one in some) for some in (moving, deliberate))
@@ -103,7 +104,9 @@ def funnel(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Funnel:
     # An empty zone is fine while all files are in progress or left out, or when none was due or arrived.
     may_be_empty = on_their_way + on_purpose == files if files else boxes[0].count == outside
     unseen, is_halted = _waiting_for_worker(lake, window, filters, on_their_way)
-    not_seen = [(task, unseen[task.sourcefile.system, task.sourcefile.name]) for task in tasks]
+    not_seen = [
+        (task, unseen[task.sourcefile.system, task.sourcefile.name]) for task in tasks if task.missing
+    ]
     short = [task for task, files in not_seen if task.missing > files]
     # No other file makes up for one that missed its deadline.
     missed = sum(max(task.missed - files, 0) for task, files in not_seen)
@@ -143,35 +146,34 @@ def _waiting_for_worker(
 
 def only_missing(lake: Lake, window: Window, filters: Filters) -> Filters:
     """Narrows the filters to the files that a box counts as missing."""
-    not_missing = _query_not_missing(lake, window, filters, "select file_key from not_missing")
-    return replace(filters, except_keys=tuple(key for (key,) in not_missing))
+    return replace(filters, except_keys=tuple(_not_missing(lake, window, filters)["file_key"].to_pylist()))
 
 
 def _count_not_missing(lake: Lake, window: Window, filters: Filters) -> list[_Unpublished]:
-    query = """select reached, skipped or superseded, withdrawn, superseded and not withdrawn,
-            awaits_marker and not (skipped or superseded), count(*)
-        from not_missing group by all"""
-    return [_Unpublished(*row) for row in _query_not_missing(lake, window, filters, query)]
+    files, columns = _not_missing(lake, window, filters), [*_Unpublished._fields[:-1]]
+    groups = files.group_by(columns, use_threads=False).aggregate([([], "count_all")])
+    return [_Unpublished(*row.values()) for row in groups.select([*columns, "count_all"]).to_pylist()]
 
 
-def _query_not_missing(lake: Lake, window: Window, filters: Filters, question: str) -> list[tuple[Any, ...]]:
-    """Runs a query on `not_missing`, the unpublished files that are in progress or left out on purpose."""
+def _not_missing(lake: Lake, window: Window, filters: Filters) -> pa.Table:
+    """Returns the unpublished files that are in progress or left out on purpose."""
     where = filters.within(window)
-    with trace_cache(lake).files(window) as db:
-        query = f"""select file_key, day, reached, withdrawn_at is not null as withdrawn,
-                {ON_ITS_WAY} as moving
-            from files where {where.sql} and reached < {_bit(Step.PUBLISHED)}"""
-        values = where.values | {"moving_since": lake.clock() - STILL_MOVING}
-        unpublished = db.sql(query, params=values).to_arrow_table()
-    if not unpublished.num_rows:
-        return []
-    with unpublished_files(lake, since=pc.min(unpublished["day"]).as_py()) as db:
-        db.register("unpublished", unpublished)
-        not_missing = f"""from (select *, file_key in (from superseded_files) as superseded,
-                            file_key in (from skipped_files) as skipped,
-                            {AWAITS_MARKER} as awaits_marker from unpublished)
-            where skipped or superseded or moving or awaits_marker"""
-        return db.execute(f"with not_missing as ({not_missing}) {question}").fetchall()
+    query = f"""select file_key, reached, withdrawn_at is not null as withdrawn,
+            if(error is null, moved_at, null) as moving_at
+        from part where {where.sql} and reached < {_bit(Step.PUBLISHED)}"""
+    files = pa.concat_tables(trace_cache(lake).file_results.of(window, query, where.values, as_arrow))
+    known = unpublished_states(lake, window.days()[0])
+    skipped, superseded, awaiting = (
+        pc.is_in(files["file_key"], keys) for keys in (known.skipped, known.superseded, known.awaiting_marker)
+    )
+    on_purpose = pc.or_(skipped, superseded)
+    moving = pc.greater_equal(files["moving_at"], lake.clock() - STILL_MOVING).fill_null(False)
+    return (
+        files.append_column("on_purpose", on_purpose)
+        .append_column("superseded", pc.and_not(superseded, files["withdrawn"]))
+        .append_column("awaits_marker", pc.and_not(awaiting, on_purpose))
+        .filter(pc.or_(pc.or_(on_purpose, awaiting), moving))
+    )
 
 
 def _between(groups: Iterable[_Unpublished], before: Step | None, zone: Step) -> int:

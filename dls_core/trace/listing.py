@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from dls_core.trace.cache.cached_table import with_row_ids
 from dls_core.trace.filters import SqlCondition
 
 _LARGEST_PAGE = 500
@@ -30,8 +31,7 @@ class Listing:
         # Only the sort keys are sorted; the wide rows are fetched for the page alone.
         query = f"select rowid from {self.table} where {where.sql} {self._order} limit $limit offset $offset"
         ids = db.execute(query, where.values | {"limit": limit, "offset": offset}).fetchall()
-        listed = ", ".join(str(row_id) for (row_id,) in ids) or "null"
-        return self._rows(db, f"rowid in ({listed})", {})
+        return self._rows(db, with_row_ids([row_id for (row_id,) in ids]), {})
 
     def parts(self, db: DuckDBPyConnection, where: SqlCondition) -> Iterator[pa.Table]:
         """Yields all matching rows in batches, newest first. There is always at least one batch."""

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -21,10 +22,8 @@ from dls_core.lake.catalog.sourcefiles import Method, OnResend, SourceFile
 from dls_core.lake.detection import LANDING, Feeds
 from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.lake.markers import WAITING
-from dls_core.lake.sql import literal
 from dls_core.quality.runs.run_index import run_index
-from dls_core.trace.cache.extracts import RESENT_FILES
-from dls_core.trace.cache.tables import OPERATIONS
+from dls_core.trace.cache.tables import newest_rows
 from dls_core.trace.cache.trace_cache import trace_cache
 from dls_core.trace.files import FilePage, file_listing, traced_files
 from dls_core.trace.filters import SqlCondition, among
@@ -33,20 +32,25 @@ from dls_core.trace.window import Window
 
 STILL_MOVING = timedelta(minutes=2)
 _MARKER_DUE_AFTER = timedelta(hours=1)
-ON_ITS_WAY = "published_at is null and error is null and moved_at >= $moving_since"
+_ON_ITS_WAY = "published_at is null and error is null and moved_at >= $moving_since"
 AWAITS_MARKER = "file_key in (from awaiting_marker)"
-_HAS_STOPPED = f"not ({ON_ITS_WAY}) and not {AWAITS_MARKER}"
+_HAS_STOPPED = f"not ({_ON_ITS_WAY}) and not {AWAITS_MARKER}"
 
-_SUPERSEDED = f"""select distinct file_key from ({RESENT_FILES}) left join feeds using (source)
-    where if(same_path, is_dated or not coalesce(reuses_paths, false), one_for_each_date)"""
-_VIEWS = f"""
-    create temp view skipped_files as with parts as (from unpublished_operations)
-        select file_key from ({OPERATIONS.merge})
-        where outcome = {literal(Status.SKIPPED)} and file_key is not null
-        union from ignored;
-    create temp view superseded_files as from superseded where file_key not in (from skipped_files);
-    create temp view open_files as select rowid as rowid, * from unpublished_files
-        where file_key not in (from skipped_files) and file_key not in (from superseded_files)"""
+_OPEN_FILES = """create temp view open_files as from unpublished_files
+    where file_key not in (from skipped_files) and file_key not in (from superseded_files)"""
+
+
+@dataclass(frozen=True)
+class UnpublishedStates:
+    """Unpublished files and their operations, and the keys of the files that need no attention."""
+
+    files: pa.Table
+    operations: pa.Table
+    skipped: pa.Array
+    # A skipped file is not also superseded.
+    superseded: pa.Array
+    # Those whose marker is not yet overdue.
+    awaiting_marker: pa.Array
 
 
 @dataclass(frozen=True)
@@ -71,19 +75,32 @@ class UnresolvedCounts:
     oldest_at: datetime | None
 
 
+def unpublished_states(lake: Lake, since: date = date.min) -> UnpublishedStates:
+    """Returns the states of the unpublished files that were detected from the day `since` on."""
+    files, operations = trace_cache(lake).unpublished(since)
+    feeds = _current_feeds(lake, lake.catalog.table.version())
+    skipped = pa.concat_arrays([_skipped(operations), _keys(_ignored(lake, files, feeds))])
+    superseded = _keys(superseded_files(lake, since))
+    return UnpublishedStates(
+        files,
+        operations,
+        skipped,
+        superseded.filter(pc.invert(pc.is_in(superseded, skipped))),
+        _keys(_awaiting_marker(files, feeds, lake.clock())),
+    )
+
+
 @contextmanager
 def unpublished_files(lake: Lake, since: date = date.min) -> Iterator[DuckDBPyConnection]:
-    """Yields a cursor with the views `open_files`, `skipped_files` and `superseded_files`.
-
-    They are complete for files detected from `since` on. A skipped file is not also superseded.
-    `awaiting_marker` has the keys of the files that wait for a marker which is not yet overdue.
-    """
-    with trace_cache(lake).unpublished(since) as db:
-        feeds = _current_feeds(lake, lake.catalog.table.version())
-        db.register("superseded", _keys(superseded_files(lake, since)))
-        db.register("ignored", _keys(_ignored(lake, db, feeds)))
-        db.register("awaiting_marker", _keys(_awaiting_marker(db, feeds, lake.clock())))
-        db.execute(_VIEWS)
+    """Yields a cursor with `open_files`, and with the parts of `unpublished_states` as tables."""
+    states = unpublished_states(lake, since)
+    with trace_cache(lake).cursor() as db:
+        db.register("unpublished_files", states.files.append_column("rowid", pa.arange(0, len(states.files))))
+        db.register("unpublished_operations", newest_rows(states.operations))
+        db.register("skipped_files", pa.table({"file_key": states.skipped}))
+        db.register("superseded_files", pa.table({"file_key": states.superseded}))
+        db.register("awaiting_marker", pa.table({"file_key": states.awaiting_marker}))
+        db.execute(_OPEN_FILES)
         yield db
 
 
@@ -142,7 +159,14 @@ def superseded_files(lake: Lake, since: date = date.min) -> frozenset[str]:
     An unpublished file is superseded once a later one is published under the same path, or under the same
     dated name in a feed that has one delivery for each date.
     """
-    return _superseded_files(lake, since, (lake.file_events.version(), lake.catalog.table.version()))
+    if not (resends := trace_cache(lake).resends(since)):
+        return frozenset()
+    reusing, daily = _resend_rules(lake, lake.catalog.table.version())
+    return frozenset(
+        key
+        for key, source, same_path, is_dated in resends
+        if (is_dated or source not in reusing if same_path else source in daily)
+    )
 
 
 def open_blocks(lake: Lake) -> list[OpenBlock]:
@@ -158,11 +182,14 @@ def open_blocks(lake: Lake) -> list[OpenBlock]:
         return [OpenBlock(**row) for row in db.sql(query).to_arrow_table().to_pylist()]
 
 
-@cached_per_lake(4)
-def _superseded_files(lake: Lake, since: date, _versions: tuple[int, ...]) -> frozenset[str]:
-    with trace_cache(lake).file_names(since) as db:
-        db.register("feeds", _feeds(lake.sourcefiles()))
-        return frozenset(key for (key,) in db.execute(_SUPERSEDED).fetchall())
+@cached_per_lake(1)
+def _resend_rules(lake: Lake, _version: int) -> tuple[set[str], set[str]]:
+    """Returns the keys of the source files that reuse paths, and of those with one file for each date."""
+    sources = lake.sourcefiles()
+    return (
+        {one.key for one in sources if _reuses_paths(one)},
+        {one.key for one in sources if _has_one_for_each_date(one)},
+    )
 
 
 @cached_per_lake(1)
@@ -170,17 +197,28 @@ def _current_feeds(lake: Lake, _version: int) -> Feeds:
     return Feeds(lake.sourcefiles(), lake.settings())
 
 
-def _keys(file_keys: Iterable[str]) -> pa.Table:
-    return pa.table({"file_key": pa.array(file_keys, pa.string())})
+def _keys(file_keys: Iterable[str]) -> pa.Array:
+    return pa.array(file_keys, pa.string())
 
 
-def _ignored(lake: Lake, db: DuckDBPyConnection, feeds: Feeds) -> list[str]:
+def _values(rows: pa.Table, columns: list[str], wanted: pa.ChunkedArray) -> Iterator[tuple[Any, ...]]:
+    return zip(*(rows[name].filter(wanted).to_pylist() for name in columns), strict=True)
+
+
+def _skipped(operations: pa.Table) -> pa.Array:
+    """Returns the keys of the files with an operation whose newest row is a skip."""
+    numbers = operations["publish_number"]
+    ever = numbers.filter(pc.equal(operations["outcome"], Status.SKIPPED.value))
+    rows = operations.filter(pc.is_in(numbers, ever))
+    newest = newest_rows(rows.combine_chunks())
+    return newest["file_key"].filter(pc.equal(newest["outcome"], Status.SKIPPED.value)).drop_null().unique()
+
+
+def _ignored(lake: Lake, files: pa.Table, feeds: Feeds) -> list[str]:
     if not (feeds.have_markers or feeds.settings.ignore):
         return []
-    query = (
-        "select file_key, landing_url from unpublished_files where error not null and landing_url not null"
-    )
-    return [key for key, url in db.execute(query).fetchall() if feeds.ignores(landing_path(lake, url))]
+    failed = _values(files, ["file_key", "landing_url"], files["error"].is_valid())
+    return [key for key, url in failed if url is not None and feeds.ignores(landing_path(lake, url))]
 
 
 def landing_path(lake: Lake, url: str) -> str:
@@ -191,15 +229,13 @@ def landing_path(lake: Lake, url: str) -> str:
     return url.partition(f"/{LANDING}")[2]
 
 
-def _awaiting_marker(db: DuckDBPyConnection, feeds: Feeds, now: datetime) -> list[str]:
+def _awaiting_marker(files: pa.Table, feeds: Feeds, now: datetime) -> list[str]:
     if not feeds.have_markers:
         return []
-    query = (
-        "select file_key, system, sourcefile, detected_at from unpublished_files where starts_with(error, ?)"
-    )
+    columns = ["file_key", "system", "sourcefile", "detected_at"]
     return [
         key
-        for key, system, name, detected_at in db.execute(query, [WAITING]).fetchall()
+        for key, system, name, detected_at in _values(files, columns, pc.starts_with(files["error"], WAITING))
         if (source := feeds.by_name.get((system, name)))
         and now < _marker_due_at(source, detected_at, feeds.settings.tz)
     ]
@@ -211,16 +247,6 @@ def _marker_due_at(source: SourceFile, detected_at: datetime, of_lake: ZoneInfo)
     if source.due_by is None:
         return due_at
     return max(due_at, datetime.combine(detected_at.astimezone(tz).date(), source.due_by, tz))
-
-
-def _feeds(sources: list[SourceFile]) -> pa.Table:
-    return pa.table(
-        {
-            "source": pa.array([one.key for one in sources], pa.string()),
-            "reuses_paths": pa.array(map(_reuses_paths, sources), pa.bool_()),
-            "one_for_each_date": pa.array(map(_has_one_for_each_date, sources), pa.bool_()),
-        }
-    )
 
 
 def _reuses_paths(source: SourceFile) -> bool:

@@ -98,20 +98,19 @@ def paged_table(
         _keep_listed(selection, rows, key_column, (offset, page), page_size)
 
     shown = pa.table({name: _displayed(page[name], zone) for name in columns})
+    marked = page[highlight].to_pylist() if highlight else []
     keywords = _selecting(key, select, page[key_column].to_pylist()) if select else {}
     if is_paged:
         keywords = _unsortable(key, keywords)
 
     with st.container(gap="xsmall", key=f"{key}_table"):
         st.dataframe(
-            _tinted(shown, page[highlight].to_pylist()) if highlight else shown,
+            _tinted(shown, marked) if any(marked) else shown,
             hide_index=True,
             placeholder="",
             row_height=_WRAPPING_ROW_HEIGHT if wrap else None,
             column_config={
-                name: st.column_config.Column(
-                    heading, width=(widths or {}).get(name) or _width(heading, shown[name])
-                )
+                name: _column(heading, shown[name], (widths or {}).get(name), groups_digits=bool(highlight))
                 for name, heading in columns.items()
             },
             alt=f"Table of {noun}s",
@@ -194,6 +193,12 @@ def _unsortable(key: str, selecting: dict[str, Any]) -> dict[str, Any]:
     return {"key": f"{key}_grid", "on_select": "rerun", **selecting, "selection_mode": modes}
 
 
+def _column(heading: str, values: pa.ChunkedArray, width: int | None, *, groups_digits: bool) -> Any:
+    if groups_digits and pa.types.is_integer(values.type):
+        return st.column_config.NumberColumn(heading, width=width, format="%,d")
+    return st.column_config.Column(heading, width=width or _width(heading, values))
+
+
 def _width(heading: str, column: pa.ChunkedArray) -> int | None:
     """Returns a text column's width in pixels. The grid's automatic width cuts off the longest values."""
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
@@ -203,6 +208,7 @@ def _width(heading: str, column: pa.ChunkedArray) -> int | None:
 
 
 def _tinted(shown: pa.Table, marked: list[bool]) -> Any:
+    """Returns the rows under a pandas Styler, which takes ten times as long to draw as plain rows."""
     styles = [_TINT if mark else "" for mark in marked]
     frame = shown.to_pandas(integer_object_nulls=True)
     return frame.style.apply(lambda _: styles).format(na_rep="", thousands=",")

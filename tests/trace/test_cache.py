@@ -2,6 +2,8 @@
 
 import random
 import shutil
+import threading
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 
@@ -11,13 +13,20 @@ from deltalake import DeltaTable, write_deltalake
 
 from dls_core.errors import Unavailable
 from dls_core.lake.lake import open_lake
+from dls_core.lake.tables.delta import stream
+from dls_core.trace.arrivals import arrivals
+from dls_core.trace.cache.snapshots import EventTable
 from dls_core.trace.cache.trace_cache import trace_cache
+from dls_core.trace.checklist import checklist
+from dls_core.trace.file_names import with_file_names
 from dls_core.trace.file_states import file_states
 from dls_core.trace.files import all_files, count_files, find_file
 from dls_core.trace.funnel import funnel
+from dls_core.trace.publishes import PublishFilters, failure_groups, operation_rows, publish_metrics
+from dls_core.trace.unresolved import unresolved_files
 from dls_core.trace.window import Window, calendar_days
-from tests.support.events import EARLIER, NOW, ZONES, event, journey
-from tests.support.feeds import configure
+from tests.support.events import EARLIER, NOW, ZONES, event, journey, publish
+from tests.support.feeds import configure, register
 
 DAY = Window(NOW - timedelta(days=1), NOW)
 
@@ -144,3 +153,109 @@ def test_files_of_uncached_days_follow_commits_and_deletes(lake, count):
     DeltaTable(lake.file_events.folder.url).delete("file_key <> 'other'")
     assert published() == {}
     assert find_file(lake, "other").published_at
+
+
+@pytest.mark.parametrize("cold", [count_files, funnel, publish_metrics])
+def test_a_cold_load_keeps_no_other_visitor_waiting(lake, monkeypatch, cold):
+    old_days = [EARLIER - timedelta(days=days) for days in range(5, 10)]
+    lake.file_events.append([e for at in [*old_days, EARLIER] for e in journey(f"f{at:%d}", "trusted", at)])
+    lake.publish_events.append([publish(f"f{at:%d}", "failed", at) for at in [*old_days, EARLIER]])
+    is_loading, may_finish, read = threading.Event(), threading.Event(), EventTable.read
+
+    def held_read(self, day, *arguments, **keywords):
+        found = read(self, day, *arguments, **keywords)
+        if day < EARLIER.date() - timedelta(days=1):
+            is_loading.set()
+            assert may_finish.wait(60)
+        return found
+
+    monkeypatch.setattr(EventTable, "read", held_read)
+    month = Window(NOW - timedelta(days=30), NOW)
+    with ThreadPoolExecutor(1) as other:
+        loading = other.submit(cold, lake, month)
+        assert is_loading.wait(60)
+        assert (counts(lake), publish_metrics(lake, DAY).failed) == ([1, 1, 1, 0], 1)
+        lake.file_events.append(journey("new") + journey("late", detected_at=old_days[-1]))
+        assert counts(lake) == [2, 2, 2, 1]
+        assert not loading.done()
+        may_finish.set()
+        assert loading.result() == cold(open_lake(lake.store.url(), lake.clock), month)
+
+
+def test_the_pages_read_no_day_before_their_window_and_a_commit_reads_no_day_again(lake, monkeypatch):
+    times = [EARLIER - timedelta(days=days) for days in range(8)]
+    lake.file_events.append([e for at in times for e in journey(f"f{at:%d}", "trusted", at)])
+    lake.publish_events.append([publish(f"f{at:%d}", "failed", at) for at in times])
+    window, scans = Window(NOW - timedelta(days=3), NOW), []
+
+    def noted_stream(table, columns, predicate):
+        scans.append(date.fromisoformat(predicate.split("'")[1]))
+        return stream(table, columns, predicate)
+
+    def ask():
+        operations = with_file_names(lake, operation_rows(lake, window, PublishFilters(), 1))
+        return (
+            counts(lake, window)[0],
+            publish_metrics(lake, window).total,
+            operations["file_name"].null_count,
+        )
+
+    monkeypatch.setattr("dls_core.trace.cache.snapshots.stream", noted_stream)
+    assert ask() == (3, 3, 0)
+    assert min(scans) == window.days()[0]
+    scans.clear()
+    lake.file_events.append(journey("new"))
+    lake.publish_events.append([publish("new", "published")])
+    assert (ask(), scans) == ((4, 4, 0), [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2))
+def test_kept_answers_agree_with_a_fresh_read_while_time_passes_and_files_move(lake, seed):
+    dice, files = random.Random(seed), {}
+    lake.now = NOW - timedelta(days=9)
+    for name in ("orders", "returns"):
+        register(lake, name=name, pattern=f"shop/{name}_*", expected_per_day=2, due_by="09:00")
+    lake.now = NOW
+
+    def answers(reader):
+        window = Window(lake.now - timedelta(days=5), lake.now)
+        return (
+            funnel(reader, window),
+            checklist(reader, window),
+            arrivals(reader, window),
+            all_files(reader, window),
+            unresolved_files(reader),
+            publish_metrics(reader, window),
+            failure_groups(reader, window),
+        )
+
+    for turn in range(8):
+        for number in range(3 if turn else 30):
+            minutes = dice.randrange(dice.choice([60, 7 * 24 * 60]))
+            files[f"f{turn}_{number}"] = (
+                lake.now - timedelta(minutes=minutes),
+                dice.choice(["orders", "returns"]),
+            )
+        moved, events = dice.sample(sorted(files), 3 if turn else 30), []
+        for key in moved:
+            (at, name), reached = files[key], dice.choice(ZONES[1:])
+            url = f"/landing/{name}_{zlib.crc32(key.encode()) % 9}.csv"
+            events += [event(key, "landing", at, url=url, sourcefile=name)]
+            url = f"/{reached}/shop/{name}/{at.date()}/{key}/a.csv"
+            events += [event(key, reached, at, turn + 1, url=url, sourcefile=name)]
+        lake.file_events.append(events)
+        started = [lake.now - timedelta(days=dice.choice([0, 8 - turn]), seconds=1) for _ in moved]
+        statuses = dice.choices(["published", "failed", "skipped"], k=len(moved))
+        lake.publish_events.append([*map(publish, moved, statuses, started)])
+        assert answers(lake) == answers(open_lake(lake.store.url(), lake.clock))
+        lake.now += timedelta(minutes=dice.choice([1, 1, 1, 20]))
+
+
+def test_a_url_that_holds_the_files_folder_comes_back_whole(lake):
+    url = f"/lake/raw/shop/orders/{EARLIER.date()}/a/a.csv"
+    lake.file_events.append([event("a", "raw", url=url)])
+    assert find_file(lake, "a").raw_url == url
+    assert all_files(lake, DAY)["raw_url"].to_pylist() == [url]
+    lake.file_events.append([event("a", "trusted", after=1, error="No")])
+    assert [file.raw_url for file in (find_file(lake, "a"), *unresolved_files(lake).files)] == [url, url]

@@ -106,6 +106,7 @@ def test_an_unmatched_file_that_was_deleted_and_skipped_is_gone_from_the_list(tm
 
 def test_superseded_publishes_are_counted_without_caching_whole_files(lake):
     day, later = Window(NOW - timedelta(days=1), NOW), EARLIER + timedelta(minutes=1)
+    lake.now += timedelta(days=3)
     lake.file_events.append(
         journey("old", "trusted", url="/landing/a.csv")
         + journey("new", detected_at=later, url="/landing/a.csv")
@@ -114,7 +115,7 @@ def test_superseded_publishes_are_counted_without_caching_whole_files(lake):
     metrics = publish_metrics(lake, day)
     assert (metrics.failed, metrics.superseded) == (0, 1)
     with trace_cache(lake).operations(NOW.date()) as db:
-        assert db.execute("from files union all from unpublished_files").fetchall() == []
+        assert db.execute("from files").fetchall() == []
 
     lake.file_events.append([event("new", WITHDRAWN, later, 60, url=None)])
     for reader in (lake, open_lake(lake.store.url(), lake.clock)):

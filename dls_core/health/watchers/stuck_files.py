@@ -20,7 +20,6 @@ from dls_core.lake.detection import LANDING
 from dls_core.lake.lake import Lake
 from dls_core.lake.tables.rows import Alert
 from dls_core.publishing.failures import ErrorType
-from dls_core.trace.cache.tables import OPERATIONS
 from dls_core.trace.unresolved import AWAITS_MARKER, open_blocks, unpublished_files
 from dls_core.wording import counted
 
@@ -31,11 +30,10 @@ _PATIENCE_WITH_A_BACKLOG = timedelta(days=1)
 
 # A reported file stays in its alert while it is open, so a restart in progress does not close the alert.
 _STUCK = f"""
-    with parts as (from unpublished_operations),
-    publishes as (
+    with publishes as (
         select file_key, max(event_at) as tried_at,
             bool_or(has_failed and error_type is distinct from $blocked) as publish_failed
-        from ({OPERATIONS.merge}) group by file_key),
+        from unpublished_operations group by file_key),
     timed as (
         select *, case
             when exists (from transient where file_key = open_files.file_key and event_at = error_at)

@@ -2,58 +2,79 @@
 
 from collections.abc import Collection, Sequence
 from datetime import UTC, date, datetime, time
+from functools import lru_cache
 
-from duckdb import DuckDBPyConnection
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from dls_core.lake.sql import one_of
-from dls_core.lake.tables.delta import stream
-from dls_core.trace.cache.cached_table import transaction
-from dls_core.trace.cache.snapshots import DayFiles, Snapshot
+from dls_core.trace.cache.extracts import DayExtract
+from dls_core.trace.cache.loading import DayLoader
+from dls_core.trace.cache.snapshots import EventTable
 
-# A search reads one day, then this many times more each round, until it has found every source file.
-_GROWTH = 8
+_COLUMNS = ["system", "sourcefile", "detected_at", "url"]
 
 
 class ArrivalBounds:
-    """Maintains the table `arrival_bounds`, with a row per source file and day. Not thread-safe."""
+    """Keeps a row for each source file and day. A search reads twice as many days until it has found all."""
 
-    def __init__(self, db: DuckDBPyConnection) -> None:
-        self._db = db
-        self._files_by_day: dict[date, DayFiles] = {}
-        db.execute("create table arrival_bounds (day date, source text, first_at bigint, last_at bigint)")
+    def __init__(self, events: EventTable, loader: DayLoader) -> None:
+        self._events, self._loader = events, loader
+        self._days: dict[date, DayExtract] = {}
+        self._merged = lru_cache(32)(_merged)
 
-    def first(self, snapshot: Snapshot, keys: Collection[str], before: datetime) -> dict[str, datetime]:
-        days = sorted(day for day in snapshot.files_by_day if datetime.combine(day, time(), UTC) < before)
-        return self._search(snapshot, keys, days, "min(first_at)")
+    def first(self, keys: Collection[str], before: datetime) -> dict[str, datetime]:
+        days = [day for day in self._all_days() if datetime.combine(day, time(), UTC) < before]
+        return self._search(keys, days, "min")
 
-    def last(self, snapshot: Snapshot, keys: Collection[str]) -> dict[str, datetime]:
-        return self._search(snapshot, keys, sorted(snapshot.files_by_day, reverse=True), "max(last_at)")
+    def last(self, keys: Collection[str]) -> dict[str, datetime]:
+        return self._search(keys, self._all_days()[::-1], "max")
 
-    def _search(
-        self, snapshot: Snapshot, keys: Collection[str], days: list[date], bound: str
-    ) -> dict[str, datetime]:
-        found: list[tuple[str, datetime]] = []
+    def _all_days(self) -> list[date]:
+        with self._events.latest() as snapshot:
+            return sorted(snapshot.files_by_day)
+
+    def _search(self, keys: Collection[str], days: list[date], bound: str) -> dict[str, datetime]:
+        found: dict[str, datetime] = {}
         searched = 0
-        while searched < len(days) and len(found) < len(keys):
-            searched = searched * _GROWTH or 1
-            self._read(snapshot, days[:searched])
-            query = f"""select source, make_timestamp({bound}) from arrival_bounds
-                where {one_of("day", days[:searched])} and source in (select unnest($keys)) group by source"""
-            found = self._db.execute(query, {"keys": [*keys]}).fetchall()
-        return {key: instant.replace(tzinfo=UTC) for key, instant in found}
+        while searched < len(days) and not all(key in found for key in keys):
+            searched = searched * 2 or 1
+            found = self._merged(self._current(days[:searched]), bound)
+        return {key: found[key] for key in keys if key in found}
 
-    def _read(self, snapshot: Snapshot, days: Sequence[date]) -> None:
-        changed = [day for day in days if self._files_by_day.get(day) != snapshot.files_by_day[day]]
-        if not changed:
-            return
-        columns = ["day", "system", "sourcefile", "detected_at"]
-        with self._db.cursor() as db, transaction(db):
-            db.register("events", stream(snapshot.delta, columns, f"{one_of('day', changed)} and url != ''"))
-            db.execute(f"delete from arrival_bounds where {one_of('day', changed)}")
-            db.execute(
-                """insert into arrival_bounds
-                   select day, system || '/' || sourcefile,
-                       epoch_us(min(detected_at)), epoch_us(max(detected_at))
-                   from events group by day, system, sourcefile"""
-            )
-        self._files_by_day |= {day: snapshot.files_by_day[day] for day in changed}
+    def _current(self, days: Sequence[date]) -> tuple[DayExtract, ...]:
+        with self._events.latest() as snapshot:
+            files = snapshot.files_by_day
+
+        def is_stale(day: date) -> bool:
+            return day not in self._days or self._days[day].files != files.get(day)
+
+        def load(day: date) -> None:
+            if not is_stale(day):
+                return
+            known = self._days.get(day)
+            if known and (added := snapshot.added_since(day, known.files)) is not None:
+                read, rows = files[day], _by_source(pa.concat_tables([known.rows, _arrivals(added)]))
+            else:
+                read, events = self._events.read(day, columns=_COLUMNS)
+                rows = _by_source(_arrivals(events))
+            self._days[day] = DayExtract(day, rows, read, date.min)
+
+        self._loader.load([*filter(is_stale, days)], load)
+        return tuple(self._days[day] for day in days)
+
+
+def _arrivals(events: pa.Table) -> pa.Table:
+    source = pc.binary_join_element_wise(events["system"], events["sourcefile"], "/")
+    rows = pa.table({"source": source, "min": events["detected_at"], "max": events["detected_at"]})
+    return rows.filter(pc.not_equal(events["url"], "")).drop_null()
+
+
+def _by_source(rows: pa.Table) -> pa.Table:
+    bounds = rows.group_by("source", use_threads=False).aggregate([("min", "min"), ("max", "max")])
+    return bounds.rename_columns({"min_min": "min", "max_max": "max"})
+
+
+def _merged(days: tuple[DayExtract, ...], bound: str) -> dict[str, datetime]:
+    rows = _by_source(pa.concat_tables(day.rows for day in days))
+    times = rows[bound].cast(pa.timestamp("us")).to_pylist()
+    return {key: at.replace(tzinfo=UTC) for key, at in zip(rows["source"].to_pylist(), times, strict=True)}

@@ -1,126 +1,232 @@
 """A DuckDB table and its rollup, kept in sync with some days of an event table."""
 
-from collections.abc import Collection, Iterator
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import replace
-from datetime import date, datetime
-from functools import partial
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime, timedelta
+from itertools import count
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection, TransactionException
 
+from dls_core.lake.clock import Clock
 from dls_core.lake.sql import one_of
+from dls_core.trace.cache.loading import THREADS, DayLoader
 from dls_core.trace.cache.snapshots import DayFiles, EventTable, Snapshot
 from dls_core.trace.cache.tables import TableSpec
 
+KEEP_UNUSED_DAYS_FOR = timedelta(minutes=30)
+SLOT = timedelta(minutes=15)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_FEW_ROWS = 50
 _TOLERATED_DEAD_ROWS = 200_000
 
 
-class CachedTable:
-    """A cached table with one row per key, reduced from events and loaded by day. Not thread-safe."""
+@dataclass(frozen=True)
+class CachedDay:
+    files: DayFiles
+    # The revisions at which the day was read whole, and last changed. Each row has the one that wrote it.
+    loaded: int
+    revision: int
+    # For each slot of time, the last revision whose earliest changed row lay in it.
+    changes: Mapping[datetime, int] = field(default_factory=dict)
 
-    def __init__(self, db: DuckDBPyConnection, events: EventTable, spec: TableSpec) -> None:
+    def changed(self, earliest: datetime | None, revision: int) -> "CachedDay":
+        changes = {slot_of(earliest): revision} if earliest else {}
+        return replace(self, revision=revision, changes={**self.changes, **changes})
+
+    def revision_before(self, slot: datetime) -> int:
+        """Returns the last revision that changed a row whose time is before the start of a slot."""
+        return max((revision for one, revision in self.changes.items() if one < slot), default=self.loaded)
+
+
+def slot_of(instant: datetime) -> datetime:
+    """Returns the start of an instant's slot."""
+    return instant - (instant - _EPOCH) % SLOT
+
+
+def with_row_ids(ids: list[int]) -> str:
+    """Returns a test of `rowid`. With the range, the scan takes a third as long as with a list alone."""
+    if not ids:
+        return "false"
+    listed = f"'{ids}'::bigint[]"
+    test = (
+        f"list_contains({listed}, rowid)" if len(ids) <= _FEW_ROWS else f"rowid in (select unnest({listed}))"
+    )
+    return f"rowid between {min(ids)} and {max(ids)} and {test}"
+
+
+class CachedTable:
+    """A cached table with one row per key, reduced from events and loaded by day.
+
+    A day that is not cached only adds rows, so it is loaded outside the lock. All else happens under it.
+    """
+
+    def __init__(
+        self, db: DuckDBPyConnection, events: EventTable, spec: TableSpec, loader: DayLoader, clock: Clock
+    ) -> None:
         self.events = events
         self.spec = spec
-        self._db = db
-        self._files_by_day: dict[date, DayFiles] = {}
+        self._root, self._db, self._loader, self._clock = db, db.cursor(), loader, clock
+        self._lock = threading.Lock()
+        self._revisions = count(1)
+        self._days: dict[date, CachedDay] = {}
         self._used_at: dict[date, datetime] = {}
+        # Days whose keys may be on another day too, and days whose rollup is out of date.
+        self._unmerged: set[date] = set()
+        self._unrolled: set[date] = set()
         self._dead_rows = 0
-        with spec.registered(db, events.schema.empty_table()):
-            db.execute(f"create table {spec.name} as {spec.rows}")
-        db.execute(f"create table {spec.rollup.table} as {spec.rollup.query('false')}")
+        self._no_rows = spec.reduce(events.schema.empty_table())
+        with spec.selecting(self._db, self._no_rows) as rows:
+            self._db.execute(f"create table {spec.name} as select *, 0::bigint as revision from ({rows})")
+        self._db.execute(f"create table {spec.rollup.table} as {spec.rollup.query('false')}")
+        [self._first_read] = self._db.extract_statements(f"select 1 from {spec.rollup.table} limit 0")
 
-    @property
-    def days(self) -> Collection[date]:
-        return self._files_by_day.keys()
+    def holds(self, day: date) -> bool:
+        return day in self._days
 
-    def catch_up(self, snapshot: Snapshot, days: Collection[date], now: datetime) -> None:
-        self._used_at |= dict.fromkeys(days, now)
-        to_load = []
+    @contextmanager
+    def reading(
+        self, is_wanted: Callable[[date], bool], rolled_up: Collection[date] = ()
+    ) -> Iterator[tuple[DuckDBPyConnection, dict[date, CachedDay]]]:
+        """Yields a cursor that sees the wanted days at one version of the lake, and their states."""
+        while True:
+            with self._lock:
+                with self.events.latest() as snapshot:
+                    days = {day for day in {*snapshot.files_by_day, *self._days} if is_wanted(day)}
+                    self._used_at |= dict.fromkeys(days, self._clock())
+                    if not (missing := days - self._days.keys()):
+                        self._catch_up(snapshot, days)
+                if not missing:
+                    self._settle(days, rolled_up)
+                    states, cursor = {day: self._days[day] for day in days}, self._root.cursor()
+                    # A transaction sees the state as of its first read.
+                    cursor.begin().execute(self._first_read).fetchall()
+                    break
+            self._loader.load(missing, self._load)
+        with cursor:
+            yield cursor, states
+
+    def evict(self) -> None:
+        """Drops the days that nobody has asked for lately, unless the table is busy."""
+        if not self._lock.acquire(blocking=False):
+            return
+        try:
+            unused_since = self._clock() - KEEP_UNUSED_DAYS_FOR
+            if unused := [day for day in self._days if self._used_at[day] < unused_since]:
+                self._drop(unused)
+            if self._dead_rows > _TOLERATED_DEAD_ROWS:
+                # Only a checkpoint frees deleted rows. If a reader prevents one, the next call tries again.
+                with suppress(TransactionException):
+                    self._db.execute("checkpoint")
+                    self._dead_rows = 0
+        finally:
+            self._lock.release()
+
+    def _load(self, day: date) -> None:
+        if day not in self._days:
+            files, events = self.events.read(day)
+            revision = self._insert_day(day, events)
+            with self._lock:
+                self._note_loaded(day, files, revision)
+
+    def _insert_day(self, day: date, events: pa.Table) -> int:
+        revision, rollup = next(self._revisions), self.spec.rollup
+        with self._root.cursor() as db, _transaction(db):
+            self._insert(db, self.spec.reduce(events), revision)
+            db.execute(f"insert into {rollup.table} by name {rollup.query(one_of('day', [day]))}")
+        return revision
+
+    def _note_loaded(self, day: date, files: DayFiles, revision: int) -> None:
+        self._days[day] = CachedDay(files, revision, revision)
+        if self.spec.spans_days:
+            self._unmerged.add(day)
+
+    def _catch_up(self, snapshot: Snapshot, days: Collection[date]) -> None:
+        rewritten = []
         for day in sorted(days):
-            day_files = snapshot.files_by_day.get(day, DayFiles())
-            if day_files == self._files_by_day.get(day):
+            files = snapshot.files_by_day.get(day, DayFiles())
+            if files == self._days[day].files:
                 continue
-            if (added := snapshot.added_since(day, self._files_by_day.get(day))) is None:
-                to_load.append(day)
+            if (added := snapshot.added_since(day, self._days[day].files)) is None:
+                rewritten.append(day)
             else:
                 self._apply(day, added)
-                self._files_by_day[day] = day_files
-        if to_load:
-            self._load(snapshot, to_load)
+                self._days[day] = replace(self._days[day], files=files)
 
-    def evict(self, unused_since: datetime) -> None:
-        if unused := [day for day, used_at in self._used_at.items() if used_at < unused_since]:
-            with transaction(self._db):
-                self._delete(self.spec.name, one_of("day", unused))
-                self._delete(self.spec.rollup.table, one_of("day", unused))
-            for day in unused:
-                self._files_by_day.pop(day, None)
-                del self._used_at[day]
-        if self._dead_rows > _TOLERATED_DEAD_ROWS:
-            # Only a checkpoint frees deleted rows. While a reader prevents one, the next call tries again.
-            with suppress(TransactionException):
-                self._db.execute("checkpoint")
-                self._dead_rows = 0
+        def reload(day: date) -> None:
+            revision = self._insert_day(day, snapshot.read([day]))
+            self._note_loaded(day, snapshot.files_by_day.get(day, DayFiles()), revision)
 
-    def _load(self, snapshot: Snapshot, days: list[date]) -> None:
-        """Reloads whole days. Their snapshots are forgotten first, so that a failed load is repeated."""
-        self._files_by_day = {
-            day: day_files for day, day_files in self._files_by_day.items() if day not in days
-        }
-        self._delete(self.spec.name, one_of("day", days))
-        with ThreadPoolExecutor(2) as loaders:
-            list(loaders.map(partial(self._insert, snapshot), days))
-        pa.default_memory_pool().release_unused()
-        with transaction(self._db):
-            duplicates = f"select {self.spec.key} from {self.spec.name} group by all having count(*) > 1"
-            merged = self._merge_rows(duplicates, "true") if self.spec.spans_days else []
-            self._rebuild_rollup(days + merged)
-        self._files_by_day |= {day: snapshot.files_by_day.get(day, DayFiles()) for day in days}
-
-    def _insert(self, snapshot: Snapshot, day: date) -> None:
-        with self._db.cursor() as db, self.spec.registered(db, snapshot.read([day])):
-            db.execute(f"insert into {self.spec.name} by name {self.spec.rows}")
+        if rewritten:
+            self._drop(rewritten)
+            with ThreadPoolExecutor(THREADS) as threads:
+                list(threads.map(reload, rewritten))
+            pa.default_memory_pool().release_unused()
 
     def _apply(self, day: date, events: pa.Table) -> None:
-        """Applies a day's new events: inserts their rows, then merges any key that now has two."""
-        table, key = self.spec.name, self.spec.key
-        scope = "true" if self.spec.spans_days else one_of("day", [day])
-        with self.spec.registered(self._db, events), transaction(self._db):
-            self._db.execute(f"create temp table fresh as {self.spec.rows}")
-            fresh = f"select {key} from fresh"
-            known = self._db.execute(
-                f"select 1 from {table} where {scope} and {key} in ({fresh}) limit 1"
-            ).fetchall()
-            self._db.execute(f"insert into {table} by name from fresh")
-            if known:
-                self._rebuild_rollup(self._merge_rows(fresh, scope))
-            else:  # a rollup may hold a group several times
-                rollup = replace(self.spec.rollup, source="fresh")
-                self._db.execute(f"insert into {rollup.table} by name {rollup.query('true')}")
-            self._db.execute("drop table fresh")
+        """Applies a day's new events, by merging them with the rows of their keys."""
+        spec, fresh = self.spec, self.spec.reduce(events)
+        scope = "true" if spec.spans_days else one_of("day", [day])
+        self._db.register("fresh", fresh.select([spec.id]))
+        self._merge(f"{scope} and {spec.key} in (select {spec.key_sql} from fresh)", fresh)
 
-    def _merge_rows(self, keys: str, scope: str) -> list[date]:
-        """Merges the rows of each key that the query `keys` selects, and returns the days affected."""
-        table, key = self.spec.name, self.spec.key
-        self._db.execute(f"create temp table parts as from {table} where {scope} and {key} in ({keys})")
-        days = [day for (day,) in self._db.execute("select distinct day from parts").fetchall()]
-        self._delete(table, f"{one_of('day', days)} and {key} in (select {key} from parts)")
-        self._db.execute(f"insert into {table} by name {self.spec.merge}; drop table parts")
-        return days
+    def _settle(self, days: set[date], rolled_up: Collection[date]) -> None:
+        """Does what loads and commits have put off until some days are read."""
+        if self._unmerged & days:
+            table, key = self.spec.name, self.spec.key
+            self._merge(
+                f"{key} in (select {key} from {table} group by all having count(*) > 1)", self._no_rows
+            )
+            self._unmerged.clear()
+        if stale := self._unrolled.intersection(rolled_up):
+            rollup = self.spec.rollup
+            with _transaction(self._db):
+                self._delete(rollup.table, one_of("day", stale))
+                self._db.execute(f"insert into {rollup.table} by name {rollup.query(one_of('day', stale))}")
+            self._unrolled -= stale
 
-    def _rebuild_rollup(self, days: list[date]) -> None:
-        rollup = self.spec.rollup
-        self._delete(rollup.table, one_of("day", days))
-        self._db.execute(f"insert into {rollup.table} by name {rollup.query(one_of('day', days))}")
+    def _merge(self, where: str, fresh: pa.Table) -> None:
+        """Replaces the rows that pass `where` by their merge with the reduced rows `fresh`."""
+        spec, db, revision, rows = self.spec, self._db, next(self._revisions), fresh
+        with _transaction(db):
+            if ids := [
+                row_id for (row_id,) in db.execute(f"select rowid from {spec.name} where {where}").fetchall()
+            ]:
+                columns = ", ".join(spec.restored.get(name, name) for name in fresh.column_names)
+                query = f"select {columns} from {spec.name} where {with_row_ids(ids)}"
+                rows = pa.concat_tables([db.sql(query).to_arrow_table().cast(fresh.schema), fresh])
+                self._delete(spec.name, with_row_ids(ids))
+            if rows.num_rows:
+                self._insert(db, spec.merge(rows) if ids else rows, revision)
+        times = rows.select(["day", spec.rollup.time]).group_by("day", use_threads=False)
+        for day, earliest in zip(
+            *times.aggregate([(spec.rollup.time, "min")]).to_pydict().values(), strict=True
+        ):
+            self._unrolled.add(day)
+            if day in self._days:
+                self._days[day] = self._days[day].changed(earliest, revision)
+
+    def _insert(self, db: DuckDBPyConnection, reduced: pa.Table, revision: int) -> None:
+        with self.spec.selecting(db, reduced) as rows:
+            db.execute(f"insert into {self.spec.name} select *, {revision} from ({rows})")
+
+    def _drop(self, days: list[date]) -> None:
+        with _transaction(self._db):
+            self._delete(self.spec.name, one_of("day", days))
+            self._delete(self.spec.rollup.table, one_of("day", days))
+        for day in days:
+            del self._days[day]
+        self._unrolled.difference_update(days)
 
     def _delete(self, table: str, where: str) -> None:
         self._dead_rows += self._db.execute(f"delete from {table} where {where}").fetchall()[0][0]
 
 
 @contextmanager
-def transaction(db: DuckDBPyConnection) -> Iterator[None]:
+def _transaction(db: DuckDBPyConnection) -> Iterator[None]:
     db.begin()
     try:
         yield

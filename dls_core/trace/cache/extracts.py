@@ -1,51 +1,71 @@
-"""Small extracts of the cached tables that cover the whole history, without holding the rest of it."""
+"""Small extracts of the cached tables, which reach back as far as a question needs without the full rows."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import date, datetime
-from functools import partial
+from datetime import UTC, date, datetime, timedelta
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
+from dls_core.lake.clock import Clock
 from dls_core.lake.sql import literal, one_of
 from dls_core.lake.tables.rows import WITHDRAWN, Step
-from dls_core.trace.cache.cached_table import CachedTable, transaction
-from dls_core.trace.cache.snapshots import DayFiles, Snapshot
-from dls_core.trace.cache.tables import is_step
-from dls_core.trace.statuses import Status
+from dls_core.trace.cache.cached_table import KEEP_UNUSED_DAYS_FOR, CachedTable
+from dls_core.trace.cache.loading import DayLoader
+from dls_core.trace.cache.snapshots import DayFiles
+from dls_core.trace.cache.tables import FULL_URLS
+from dls_core.trace.statuses import Status, statuses_of
+
+_NO_KEYS = pa.chunked_array([], pa.string())
 
 
 @dataclass(frozen=True)
 class ExtractSpec:
-    name: str
-    # SQL that selects from `day_rows`, which are some days of a cached table.
-    query: str
-    # Shortcuts for a day that is not cached, which leave out events that `query` has no use for: a predicate
-    # for the scan of the event table, and then a condition on the relation `events`.
+    # SQL for the extract's columns and its rows. The condition may read `given`, a table of file keys.
+    columns: str
+    where: str = "true"
+    # Shortcuts for a day that is not cached, which leave out events that the extract has no use for: a
+    # predicate for the scan of the event table, and then a filter that also gets the given keys.
     scanned: str = "true"
-    needed: str = "true"
+    needed: Callable[[pa.Table, pa.ChunkedArray], pa.Table] = lambda events, _: events
+
+
+def _of_unpublished_files(events: pa.Table, _: pa.ChunkedArray) -> pa.Table:
+    steps, keys = pc.ascii_lower(pc.ascii_trim_whitespace(events["step"])), events["file_key"]
+    published = keys.filter(pc.and_(pc.equal(steps, Step.PUBLISHED.value), pc.not_equal(events["url"], "")))
+    withdrawn = keys.filter(pc.equal(steps, WITHDRAWN))
+    return events.filter(pc.or_(pc.invert(pc.is_in(keys, published)), pc.is_in(keys, withdrawn)))
+
+
+def _of_unfinished_operations(events: pa.Table, file_keys: pa.ChunkedArray) -> pa.Table:
+    ids, outcomes = events["publish_id"], statuses_of(events["status"])
+    skipped = ids.filter(pc.equal(outcomes, Status.SKIPPED.value))
+    return events.filter(pc.or_(pc.is_in(ids, skipped), pc.is_in(events["file_key"], file_keys)))
 
 
 UNPUBLISHED_FILES = ExtractSpec(
-    "unpublished_files",
-    "from day_rows where published_at is null",
-    needed=f"""file_key not in (
-        select file_key from events where {is_step(Step.PUBLISHED)} and url <> '' and file_key is not null)
-        or file_key in (select file_key from events where {is_step(WITHDRAWN)})""",
+    f"""file_key, system, sourcefile, source, file_name, file_type, size_bytes, detected_at, moved_at,
+        furthest, error, error_at, profile_error, landing_url, {", ".join(FULL_URLS.values())}, published_url,
+        {", ".join(f"{step}_at" for step in Step)}""",
+    "published_at is null",
+    needed=_of_unpublished_files,
 )
-_UNFINISHED = f"outcome = {literal(Status.SKIPPED)} or file_key in (select file_key from unpublished_files)"
-# An operation has a row for each day on which it has events.
+# An operation has a row for each day on which it has events. On a cached day each is judged just once,
+# perhaps before its file is known, so all that are not published are kept.
 UNPUBLISHED_OPERATIONS = ExtractSpec(
-    "unpublished_operations", f"from day_rows where {_UNFINISHED}", needed=_UNFINISHED
+    "publish_id, publish_number, file_key, error_type, started_at, event_at, outcome, is_final, has_failed",
+    f"outcome <> {literal(Status.PUBLISHED)} or file_key in (from given)",
+    needed=_of_unfinished_operations,
 )
-
 ARRIVALS = ExtractSpec(
-    "arrivals",
-    """select day, source, detected_at, coalesce(landing_url, file_name) as path,
+    """day, source, detected_at, coalesce(landing_url, file_name) as path,
         hash(file_key) as file_number, published_at is not null as published,
         published_at is null and (error is not null or withdrawn_at is not null) as stopped,
-        published_at, withdrawn_at
-    from day_rows where reached > 0""",
+        published_at, withdrawn_at,
+        hash(file_key, source, detected_at, coalesce(landing_url, file_name), published_at, withdrawn_at,
+            error is null) as row_hash""",
+    "reached > 0",
 )
 
 _YEAR_FIRST = r"(?:19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d"
@@ -54,63 +74,121 @@ _YEAR_LAST = r"[0-3]\d[-_.]?[0-3]\d[-_.]?(?:19|20)\d\d"
 _DATED_NAME = literal(rf"^((?:.*?\D)??(?:{_YEAR_FIRST}|{_YEAR_LAST}))(?:\d{{4}}|\d{{6}})?(?:\D|$)")
 # A published file has no key here and its names are hashes, so that a million take little memory.
 FILE_NAMES = ExtractSpec(
-    "file_names",
-    f"""select day, detected_at, if(landing_url is null, null, hash(landing_url)) as path,
+    f"""detected_at, if(landing_url is null, null, hash(landing_url)) as path,
         if(regexp_matches(file_name, {_DATED_NAME}),
             hash(source, regexp_extract(file_name, {_DATED_NAME}, 1)), null) as dated_name,
-        if(published_at is null, file_key, null) as file_key, if(published_at is null, source, null) as source
-    from day_rows""",
+        if(published_at is null, file_key, null) as file_key,
+        if(published_at is null, source, null) as source""",
     scanned="step not in ('raw', 'trusted', 'profile') or error <> ''",
 )
-# Selects the unpublished files whose path or dated name was published later.
-RESENT_FILES = " union all ".join(
-    f"""select file_key, source, {name == "path"} as same_path, dated_name is not null as is_dated
-        from (from file_names where file_key is not null) old
-        join (select {name}, max(detected_at) as newest from file_names
-              where file_key is null and {name} in (select {name} from file_names where file_key is not null)
-              group by {name}) using ({name})
-        where newest > old.detected_at"""
-    for name in ("path", "dated_name")
-)
+
+
+@dataclass(frozen=True, eq=False)
+class DayExtract:
+    """One day of an extract. It never changes, so its identity can key what is worked out from it."""
+
+    day: date
+    rows: pa.Table
+    files: DayFiles
+    # The given keys were complete from this day on.
+    given_since: date
+    # If it came from the cached table: that day's revision, and the hash of each row's key.
+    revision: int = 0
+    keys: pa.ChunkedArray | None = None
+
+
+def is_recent(day: date, now: datetime) -> bool:
+    """Whether commits are likely to add to a day, so that it pays to cache it whole."""
+    return day >= now.astimezone(UTC).date() - timedelta(days=1)
 
 
 class Extract:
-    """A table that an `ExtractSpec` fills from each day of a cached table's events. Not thread-safe."""
+    """Arrow tables that an `ExtractSpec` makes from each day of a cached table's events."""
 
-    def __init__(self, db: DuckDBPyConnection, source: CachedTable, spec: ExtractSpec) -> None:
-        self._db, self._source, self._spec = db, source, spec
-        self._files_by_day: dict[date, DayFiles] = {}
-        self.first_day = date.max
-        db.execute(f"create table {spec.name} as with day_rows as (from {source.spec.name}) {spec.query}")
+    def __init__(
+        self, db: DuckDBPyConnection, source: CachedTable, spec: ExtractSpec, loader: DayLoader, clock: Clock
+    ) -> None:
+        self._db, self._source, self._spec, self._loader, self._clock = db, source, spec, loader, clock
+        self._days: dict[date, DayExtract] = {}
+        self._used_at: dict[date, datetime] = {}
+        with db.cursor() as cursor:
+            self.no_rows = cursor.sql(
+                f"select {spec.columns} from {source.spec.name} limit 0"
+            ).to_arrow_table()
 
-    def forget(self) -> None:
-        """Makes the next `catch_up` read every day again."""
-        self._db.execute(f"delete from {self._spec.name}")
-        self._files_by_day = {}
+    def rows(self, since: date, given: pa.ChunkedArray | None = None) -> pa.Table:
+        return pa.concat_tables([self.no_rows, *(one.rows for one in self.days(since, given))])
 
-    def catch_up(self, since: date, now: datetime) -> None:
-        """Makes the table complete from the UTC day `since` on."""
-        self.first_day = min(self.first_day, since)
-        source, known = self._source, self._files_by_day
-        with source.events.latest() as snapshot:
-            changed = snapshot.changed_days(known, since=self.first_day)
+    def days(self, since: date, given: pa.ChunkedArray | None = None) -> list[DayExtract]:
+        """Returns the days from `since` on, oldest first. `given` has file keys of the same days."""
+        with self._source.events.latest() as snapshot:
+            wanted = {day: files for day, files in snapshot.files_by_day.items() if day >= since}
+        self._used_at |= dict.fromkeys(wanted, self._clock())
+        given_since = date.min if given is None else since
+        found: dict[date, DayExtract] = {}
+
+        def is_current(day: date) -> bool:
+            known = self._days.get(day)
+            if known and known.files == wanted[day] and known.given_since <= given_since:
+                found[day] = known
+            return day in found
+
+        def load(day: date) -> None:
+            if is_current(day):
+                return
+            known, keys = self._days.get(day), _NO_KEYS if given is None else given
             # A day that changed once will change again, so cache it whole and then read only its new commits.
-            cached = [day for day in changed if day in source.days or (day in known and snapshot.plain)]
-            if cached:
-                source.catch_up(snapshot, cached, now)
-                with transaction(self._db):
-                    rows = f"from {source.spec.name} where {one_of('day', cached)}"
-                    self._db.execute(self._replacing(cached, rows))
-            with ThreadPoolExecutor(2) as readers:
-                list(readers.map(partial(self._read, snapshot), changed.keys() - cached))
-        known |= changed
+            is_changing = is_recent(day, self._clock()) or (known and known.files != wanted[day])
+            if self._source.holds(day) or (snapshot.plain and is_changing):
+                known = known if known and known.given_since <= given_since else None
+                found[day] = self._days[day] = self._from_cache(day, known, keys, given_since)
+            else:
+                found[day] = self._days[day] = self._from_events(day, keys, given_since)
 
-    def _read(self, snapshot: Snapshot, day: date) -> None:
-        table, events = self._source.spec, snapshot.read([day], self._spec.scanned)
-        rows = f"with events as (from events where {self._spec.needed}) {table.rows}"
-        with self._db.cursor() as db, table.registered(db, events), transaction(db):
-            db.execute(self._replacing([day], rows))
+        self._loader.load([day for day in wanted if not is_current(day)], load)
+        return [found[day] for day in sorted(found)]
 
-    def _replacing(self, days: list[date], rows: str) -> str:
-        return f"""delete from {self._spec.name} where {one_of("day", days)};
-            insert into {self._spec.name} by name with day_rows as ({rows}) {self._spec.query}"""
+    def evict(self) -> None:
+        unused_since = self._clock() - KEEP_UNUSED_DAYS_FOR
+        for day, used_at in self._used_at.copy().items():
+            if used_at < unused_since:
+                self._days.pop(day, None)
+
+    def _from_cache(
+        self, day: date, known: DayExtract | None, given: pa.ChunkedArray, given_since: date
+    ) -> DayExtract:
+        """Extracts a cached day's rows: only those that were written since `known`, if possible."""
+        table, spec = self._source.spec, self._spec
+        with self._source.reading(day.__eq__) as (db, states):
+            if day not in states:  # deleted meanwhile
+                return DayExtract(day, self.no_rows, DayFiles(), given_since)
+            state = states[day]
+            known = known if known and known.revision >= state.loaded else None
+            newer = f"revision > {known.revision}" if known else spec.where
+            rows = self._select(
+                db,
+                f"""select {spec.columns}, hash({table.key}) as row_key, {spec.where} as is_kept
+                    from {table.name} where {one_of("day", [day])} and ({newer})""",
+                given,
+            )
+        columns = [*self.no_rows.column_names, "row_key"]
+        kept = rows.filter(rows["is_kept"]).select(columns)
+        if known:
+            before = known.rows.append_column("row_key", known.keys)
+            kept = pa.concat_tables([before.filter(pc.invert(pc.is_in(known.keys, rows["row_key"]))), kept])
+        kept = kept.combine_chunks()
+        return DayExtract(
+            day, kept.drop_columns("row_key"), state.files, given_since, state.revision, kept["row_key"]
+        )
+
+    def _from_events(self, day: date, given: pa.ChunkedArray, given_since: date) -> DayExtract:
+        table, spec = self._source.spec, self._spec
+        files, events = self._source.events.read(day, spec.scanned)
+        with self._db.cursor() as db, table.selecting(db, table.reduce(spec.needed(events, given))) as whole:
+            rows = self._select(db, f"select {spec.columns} from ({whole}) where {spec.where}", given)
+        return DayExtract(day, rows.combine_chunks(), files, given_since)
+
+    def _select(self, db: DuckDBPyConnection, query: str, given: pa.ChunkedArray) -> pa.Table:
+        if "given" in self._spec.where:
+            db.register("given", pa.table({"file_key": given}))
+        return db.sql(query).to_arrow_table()

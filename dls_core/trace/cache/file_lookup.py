@@ -1,5 +1,6 @@
 """Looking files up by key in an event table's whole history, without loading it into memory."""
 
+import threading
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
@@ -17,7 +18,7 @@ _MOST_KEYS_IN_A_PREDICATE = 200
 
 
 class FileLookup:
-    """A cache of what `summarize` makes of the events of requested files. Not thread-safe.
+    """A cache of what `summarize` makes of the events of requested files.
 
     `summarize` must return a row for each `day` and `file_key`.
     """
@@ -25,6 +26,7 @@ class FileLookup:
     def __init__(self, events: EventTable, summarize: Callable[[pa.Table], pa.Table]) -> None:
         self._events, self._summarize = events, summarize
         self._rows = summarize(events.schema.empty_table())
+        self._lock = threading.Lock()
         self._keys: set[str] = set()
         self._files_by_day: dict[date, DayFiles] = {}
 
@@ -32,6 +34,10 @@ class FileLookup:
         """Returns the rows of the given files. Keys that were asked for before need only the changed days."""
         if not keys:
             return self._rows[:0]
+        with self._lock:
+            return self._look_up(keys)
+
+    def _look_up(self, keys: Collection[str]) -> pa.Table:
         if len(self._keys) > _MOST_REMEMBERED and self._keys != set(keys):
             self._rows, self._keys = self._rows.schema.empty_table(), set()
         with self._events.latest() as snapshot:

@@ -1,7 +1,7 @@
 """Reading an event table one day at a time, incrementally where possible."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -27,21 +27,34 @@ _MOST_ADDED_FILES = 200
 
 
 class EventTable:
-    """Opens snapshots of an event table that can be read by day. Not thread-safe."""
+    """Opens snapshots of an event table that can be read by day."""
 
     def __init__(self, table: MetaTable[Any]) -> None:
         self.schema = table.schema
         self._table = table
         self._version = ""
         self._files_by_day: dict[date, DayFiles] = {}
+        self._plain = True
 
     @contextmanager
     def latest(self) -> Iterator["Snapshot"]:
         with self._table.latest() as delta:
             version = f"{delta.metadata().id}@{delta.version()}"
             if version != self._version:
+                self._plain = _is_plain(delta)
                 self._version, self._files_by_day = version, self._list(delta, version)
-            yield Snapshot(self._table, delta, _is_plain(delta), self._files_by_day)
+            yield Snapshot(self._table, delta, self._plain, self._files_by_day)
+
+    def read(
+        self, day: date, where: str = "true", columns: Sequence[str] | None = None
+    ) -> tuple[DayFiles, pa.Table]:
+        """Returns a day's data files and its events that pass `where`. Other threads go on meanwhile."""
+        schema = pa.schema(self.schema.field(name) for name in columns or self.schema.names)
+        with self.latest() as snapshot:
+            # A scan keeps to the version at which it began.
+            events = stream(snapshot.delta, schema.names, f"{one_of('day', [day])} and ({where})")
+        with self._table.folder.reaching():
+            return snapshot.files_by_day.get(day, DayFiles()), events.read_all().cast(schema)
 
     def _list(self, delta: DeltaTable, version: str) -> dict[date, DayFiles]:
         missing = set(self._table.schema.names) - {column.name for column in delta.schema().fields}
@@ -59,8 +72,7 @@ class EventTable:
             for day, path in zip(days, added["path"].to_pylist(), strict=True):
                 if day:
                     paths[day].add(path)
-        plain = _is_plain(delta)
-        return {day: DayFiles(paths[day] if plain else [version]) for day in paths}
+        return {day: DayFiles(paths[day] if self._plain else [version]) for day in paths}
 
 
 @dataclass(frozen=True)
@@ -93,14 +105,16 @@ class Snapshot:
         ):
             return None
         try:
-            return pa.concat_tables(self._data_file(day, path) for path in now - day_files)
+            with self.table.folder.reaching():
+                return pa.concat_tables(self._data_file(day, path) for path in now - day_files)
         except NotFound:  # the log may name a file by a URL of its own
             return None
 
     def _data_file(self, day: date, path: str) -> pa.Table:
         folder, schema = self.table.folder, self.table.schema
         file = pq.ParquetFile(pa.BufferReader(folder.store.read(f"{folder.key}/{unquote(path)}")))
-        rows = file.read([name for name in schema.names if name in file.schema_arrow.names])
+        stored = file.schema_arrow.names
+        rows = file.read([name for name in schema.names if name in stored], use_threads=False)
         columns = dict.fromkeys(schema.names, pa.nulls(len(rows)))
         columns |= {name: rows[name] for name in rows.column_names} | {"day": pa.repeat(day, len(rows))}
         return pa.table(columns).cast(schema)
