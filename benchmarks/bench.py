@@ -12,6 +12,8 @@ from pathlib import Path
 # Each is a module with `results(folder)`, which fails if the two sides' answers differ.
 WORKLOADS = (
     "console",
+    "console_age",
+    "console_stall",
     "loading",
     "gate",
     "quality_history",

@@ -72,6 +72,14 @@ def busy_lake(folder: Path) -> Lake:
     return lake
 
 
+def add_history(lake: Lake, times: int) -> None:
+    """Adds `times` as many files before the lake's own, with the same source files and at the same rate."""
+    start = lake.clock() - _SPAN
+    for number in range(1, times + 1):
+        with _files(-FILES * number, FILES, start - _SPAN * number, _SPAN / FILES) as db:
+            _commit(lake, db)
+
+
 def add_batch(lake: Lake) -> None:
     """A hundred more files, in one commit to each table, as a worker makes."""
     first = FILES + 100 * lake.file_events.version()

@@ -1,6 +1,5 @@
 """DLS Trace and Publisher Trace on a million files, against reading the table into pandas at each rerun."""
 
-import statistics
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ import console_baseline
 from busy_lake import add_batch, busy_lake
 from console_page import open_page, shown_on
 from console_visitors import ten_visitors
-from harness import ROUNDS, Measured, Result, faster, measure, peak_bytes, under_2_gib, within
+from harness import ROUNDS, Measured, Result, faster, measure, median_of, peak_bytes, under_2_gib, within
 
 from dls_core.lake.lake import open_lake
 
@@ -44,7 +43,7 @@ def results(folder: Path) -> Iterator[Result]:
             for one, other in zip(ours[-1], baseline[-1], strict=True):
                 assert one.answer == other.answer, (title, one.answer, other.answer)
         for number, step in enumerate(_STEPS):
-            sides = [_median([steps[number] for steps in rounds]) for rounds in (ours, baseline)]
+            sides = [median_of([steps[number] for steps in rounds]) for rounds in (ours, baseline)]
             workload = f"{title}, 1,000,000 files, {step.name}"
             yield faster(workload, *sides, 10) if number else within(workload, *sides, 2)
     yield under_2_gib("Console, ten visitors at once on both pages", ten_visitors(lake))
@@ -72,7 +71,3 @@ def by_pandas(folder: Path, page: str, version: int) -> list[Measured]:
         shown = getattr(console_baseline, page)(folder, version + step.after_commit, step.system, step.search)
         taken.append(Measured(time.perf_counter() - start, peak_bytes(), shown))
     return taken
-
-
-def _median(runs: list[Measured]) -> Measured:
-    return Measured(statistics.median(one.seconds for one in runs), max(one.peak_bytes for one in runs), None)

@@ -3,7 +3,7 @@
 import multiprocessing
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,14 +37,12 @@ def measure(way: Callable[..., Any], *arguments: Any) -> Measured:
 def in_turn(*ways: Callable[[], Measured], rounds: int = ROUNDS) -> list[Measured]:
     """The median time and the highest peak of each way, with its last answer."""
     taken = zip(*([way() for way in ways] for _ in range(rounds)), strict=True)
-    return [
-        Measured(
-            statistics.median(one.seconds for one in runs),
-            max(one.peak_bytes for one in runs),
-            runs[-1].answer,
-        )
-        for runs in taken
-    ]
+    return [median_of(runs) for runs in taken]
+
+
+def median_of(runs: Sequence[Measured]) -> Measured:
+    seconds = statistics.median(one.seconds for one in runs)
+    return Measured(seconds, max(one.peak_bytes for one in runs), runs[-1].answer)
 
 
 def within(workload: str, ours: Measured, baseline: Measured, most: float) -> Result:
