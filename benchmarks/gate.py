@@ -18,24 +18,24 @@ from dls_core.quality.monitors.monitor import PUBLISH, Monitor
 from dls_core.quality.rules.rule import Rule
 
 _FILES, _ROWS_EACH = 200, 200
+_DECLARED: dict[str, dict[str, object]] = {
+    "has rows": {"metric": "row_count", "expect": "> 0"},
+    "steady size": {"metric": "row_count", "baseline": "previous", "orange": 20, "red": 50},
+    "has a customer": {"metric": "null_count", "columns": "customer", "expect": "= 0"},
+    "unique id": {"metric": "duplicate_count", "columns": "id", "expect": "= 0"},
+    "known status": {
+        "metric": "invalid_count",
+        "columns": "status",
+        "values": ["new", "paid", "sent"],
+        "expect": "= 0",
+        "keep_rows": True,
+    },
+    "zip code": {"metric": "invalid_percent", "columns": "zip", "regex": "[0-9]{5}", "expect": "< 1"},
+    "no refunds": {"metric": "min", "columns": "amount", "expect": ">= 0"},
+    "every status": {"metric": "group_count", "columns": "status", "expect": "> 10"},
+}
 RULES = [
-    Rule.model_validate({"name": name, "strength": "strong"} | rule)
-    for name, rule in {
-        "has rows": {"metric": "row_count", "expect": "> 0"},
-        "steady size": {"metric": "row_count", "baseline": "previous", "orange": 20, "red": 50},
-        "has a customer": {"metric": "null_count", "columns": "customer", "expect": "= 0"},
-        "unique id": {"metric": "duplicate_count", "columns": "id", "expect": "= 0"},
-        "known status": {
-            "metric": "invalid_count",
-            "columns": "status",
-            "values": ["new", "paid", "sent"],
-            "expect": "= 0",
-            "keep_rows": True,
-        },
-        "zip code": {"metric": "invalid_percent", "columns": "zip", "regex": "[0-9]{5}", "expect": "< 1"},
-        "no refunds": {"metric": "min", "columns": "amount", "expect": ">= 0"},
-        "every status": {"metric": "group_count", "columns": "status", "expect": "> 10"},
-    }.items()
+    Rule.model_validate({"name": name, "strength": "strong", **rule}) for name, rule in _DECLARED.items()
 ]
 
 

@@ -23,6 +23,7 @@ from dls_core.publishing.staging.table_shape import FILE_KEY, TableShape
 from dls_core.publishing.targets.base import TableChange, TargetTables, surviving_rows
 from dls_core.publishing.targets.kinds import open_target
 from dls_core.quality.library import all_monitors, rules_in
+from dls_core.quality.measuring.hidden_columns import HiddenColumns
 from dls_core.quality.measuring.measurement import PendingDelivery, PendingTable
 from dls_core.quality.monitors.monitor import DELIVERY, PUBLISH, Monitor
 from dls_core.quality.rules.rule import Metric, Rule
@@ -76,7 +77,7 @@ def is_published_to(lake: Lake, table: str, connection: str) -> bool:
 
 
 def judged_together(
-    target: TargetTables, guards: Sequence[Guard], staged: Sequence[StagedFile]
+    lake: Lake, target: TargetTables, guards: Sequence[Guard], staged: Sequence[StagedFile]
 ) -> Iterator[Sequence[StagedFile]]:
     """Splits files, in order, into groups in which no file's fate changes what another's rules measure.
 
@@ -88,7 +89,7 @@ def judged_together(
         yield from ([file] for file in staged)
         return
     while staged:
-        size = max(1, _leading_independent(target, staged)) if len(staged) > 1 else 1
+        size = max(1, _leading_independent(lake, target, staged)) if len(staged) > 1 else 1
         yield staged[:size]
         staged = staged[size:]
 
@@ -124,7 +125,7 @@ def judge_files(
             layout.place(file)
         for placement in layout.placements:
             placed[placement.file_key].append(placement)
-        schemas = {shape: shape.schema for shape in shapes.values()}
+        schemas = {shape: shape.schema for shape in layout.finished_shapes().values()}
         tables = {key: _new_rows_only(schemas, placed[key]) for key in files}
         of_all = _pending(guards, staged[0], _new_rows_only(schemas, layout.placements))
         for evaluator in evaluators:
@@ -145,22 +146,34 @@ def judge_files(
     return judgement
 
 
-def _leading_independent(target: TargetTables, staged: Sequence[StagedFile]) -> int:
-    """Counts the first files that are new, change no table's columns, and do not replace each other."""
+def _leading_independent(lake: Lake, target: TargetTables, staged: Sequence[StagedFile]) -> int:
+    """Counts the first files that are new, do not replace each other, and each leave the same columns."""
     shapes, slots = target.shapes(), set[Hashable]()
-    layout, method = Layout(target, shapes, {}), publish_method(staged[0].file.declared.settings.method)
+    common = _shapes_after(target, shapes, staged[0])
+    # Which columns a contract hides is read from the table, so that has to have them first.
+    if common is None or (common != shapes and HiddenColumns(lake).has_any(target.name)):
+        return 0
+    method = publish_method(staged[0].file.declared.settings.method)
     for count, one in enumerate(staged):
         file = one.file
         day = file.declared.business_date(file.sourcefile.key, file.delivery)
         slot = method.slot(file.sourcefile.target, file.delivery.landing_path, day)
-        try:
-            layout.place(one)
-        except PublishError:
-            return count
-        if file.published_before or layout.shapes != shapes or (slot is not None and slot in slots):
+        is_rival = slot is not None and slot in slots
+        if is_rival or file.published_before or _shapes_after(target, shapes, one) != common:
             return count
         slots.add(slot)
     return len(staged)
+
+
+def _shapes_after(
+    target: TargetTables, shapes: Mapping[str, TableShape], file: StagedFile
+) -> dict[str, TableShape] | None:
+    layout = Layout(target, shapes, {})
+    try:
+        layout.place(file)
+    except PublishError:
+        return None
+    return layout.finished_shapes()
 
 
 def _needs_judging(file: StagedFile, plan: PublishPlan) -> bool:

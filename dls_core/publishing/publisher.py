@@ -69,7 +69,7 @@ def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcom
         yield from (unfit | skipped).items()
         guards = guards_of(lake, target)
         for distinct in _without_repeated_paths(staged):
-            for together in judged_together(target, guards, distinct) if guards else [distinct]:
+            for together in judged_together(lake, target, guards, distinct) if guards else [distinct]:
                 yield from _publish_or_split(lake, target, together, guards)
 
 

@@ -21,6 +21,7 @@ from dls_core.quality.runs.problem_rows import read_problem_rows
 from dls_core.quality.runs.stored_runs import runs_from
 from dls_core.verifying.verify import verify
 from tests.support.alerts import Clock
+from tests.support.contracts import contract_of
 from tests.support.faults import Killed, impatient
 from tests.support.feeds import drop, published_rows, register, work
 from tests.support.lakes import new_lake
@@ -139,9 +140,9 @@ def test_runs_alerts_and_tables_are_the_same(lake, monkeypatch, seed, target):
     monkeypatch.setenv("DLS_QUALITY__MAX_GROUPS", "3")
     judged_together, sizes, dice = publisher.judged_together, [], Random(seed)
 
-    def grouped(target, guards, staged):
+    def grouped(lake, target, guards, staged):
         alone = target.name == "shop_right"
-        for group in ([file] for file in staged) if alone else judged_together(target, guards, staged):
+        for group in ([file] for file in staged) if alone else judged_together(lake, target, guards, staged):
             sizes.append(len(group))
             yield group
 
@@ -189,7 +190,8 @@ def guarded_table(lake, *rules):
 
 @in_the_lake
 def test_a_batch_costs_one_query_and_one_commit_of_each_table(lake, monkeypatch):
-    guarded_table(lake, UNIQUE, STEADY)
+    register(lake)
+    guard(lake, "shop_orders", [UNIQUE, STEADY])
     deliver(lake, {n: [n, n if n % 10 == 5 else 100 + n] for n in range(1, 31)})
     done = Counter()
     for owner, name in ((DuckDbEngine, "select"), (MetaTable, "append"), (MetaTable, "read")):
@@ -201,7 +203,7 @@ def test_a_batch_costs_one_query_and_one_commit_of_each_table(lake, monkeypatch)
 
         monkeypatch.setattr(owner, name, counted)
     work(lake)
-    assert (len(ids(lake)), sorted(errors(lake))) == (56, [f"orders_{n}.csv" for n in (15, 25, 5)])
+    assert (len(ids(lake)), sorted(errors(lake))) == (54, [f"orders_{n}.csv" for n in (15, 25, 5)])
     assert done["select", None] == done["append", "claims"] == done["append", "quality_results"] == 1
     assert max(done.values()) < 15
 
@@ -264,3 +266,18 @@ def test_table_size_is_that_of_each_file(lake):
     deliver(lake, {1: [1], 2: range(1000, 3000), 3: [3]})
     work(lake)
     assert (ids(lake), list(errors(lake))) == ([0, 1, 3, 100], ["orders_2.csv"])
+
+
+@in_the_lake
+def test_a_column_that_only_looks_hidden_is_measured_once_its_table_exists(lake):
+    register(lake)
+    hidden = {"dataType": "Varchar", "excludeFromProfiling": True}
+    contract = contract_of(id="Integer", pin=hidden, pins="Integer")
+    contract = contract.model_copy(update={"system": "shop", "sourcefile": "orders", "version": 1})
+    lake.catalog.write([Change(Kind.CONTRACT, "shop/orders", contract)], "test")
+    guard(lake, "shop_orders", [{"metric": "max", "columns": "pins", "baseline": "previous", "red": 50}])
+    for number in range(3):
+        drop(lake, f"shop/orders_{number}.csv", f"id,pin,pins\n{number},x,4\n", lake.clock())
+    work(lake)
+    verdicts = [run.verdict for run in runs_from(lake.quality_results.rows())]
+    assert verdicts[::-1] == ["error", "no_baseline", "pass"]

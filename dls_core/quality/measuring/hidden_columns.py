@@ -29,6 +29,9 @@ class HiddenColumns:
         self._marked: dict[str, set[FieldKey]] = {}
         self._schemas: dict[str, pa.Schema] = {}
 
+    def has_any(self, table: str) -> bool:
+        return bool(self._marked_in(table))
+
     def hide_result_of(self, monitor: Monitor, rule: Rule) -> bool:
         return rule.gives_a_value and bool(self.among(monitor.table, rule.columns))
 

@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
 from functools import cache, cached_property
-from typing import TYPE_CHECKING
 
 from dls_core.alerts.ownership import publishers_of
 from dls_core.alerts.problems import AlertState, Severity, Topic
@@ -20,6 +19,8 @@ from dls_core.quality.baselines.samples import SampleHistory
 from dls_core.quality.library import monitor_versions, rules_in
 from dls_core.quality.measuring.hidden_columns import HiddenColumns
 from dls_core.quality.measuring.measurement import Measurement, PendingDelivery
+from dls_core.quality.measuring.open_table import OpenTable
+from dls_core.quality.measuring.tables import open_table
 from dls_core.quality.monitors.alert_states import alert_state_of, with_blocks
 from dls_core.quality.monitors.monitor import Monitor
 from dls_core.quality.monitors.ranges import Range, RangeKind, resolve_range
@@ -29,9 +30,6 @@ from dls_core.quality.runs.judging import judge
 from dls_core.quality.runs.problem_rows import MOST_ROWS, store_problem_rows, with_total
 from dls_core.quality.runs.run import QUIET_KINDS, RuleResult, Run, RunKind, Verdict
 from dls_core.quality.runs.stored_runs import instant, rows_of
-
-if TYPE_CHECKING:
-    from dls_core.quality.measuring.open_table import OpenTable
 
 _ALERTING = f"not {one_of('kind', QUIET_KINDS)}"
 
@@ -102,10 +100,7 @@ class Evaluator:
             held_back=blocked and pending is not None,
         )
 
-    def _opened(self, pending: PendingDelivery | None) -> AbstractContextManager["OpenTable"]:
-        # Imported here, since a worker that has no monitor to run needs no SQL engine.
-        from dls_core.quality.measuring.tables import open_table
-
+    def _opened(self, pending: PendingDelivery | None) -> AbstractContextManager[OpenTable]:
         return open_table(self._lake, _name(self._monitor, pending), self._monitor.connection, pending)
 
     def _in_utc(self, at: datetime) -> datetime:
@@ -155,7 +150,7 @@ def _no_baseline(rule: Rule) -> Measurement:
 
 
 def _with_problem_rows(
-    result: RuleResult, table: Callable[[], "OpenTable"], range: Range, at: datetime, tz: tzinfo
+    result: RuleResult, table: Callable[[], OpenTable], range: Range, at: datetime, tz: tzinfo
 ) -> RuleResult:
     if not result.rule.keep_rows or result.verdict not in (Verdict.ORANGE, Verdict.RED):
         return result
