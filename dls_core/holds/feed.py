@@ -27,7 +27,7 @@ class Feed:
     # The fields that its tables have columns for. Looked up under `merge`, and while it has no history.
     columns: list[FieldKey] = field(default_factory=list)
 
-    @property
+    @cached_property
     def contract_fields(self) -> dict[str, tuple[str, ...]]:
         """The contract's field names by level. Empty without a contract, or if it lists no field."""
         levels = self.contract.levels if self.contract else ()
@@ -55,7 +55,7 @@ class Feed:
             self.contract_fields or latest.fields, latest.root, encoding, earlier_fields=earlier
         )
 
-    @property
+    @cached_property
     def hidden_fields(self) -> set[FieldKey]:
         fields = self.contract.keyed_fields() if self.contract else ()
         return {key for key, one in fields if one.exclude_from_profiling}
@@ -67,16 +67,20 @@ class Feed:
         paths = {self.path_of(*key): (key[0], name) for key, name in aliases.items()}
         return {path: key for path, key in paths.items() if path != self.path_of(*key)}
 
-    @property
+    @cached_property
     def alias_names(self) -> tuple[tuple[str, ...], ...]:
         """Each field that has aliases, as its name and then those."""
         fields = self.contract.keyed_fields() if self.contract else ()
         return tuple((one.name, *one.aliases) for _, one in fields if one.aliases)
 
+    @cached_property
+    def _ignores_case(self) -> bool:
+        return ignores_case(self.sourcefile.file_type)
+
     def path_of(self, level: str, name: str | None = None) -> str:
         """The path of a field or a level, in lower case if the file type ignores case."""
         path = level if name is None else child_path(level, name)
-        return path.casefold() if ignores_case(self.sourcefile.file_type) else path
+        return path.casefold() if self._ignores_case else path
 
     def read(
         self, path: Path, scratch: Path, known: KnownShape | None = None, *, allows_ragged: bool = False

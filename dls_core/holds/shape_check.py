@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import groupby
 
 from dls_core.contracts.contract import FieldKey
 from dls_core.contracts.matching import Names, Overlay
@@ -55,7 +56,7 @@ class ShapeCheck:
 
     @cached_property
     def is_recognised(self) -> bool:
-        earlier = [shape.fields for shape in self._feed.latest_shapes]
+        earlier = self._latest_fields()
         if agreed := self._feed.contract_fields:
             # A contract with many optional fields says little of what one delivery has.
             own = {self._feed.path_of(*key) for key in self._declared}
@@ -192,7 +193,8 @@ class ShapeCheck:
         ]
 
     def _latest_fields(self) -> list[Fields]:
-        return [shape.fields for shape in self._feed.latest_shapes]
+        """The fields of recent deliveries, newest first, and once for each run of equal ones."""
+        return [fields for fields, _ in groupby(shape.fields for shape in self._feed.latest_shapes)]
 
     def _resembles(self, known: Fields) -> bool:
         if "members" in self._parsed.decisions:

@@ -111,7 +111,7 @@ def _places(parsed: ParsedFile, options: ReadOptions, hints: Hints, delivered_on
             key = folded(level.path, field.name)
             hint = hints.get((level.path, field.name)) or loose.get(key) or FieldHint()
             grammar = Grammar(field.origin is not Origin.STRING, date_format_of(hint, options), delivered_on)
-            yield _Place(level, field, replace(hint, hidden=key in hidden), grammar)
+            yield _Place(level, field, replace(hint, hidden=True) if key in hidden else hint, grammar)
 
 
 def _value_format(evidence: FileEvidence, column: FieldStats) -> FormatChoice:

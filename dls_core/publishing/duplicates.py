@@ -3,9 +3,6 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from dls_core.formats.levels.level import PARENT, ParsedFile
 from dls_core.holds.hold import Cause, Fix, Hold, held_error
 from dls_core.lake.catalog.business_dates import named_date
@@ -30,9 +27,11 @@ def rows_digest(parsed: ParsedFile) -> str:
         for name, column in (named | ({"": PARENT} if level.parent_path else {})).items():
             lengths, texts = hashlib.sha256(), hashlib.sha256()
             for chunk in level.column(column)():
-                for array in native_text(chunk).cast(pa.string()).fill_null("").chunks:
-                    lengths.update(pc.binary_length(array).to_numpy())
-                    texts.update(text_buffers(array)[1].data if len(array) else b"")
+                as_text = native_text(chunk)
+                for array in filter(len, (as_text.fill_null("") if chunk.null_count else as_text).chunks):
+                    offsets, data = text_buffers(array)
+                    lengths.update(offsets[1:] - offsets[:-1])
+                    texts.update(data)
             columns.append((level.path, name, lengths.hexdigest(), texts.hexdigest()))
     return hashlib.sha256(repr(sorted(columns)).encode()).hexdigest()
 

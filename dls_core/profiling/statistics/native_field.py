@@ -35,6 +35,8 @@ def native_type(kind: pa.DataType) -> DataType:
 def native_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
     """Casts native values to text. Bytes that are not UTF-8 become Base64, and zoned timestamps UTC."""
     kind = values.type
+    if pa.types.is_string(kind):
+        return values
     if isinstance(kind, pa.UuidType):
         return pa.chunked_array([[value and str(value) for value in values.to_pylist()]], pa.string())
     if pa.types.is_timestamp(kind) and kind.tz:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,8 @@ class TextColumn:
     # Exact counts if there are few distinct values, each then parsed once. Otherwise a sketch.
     value_counts: Counts | Sketch
     found: list[TypedBlock] | None
+    # The number of characters in each distinct value, if they were counted.
+    lengths: NDArray[np.int32] | None = None
 
     @property
     def bytes_in_memory(self) -> int:
@@ -80,6 +82,7 @@ class TextColumn:
             stats=self.stats.without_null_words(),
             value_counts=value_counts,
             found=None,
+            lengths=None,
         )
 
 
@@ -110,20 +113,11 @@ def _typed_columns(
     if (is_filled := filled(counts.values, origin)) is not None:
         counts, bounds = counts.where(is_filled), np.flatnonzero(is_filled).searchsorted(bounds)
     typed = count_types(counts.values, bounds, counts.counts, grammar)
-    values, weights = counts.values, counts.counts
-    return [
-        TextColumn(
-            chunks,
-            origin,
-            grammar,
-            stats,
-            Counts(values.slice(start, end - start), weights[start:end]),
-            found,
-        )
-        for chunks, (stats, found), (start, end) in zip(
-            columns, typed, pairwise(bounds.tolist()), strict=True
-        )
-    ]
+    lengths, scanned = pc.utf8_length(counts.values).to_numpy(), []
+    for chunks, (stats, found), (start, end) in zip(columns, typed, pairwise(bounds.tolist()), strict=True):
+        own = Counts(counts.values.slice(start, end - start), counts.counts[start:end])
+        scanned.append(TextColumn(chunks, origin, grammar, stats, own, found, lengths[start:end]))
+    return scanned
 
 
 def scan_mixed(column: TextColumn, strings: Chunks, literals: Chunks) -> TextColumn:
@@ -154,7 +148,7 @@ def text_profile(
     ):
         data_type = DataType.INTEGER
     counts = value_counts if isinstance(value_counts, Counts) else value_counts.frequent
-    shortest, longest = _lengths(column.texts())
+    shortest, longest = _length_range(column)
     whole = fraction = None
     if data_type is DataType.VARCHAR:
         low, high = (text[:LONGEST_KEPT] for text in _range(column.texts()))
@@ -182,7 +176,7 @@ def text_profile(
         distinct_is_estimate=isinstance(value_counts, Sketch) and value_counts.is_estimate,
         min_length=shortest,
         max_length=longest,
-        top_values=tuple(TopValue(*top) for top in tops),
+        top_values=tuple(starmap(TopValue, tops)),
         kinds=kinds,
         format=_format(column, typed, data_type),
         undecided_type=_undecided_type(stats, value_format),
@@ -251,8 +245,9 @@ def _text(value: Decimal | Timestamp | bool, data_type: DataType) -> str:
     return timestamp_text(value, data_type) if isinstance(value, Timestamp) else str(value).lower()
 
 
-def _lengths(arrays: Iterable[pa.StringArray]) -> tuple[int, int]:
-    ends = [(each.min(), each.max()) for each in (pc.utf8_length(array).to_numpy() for array in arrays)]
+def _length_range(column: TextColumn) -> tuple[int, int]:
+    counted = (pc.utf8_length(array).to_numpy() for array in column.texts())
+    ends = [(each.min(), each.max()) for each in (counted if column.lengths is None else [column.lengths])]
     return int(min(low for low, _ in ends)), int(max(high for _, high in ends))
 
 

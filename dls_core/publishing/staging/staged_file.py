@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -75,7 +75,7 @@ class FileToPublish:
     def parsed(self) -> ParsedFile:
         return self.checked.parsed
 
-    @property
+    @cached_property
     def tables(self) -> list[FlatTable]:
         return flat_tables(self.parsed, self.declared.settings.normalization)
 
