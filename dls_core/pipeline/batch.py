@@ -11,7 +11,6 @@ from pathlib import Path
 from dls_core.errors import PermanentError
 from dls_core.formats.levels.level import ParsedFile
 from dls_core.formats.request import KnownShape
-from dls_core.holds.feed import Feed
 from dls_core.holds.hold import Cause
 from dls_core.holds.readings import options_of
 from dls_core.lake.catalog.sourcefiles import SourceFile
@@ -26,7 +25,7 @@ from dls_core.pipeline.steps.marker import MarkerCheck
 from dls_core.pipeline.steps.profile import profile_file, store_profiles
 from dls_core.pipeline.steps.publish import publish_files, refuse_expired
 from dls_core.pipeline.steps.skip import fail_early_restarts, was_skipped_early, write_skip_marks
-from dls_core.pipeline.steps.trusted import fetch_from_trusted, keep_in_trusted, parse
+from dls_core.pipeline.steps.trusted import fetch_from_trusted, keeping_in_trusted, parse
 from dls_core.pipeline.steps.withdraw import finish_withdrawals, request_withdrawals, trace_withdrawals
 from dls_core.pipeline.tasks.maintenance import oldest_kept
 from dls_core.profiling.scans import ColumnScans
@@ -205,10 +204,11 @@ class _Batch:
             except PermanentError:
                 marker.settle(agrees=False)
                 raise
-            keep_in_trusted(self._lake.store, job, file.sourcefile, parsed, self._scratch)
-            checked = self._checked(job, feed, parsed, ahead.scans if ahead else None)
-            marker.settle(agrees=all(hold.cause is not Cause.MARKER_TOTALS for hold in checked.checked.holds))
-            file.to_publish = checked
+            with keeping_in_trusted(self._lake.store, job, file.sourcefile, parsed, self._scratch):
+                to_publish = self._checker.check(job, feed, parsed, ahead.scans if ahead else None)
+            holds = to_publish.checked.holds
+            marker.settle(agrees=all(hold.cause is not Cause.MARKER_TOTALS for hold in holds))
+            self._keep(file, to_publish)
 
     def _archive(self, file: _File) -> Path | None:
         job = file.job
@@ -241,20 +241,18 @@ class _Batch:
             if parsed is None and (copy := self._archive(file)):
                 parsed = parse(copy, feed, past.known_shape(feed), self._scratch)
             if parsed:
-                file.to_publish, file.is_restarted = self._checked(job, feed, parsed), True
+                file.is_restarted = True
+                self._keep(file, self._checker.check(job, feed, parsed))
 
     @cached_property
     def _oldest_kept(self) -> datetime:
         return oldest_kept(self._lake)
 
-    def _checked(
-        self, job: Job, feed: Feed, parsed: ParsedFile, scans: ColumnScans | None = None
-    ) -> FileToPublish:
-        file = self._checker.check(job, feed, parsed, scans)
-        self._bytes += (
-            max(job.delivery.size_bytes, parsed.bytes_in_memory) + file.checked.scans.bytes_in_memory
-        )
-        return file
+    def _keep(self, file: _File, to_publish: FileToPublish) -> None:
+        self._checker.learn_from(to_publish)
+        file.to_publish, checked = to_publish, to_publish.checked
+        self._bytes += max(checked.delivery.size_bytes, checked.parsed.bytes_in_memory)
+        self._bytes += checked.scans.bytes_in_memory
 
 
 def _expected_bytes(ahead: _ReadAhead) -> int:

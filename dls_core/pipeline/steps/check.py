@@ -65,22 +65,22 @@ class Checker:
         """Stops a file with ragged rows before Trusted, unless the feed allows some."""
         if not parsed.ragged.count or feed.sourcefile.target.max_rejected:
             return
-        if refusal := refusal_of(file := self._file(job, feed, parsed)):
+        if refusal := refusal_of(file := self.check(job, feed, parsed)):
             if not file.published_before:
                 self._rejects.append((feed.sourcefile.key, refusal.rejects))
             raise refusal
 
-    def check(self, job: Job, feed: Feed, parsed: ParsedFile, scans: ColumnScans | None) -> FileToPublish:
-        file = self._file(job, feed, parsed, scans)
+    def learn_from(self, file: FileToPublish) -> None:
+        """Lets a file that is not held count for the checks of the next ones."""
+        feed = file.checked.feed
         if not file.checked.holds:
             file.checked.add_to(feed.history)
             known = set(feed.columns)
             feed.columns.extend(
                 one.id for table in file.tables for one in table.fields if one.id not in known
             )
-        return file
 
-    def _file(
+    def check(
         self, job: Job, feed: Feed, parsed: ParsedFile, scans: ColumnScans | None = None
     ) -> FileToPublish:
         past, anyway = self.past_of(job), job.message.request.command is Command.PUBLISH_ANYWAY

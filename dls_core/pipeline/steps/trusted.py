@@ -1,6 +1,8 @@
 """Raw Archive to Trusted: the file is parsed, once, into one Parquet file per level."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -19,16 +21,29 @@ def parse(copy: Path, feed: Feed, known: KnownShape, scratch: Path) -> ParsedFil
     return feed.read(copy, scratch, known, allows_ragged=True)
 
 
-def keep_in_trusted(
+@contextmanager
+def keeping_in_trusted(
     store: ObjectStore, job: Job, sourcefile: SourceFile, parsed: ParsedFile, scratch: Path
-) -> None:
+) -> Iterator[None]:
+    """Stores a parsed file and records the step. One that is not small is written while the block runs."""
     trusted = zone_folder(Step.TRUSTED, sourcefile, job.delivery)
     if content := as_one_file(parsed):
         store.write(f"{trusted}/{MANIFEST_FILE}", content)
-    else:
+        job.record(Step.TRUSTED, store.url(trusted))
+        yield
+        return
+
+    def write() -> None:
         for path in write_levels(parsed, scratch / uuid4().hex):
             store.upload(path, f"{trusted}/{path.name}")
-    job.record(Step.TRUSTED, store.url(trusted))
+
+    with ThreadPoolExecutor(1) as thread:
+        written = thread.submit(write)
+        try:
+            yield
+        finally:
+            written.result()
+            job.record(Step.TRUSTED, store.url(trusted))
 
 
 def fetch_from_trusted(

@@ -23,7 +23,6 @@ from dls_core.profiling.inference.timestamps import DAY_SECONDS, MICROSECOND_RAN
 from dls_core.profiling.inference.type_stats import TypeStats
 from dls_core.profiling.profile import DataType
 from dls_core.profiling.statistics.text_field import TextColumn
-from dls_core.profiling.statistics.value_counts import Counts
 
 # Gives the scan that was made of the whole column under a grammar, if there is one.
 EarlierScan = Callable[[Grammar], TextColumn | None]
@@ -32,6 +31,8 @@ MOST_DIGITS = 38
 TIMESTAMP = pa.timestamp("us", "UTC")
 TOO_FINE_SECONDS = "has more than 6 digits after the second"
 
+# Among more distinct values, finding one takes longer than parsing it.
+_MOST_LOOKED_UP = 20_000
 _NO_VALUE = r"(?i)^\s*(nil|[-–—.?]+)\s*$"
 _ARROW_TYPES = {
     DataType.TIMESTAMP: TIMESTAMP,
@@ -89,10 +90,11 @@ class TextConverter:
         self._arrow_type = _ARROW_TYPES.get(data_type, number)
         # The column's distinct texts and their values, where the scan has parsed them all and they fit.
         self._lookup: tuple[pa.Array, pa.Array] | None = None
-        if scanned and scanned.found and isinstance(scanned.value_counts, Counts) and not self._has_words:
+        if scanned and scanned.found and not self._has_words:
+            (texts,) = scanned.texts()
             with suppress(DoesNotFit):
-                texts = scanned.value_counts.values
-                self._lookup = texts, self._convert(texts, scanned.found)
+                if len(texts) <= _MOST_LOOKED_UP:
+                    self._lookup = texts, self._convert(texts, scanned.found)
 
     def __call__(self, values: pa.ChunkedArray) -> pa.ChunkedArray:
         if self._lookup:
