@@ -18,6 +18,8 @@ WORKLOADS = (
     "gate",
     "quality_history",
     "worker",
+    "sparse_json",
+    "many_sources",
     "merge",
     "startup",
     "external",

@@ -56,16 +56,19 @@ def released_code() -> Path:
 
 
 def whole_process(*command: str | Path) -> Measured:
-    """From start to exit. The answer is the JSON that the command prints."""
-    with TemporaryFile() as output:
-        start, peak = time.perf_counter(), 0
-        process = subprocess.Popen(command, stdout=output, env=os.environ | _NO_TELEMETRY)
+    """From start to exit, with the memory of its children. The answer is the JSON that the command prints."""
+    with TemporaryFile() as output, TemporaryFile() as log:
+        start, peaks = time.perf_counter(), {}
+        process = subprocess.Popen(command, stdout=output, stderr=log, env=os.environ | _NO_TELEMETRY)
         while process.poll() is None:
-            with suppress(IndexError):  # a process that has just ended has no memory to report
-                peak = peak_bytes(process.pid)
+            with suppress(IndexError, OSError):  # a process that has just ended has no memory to report
+                children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+                peaks |= {pid: peak_bytes(pid) for pid in (process.pid, *children)}
             time.sleep(0.01)
         seconds = time.perf_counter() - start
         if process.returncode:
+            log.seek(0)
+            sys.stderr.buffer.write(log.read())
             raise subprocess.CalledProcessError(process.returncode, command)
         output.seek(0)
-        return Measured(seconds, peak, json.load(output))
+        return Measured(seconds, sum(peaks.values()), json.load(output))

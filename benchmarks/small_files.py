@@ -23,9 +23,9 @@ ORDER_TYPES = {
 _HEADER = ",".join(ORDER_TYPES) + "\n"
 
 
-def lake_with(folder: Path, *names: str) -> Lake:
+def lake_with(folder: Path, *names: str, file_type: str = "csv") -> Lake:
     lake = create_lake(folder)
-    described = {"system": "shop", "file_type": "csv", "expected_per_day": 0}
+    described = {"system": "shop", "file_type": file_type, "expected_per_day": 0}
     sourcefiles = [
         SourceFile.model_validate(described | {"name": name, "pattern": f"{name}_*"}) for name in names
     ]

@@ -11,6 +11,7 @@ from deltalake import DeltaTable, write_deltalake
 from harness import Measured, Result, faster, in_turn, measure, within
 from small_files import lake_with, write_orders
 
+from dls_core.config.environment import read_environment
 from dls_core.lake.lake import open_lake
 from dls_core.pipeline.worker import Worker
 
@@ -25,7 +26,7 @@ def results(folder: Path) -> Iterator[Result]:
 
 def run_worker(lake: Path) -> None:
     # The files are whole already; waiting three seconds to be sure of that is no work.
-    Worker(open_lake(lake), settle_seconds=0).run_once()
+    Worker(open_lake(lake), settle_seconds=0, processes=read_environment().worker_processes).run_once()
 
 
 def read_and_append(files: Path, table: Path) -> None:
