@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from dls_core.publishing.failures import ErrorType, PublishError
-from dls_core.publishing.targets.base import TableChange
+from dls_core.publishing.targets.base import TableChange, without
 from dls_core.publishing.targets.delta import DeltaTarget
 from dls_core.publishing.targets.kinds import open_target
 from tests.support.feeds import register
@@ -86,3 +86,8 @@ def test_a_rebuild_takes_todays_partitions_and_needs_no_old_file(folder_lake, tm
     assert stored_rows(target, "id", "region", "_business_date") == [("1", 7, date(2026, 3, 1))]
     with folder_lake.published(TABLE).latest() as table:
         assert (table.version(), table.metadata().partition_columns) == (1, partition_by)
+
+
+def test_a_row_without_an_id_is_not_taken_for_a_removed_one():
+    rows = pa.table({"_row_id": ["a", None, "b"]})
+    assert without(rows, "_row_id", pa.array(["a"]))["_row_id"].to_pylist() == [None, "b"]

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Protocol
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dls_core.config.validation_errors import FieldError
 from dls_core.lake.lake import Lake
@@ -121,4 +120,9 @@ def kept_of(chunks: Iterable[pa.Table], change: TableChange) -> Iterator[pa.Tabl
 
 
 def without(rows: pa.Table, column: str, values: pa.Array | pa.ChunkedArray) -> pa.Table:
-    return rows.filter(pc.invert(pc.is_in(rows[column], values))) if len(values) else rows
+    if not len(values):
+        return rows
+    import polars as pl  # slow to import, and twice as fast as Arrow at a large set of texts
+
+    is_listed = pl.Series(rows[column]).is_in(pl.Series(values).implode(), nulls_equal=True)
+    return rows.filter((~is_listed).to_arrow())
