@@ -8,7 +8,7 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.sql import one_of
 from dls_core.lake.tables.rows import Claim, ClaimState
 from dls_core.publishing.claims import files_present, read_claims
-from dls_core.publishing.duplicates import check_no_duplicate, rows_digest
+from dls_core.publishing.duplicates import check_no_duplicate
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.methods.base import publish_method
 from dls_core.publishing.precedence import Precedence, Verdict
@@ -32,25 +32,40 @@ class Resolution:
     needs_replay: bool = False
 
 
+def related_claims(lake: Lake, groups: Sequence[Sequence[FileToPublish]]) -> list[dict[str, Claim]]:
+    """For the files of each target, its stored claims that may conflict with theirs, by file key."""
+    files = [file for group in groups for file in group]
+    appended = [file for file in files if publish_method(file.declared.settings.method).accumulates]
+    declared = [group[0].declared for group in groups]
+    snapshots = (key for one in declared if one.settings.method.takes_snapshots for key in one.sourcefiles)
+    related = {
+        "landing_path": [file.delivery.landing_path for file in files],
+        "rows_digest": [file.rows_digest for file in appended],
+        "sha256": [file.delivery.sha256 for file in appended],
+        "sourcefile": [*snapshots],
+    }
+    predicate = " or ".join(one_of(column, values) for column, values in related.items() if values)
+    claims = read_claims(lake, (key for one in declared for key in one.sourcefiles), predicate)
+    return [
+        {k: claim for k, claim in claims.items() if claim.sourcefile in one.sourcefiles} for one in declared
+    ]
+
+
 def resolve_conflicts(
-    lake: Lake, target: TargetTables, shapes: Mapping[str, TableShape], files: Sequence[FileToPublish]
+    lake: Lake,
+    target: TargetTables,
+    shapes: Mapping[str, TableShape],
+    files: Sequence[FileToPublish],
+    known: Mapping[str, Claim],
 ) -> Resolution:
     """Decides which files count and whose rows go. They share one source file and have distinct paths."""
     declared = files[0].declared
     method, precedence = publish_method(declared.settings.method), Precedence(lake, declared)
     takes_snapshots = declared.settings.method.takes_snapshots
     paths = {file.delivery.landing_path for file in files}
-    digests = {file.delivery.file_key: rows_digest(file.parsed) for file in files if method.accumulates}
-    related = [one_of("landing_path", paths)]
-    if method.accumulates:
-        related += [
-            one_of("rows_digest", digests.values()),
-            one_of("sha256", (f.delivery.sha256 for f in files)),
-        ]
-    known = read_claims(lake, declared.sourcefiles, "true" if takes_snapshots else " or ".join(related))
     own = {
         f.delivery.file_key: claim_for(
-            lake, f, known.get(f.delivery.file_key), digests.get(f.delivery.file_key)
+            lake, f, known.get(f.delivery.file_key), f.rows_digest if method.accumulates else None
         )
         for f in files
     }

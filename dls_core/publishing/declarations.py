@@ -20,7 +20,7 @@ from dls_core.holds.feed_history import read_history
 from dls_core.lake.catalog.business_dates import business_date
 from dls_core.lake.catalog.documents import Kind
 from dls_core.lake.catalog.sourcefiles import SourceFile, Target, target_key
-from dls_core.lake.lake import Lake
+from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.lake.tables.rows import Claim, Delivery
 from dls_core.publishing.failures import PublishError
 from dls_core.publishing.staging.contract_types import ContractTypes
@@ -152,13 +152,13 @@ class Declarations:
 
     @classmethod
     def of(cls, lake: Lake) -> "Declarations":
-        current = {one.key: one for one in lake.sourcefiles()}
-        return cls(
-            lake, current, lake.catalog.removed_documents(Kind.SOURCEFILE, SourceFile), lake.settings().tz
-        )
+        return _declarations(lake, lake.catalog.table.version())
 
     def with_sourcefiles(self, edited: Iterable[SourceFile]) -> "Declarations":
-        current = {**self.sourcefiles, **{one.key: one for one in edited}}
+        changed = {one.key: one for one in edited if self.sourcefiles.get(one.key) != one}
+        if not changed:
+            return self
+        current = {**self.sourcefiles, **changed}
         return replace(
             self, sourcefiles=current, removed={k: one for k, one in self.removed.items() if k not in current}
         )
@@ -183,9 +183,7 @@ class Declarations:
         The rest of `settings` is used only if no source file publishes to that table.
         """
         key = target_key(settings.table or "", settings.connection)
-        sharing = {
-            k: one for k, one in (*self.sourcefiles.items(), *self.removed.items()) if one.target_key == key
-        }
+        sharing = dict(self._by_target.get(key, {}))
         sources = [(one.system, one.name) for k, one in sharing.items() if k not in self.contracts]
         registered = {"/".join(source): one for source, one in registry_for(self.lake).many(sources).items()}
         contracts = registered | {k: one for k, one in self.contracts.items() if one and k in sharing}
@@ -199,6 +197,20 @@ class Declarations:
             contracts,
             self.tz,
         )
+
+    @cached_property
+    def _by_target(self) -> dict[str, dict[str, SourceFile]]:
+        sharing: dict[str, dict[str, SourceFile]] = {}
+        for key, one in (*self.sourcefiles.items(), *self.removed.items()):
+            sharing.setdefault(one.target_key, {})[key] = one
+        return sharing
+
+
+@cached_per_lake(1)
+def _declarations(lake: Lake, _catalog_version: int) -> Declarations:
+    current = {one.key: one for one in lake.sourcefiles()}
+    removed = lake.catalog.removed_documents(Kind.SOURCEFILE, SourceFile)
+    return Declarations(lake, current, removed, lake.settings().tz)
 
 
 def declared_feed(lake: Lake, sourcefile: SourceFile) -> tuple[DeclaredTarget, Feed]:

@@ -1,15 +1,11 @@
 """Holding a delivery whose rows were already appended under another name."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 
-from dls_core.formats.levels.level import PARENT, ParsedFile
 from dls_core.holds.hold import Cause, Fix, Hold, held_error
 from dls_core.lake.catalog.business_dates import named_date
 from dls_core.lake.catalog.sourcefiles import HoldOrPublish
 from dls_core.lake.tables.rows import Claim, ClaimState
-from dls_core.profiling.columns import text_buffers
-from dls_core.profiling.statistics.native_field import native_text
 from dls_core.publishing.claims import files_present
 from dls_core.publishing.failures import PublishError
 from dls_core.publishing.staging.staged_file import FileToPublish
@@ -17,23 +13,6 @@ from dls_core.publishing.staging.table_shape import TableShape
 from dls_core.publishing.targets.base import TargetTables
 
 PUBLISH_DUPLICATES = Fix("Never hold this feed for repeated rows", target={"on_duplicate": "publish"})
-
-
-def rows_digest(parsed: ParsedFile) -> str:
-    """Returns a hash of a file's rows in order, whatever its compression, encoding or delimiter."""
-    columns = []
-    for level in parsed.levels:
-        named = {field.name.casefold(): field.column for field in level.fields}
-        for name, column in (named | ({"": PARENT} if level.parent_path else {})).items():
-            lengths, texts = hashlib.sha256(), hashlib.sha256()
-            for chunk in level.column(column)():
-                as_text = native_text(chunk)
-                for array in filter(len, (as_text.fill_null("") if chunk.null_count else as_text).chunks):
-                    offsets, data = text_buffers(array)
-                    lengths.update(offsets[1:] - offsets[:-1])
-                    texts.update(data)
-            columns.append((level.path, name, lengths.hexdigest(), texts.hexdigest()))
-    return hashlib.sha256(repr(sorted(columns)).encode()).hexdigest()
 
 
 def check_no_duplicate(

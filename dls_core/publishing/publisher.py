@@ -9,7 +9,7 @@ from dls_core.lake.lake import Lake
 from dls_core.lake.sql import one_of
 from dls_core.lake.tables.rows import Claim, ClaimState, SkipMark
 from dls_core.publishing.claims import read_claims, skipped_files, write_claims
-from dls_core.publishing.conflict_resolution import claim_for, resolve_conflicts
+from dls_core.publishing.conflict_resolution import claim_for, related_claims, resolve_conflicts
 from dls_core.publishing.declarations import Declarations, DeclaredTarget
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.gate import Guard, guards_of, judge_files, judged_together
@@ -48,21 +48,18 @@ def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcom
     A transient error raises `RetryableError`; publishing the same files again is always safe.
     """
     declared, staged, unfit = files[0].declared, [], {}
-    for file in sorted(files, key=lambda file: declared.order(claim_for(lake, file, None, None))):
+    for file in in_order(lake, files):
         try:
             staged.append(stage(file, scratch))
         except PublishError as error:
             unfit[file.delivery.file_key] = error
     target = open_target(lake, declared.settings, scratch)
     with lake.store.lock(target_lock(target.key), _LOCK_WAIT_SECONDS):
-        if open_rebuild(lake, target.key):
-            raise BeingRebuilt(target.key)
-        if Declarations.of(lake).target(declared.settings).fingerprint != declared.fingerprint:
-            raise RetryableError(f"{files[0].sourcefile.key} or its contract changed during the publish.")
+        check_still_declared(lake, target, files)
         skipped = skipped_files(lake, [file.delivery.file_key for file in files])
         staged = [file for file in staged if file.key not in skipped]
         try:
-            _check_tables_are_current(lake, target, staged)
+            check_tables_are_current(lake, target, staged)
         except PublishError as error:
             unfit, staged = unfit | dict.fromkeys((file.key for file in staged), error), []
         _take_back(lake, declared, [file for file in files if file.delivery.file_key in unfit | skipped])
@@ -73,7 +70,20 @@ def publish(lake: Lake, files: Sequence[FileToPublish], scratch: Path) -> Outcom
                 yield from _publish_or_split(lake, target, together, guards)
 
 
-def _check_tables_are_current(lake: Lake, target: TargetTables, staged: Sequence[StagedFile]) -> None:
+def in_order(lake: Lake, files: Sequence[FileToPublish]) -> list[FileToPublish]:
+    return sorted(files, key=lambda file: file.declared.order(claim_for(lake, file, None, None)))
+
+
+def check_still_declared(lake: Lake, target: TargetTables, files: Sequence[FileToPublish]) -> None:
+    """Postpones files whose target is being rebuilt, or has been edited since they were checked."""
+    declared = files[0].declared
+    if open_rebuild(lake, target.key):
+        raise BeingRebuilt(target.key)
+    if Declarations.of(lake).target(declared.settings).fingerprint != declared.fingerprint:
+        raise RetryableError(f"{files[0].sourcefile.key} or its contract changed during the publish.")
+
+
+def check_tables_are_current(lake: Lake, target: TargetTables, staged: Sequence[StagedFile]) -> None:
     """Refuses to publish after a failed rebuild, and requests one if column types are out of date.
 
     A contract on an external server can change without anyone here requesting the rebuild.
@@ -126,31 +136,40 @@ def _publish_together(
     lake: Lake, target: TargetTables, staged: Sequence[StagedFile], guards: Sequence[Guard]
 ) -> Outcomes:
     declared, shapes = staged[0].file.declared, target.shapes()
-    plan = _plan(lake, target, shapes, staged)
+    plan = plan_for(lake, target, shapes, staged)
     write = target.prepare(plan.changes)
     judgement = judge_files(lake, target, guards, shapes, staged, plan)
     outcomes: dict[str, Outcome] = dict(judgement.blocked)
     if passed := [file for file in staged if file.key not in judgement.blocked]:
         if judgement.blocked:
-            plan = _plan(lake, target, shapes, passed)
+            plan = plan_for(lake, target, shapes, passed)
             write = target.prepare(plan.changes)
-        _commit(lake, target, declared, plan, write)
+        carry_out(lake, target, declared, plan, write_claims(lake, plan.resolution.claims), write)
     if judgement.runs:
         from dls_core.quality.runs.running import record
 
         record(lake, judgement.runs)
     _take_back(lake, declared, [file.file for file in staged if file.key in judgement.blocked])
-    for file in passed:
-        verdict, tables = plan.resolution.verdicts[file.key], plan.results[file.key]
-        outcomes[file.key] = Published(verdict, target.url(tables[0].table), tables, file.rejects)
+    outcomes |= {file.key: published(target, file, plan) for file in passed}
     yield from ((file.key, outcomes[file.key]) for file in staged)
 
 
-def _plan(
-    lake: Lake, target: TargetTables, shapes: Mapping[str, TableShape], staged: Sequence[StagedFile]
+def published(target: TargetTables, file: StagedFile, plan: PublishPlan) -> Published:
+    verdict, tables = plan.resolution.verdicts[file.key], plan.results[file.key]
+    return Published(verdict, target.url(tables[0].table), tables, file.rejects)
+
+
+def plan_for(
+    lake: Lake,
+    target: TargetTables,
+    shapes: Mapping[str, TableShape],
+    staged: Sequence[StagedFile],
+    known: Mapping[str, Claim] | None = None,
 ) -> PublishPlan:
-    declared = staged[0].file.declared
-    resolution = resolve_conflicts(lake, target, shapes, [one.file for one in staged])
+    """`known` has the files' `related_claims`, if those were read under the target's lock."""
+    declared, files = staged[0].file.declared, [one.file for one in staged]
+    known = related_claims(lake, [files])[0] if known is None else known
+    resolution = resolve_conflicts(lake, target, shapes, files, known)
 
     def orders(file_keys: Sequence[str]) -> dict[str, object]:
         stored = read_claims(lake, declared.sourcefiles, one_of("file_key", file_keys))
@@ -159,10 +178,15 @@ def _plan(
     return plan_publish(target, shapes, staged, resolution, orders)
 
 
-def _commit(
-    lake: Lake, target: TargetTables, declared: DeclaredTarget, plan: PublishPlan, write: Callable[[], None]
+def carry_out(
+    lake: Lake,
+    target: TargetTables,
+    declared: DeclaredTarget,
+    plan: PublishPlan,
+    claims: Sequence[Claim],
+    write: Callable[[], None],
 ) -> None:
-    claims = write_claims(lake, plan.resolution.claims)
+    """Writes a plan whose claims are stored, among `claims`."""
     if plan.resolution.needs_replay or plan.uncovers_keys:
         _ask_for_replay(lake, declared, "Rows that a delivery had replaced come back")
     try:

@@ -33,12 +33,9 @@ class CatalogRegistry:
         return self._catalog.document(Kind.CONTRACT, sourcefile_key(system, sourcefile), Contract)
 
     def many(self, sources: Iterable[Source]) -> dict[Source, Contract]:
-        wanted = list(sources)
-        # One look at the catalog is quicker than many, but it parses every contract.
-        if 2 * len(wanted) < len(self._catalog.entries(Kind.CONTRACT)):
-            return {source: found for source in wanted if (found := self.get(*source))}
-        stored = self._catalog.documents(Kind.CONTRACT, Contract)
-        return {source: stored[key] for source in wanted if (key := sourcefile_key(*source)) in stored}
+        wanted = {sourcefile_key(*source): source for source in sources}
+        stored = self._catalog.documents(Kind.CONTRACT, Contract, [*wanted])
+        return {wanted[key]: contract for key, contract in stored.items()}
 
     def history(self, system: str, sourcefile: str) -> list[ContractVersion]:
         return [

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from dls_core.pipeline.operations import (
 from dls_core.pipeline.steps.check import remember_published
 from dls_core.publishing.claims import skip_note
 from dls_core.publishing.failures import ErrorType, PublishError
+from dls_core.publishing.many_targets import MOST_TARGETS, can_go_with_others, publish_to_many
 from dls_core.publishing.methods.base import Fate
 from dls_core.publishing.planning import TableResult
 from dls_core.publishing.precedence import Effect, Verdict
@@ -46,11 +48,11 @@ def publish_files(
     by_sourcefile: dict[str, list[_Attempt]] = defaultdict(list)
     for attempt in attempts:
         by_sourcefile[attempt.file.sourcefile.key].append(attempt)
-    for key, together in by_sourcefile.items():
-        if key in unreachable:
-            for attempt in together:
-                attempt.postpone(unreachable[key])
-        else:
+    for key, fault in unreachable.items():
+        for attempt in by_sourcefile.pop(key, ()):
+            attempt.postpone(fault)
+    for groups in _rounds(lake, [*by_sourcefile.values()], scratch):
+        for together in _publish_to_many(lake, groups, scratch) if len(groups) > 1 else groups:
             _publish(lake, together, scratch)
     remember_published(lake, [attempt.file.checked for attempt in attempts if attempt.is_published])
     ended = [row for attempt in attempts for row in attempt.operations.rows]
@@ -67,6 +69,36 @@ def refuse_expired(lake: Lake, jobs: Sequence[Job]) -> None:
         reason = "The file has no parsed copy left to publish from. Load it again from its archived copy."
         operations.stop(Status.FAILED, reason, ErrorType.TRUSTED_EXPIRED)
     write_operations(lake, refused)
+
+
+def _rounds(lake: Lake, groups: list[list["_Attempt"]], scratch: Path) -> Iterator[list[list["_Attempt"]]]:
+    """Gathers the source files that follow each other and can be published in one round."""
+    by_target: dict[str, list[_Attempt]] = {}
+    for group in groups:
+        target, shares = group[0].file.declared.key.lower(), False
+        if len(groups) > 1 and not any(one.job.message.request.retries for one in group):
+            with suppress(Exception):  # `publish` reports it
+                shares = can_go_with_others(lake, [one.file for one in group], scratch)
+        if not shares or target in by_target or len(by_target) == MOST_TARGETS:
+            yield [*by_target.values()]
+            by_target = {}
+        if shares:
+            by_target[target] = group
+        else:
+            yield [group]
+    yield [*by_target.values()]
+
+
+def _publish_to_many(lake: Lake, groups: list[list["_Attempt"]], scratch: Path) -> list[list["_Attempt"]]:
+    """Returns the files that are still to be published, by source file."""
+    waiting = {attempt.file.delivery.file_key: attempt for group in groups for attempt in group}
+    outcomes = publish_to_many(lake, [[attempt.file for attempt in group] for group in groups], scratch)
+    with suppress(Exception), closing(outcomes):  # `publish` meets the same error, and reports it
+        for file_key, outcome in outcomes:
+            _record_rejects(lake, waiting[file_key], outcome)
+            waiting.pop(file_key).end(outcome)
+    left = ([one for one in group if one.file.delivery.file_key in waiting] for group in groups)
+    return [group for group in left if group]
 
 
 def _publish(lake: Lake, attempts: list["_Attempt"], scratch: Path) -> None:

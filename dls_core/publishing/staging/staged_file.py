@@ -30,6 +30,7 @@ from dls_core.publishing.staging.rejecting import (
     TooManyRejects,
     required,
 )
+from dls_core.publishing.staging.rows_digest import rows_digest
 from dls_core.publishing.staging.spool import Spool
 from dls_core.publishing.staging.table_shape import (
     BUSINESS_DATE,
@@ -74,6 +75,10 @@ class FileToPublish:
     @property
     def parsed(self) -> ParsedFile:
         return self.checked.parsed
+
+    @cached_property
+    def rows_digest(self) -> str:
+        return rows_digest(self.parsed)
 
     @cached_property
     def tables(self) -> list[FlatTable]:

@@ -65,6 +65,8 @@ class DeltaTarget:
         merges: bool = False,
     ) -> None:
         self.name = self.key = name
+        # The zone's tables, where one listing serves many targets whose locks are held.
+        self.listed_tables: Sequence[str] | None = None
         self._lake = lake
         self._scratch = scratch
         self._partition_by = partition_by
@@ -146,8 +148,10 @@ class DeltaTarget:
             yield from _gathered((pa.Table.from_batches([batch]) for batch in reader), _CHUNK_ROWS)
 
     def _table_names(self) -> list[str]:
-        names = self._lake.store.folders(self._zone, prefix=self.name)
-        return [name for name in names if name == self.name or name.startswith(f"{self.name}__")]
+        names, children = self.listed_tables, f"{self.name}__"
+        if names is None:
+            names = self._lake.store.folders(self._zone, prefix=self.name)
+        return [name for name in names if name == self.name or name.startswith(children)]
 
     @contextmanager
     def _naming_missing_files(self, folder: DeltaFolder) -> Iterator[None]:
