@@ -37,7 +37,9 @@ _SECONDS_TO_DRAIN = 900
 
 # Each command is forked from a process that has only imported the libraries, which takes longer than a batch.
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["__main__", "dls_core.pipeline.worker"])
+_PROCESSES.set_forkserver_preload(
+    ["__main__", *(f"dls_core.pipeline.{name}" for name in ("worker", "batch", "tasks.rebuilds"))]
+)
 
 
 def main() -> int:
