@@ -130,7 +130,7 @@ def all_about(lake, side):
     ("publish_to", "seed", "target"),
     [
         ("delta", 1, {"on_resend": "replace"}),
-        ("delta", 2, {"method": "merge", "keys": "key"}),
+        ("delta", 2, {"method": "merge", "keys": "key", "on_missing_field": "publish"}),
         ("delta", 3, {"method": "replace_day"}),
         ("postgres", 4, {}),
     ],
