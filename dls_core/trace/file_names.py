@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.lake.sql import one_of
-from dls_core.trace.cache.extracts import is_recent
+from dls_core.trace.cache.cached_table import is_recent
 from dls_core.trace.cache.snapshots import DayFiles
 from dls_core.trace.cache.trace_cache import trace_cache
 

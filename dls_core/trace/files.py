@@ -124,7 +124,9 @@ def all_files(
 def filter_choices(lake: Lake, window: Window) -> Choices:
     where = NO_FILTERS.within(window)
     query = f"select distinct system, sourcefile, file_type from part where {where.sql}"
-    seen = trace_cache(lake).file_results.rows(window, query, where.values, rolled_up=True)
+    # A page asks this first, and goes on to need both tables.
+    with (cache := trace_cache(lake)).following_operations():
+        seen = cache.file_results.rows(window, query, where.values, rolled_up=True)
     seen += [(source.system, source.name, source.file_type.value) for source in lake.sourcefiles()]
     return Choices(
         sourcefiles=sorted({(system, name) for system, name, _ in seen if system and name}),

@@ -171,7 +171,9 @@ def operation_files(lake: Lake, window: Window, filters: PublishFilters) -> list
 def publish_choices(lake: Lake, window: Window) -> PublishChoices:
     where = EVERY_OPERATION.within(window)
     query = f"select distinct system, sourcefile, source_level from part where {where.sql}"
-    seen = trace_cache(lake).operation_results.rows(window, query, where.values, rolled_up=True)
+    # A page asks this first, and goes on to need both tables.
+    with (cache := trace_cache(lake)).following_files():
+        seen = cache.operation_results.rows(window, query, where.values, rolled_up=True)
     return PublishChoices(
         sourcefiles=sorted({(system, name) for system, name, _ in seen if system and name}),
         levels=sorted({level for _, _, level in seen if level}),

@@ -259,3 +259,21 @@ def test_a_url_that_holds_the_files_folder_comes_back_whole(lake):
     assert all_files(lake, DAY)["raw_url"].to_pylist() == [url]
     lake.file_events.append([event("a", "trusted", after=1, error="No")])
     assert [file.raw_url for file in (find_file(lake, "a"), *unresolved_files(lake).files)] == [url, url]
+
+
+def test_a_search_for_a_rare_source_file_reads_only_the_days_that_name_it(lake, monkeypatch):
+    times = [EARLIER - timedelta(days=days) for days in range(20)]
+    lake.file_events.append(
+        [event(f"f{at:%d}", "landing", at) for at in times]
+        + [event(f"r{at:%d}", "landing", at, sourcefile="rare") for at in (times[8], times[11])]
+    )
+    days_read, read = set(), EventTable.read
+    monkeypatch.setattr(
+        EventTable, "read", lambda self, day, **more: days_read.add(day) or read(self, day, **more)
+    )
+    cache, keys = trace_cache(lake), ["shop/orders", "shop/rare", "shop/never"]
+    assert cache.first_arrivals(keys, NOW) == {"shop/orders": times[-1], "shop/rare": times[11]}
+    assert cache.last_arrivals(keys) == {"shop/orders": times[0], "shop/rare": times[8]}
+    assert days_read == {at.date() for at in (*times[:4], times[8], times[11], *times[-4:])}
+    lake.file_events.append([event("n", "landing", times[10], sourcefile="never")])
+    assert cache.last_arrivals(keys)["shop/never"] == times[10]

@@ -11,6 +11,7 @@ from itertools import count
 import pyarrow as pa
 from duckdb import DuckDBPyConnection, TransactionException
 
+from dls_core.errors import DlsError
 from dls_core.lake.clock import Clock
 from dls_core.lake.sql import one_of
 from dls_core.trace.cache.loading import THREADS, DayLoader
@@ -40,6 +41,11 @@ class CachedDay:
     def revision_before(self, slot: datetime) -> int:
         """Returns the last revision that changed a row whose time is before the start of a slot."""
         return max((revision for one, revision in self.changes.items() if one < slot), default=self.loaded)
+
+
+def is_recent(day: date, now: datetime) -> bool:
+    """Whether commits are likely to add to a day, so that it pays to cache it whole."""
+    return day >= now.astimezone(UTC).date() - timedelta(days=1)
 
 
 def slot_of(instant: datetime) -> datetime:
@@ -108,6 +114,21 @@ class CachedTable:
             self._loader.load(missing, self._load)
         with cursor:
             yield cursor, states
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        """Brings the recent days that are cached up to date in another thread."""
+
+        def follow() -> None:
+            # A question that needs the table says why it cannot be read.
+            with self._lock, suppress(DlsError), self.events.latest() as snapshot:
+                self._catch_up(snapshot, [day for day in self._days if is_recent(day, self._clock())])
+
+        with ThreadPoolExecutor(1) as thread:
+            followed = thread.submit(follow) if self._days else None
+            yield
+        if followed:
+            followed.result()
 
     def evict(self) -> None:
         """Drops the days that nobody has asked for lately, unless the table is busy."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 from dls_core.lake.clock import Clock
 from dls_core.lake.sql import literal, one_of
 from dls_core.lake.tables.rows import WITHDRAWN, Step
-from dls_core.trace.cache.cached_table import KEEP_UNUSED_DAYS_FOR, CachedTable
+from dls_core.trace.cache.cached_table import KEEP_UNUSED_DAYS_FOR, CachedTable, is_recent
 from dls_core.trace.cache.loading import DayLoader
 from dls_core.trace.cache.snapshots import DayFiles
 from dls_core.trace.cache.tables import FULL_URLS
@@ -95,11 +95,6 @@ class DayExtract:
     # If it came from the cached table: that day's revision, and the hash of each row's key.
     revision: int = 0
     keys: pa.ChunkedArray | None = None
-
-
-def is_recent(day: date, now: datetime) -> bool:
-    """Whether commits are likely to add to a day, so that it pays to cache it whole."""
-    return day >= now.astimezone(UTC).date() - timedelta(days=1)
 
 
 class Extract:

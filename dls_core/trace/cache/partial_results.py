@@ -12,6 +12,7 @@ from duckdb import DuckDBPyConnection
 from dls_core.lake.clock import Clock
 from dls_core.lake.sql import literal
 from dls_core.trace.cache.cached_table import SLOT, CachedTable, slot_of
+from dls_core.trace.cache.loading import Turns
 from dls_core.trace.window import Window
 
 Result = TypeVar("Result", bound=Sized)
@@ -34,8 +35,8 @@ class _Kept(NamedTuple):
 class PartialResults:
     """Keeps the result for the middle of a window, until a row in it changes or the room is needed."""
 
-    def __init__(self, table: CachedTable, clock: Clock) -> None:
-        self._table, self._clock = table, clock
+    def __init__(self, table: CachedTable, turns: Turns, clock: Clock) -> None:
+        self._table, self._turns, self._clock = table, turns, clock
         self._lock = threading.Lock()
         self._running: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
         # The least recently used comes first.
@@ -76,6 +77,7 @@ class PartialResults:
             return fetch(db, f"with part as not materialized ({part}) {query}", bound)
 
         with self._table.reading(is_wanted, whole_days) as (db, states):
+            self._turns.note_answer()
             for name, table in (tables or {}).items():
                 db.register(name, table)
             if start >= end or tables:

@@ -56,6 +56,13 @@ class EventTable:
         with self._table.folder.reaching():
             return snapshot.files_by_day.get(day, DayFiles()), events.read_all().cast(schema)
 
+    def days_with(self, where: str) -> set[date]:
+        """Returns the days that have an event which passes `where`."""
+        with self.latest() as snapshot:
+            events = stream(snapshot.delta, ["day"], where)
+        with self._table.folder.reaching():
+            return {day for batch in events for day in batch["day"].cast(pa.date32()).unique().to_pylist()}
+
     def _list(self, delta: DeltaTable, version: str) -> dict[date, DayFiles]:
         missing = set(self._table.schema.names) - {column.name for column in delta.schema().fields}
         if missing:

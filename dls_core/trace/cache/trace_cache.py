@@ -5,7 +5,6 @@ Its tables are `files` (one row per file) and `operations` (one per publish oper
 days it needs.
 """
 
-import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import date, datetime
@@ -29,7 +28,7 @@ from dls_core.trace.cache.extracts import (
     Extract,
 )
 from dls_core.trace.cache.file_lookup import FileLookup
-from dls_core.trace.cache.loading import THREADS, DayLoader
+from dls_core.trace.cache.loading import DayLoader, Turns
 from dls_core.trace.cache.partial_results import PartialResults
 from dls_core.trace.cache.resends import Resend, Resends
 from dls_core.trace.cache.snapshots import EventTable
@@ -64,19 +63,20 @@ class TraceCache:
             """set global timezone = 'UTC';
                set enable_external_access = false; set lock_configuration = true"""
         )
-        loader = partial(DayLoader, threading.Semaphore(THREADS))
+        turns = Turns()
+        loader = partial(DayLoader, turns)
         self.file_events = EventTable(tables.file_events.reopened())
         publish_events = EventTable(tables.publish_events.reopened())
         self._files = files = CachedTable(db, self.file_events, FILES, loader(), clock)
         self._operations = operations = CachedTable(db, publish_events, OPERATIONS, loader(), clock)
-        self.file_results = PartialResults(files, clock)
-        self.operation_results = PartialResults(operations, clock)
+        self.file_results = PartialResults(files, turns, clock)
+        self.operation_results = PartialResults(operations, turns, clock)
         self._arrivals = Extract(db, files, ARRIVALS, loader(), clock)
         self._names = Extract(db, files, FILE_NAMES, loader(), clock)
         self._unpublished_files = Extract(db, files, UNPUBLISHED_FILES, loader(), clock)
         self._unpublished_operations = Extract(db, operations, UNPUBLISHED_OPERATIONS, loader(), clock)
         self._resends = Resends()
-        self._arrival_bounds = ArrivalBounds(self.file_events, loader())
+        self._arrival_bounds = ArrivalBounds(self.file_events, loader(), clock)
         # Handles of their own, since a look-up keeps one while it scans the whole history.
         self._uncached_files = FileLookup(EventTable(tables.file_events.reopened()), partial(_file_rows, db))
         self._first_starts = FileLookup(EventTable(tables.publish_events.reopened()), _first_start_by_day)
@@ -86,6 +86,13 @@ class TraceCache:
         extracts = self._arrivals, self._names, self._unpublished_files, self._unpublished_operations
         for part in (self._files, self._operations, *extracts):
             part.evict()
+
+    def following_files(self) -> AbstractContextManager[None]:
+        """Applies new file events in another thread, while the caller asks about operations."""
+        return self._files.following()
+
+    def following_operations(self) -> AbstractContextManager[None]:
+        return self._operations.following()
 
     def files(self, window: Window) -> AbstractContextManager[DuckDBPyConnection]:
         """Yields a cursor whose `files` table has at least the files detected in the window."""
