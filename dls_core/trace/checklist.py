@@ -278,7 +278,7 @@ def _arrived(lake: Lake, window: Window, filters: Filters) -> dict[str, _Counts]
             make_timestamp(epoch_us(max(detected_at)))
         from part where {where.sql} and reached > 0 group by source"""
     *middle, ends = trace_cache(lake).file_results.of(window, query, where.values, _by_key, rolled_up=True)
-    counts = dict(*middle)
+    counts: dict[str, _Counts] = dict(*middle)
     for key, (files, published, last) in ends.items():
         before = counts.get(key, (0, 0, last))
         counts[key] = files + before[0], published + before[1], max(last, before[2])

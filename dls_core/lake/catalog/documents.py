@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from enum import StrEnum
 from typing import Any, TypeVar
 
@@ -104,10 +105,12 @@ class Catalog:
         with self._in_use, self.table.folder.store.lock("catalog"), self.table.latest() as table:
             revision = (table.transaction_version(_WRITER) or 0) + 1
             caches = {kind: self._cache(kind) for kind in {change.kind for change in changes}}
+            # One time for all, so that source files which are changed together share a schedule history.
+            now = self._clock()
             written = [
                 entry
                 for change in changes
-                if (entry := self._next_version(caches[change.kind], change, author, revision))
+                if (entry := self._next_version(caches[change.kind], change, author, now, revision))
             ]
             if written:
                 # The transaction makes a competing commit fail, should the lock ever have lapsed.
@@ -146,7 +149,7 @@ class Catalog:
             )
 
     def _next_version(
-        self, cache: _KindCache, change: Change, author: str, revision: int
+        self, cache: _KindCache, change: Change, author: str, now: datetime, revision: int
     ) -> CatalogEntry | None:
         current = cache.entries.get(change.name)
         live_version = current.version if current and current.body else 0
@@ -159,7 +162,7 @@ class Catalog:
         if body == (current.body if current else None) or _says_the_same(change.document, current):
             return None
         version = current.version + 1 if current else 1
-        return CatalogEntry(change.kind, change.name, version, body, author, self._clock(), revision)
+        return CatalogEntry(change.kind, change.name, version, body, author, now, revision)
 
     def _cache(self, kind: Kind) -> _KindCache:
         cache, version = self._caches[kind], self.table.version()
