@@ -1,5 +1,6 @@
 """The embedded queue: one SQLite file, shared by the processes of one machine."""
 
+import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -52,16 +53,16 @@ class SqliteQueue:
 
     def extend(self, messages: Sequence[Received]) -> None:
         until = self._now() + self.visibility_seconds
-        self._for_each(messages, "update messages set visible_at = ? where id = ?", until)
+        self._for_each(messages, "update messages set visible_at = ? where id in", until)
 
     def release(self, messages: Sequence[Received]) -> None:
-        self._for_each(messages, "update messages set visible_at = ? where id = ?", self._now())
+        self._for_each(messages, "update messages set visible_at = ? where id in", self._now())
 
     def acknowledge(self, messages: Sequence[Received]) -> None:
-        self._for_each(messages, "delete from messages where id = ?")
+        self._for_each(messages, "delete from messages where id in")
 
     def dead_letter(self, messages: Sequence[Received]) -> None:
-        self._for_each(messages, "update messages set dead = 1 where id = ?")
+        self._for_each(messages, "update messages set dead = 1 where id in")
 
     def dead_letters(self, limit: int) -> list[str]:
         with self._transaction() as db:
@@ -91,8 +92,10 @@ class SqliteQueue:
         return self._clock().timestamp()
 
     def _for_each(self, messages: Sequence[Received], statement: str, *values: float) -> None:
+        """Runs a statement that ends in `where id in` on the messages."""
+        ids = json.dumps([int(message.receipt) for message in messages])
         with self._transaction() as db:
-            db.executemany(statement, [(*values, int(message.receipt)) for message in messages])
+            db.execute(f"{statement} (select value from json_each(?))", (*values, ids))
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:

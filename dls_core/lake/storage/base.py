@@ -1,6 +1,6 @@
 """The object store protocol. Keys are relative to the lake, and separated by `/`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,6 +9,9 @@ from typing import Protocol
 
 from dls_core.config.validation_errors import Model
 from dls_core.errors import NotFound, RetryableError
+
+# Tells by its key whether a folder need not be listed.
+Skips = Callable[[str], bool]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +45,10 @@ class ObjectStore(Protocol):
 
     def stat(self, key: str) -> StoredObject | None: ...
 
-    def objects(self, folder: str, changed_since: datetime | None = None) -> Iterator[StoredObject]:
-        """Every object below a folder. With `changed_since`, the store may skip older ones."""
+    def objects(
+        self, folder: str, changed_since: datetime | None = None, skips: Skips | None = None
+    ) -> Iterator[StoredObject]:
+        """Every object below a folder, though the store may pass over older ones and skipped folders."""
 
     def folders(self, folder: str, prefix: str = "") -> list[str]:
         """The names of the folders directly inside one, of those that start with `prefix`."""

@@ -14,7 +14,7 @@ from urllib.parse import quote
 from filelock import FileLock, Timeout
 
 from dls_core.errors import NotFound, PermanentError, Unavailable
-from dls_core.lake.storage.base import LockBusy, StoredObject
+from dls_core.lake.storage.base import LockBusy, Skips, StoredObject
 
 _LOCKS = "meta/_locks"
 _SCRATCH = "meta/_scratch"
@@ -48,9 +48,11 @@ class FolderStore:
                 return None
         return _described(key, found) if stat.S_ISREG(found.st_mode) else None
 
-    def objects(self, folder: str, changed_since: datetime | None = None) -> Iterator[StoredObject]:
+    def objects(
+        self, folder: str, changed_since: datetime | None = None, skips: Skips | None = None
+    ) -> Iterator[StoredObject]:
         with self._reaching():
-            yield from self._walk(folder, changed_since.timestamp() if changed_since else 0)
+            yield from self._walk(folder, changed_since.timestamp() if changed_since else 0, skips)
 
     def folders(self, folder: str, prefix: str = "") -> list[str]:
         with self._reaching():
@@ -127,7 +129,7 @@ class FolderStore:
                 self.delete(f"{_SCRATCH}/{name}")
                 self.delete(f"{_LOCKS}/scratch-{name}")
 
-    def _walk(self, folder: str, changed_since: float) -> Iterator[StoredObject]:
+    def _walk(self, folder: str, changed_since: float, skips: Skips | None) -> Iterator[StoredObject]:
         """Lists files recursively, skipping those of folders that have not changed since `changed_since`."""
         with suppress(FileNotFoundError):
             info = (self.root / folder).stat()
@@ -136,7 +138,7 @@ class FolderStore:
                 key = f"{folder}/{entry.name}"
                 if entry.is_dir(follow_symlinks=False):
                     with suppress(PermissionError):  # one unreadable folder must not hide the others
-                        yield from self._walk(key, changed_since)
+                        yield from () if skips and skips(key) else self._walk(key, changed_since, skips)
                 elif not quiet and self._is_file(entry, key):
                     with suppress(FileNotFoundError):
                         yield _described(key, entry.stat())

@@ -14,7 +14,7 @@ from botocore.exceptions import ClientError
 
 from dls_core.errors import InvalidInput, NotFound, PermanentError, Unavailable
 from dls_core.lake import aws
-from dls_core.lake.storage.base import StoredObject
+from dls_core.lake.storage.base import Skips, StoredObject
 from dls_core.lake.storage.folder import FolderStore
 from dls_core.lake.storage.s3_leases import Leases
 
@@ -70,7 +70,9 @@ class S3Store:
         found = [one for one in page.get("Contents", []) if one["Key"] == self._prefix + key]
         return _described(key, found[0]) if found else None
 
-    def objects(self, folder: str, changed_since: datetime | None = None) -> Iterator[StoredObject]:
+    def objects(
+        self, folder: str, changed_since: datetime | None = None, skips: Skips | None = None
+    ) -> Iterator[StoredObject]:
         for page in self._pages(folder):
             for one in page.get("Contents", []):
                 if not one["Key"].endswith("/"):

@@ -105,7 +105,11 @@ def _expire_trusted(lake: Lake) -> None:
     """Expires files from Trusted. A file's retention period restarts each time it enters Trusted."""
     limit = oldest_kept(lake)
     keys_by_folder: dict[str, set[str]] = defaultdict(set)
-    for stored in lake.store.objects(Step.TRUSTED):
+
+    def is_recent_day(folder: str) -> bool:
+        return folder.count("/") == 3 and not _is_day_until(folder.rpartition("/")[2], limit.date())
+
+    for stored in lake.store.objects(Step.TRUSTED, skips=is_recent_day):
         match stored.key.split("/"):
             case [zone, system, sourcefile, day, file_key, _] if _is_day_until(day, limit.date()):
                 keys_by_folder[f"{zone}/{system}/{sourcefile}/{day}"].add(file_key)
