@@ -61,7 +61,7 @@ class BatchProcesses:
     """The child processes of a worker. They end when they are stopped, or when the worker dies."""
 
     def __init__(self, lake: Lake, count: int) -> None:
-        self._lake, self._count = lake, count
+        self._lake, self.count = lake, count
         self._children: list[_Child] = []
         self._ending: list[_Child] = []
 
@@ -72,7 +72,7 @@ class BatchProcesses:
     def start(self) -> None:
         self.join()
         with suppress(OSError):  # without memory for another process, the worker goes on by itself
-            while len(self._children) < self._count:
+            while len(self._children) < self.count:
                 self._children.append(_Child(self._lake.store.url()))
 
     def stop(self) -> None:

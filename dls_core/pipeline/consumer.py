@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from dls_core.background import BackgroundThread, backoff
@@ -55,14 +56,14 @@ class Consumer:
         self._size = BATCH_MESSAGES
         self._large_files = BackgroundThread("large-file")
         self._held_large: list[Received] = []
-        self._processes = BatchProcesses(lake, processes - 1)
+        self.processes = BatchProcesses(lake, processes - 1)
         # A bucket is slower, and a worker that is told to stop first finishes all that it has received.
         self._shared_limit = processes * BATCH_FILES * (1 if lake.store.is_remote else 2)
 
     @property
     def _limit(self) -> int:
         return (
-            self._shared_limit if self._processes.are_running and self._size == BATCH_MESSAGES else self._size
+            self._shared_limit if self.processes.are_running and self._size == BATCH_MESSAGES else self._size
         )
 
     def extend_visibility(self) -> None:
@@ -71,15 +72,17 @@ class Consumer:
             self._lake.queue.extend(held)
 
     def finish(self) -> None:
-        """Waits for the large file in progress, if any, and for the child processes to end."""
-        self._processes.stop()
-        self._processes.join()
+        """Waits for the large file in progress, if any, and tells the child processes to end."""
+        self.processes.stop()
         self._large_files.join()
 
-    def consume(self, feeds: Callable[[], Feeds], wait_seconds: float) -> bool:
+    def consume(self, feeds: Callable[[], Feeds], wait_seconds: float, waiting: int = 0) -> bool:
         """Receives and handles one batch, loading `feeds` after the wait. Returns False if none came."""
-        received = self._held = self._lake.queue.receive(self._limit, wait_seconds)
-        is_backlog = len(received) >= BATCH_MESSAGES
+        limit = self._limit
+        if self.processes.count and limit == BATCH_MESSAGES and waiting > 2 * limit:
+            limit //= 2  # about as many as it handles while the child processes start
+        received = self._held = self._lake.queue.receive(limit, wait_seconds)
+        is_full = len(received) == limit and self._size == BATCH_MESSAGES
         try:
             if received and self._lake.external().files:  # it was mapped during the poll
                 self._held = []
@@ -88,9 +91,9 @@ class Consumer:
             batch = self._batch_from(self._readable(received))
             self._held = [one.received for one in batch]
             if batch:
-                self._handle(batch, feeds, is_backlog)
+                self._handle(batch, feeds, is_full)
             else:
-                self._processes.stop()
+                self.processes.stop()
         finally:
             self._held = []
         return bool(received)
@@ -121,7 +124,7 @@ class Consumer:
             self._lake.queue.acknowledge([one.received for one in others])
         return batch
 
-    def _handle(self, batch: list[_Taken], feeds: Callable[[], Feeds], is_backlog: bool) -> None:
+    def _handle(self, batch: list[_Taken], feeds: Callable[[], Feeds], is_full: bool) -> None:
         messages = [message for one in batch for message in one.messages]
         try:
             jobs = take_in(self._lake, messages, feeds(), self._clock) if messages else []
@@ -142,18 +145,23 @@ class Consumer:
             send_all(self._lake.queue, waiting, _LARGE_FILE_DELAY_SECONDS)
         set_aside = {id(job) for job in large.values()}
         small = [job for job in jobs if id(job) not in set_aside]
-        is_shared = self._processes.are_running and can_share(small)
+        is_shared = self.processes.are_running and can_share(small)
         if not can_share(small):
-            self._processes.stop()
-        elif is_backlog and not is_shared:  # they are ready by the next batch
-            self._processes.start()
+            self.processes.stop()
+        elif is_full and self.processes.count and not is_shared and self._has_backlog():
+            self.processes.start()  # they are ready by the next batch
         self._run(small, self._held, is_shared)
+
+    def _has_backlog(self) -> bool:
+        with suppress(RetryableError):
+            return self._lake.queue.depth().waiting >= BATCH_MESSAGES
+        return False
 
     def _run(self, jobs: list[Job], received: list[Received], is_shared: bool = False) -> None:
         from dls_core.pipeline.batch import run_jobs  # a worker with nothing to do needs no step
 
         try:
-            self._processes.run(jobs) if is_shared else run_jobs(self._lake, jobs)
+            self.processes.run(jobs) if is_shared else run_jobs(self._lake, jobs)
         except (RetryableError, OSError) as fault:
             self._retry_later([job.message for job in jobs], str(fault))
         else:

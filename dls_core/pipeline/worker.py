@@ -105,6 +105,7 @@ class Worker:
                     _log.warning("Waiting: %s", fault)
                 if not busy:
                     stop.wait(backoff(failures, _IDLE_SECONDS, 10))
+        self._consumer.processes.join()
 
     def run_once(
         self,
@@ -119,6 +120,7 @@ class Worker:
             self._run_tasks(all_of_them=True)
             self._monitors.finish()
         self._alerting.finish()
+        self._consumer.processes.join()
 
     def drain(self, progress: Callable[[int, int], None] = lambda _done, _total: None) -> None:
         """Handles the queue's messages and nothing else."""
@@ -157,7 +159,7 @@ class Worker:
             left = depth.waiting + depth.in_flight + depth.delayed
             progress(self.files_handled, self.files_handled + left)
             # Only a long poll queries all of SQS's servers.
-            if self._consumer.consume(self._feeds, wait_seconds=1):
+            if self._consumer.consume(self._feeds, wait_seconds=1, waiting=depth.waiting):
                 self._run_tasks()
             elif not left:
                 return
