@@ -38,7 +38,7 @@ def related_claims(lake: Lake, groups: Sequence[Sequence[FileToPublish]]) -> lis
     appended = [file for file in files if publish_method(file.declared.settings.method).accumulates]
     declared = [group[0].declared for group in groups]
     snapshots = (key for one in declared if one.settings.method.takes_snapshots for key in one.sourcefiles)
-    related = {
+    related: dict[str, Sequence[object]] = {
         "landing_path": [file.delivery.landing_path for file in files],
         "rows_digest": [file.rows_digest for file in appended],
         "sha256": [file.delivery.sha256 for file in appended],

@@ -6,7 +6,9 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from dls_core.actions.file_actions.publish_anyway import PUBLISH_ANYWAY
+from dls_core.formats.reading import read_file
 from dls_core.lake.catalog.business_dates import named_date
+from dls_core.publishing.staging.rows_digest import rows_digest
 from dls_core.verifying.verify import verify
 from tests.support.feeds import drop, published_rows, register, work
 from tests.support.holds import again, choose, deliver, table
@@ -156,3 +158,11 @@ def test_source_files_that_share_an_overwrite_table_replace_their_own_rows(lake)
     for name, value in (("orders_1", "a"), ("returns_1", "b"), ("orders_2", "c")):
         deliver(lake, f"id\n{value}\n", name)
     assert table(lake, "id") == [("b",), ("c",)]
+
+
+def test_the_digest_of_rows_stays_as_claims_have_stored_it(tmp_path):
+    (path := tmp_path / "a.json").write_text(
+        '{"Id": 1, "name": "Åsa", "lines": [{"n": 1.50}, {}]}\n{"Id": 2}\n'
+    )
+    stored = "8e7a444509e1c69fecc831a9c0cef5cbd4d583ecb6a608f6a87011118c577e2c"
+    assert rows_digest(read_file(path, tmp_path)) == stored

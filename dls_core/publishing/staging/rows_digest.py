@@ -3,7 +3,7 @@
 import hashlib
 
 from dls_core.formats.levels.level import PARENT, ParsedFile
-from dls_core.profiling.columns import text_buffers
+from dls_core.profiling.columns import Chunks, map_columns, text_buffers
 from dls_core.profiling.statistics.native_field import native_text
 
 
@@ -12,13 +12,17 @@ def rows_digest(parsed: ParsedFile) -> str:
     columns = []
     for level in parsed.levels:
         named = {field.name.casefold(): field.column for field in level.fields}
-        for name, column in (named | ({"": PARENT} if level.parent_path else {})).items():
-            lengths, texts = hashlib.sha256(), hashlib.sha256()
-            for chunk in level.column(column)():
-                as_text = native_text(chunk)
-                for array in filter(len, (as_text.fill_null("") if chunk.null_count else as_text).chunks):
-                    offsets, data = text_buffers(array)
-                    lengths.update(offsets[1:] - offsets[:-1])
-                    texts.update(data)
-            columns.append((level.path, name, lengths.hexdigest(), texts.hexdigest()))
+        named |= {"": PARENT} if level.parent_path else {}
+        digests = map_columns(_column_digests, map(level.column, named.values()), level.records)
+        columns += [(level.path, name, *both) for name, both in zip(named, digests, strict=True)]
     return hashlib.sha256(repr(sorted(columns)).encode()).hexdigest()
+
+
+def _column_digests(chunks: Chunks) -> tuple[str, str]:
+    lengths, texts = hashlib.sha256(), hashlib.sha256()
+    for chunk in map(native_text, chunks()):
+        for array in filter(len, (chunk.fill_null("") if chunk.null_count else chunk).chunks):
+            offsets, data = text_buffers(array)
+            lengths.update((offsets[1:] - offsets[:-1]).data)
+            texts.update(data.data)
+    return lengths.hexdigest(), texts.hexdigest()
