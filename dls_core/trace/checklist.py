@@ -1,11 +1,11 @@
 """Has each source file delivered what was expected of it?"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -42,8 +42,7 @@ class Delivered(StrEnum):
     YES = "delivered"
 
 
-@dataclass(frozen=True, slots=True)
-class Task:
+class Task(NamedTuple):
     sourcefile: SourceFile
     expected: int
     received: int = 0
@@ -167,15 +166,15 @@ def tasks_by_key(lake: Lake, window: Window, filters: Filters) -> list[Task]:
         key, came = source.key, within.get(source.key, ())
         task = Task(source, expected[key], *by_deadline.get((key, 0), came))
         if (key, 0) in by_deadline:
-            task = replace(task, outside=max(task.expected - task.missing - (came[0] if came else 0), 0))
-        tasks.append(replace(task, awaiting_marker=awaiting[key]) if key in awaiting else task)
+            task = task._replace(outside=max(task.expected - task.missing - (came[0] if came else 0), 0))
+        tasks.append(task._replace(awaiting_marker=awaiting[key]) if key in awaiting else task)
     return tasks
 
 
 def with_last_arrivals(lake: Lake, tasks: Sequence[Task]) -> list[Task]:
     """Fills in the last arrival, of any age, for source files that delivered nothing in the window."""
     found = trace_cache(lake).last_arrivals([task.sourcefile.key for task in tasks if not task.last_arrival])
-    return [replace(task, last_arrival=found.get(task.sourcefile.key, task.last_arrival)) for task in tasks]
+    return [task._replace(last_arrival=found.get(task.sourcefile.key, task.last_arrival)) for task in tasks]
 
 
 def day_grid(lake: Lake, sourcefiles: Sequence[SourceFile], last_day: date) -> dict[date, list[Task]]:

@@ -1,5 +1,6 @@
 """Filters on a window's files, and the SQL conditions that apply them."""
 
+import re
 from collections.abc import Collection, Iterable, Sized
 from dataclasses import dataclass, field, replace
 
@@ -7,7 +8,7 @@ import pyarrow as pa
 
 from dls_core.lake.catalog.sourcefiles import SourceFile, sourcefile_key
 from dls_core.lake.tables.rows import Step
-from dls_core.trace.cache.tables import STEPS
+from dls_core.trace.cache.tables import HEX_KEY, STEPS
 from dls_core.trace.window import Window
 
 _FEW = 3
@@ -82,7 +83,7 @@ class Filters:
             steps=("list_contains($steps, furthest)", [STEPS.index(step) for step in self.last_seen_on]),
             keys=(among("file_key", "keys", self.file_keys), self.file_keys),
             others=(f"not {among('file_key', 'others', self.except_keys)}", self.except_keys),
-            search=("contains(searchable, lower($search))", self.search.strip()),
+            search=(_has_text(self.search.strip()), self.search.strip()),
         )
 
 
@@ -105,3 +106,8 @@ def of_systems(parameter: str, systems: Sized) -> str:
 def of_sourcefiles(parameter: str, names: tuple[str, ...]) -> str:
     by_key, by_name = (among(column, parameter, names) for column in ("source", "sourcefile"))
     return by_key if all("/" in name for name in names) else f"({by_key} or {by_name})"
+
+
+def _has_text(search: str) -> str:
+    in_key = " or contains(file_key, lower($search))" if re.fullmatch(HEX_KEY, search.lower()) else ""
+    return f"(contains(searchable, lower($search)){in_key})"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
@@ -92,10 +93,12 @@ class _Unpublished(NamedTuple):
 
 def funnel(lake: Lake, window: Window, filters: Filters = NO_FILTERS) -> Funnel:
     """Counts a window's files in each zone. Expected uses only the system and source file filters."""
-    tasks = tasks_by_key(lake, window, filters)
     groups = count_by_steps(lake, window, filters).items()
     has_unpublished = any(not reached & _bit(Step.PUBLISHED) for reached, _ in groups)
-    unpublished = _count_not_missing(lake, window, filters) if has_unpublished else []
+    with ThreadPoolExecutor(1) as thread:
+        counting = thread.submit(_count_not_missing, lake, window, filters) if has_unpublished else None
+        tasks = tasks_by_key(lake, window, filters)
+    unpublished = counting.result() if counting else []
     moving, deliberate = ([one for one in unpublished if one.on_purpose is so] for so in (False, True))
     files = sum(count for _, count in groups)
     on_their_way, on_purpose = (sum(one.files for one in some) for some in (moving, deliberate))

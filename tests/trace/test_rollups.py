@@ -93,3 +93,10 @@ def test_parts_hold_every_row_once_and_in_order(lake, monkeypatch):
     parts = list(file_parts(lake, WEEK, Filters()))
     assert len(parts) > 10
     assert pa.concat_tables(parts) == all_files(lake, WEEK)
+
+
+@pytest.mark.parametrize(("search", "found"), [("0A-1", 2), ("9f0", 1), ("job", 1), ("0a-2", 0)])
+def test_a_search_finds_a_part_of_any_kind_of_file_key(lake, search, found):
+    names = {"detected_at": NOW - timedelta(days=3), "file_name": "x.csv", "url": "/x.csv"}
+    lake.file_events.append(journey("9f0a-1b", **names) + journey("JOB-0A-1", **names))
+    assert count_files(lake, WEEK, Filters(search=search)) == found

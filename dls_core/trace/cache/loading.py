@@ -12,7 +12,7 @@ import pyarrow as pa
 THREADS = 2
 # A rerun may have to read today and yesterday, and does not queue for that.
 _FEW_DAYS = 2
-_BUSY_SECONDS = 1
+_BUSY_SECONDS = 0.3
 
 
 class Turns:

@@ -20,6 +20,8 @@ from dls_core.trace.causes import cause_sql
 from dls_core.trace.statuses import Status, statuses_of
 
 STEPS = list(Step)
+# Such a key is left out of `searchable`, since only a search for such text can find it.
+HEX_KEY = "[0-9a-f-]+"
 # A filter on this takes a third as long as one on the text.
 _SYSTEM_NUMBER = "hash(system) as system_number"
 
@@ -76,7 +78,8 @@ def _derive_files(_: pa.Table) -> str:
             system || '/' || sourcefile as source,
             {_SYSTEM_NUMBER}, ({bits})::tinyint as reached, (case {furthest} end)::tinyint as furthest,
             greatest({failing}) as error_at, case error_at {errors} end as error,
-            lower(concat_ws(chr(10), coalesce(system || '/' || sourcefile, sourcefile), file_key,
+            lower(concat_ws(chr(10), coalesce(system || '/' || sourcefile, sourcefile),
+                if(regexp_full_match(file_key, {literal(HEX_KEY)}), null, file_key),
                 if(ends_with(landing_url, file_name), null, file_name), landing_url)) as searchable
         from (select * replace ({unless_withdrawn}), {failures} from reduced)"""
 
