@@ -25,8 +25,9 @@ class ExtractSpec:
     # SQL for the extract's columns and its rows. The condition may read `given`, a table of file keys.
     columns: str
     where: str = "true"
-    # Shortcuts for a day that is not cached, which leave out events that the extract has no use for: a
-    # predicate for the scan of the event table, and then a filter that also gets the given keys.
+    # Shortcuts for a day that is not cached, which leave out what the extract has no use for: columns of the
+    # event table, a predicate for its scan, and then a filter that also gets the given keys.
+    unread: tuple[str, ...] = ()
     scanned: str = "true"
     needed: Callable[[pa.Table, pa.ChunkedArray], pa.Table] = lambda events, _: events
 
@@ -56,6 +57,15 @@ UNPUBLISHED_FILES = ExtractSpec(
 UNPUBLISHED_OPERATIONS = ExtractSpec(
     "publish_id, publish_number, file_key, error_type, started_at, event_at, outcome, is_final, has_failed",
     f"outcome <> {literal(Status.PUBLISHED)} or file_key in (from given)",
+    unread=(
+        "system",
+        "sourcefile",
+        "source_level",
+        "target_table",
+        "target_method",
+        "normalization",
+        "error",
+    ),
     needed=_of_unfinished_operations,
 )
 ARRIVALS = ExtractSpec(
@@ -79,6 +89,7 @@ FILE_NAMES = ExtractSpec(
             hash(source, regexp_extract(file_name, {_DATED_NAME}, 1)), null) as dated_name,
         if(published_at is null, file_key, null) as file_key,
         if(published_at is null, source, null) as source""",
+    unread=("file_type", "size_bytes", "error"),
     scanned="step not in ('raw', 'trusted', 'profile') or error <> ''",
 )
 
@@ -178,7 +189,11 @@ class Extract:
 
     def _from_events(self, day: date, given: pa.ChunkedArray, given_since: date) -> DayExtract:
         table, spec = self._source.spec, self._spec
-        files, events = self._source.events.read(day, spec.scanned)
+        schema = self._source.events.schema
+        columns = [name for name in schema.names if name not in spec.unread]
+        files, events = self._source.events.read(day, spec.scanned, columns)
+        for name in spec.unread:
+            events = events.append_column(name, pa.nulls(len(events), schema.field(name).type))
         with self._db.cursor() as db, table.selecting(db, table.reduce(spec.needed(events, given))) as whole:
             rows = self._select(db, f"select {spec.columns} from ({whole}) where {spec.where}", given)
         return DayExtract(day, rows.combine_chunks(), files, given_since)

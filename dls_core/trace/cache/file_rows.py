@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from dls_core.lake.tables.rows import WITHDRAWN, Step
 
-# Microseconds, with `_NEVER` for null.
+# Microseconds, with `NEVER` for null.
 _Times = NDArray[np.int64]
-_NEVER = np.iinfo(np.int64).min
+NEVER = np.iinfo(np.int64).min
 _TIME = pa.timestamp("us", "UTC")
 _STEP_WORDS = pa.array([*Step, WITHDRAWN], pa.string())
 
@@ -45,7 +45,7 @@ def one_row_per_file(events: pa.Table) -> pa.Table:
         tried = (steps == number) | tests["withdrawn_at"] if step is Step.PUBLISHED else steps == number
         tests[f"{step}_at"], tests[f"{step}_failed_at"] = tried & has_url, tried & has_error
         tests[f"{step}_ok_at"] = tried & has_url & ~has_error
-    times = _microseconds(pc.coalesce(events["event_at"], events["detected_at"]))
+    times = microseconds(pc.coalesce(events["event_at"], events["detected_at"]))
     return _newest(
         events,
         {name: (times, test) for name, test in tests.items()},
@@ -55,10 +55,10 @@ def one_row_per_file(events: pa.Table) -> pa.Table:
 
 def merged_files(rows: pa.Table) -> pa.Table:
     """Merges rows of `one_row_per_file`, which gives what it would have made of all their events."""
-    times = {name: _microseconds(rows[name]) for name in _TIMES}
+    times = {name: microseconds(rows[name]) for name in _TIMES}
     return _newest(
         rows,
-        {name: (one, one > _NEVER) for name, one in times.items()},
+        {name: (one, one > NEVER) for name, one in times.items()},
         {name: rows[name] for name, _ in _VALUES.values()},
     )
 
@@ -69,36 +69,40 @@ def _newest(
     values: Mapping[str, pa.ChunkedArray],
 ) -> pa.Table:
     """Gives each file the newest of each kind of time, among the rows that pass its test, and its value."""
-    keys, days = (_numbered(rows[name]) for name in ("file_key", "day"))
-    files = _numbered(pa.chunked_array([keys * (days.max(initial=0) + 1) + days])) if days.any() else keys
+    keys, days = (numbered(rows[name]) for name in ("file_key", "day"))
+    files = numbered(pa.chunked_array([keys * (days.max(initial=0) + 1) + days])) if days.any() else keys
     count = files.max(initial=-1) + 1
     any_row = np.empty(count, np.int64)
     any_row[files] = np.arange(len(files))
-    detected, first = _microseconds(rows["detected_at"]), np.full(count, _NEVER)
-    np.maximum.at(first, files, np.where(detected > _NEVER, -detected, _NEVER))
+    detected, first = microseconds(rows["detected_at"]), np.full(count, NEVER)
+    np.maximum.at(first, files, np.where(detected > NEVER, -detected, NEVER))
     columns = {name: rows[name].take(any_row) for name in ("day", "file_key")}
-    columns["detected_at"] = pa.array(-first, _TIME, mask=first == _NEVER)
+    columns["detected_at"] = pa.array(-first, _TIME, mask=first == NEVER)
     for name in _TIMES:
         times, test = candidates[name]
         passing = np.flatnonzero(test)
-        of_files, times, newest = files[passing], times[passing], np.full(count, _NEVER)
+        if not passing.size:
+            columns[name] = pa.nulls(count, _TIME)
+            columns |= {one: pa.nulls(count, values[one].type) for one in _VALUES.get(name, ())[:1]}
+            continue
+        of_files, times, newest = files[passing], times[passing], np.full(count, NEVER)
         np.maximum.at(newest, of_files, times)
-        columns[name] = pa.array(newest, _TIME, mask=newest == _NEVER)
+        columns[name] = pa.array(newest, _TIME, mask=newest == NEVER)
         if name in _VALUES:
             # Backwards, so that the first of several equally new rows is written last.
             winners = np.flatnonzero(times == newest[of_files])[::-1]
             any_row[of_files[winners]] = passing[winners]
             column = _VALUES[name][0]
-            columns[column] = values[column].take(pa.array(any_row, mask=newest == _NEVER))
+            columns[column] = values[column].take(pa.array(any_row, mask=newest == NEVER))
     return pa.table(columns)
 
 
-def _numbered(column: pa.ChunkedArray) -> NDArray[np.int64]:
+def numbered(column: pa.ChunkedArray) -> NDArray[np.int64]:
     """Numbers the distinct values from 0."""
     encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
     return encoded.indices.to_numpy().astype(np.int64)
 
 
-def _microseconds(times: pa.ChunkedArray) -> _Times:
+def microseconds(times: pa.ChunkedArray) -> _Times:
     numbers = times.cast(pa.int64())
-    return (numbers.fill_null(_NEVER) if numbers.null_count else numbers).to_numpy()
+    return (numbers.fill_null(NEVER) if numbers.null_count else numbers).to_numpy()

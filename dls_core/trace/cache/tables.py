@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from dls_core.lake.sql import literal
 from dls_core.lake.tables.rows import Step
-from dls_core.trace.cache.file_rows import merged_files, one_row_per_file
+from dls_core.trace.cache.file_rows import NEVER, merged_files, microseconds, numbered, one_row_per_file
 from dls_core.trace.cache.rollups import FILE_ROLLUP, OPERATION_ROLLUP, Rollup
 from dls_core.trace.causes import cause_sql
 from dls_core.trace.statuses import Status, statuses_of
@@ -101,27 +102,32 @@ def newest_per_operation(events: pa.Table) -> pa.Table:
 
 def newest_rows(events: pa.Table) -> pa.Table:
     """Returns the newest row of each operation, from rows that have `outcome` and `is_final`."""
+    operations, times = numbered(events["publish_id"]), microseconds(events["event_at"])
+    newest = np.full(operations.max(initial=-1) + 1, NEVER)
+    np.maximum.at(newest, operations, times)
+    events = events.take(np.flatnonzero(times == newest[operations]))
+    if len(events) == len(newest):
+        return events
     order = pc.sort_indices(events, sort_keys=[(name, "descending") for name in _OPERATION_ORDER])
     ids = events["publish_id"].take(order)
     return events.take(order.take(pc.index_in(ids.unique(), ids)))
 
 
 # A final status wins a tie; the rest of the order only makes the choice repeatable.
-_OPERATION_ORDER = ["event_at", "is_final", "outcome", "started_at"]
+_OPERATION_ORDER = ["is_final", "outcome", "started_at"]
 
 
 def _derive_operations(reduced: pa.Table) -> str:
     is_failed = pc.equal(reduced["outcome"], Status.FAILED.value)
     # Planning the rewrite of messages takes longer than the rest of a commit, and most failures have a type.
-    are_typed = all(
-        (name or "").strip() for name in reduced["error_type"].filter(is_failed).unique().to_pylist()
-    )
+    untyped = pc.equal(pc.utf8_trim_whitespace(reduced["error_type"].fill_null("")), "")
+    has_untyped = pc.any(pc.and_(is_failed, untyped)).as_py()
     # The key hashes and the flags are much quicker to count and search than the text.
     return f"""select *, system || '/' || sourcefile as source, {_SYSTEM_NUMBER},
         if(file_key is null, null, hash(file_key)) as file_number, hash(publish_id) as publish_number,
         outcome = {literal(Status.FAILED)} as has_failed,
         lower(concat_ws(chr(10), concat_ws('/', system, sourcefile), target_table)) as searchable,
-        if(has_failed, {"trim(error_type)" if are_typed else cause_sql()}, null) as cause from reduced"""
+        if(has_failed, {cause_sql() if has_untyped else "trim(error_type)"}, null) as cause from reduced"""
 
 
 FILES = TableSpec(
