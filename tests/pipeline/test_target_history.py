@@ -20,7 +20,7 @@ from dls_core.publishing.targets.delta import DeltaTarget
 from dls_core.publishing.targets.kinds import target_lock
 from tests.support.feeds import drop, published_rows, register, work
 from tests.support.tables import rebuild
-from tests.support.targets import TABLE, put
+from tests.support.targets import TABLE, put, stored_rows
 
 
 def later(lake, **time):
@@ -62,6 +62,19 @@ def test_a_file_stays_for_30_days_after_it_was_replaced_however_old_it_is(lake):
     assert (stored(lake), row_of(lake, 2)) == (2, [2])
     vacuum(lake, days=999)
     assert (stored(lake), row_of(lake, 3)) == (1, [3])
+
+
+def test_partitions_of_any_name_lose_their_old_files_and_no_other(lake):
+    register(lake)
+    name, values = "Store #", ["a b", "a%20b", "a+b", "å/ä", "a#b", "..", "x.parquet", "_delta_log"]
+    target = DeltaTarget(lake, TABLE, Path(), [name])
+    for _ in range(2):
+        put(target, {name: values}, removes_all=True)
+
+    vacuum(lake, days=31)
+
+    assert stored(lake) == len(values)
+    assert stored_rows(target, name) == sorted((one,) for one in values)
 
 
 def test_a_file_that_was_written_before_the_limit_and_committed_after_it_stays(lake):

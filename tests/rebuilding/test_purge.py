@@ -145,6 +145,16 @@ def test_the_only_file_of_a_partitioned_table(tmp_path):
     assert table(lake, "v") == table(lake, "value", name="shop_orders__lines") == [("a",)]
 
 
+def test_a_partition_column_with_a_number_sign(tmp_path):
+    lake = new_lake(tmp_path / "lake")
+    register(lake, file_type="json", target={"partition_by": ["Store #"]})
+    deliver(lake, '[{"Store #": 1, "v": "a"}]')
+
+    purge(lake, deliver(lake, json.dumps([{"Store #": 1, "v": MARKER}])))
+
+    assert table(lake, "v") == [("a",)]
+
+
 @pytest.mark.parametrize("past", ["superseded", "withdrawn", "renamed", "moved twice"])
 def test_whatever_has_happened_to_it_since(lake, past):
     register(lake, file_type="json", target={"method": "overwrite"} if past == "superseded" else {})

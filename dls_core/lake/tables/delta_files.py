@@ -153,7 +153,7 @@ def _unused_files(folder: DeltaFolder) -> list[StoredObject]:
         stored
         for stored in folder.store.objects(folder.key)
         # On a disk, a file that is still being written ends in `.parquet#1`.
-        if stored.key.removeprefix(folder.key).partition("#")[0].endswith(".parquet")
+        if stored.key.rpartition("/")[2].partition("#")[0].endswith(".parquet")
         and stored.key not in current
         and not stored.key.startswith(log)
     ]
