@@ -156,7 +156,7 @@ class _Child:
             while (answer := self.connection.recv()) is None:
                 batch.wait_for_turn()
                 self.connection.send(None)
-        except (EOFError, OSError):
+        except Exception:  # of any kind, since a job without a fault counts as done
             self.connection.close()
             # The worker retries them in its own process, where a file that causes a crash is isolated.
             answer = ["A process of the worker ended unexpectedly."] * len(batch.jobs), []

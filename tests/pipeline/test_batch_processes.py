@@ -5,6 +5,7 @@ import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from random import Random
+from unittest.mock import Mock
 
 import pytest
 
@@ -72,7 +73,8 @@ def test_several_processes_get_the_results_of_one(tmp_path, caplog, seed):
     assert len(set(logged)) == 3 and not any(map(is_alive, set(logged) - {os.getpid()}))
 
 
-def test_the_files_of_a_process_that_dies_are_published_once(tmp_path, monkeypatch):
+@pytest.mark.parametrize("failing", ["child", "thread"])
+def test_the_files_of_a_child_or_its_thread_that_fails_are_published_once(tmp_path, monkeypatch, failing):
     lake = lake_of(tmp_path, [("orders", f"id\n{number}\n") for number in range(20)])
     run = batch_processes._Child.run
 
@@ -81,7 +83,13 @@ def test_the_files_of_a_process_that_dies_are_published_once(tmp_path, monkeypat
         batch.wait_for_turn = lambda: (child.process.kill(), child.process.wait(), wait())
         run(child, batch)
 
-    monkeypatch.setattr(batch_processes._Child, "run", die_at_the_turn)
+    def fail_to_send(child, batch):
+        child.connection.send = Mock(side_effect=MemoryError)
+        run(child, batch)
+
+    monkeypatch.setattr(
+        batch_processes._Child, "run", die_at_the_turn if failing == "child" else fail_to_send
+    )
     Worker(lake, settle_seconds=0, processes=2).run_once()
 
     assert len(reached(lake, "published")) == 20 and not errors(lake)
