@@ -16,7 +16,10 @@ _MOST_FILES_NAMED = 500
 
 def read_claims(lake: Lake, sourcefiles: Iterable[str], predicate: str = "true") -> dict[str, Claim]:
     """Returns each file's newest claim by file key, leaving out void ones."""
-    claims = lake.claims.rows(f"{one_of('sourcefile', sourcefiles)} and ({predicate})")
+    return newest_claims(lake.claims.rows(f"{one_of('sourcefile', sourcefiles)} and ({predicate})"))
+
+
+def newest_claims(claims: Iterable[Claim]) -> dict[str, Claim]:
     newest = {claim.file_key: claim for claim in sorted(claims, key=lambda claim: claim.claimed_at)}
     return {key: claim for key, claim in newest.items() if claim.state != ClaimState.VOID}
 

@@ -7,7 +7,7 @@ from dls_core.lake.catalog.patterns import has_wildcard
 from dls_core.lake.lake import Lake
 from dls_core.lake.sql import one_of
 from dls_core.lake.tables.rows import Claim, ClaimState
-from dls_core.publishing.claims import files_present, read_claims
+from dls_core.publishing.claims import files_present, newest_claims
 from dls_core.publishing.duplicates import check_no_duplicate
 from dls_core.publishing.failures import ErrorType, PublishError
 from dls_core.publishing.methods.base import publish_method
@@ -45,9 +45,10 @@ def related_claims(lake: Lake, groups: Sequence[Sequence[FileToPublish]]) -> lis
         "sourcefile": [*snapshots],
     }
     predicate = " or ".join(one_of(column, values) for column, values in related.items() if values)
-    claims = read_claims(lake, (key for one in declared for key in one.sourcefiles), predicate)
+    sourcefiles = one_of("sourcefile", (key for one in declared for key in one.sourcefiles))
+    claims = lake.claims.rows(f"{sourcefiles} and ({predicate})")
     return [
-        {k: claim for k, claim in claims.items() if claim.sourcefile in one.sourcefiles} for one in declared
+        newest_claims(claim for claim in claims if claim.sourcefile in one.sourcefiles) for one in declared
     ]
 
 
