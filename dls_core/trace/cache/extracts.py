@@ -139,19 +139,29 @@ class Extract:
                 found[day] = known
             return day in found
 
-        def load(day: date) -> None:
-            if is_current(day):
-                return
-            known, keys = self._days.get(day), _NO_KEYS if given is None else given
+        def is_cached(day: date) -> bool:
+            known = self._days.get(day)
             # A day that changed once will change again, so cache it whole and then read only its new commits.
             is_changing = is_recent(day, self._clock()) or (known and known.files != wanted[day])
-            if self._source.holds(day) or (snapshot.plain and is_changing):
-                known = known if known and known.given_since <= given_since else None
-                found[day] = self._days[day] = self._from_cache(day, known, keys, given_since)
-            else:
-                found[day] = self._days[day] = self._from_events(day, keys, given_since)
+            return bool(self._source.holds(day) or (snapshot.plain and is_changing))
 
-        self._loader.load([day for day in wanted if not is_current(day)], load)
+        def load(first: date) -> None:
+            if not (days := [day for day in groups.get(first, [first]) if not is_current(day)]):
+                return
+            if first not in groups and is_cached(first):
+                known = self._days.get(first)
+                known = known if known and known.given_since <= given_since else None
+                loaded = {first: self._from_cache(first, known, keys, given_since)}
+            else:
+                loaded = self._from_events(days, keys, given_since)
+            found.update(loaded)
+            self._days.update(loaded)
+
+        keys, stale = _NO_KEYS if given is None else given, [day for day in wanted if not is_current(day)]
+        small = self._source.events.small_days([day for day in stale if not is_cached(day)])
+        groups = {days[0]: days for days in small}
+        later = {day for days in groups.values() for day in days[1:]}
+        self._loader.load([day for day in stale if day not in later], load)
         return [found[day] for day in sorted(found)]
 
     def evict(self) -> None:
@@ -187,16 +197,27 @@ class Extract:
             day, kept.drop_columns("row_key"), state.files, given_since, state.revision, kept["row_key"]
         )
 
-    def _from_events(self, day: date, given: pa.ChunkedArray, given_since: date) -> DayExtract:
+    def _from_events(
+        self, days: list[date], given: pa.ChunkedArray, given_since: date
+    ) -> dict[date, DayExtract]:
         table, spec = self._source.spec, self._spec
         schema = self._source.events.schema
         columns = [name for name in schema.names if name not in spec.unread]
-        files, events = self._source.events.read(day, spec.scanned, columns)
+        files, events = self._source.events.read_days(days, spec.scanned, columns)
         for name in spec.unread:
             events = events.append_column(name, pa.nulls(len(events), schema.field(name).type))
-        with self._db.cursor() as db, table.selecting(db, table.reduce(spec.needed(events, given))) as whole:
-            rows = self._select(db, f"select {spec.columns} from ({whole}) where {spec.where}", given)
-        return DayExtract(day, rows.combine_chunks(), files, given_since)
+
+        def of_day(rows: pa.Table, column: str, day: date) -> pa.Table:
+            return rows.filter(pc.equal(rows[column], day)) if len(days) > 1 else rows
+
+        reduced = pa.concat_tables(
+            table.reduce(spec.needed(of_day(events, "day", day), given)) for day in days
+        )
+        with self._db.cursor() as db, table.selecting(db, reduced) as whole:
+            query = f"select {spec.columns}, day as row_day from ({whole}) where {spec.where}"
+            rows = self._select(db, query, given)
+        parts = {day: of_day(rows, "row_day", day).drop_columns("row_day") for day in days}
+        return {day: DayExtract(day, parts[day].combine_chunks(), files[day], given_since) for day in days}
 
     def _select(self, db: DuckDBPyConnection, query: str, given: pa.ChunkedArray) -> pa.Table:
         if "given" in self._spec.where:

@@ -1,6 +1,6 @@
 """Reading an event table one day at a time, incrementally where possible."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,6 +24,7 @@ DayFiles = frozenset[str]
 _HARMLESS_FEATURES = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}
 # Beyond this, the table's own parallel scan of the whole day is quicker than a read of each file.
 _MOST_ADDED_FILES = 200
+_GROUP_BYTES = 4 * 2**20
 
 
 class EventTable:
@@ -34,6 +35,7 @@ class EventTable:
         self._table = table
         self._version = ""
         self._files_by_day: dict[date, DayFiles] = {}
+        self._bytes_by_day = Counter[date]()
         self._plain = True
 
     @contextmanager
@@ -49,12 +51,31 @@ class EventTable:
         self, day: date, where: str = "true", columns: Sequence[str] | None = None
     ) -> tuple[DayFiles, pa.Table]:
         """Returns a day's data files and its events that pass `where`. Other threads go on meanwhile."""
+        files, events = self.read_days([day], where, columns)
+        return files[day], events
+
+    def read_days(
+        self, days: Collection[date], where: str = "true", columns: Sequence[str] | None = None
+    ) -> tuple[dict[date, DayFiles], pa.Table]:
         schema = pa.schema(self.schema.field(name) for name in columns or self.schema.names)
         with self.latest() as snapshot:
             # A scan keeps to the version at which it began.
-            events = stream(snapshot.delta, schema.names, f"{one_of('day', [day])} and ({where})")
+            events = stream(snapshot.delta, schema.names, f"{one_of('day', days)} and ({where})")
         with self._table.folder.reaching():
-            return snapshot.files_by_day.get(day, DayFiles()), events.read_all().cast(schema)
+            files = {day: snapshot.files_by_day.get(day, DayFiles()) for day in days}
+            return files, events.read_all().cast(schema)
+
+    def small_days(self, days: Collection[date]) -> Iterator[list[date]]:
+        """Groups those of the days that are so small that a query for each would take most of the time."""
+        sizes, group, size = self._bytes_by_day, [], 0
+        for day in sorted(day for day in days if sizes.get(day, 0) <= _GROUP_BYTES // 4):
+            if size + sizes.get(day, 0) > _GROUP_BYTES:
+                yield group
+                group, size = [], 0
+            group.append(day)
+            size += sizes.get(day, 0)
+        if len(group) > 1:
+            yield group
 
     def days_with(self, where: str) -> set[date]:
         """Returns the days that have an event which passes `where`."""
@@ -74,11 +95,16 @@ class EventTable:
             raise Unavailable(f"The table {self._table.folder.url} must be partitioned by day.")
         added = pa.table(delta.get_add_actions(flatten=True))
         paths: dict[date, set[str]] = defaultdict(set)
+        sizes = Counter[date]()
         if added.num_rows:
             days = added["partition.day"].cast(pa.date32()).to_pylist()
-            for day, path in zip(days, added["path"].to_pylist(), strict=True):
+            for day, path, size in zip(
+                days, added["path"].to_pylist(), added["size_bytes"].to_pylist(), strict=True
+            ):
                 if day:
                     paths[day].add(path)
+                    sizes[day] += size
+        self._bytes_by_day = sizes
         return {day: DayFiles(paths[day] if self._plain else [version]) for day in paths}
 
 
