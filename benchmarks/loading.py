@@ -18,12 +18,10 @@ from small_files import ORDER_TYPES, lake_with, put_contract, write_orders
 from dls_core.pipeline.worker import SETTLE_SECONDS
 
 _FILES, _ROWS_EACH = 1000, 200
-_ROUNDS = 5
-_PEERS = {"dlt with pandas": "dlt-pandas", "dlt without pandas": "dlt"}
 
 
 def results(folder: Path) -> Iterator[Result]:
-    pythons = [peer_python(name) for name in _PEERS.values()]
+    dlt = peer_python("dlt")
     small, large = folder / "small", folder / "large"
     small.mkdir()
     large.mkdir()
@@ -31,26 +29,18 @@ def results(folder: Path) -> Iterator[Result]:
     write_flat(large / "orders_1.csv")
 
     rows = _FILES * _ROWS_EACH
-    plain, typed, *peers = in_turn(
+    plain, typed, peer = in_turn(
         partial(_by_worker, folder, small, rows, None),
         partial(_by_worker, folder, small, rows, ORDER_TYPES),
-        *(partial(_by_dlt, folder, small, rows, python) for python in pythons),
-        rounds=_ROUNDS,
+        partial(_by_dlt, folder, small, rows, dlt),
     )
-    yield from _against("1,000 CSV files of 200 rows", plain, peers, 1)
-    yield from _against("1,000 CSV files under a contract", typed, peers, 1.2)
+    yield within("1,000 CSV files of 200 rows, whole process, against dlt", plain, peer, 1)
+    yield within("The same under a contract", typed, peer, 1.2)
 
-    typed, *peers = in_turn(
-        partial(_by_worker, folder, large, ROWS, FLAT_TYPES),
-        *(partial(_by_dlt, folder, large, ROWS, python) for python in pythons),
-        rounds=_ROUNDS,
+    typed, peer = in_turn(
+        partial(_by_worker, folder, large, ROWS, FLAT_TYPES), partial(_by_dlt, folder, large, ROWS, dlt)
     )
-    yield from _against("One CSV file of 2,000,000 rows under a contract", typed, peers, 1.2)
-
-
-def _against(workload: str, ours: Measured, peers: list[Measured], most: float) -> Iterator[Result]:
-    for name, peer in zip(_PEERS, peers, strict=True):
-        yield within(f"{workload}, whole process, against {name}", ours, peer, most)
+    yield within("One CSV file of 2,000,000 rows under a contract, against dlt", typed, peer, 1.2)
 
 
 def _by_worker(folder: Path, files: Path, rows: int, types: Mapping[str, str] | None) -> Measured:

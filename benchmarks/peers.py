@@ -18,11 +18,8 @@ DLS = Path(sys.executable).with_name("dls")
 
 _FOLDER = Path(os.environ.get("DLS_BENCH_PEERS") or PROJECT / ".peers")
 _RELEASE = "49ecf59"
-_DLT = ("dlt[deltalake]==1.31.0", "deltalake==1.7.0", "pyarrow==27.0.0")
 _PINS = {
-    # Where pandas is installed, dlt and Arrow both load it and are slower, so it is measured both ways.
-    "dlt": _DLT,
-    "dlt-pandas": (*_DLT, "pandas==3.1.2"),
+    "dlt": ("dlt[deltalake]==1.31.0", "deltalake==1.7.0", "pyarrow==27.0.0"),
     # pointblank imports importlib_resources without depending on it.
     "pointblank": ("pointblank==1.1.1", "polars==2.2.0", "importlib_resources==6.5.2"),
     "soda": ("soda-core==4.28.0", "soda-duckdb==4.28.0", "duckdb==2.0.1"),
