@@ -8,6 +8,8 @@ import pyarrow as pa
 from pyarrow import feather
 
 _MEMORY_BYTES = 32 * 2**20
+# Compressing takes time, so it starts only where the disk space matters.
+_PLAIN_BYTES = 512 * 2**20
 
 
 class Spool:
@@ -28,7 +30,9 @@ class Spool:
             self._chunks.append(chunk)
         else:
             path = self._scratch / f"{uuid.uuid4().hex}.arrow"
-            feather.write_feather(chunk, path, compression="lz4")
+            feather.write_feather(
+                chunk, path, compression="lz4" if self._bytes > _PLAIN_BYTES else "uncompressed"
+            )
             self._chunks.append(path)
 
     def __iter__(self) -> Iterator[pa.Table]:
