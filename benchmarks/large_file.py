@@ -86,7 +86,8 @@ def _through_a_worker(folder: Path) -> Iterator[Result]:
                 assert worker.poll() is None, "The worker died"
                 assert not lake.file_events.read("error is not null", ["error"]), "A file failed"
                 if "large_1.csv" not in _published(lake):
-                    lake.store.write(f"landing/small_{(small := small + 1)}.csv", b"id\n1\n")
+                    small += 1
+                    lake.store.write(f"landing/small_{small}.csv", f"id\n{small}\n".encode())
                 time.sleep(3)
             measured = Measured(time.perf_counter() - start, peak_bytes(worker.pid), None)
         finally:

@@ -14,6 +14,7 @@ from peers import DLS, peer_python, whole_process
 
 # What profiling imports on the way, so that the clock starts after it.
 import pandas  # noqa: F401  # isort: skip
+import polars  # noqa: F401  # isort: skip
 from dls_core.cli.read_options import FileReader
 from dls_core.formats import parquet  # noqa: F401
 from dls_core.formats.csv import reader as csv_reader  # noqa: F401

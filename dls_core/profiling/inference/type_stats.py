@@ -169,13 +169,17 @@ class _Counter:
     def _value_counts(self, rows: Rows, cuts: Rows) -> Iterator[ValueCount]:
         first, weights = rows[cuts[:-1]], self._weights
         counts = cuts[1:] - cuts[:-1] if weights is None else np.add.reduceat(weights.take(rows), cuts[:-1])
-        examples = self._values.take(first).to_pylist()
+        examples = (
+            self._values.take(first).to_pylist() if len(first) > 1 else [self._values[first[0]].as_py()]
+        )
         return map(ValueCount, counts.tolist(), (first + self._position).tolist(), examples)
 
     def _count_block(self, found: TypedBlock) -> None:
         notation, form, block = found.notation, found.form, found.block
         numbers, cuts = self._split(block.rows)
-        own_rows = block.rows - self._bounds[numbers].repeat(cuts[1:] - cuts[:-1])
+        own_rows = block.rows
+        if len(self._columns) > 1:
+            own_rows = own_rows - self._bounds[numbers].repeat(cuts[1:] - cuts[:-1])
         are_canonical = [False] * len(numbers)
         if notation is Notation.POINT:
             are_canonical = np.logical_and.reduceat(_is_canonical(found), cuts[:-1]).tolist()
