@@ -40,7 +40,9 @@ def results(folder: Path) -> Iterator[Result]:
     typed, peer = in_turn(
         partial(_by_worker, folder, large, ROWS, FLAT_TYPES), partial(_by_dlt, folder, large, ROWS, dlt)
     )
-    yield within("One CSV file of 2,000,000 rows under a contract, against dlt", typed, peer, 1.2)
+    yield within(
+        "One CSV file of 2,000,000 rows under a contract, whole process, against dlt", typed, peer, 1.2
+    )
 
 
 def _by_worker(folder: Path, files: Path, rows: int, types: Mapping[str, str] | None) -> Measured:
