@@ -67,7 +67,7 @@ class EventTable:
 
     def small_days(self, days: Collection[date]) -> Iterator[list[date]]:
         """Groups those of the days that are so small that a query for each would take most of the time."""
-        sizes, group, size = self._bytes_by_day, [], 0
+        sizes, group, size = self._bytes_by_day, list[date](), 0
         for day in sorted(day for day in days if sizes.get(day, 0) <= _GROUP_BYTES // 4):
             if size + sizes.get(day, 0) > _GROUP_BYTES:
                 yield group
