@@ -13,6 +13,7 @@ from dls_core.lake.lake import open_lake
 from dls_core.lake.queue.messages import decode_messages
 from dls_core.publishing.failures import ErrorType
 from dls_core.trace.causes import cause_words
+from dls_core.trace.publishes import failure_groups
 from tests.support import feeds
 from tests.support.browser import screenshot, select_row, wait_until_idle
 from tests.support.contracts import contract_json, contract_of
@@ -43,6 +44,22 @@ def test_another_writers_operations_are_shown_but_cannot_be_acted_on(
     assert "Only another pipeline has traced 1 file" in shown_text(app)
     assert [button.disabled for button in app.button if button.label.endswith("1 file")] == [True] * buttons
     assert all("another pipeline" in button.help for button in app.button if button.disabled)
+    assert not errors_of(app)
+
+
+def test_a_group_whose_files_were_published_meanwhile_offers_no_fix(lake, open_page, monkeypatch):
+    at = utc_now() - timedelta(hours=2)
+    lake.publish_events.append([publish("a", "failed", at)])
+
+    def listed_and_then_published(*arguments):
+        groups = failure_groups(*arguments)
+        lake.publish_events.append([publish("a", "Success", at + timedelta(minutes=1))])
+        return groups
+
+    monkeypatch.setattr("dls_core.ui.trace.publish_failures.failure_groups", listed_and_then_published)
+    app = open_page(lake, "publishes")
+    assert not [button.label for button in app.button if button.label.startswith("Restart")]
+    assert "These files have moved on" in shown_text(app)
     assert not errors_of(app)
 
 

@@ -80,6 +80,10 @@ def _draw_group(visit: Visit, window: Window, filters: PublishFilters, group: Fa
     lake = visit.lake
     with st.spinner("Looking up the files"):
         states = file_states(lake, operation_files(lake, window, filters))
+    # A worker can take the files between the listing of the groups and this lookup.
+    if not states.num_rows and not operation_rows(lake, window, filters, 1).num_rows:
+        st.caption("These files have moved on since they were counted.")
+        return
 
     def fetch(offset: int, limit: int) -> pa.Table:
         rows = shown_operations(visit, operation_rows(lake, window, filters, limit, offset))
