@@ -67,6 +67,7 @@ def test_a_source_file_is_edited_without_loss_paused_and_removed(lake, console, 
     wait_until_idle(page)
     select_row(page, "sourcefiles", 0)
     page.get_by_role("button", name="Edit").click()
+    expect(page.locator(".st-key-sourcefile_table input")).to_have_attribute("placeholder", "shop_orders")
     page.get_by_role("textbox", name="File pattern").fill("new/*")
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_role("dialog")).to_have_count(0)

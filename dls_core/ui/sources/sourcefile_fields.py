@@ -67,7 +67,8 @@ def draw_fields(
         values |= draw_marker(old, has_upload=bool(upload_name))
     with target:
         columns = columns_of(values)
-        typed = _target(old.target, columns)
+        default_table = old.model_copy(update={"target": Target()}).table if is_stored else "system_name"
+        typed = _target(old.target, columns, default_table)
         typed |= draw_row_handling(old.target, typed["method"], columns)
         values["target"] = old.target.model_dump() | typed
     return values
@@ -150,10 +151,10 @@ def _reading(old: ReadOptions) -> Values:
     }
 
 
-def _target(old: Target, columns: Sequence[str]) -> Values:
+def _target(old: Target, columns: Sequence[str], default_table: str) -> Values:
     first, second, third = st.columns(3)
     values: Values = {
-        "table": first.text_input(**_value(old, "table"), placeholder="system_name").strip() or None,
+        "table": first.text_input(**_value(old, "table"), placeholder=default_table).strip() or None,
         "method": second.selectbox(**_choice(old, "method", [*Method]), help=_METHODS),
         "keys": third.multiselect(**_words(old, "keys", columns)),
         "normalization": first.selectbox(
