@@ -1,5 +1,6 @@
 """The System Health board: each component's state, faults and their fixes, workers and dead letters."""
 
+import re
 from contextlib import suppress
 from dataclasses import fields
 from functools import partial
@@ -20,6 +21,8 @@ from dls_core.ui.text import as_markdown, as_message
 from dls_core.ui.visit import Visit
 from dls_core.wording import counted, duration
 
+# The cards are narrow, and a count must not end one line while its word starts the next.
+_AFTER_A_COUNT = re.compile(r"(?<=\d) ")
 _VERDICTS = {
     State.UP: ("OK", Tone.GOOD),
     State.DEGRADED: ("Needs a look", Tone.WARNING),
@@ -56,7 +59,7 @@ def _draw_parts(parts: dict[str, PartHealth], addresses: dict[str, str]) -> None
     for column, (name, finding) in zip(st.columns(len(parts), border=True), parts.items(), strict=True):
         with column, st.container(gap="xsmall", key=f"health_{name}"):
             st.caption(f"{name}: {as_markdown(addresses[name])}" if name in addresses else name)
-            st.markdown(f"**{as_markdown(finding.summary)}**")
+            st.markdown(f"**{_AFTER_A_COUNT.sub('&nbsp;', as_markdown(finding.summary))}**")
             verdict_badge(*_VERDICTS[finding.state])
 
 
