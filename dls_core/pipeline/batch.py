@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
 from dls_core.errors import PermanentError
-from dls_core.formats.levels.level import ParsedFile
-from dls_core.formats.request import KnownShape
 from dls_core.holds.hold import Cause
 from dls_core.holds.readings import options_of
 from dls_core.lake.catalog.sourcefiles import SourceFile
@@ -25,10 +23,9 @@ from dls_core.pipeline.steps.marker import MarkerCheck
 from dls_core.pipeline.steps.profile import profile_file, store_profiles
 from dls_core.pipeline.steps.publish import publish_files, refuse_expired
 from dls_core.pipeline.steps.skip import fail_early_restarts, was_skipped_early, write_skip_marks
-from dls_core.pipeline.steps.trusted import fetch_from_trusted, keeping_in_trusted, parse
+from dls_core.pipeline.steps.trusted import Read, Reader, fetch_from_trusted, keeping_in_trusted, reader_of
 from dls_core.pipeline.steps.withdraw import finish_withdrawals, request_withdrawals, trace_withdrawals
 from dls_core.pipeline.tasks.maintenance import oldest_kept
-from dls_core.profiling.scans import ColumnScans
 from dls_core.publishing.rebuild_requests import Withdrawal
 from dls_core.publishing.staging.staged_file import FileToPublish
 from dls_core.rebuilding.purging import purged
@@ -36,7 +33,7 @@ from dls_core.rebuilding.purging import purged
 # Parsed files wait in memory for the commit, which comes early once they and their scans reach this size.
 _BATCH_BYTES = 96 * 2**20
 # Small files are parsed before the earlier ones are checked, so that their columns are scanned together.
-_READ_AHEAD_BYTES = 2**20
+_READ_AHEAD_BYTES, _READ_AHEAD_FILES = 2**20, 64
 _WITHDRAWALS = (Command.WITHDRAW, Command.PURGE)
 
 
@@ -74,8 +71,9 @@ def _run(lake: Lake, jobs: Sequence[Job], wait_for_turn: Callable[[], object] | 
             batch.check_and_profile()
             if wait_for_turn:
                 wait_for_turn()
-                left += reversed(batch.take_back_outdated())
+                batch.put_off_outdated()
                 wait_for_turn = None
+            left += reversed(batch.take_back())
             batch.finish()
 
 
@@ -90,6 +88,8 @@ class _File:
     withdrawal: Withdrawal | None = None
     is_expired: bool = False
     is_restarted: bool = False
+    # Whether it starts again in the next batch, once the earlier files of its feed have their outcome.
+    is_put_off: bool = False
     to_publish: FileToPublish | None = None
     profile: list[ProfileRow] | None = None
 
@@ -98,9 +98,8 @@ class _File:
 class _ReadAhead:
     file: _File
     copy: Path
-    known: KnownShape
-    parsed: ParsedFile
-    scans: ColumnScans = field(default_factory=ColumnScans)
+    reader: Reader
+    read: Read
 
 
 class _Batch:
@@ -111,6 +110,7 @@ class _Batch:
         self._scratch = scratch
         self._files: dict[str, _File] = {}
         self._unchecked: list[_ReadAhead] = []
+        self._feeds_put_off: set[str] = set()
         self._bytes = 0
 
     def has_room_for(self, job: Job) -> bool:
@@ -121,13 +121,17 @@ class _Batch:
         if job.sourcefile is None:
             return
         file = self._files[job.delivery.file_key] = _File(job, job.sourcefile, job.delivery)
+        if job.sourcefile.key in self._feeds_put_off:
+            file.is_put_off = True
         # A withdrawal can be undone at any time, even after the copy in Trusted has expired.
-        if job.restarts and not job.is_withdrawn and not was_skipped_early(job) and not job.overrules_wait:
+        elif job.restarts and not job.is_withdrawn and not was_skipped_early(job) and not job.overrules_wait:
             self._check_waiting()
             self._restart(file)
         elif (copy := self._archive(file)) and not self._read_ahead(file, copy):
             self._check_waiting()
             self._load(file, copy)
+        if len(self._unchecked) == _READ_AHEAD_FILES:
+            self._check_waiting()
 
     def check_and_profile(self) -> None:
         self._check_waiting()
@@ -135,15 +139,18 @@ class _Batch:
             if file.to_publish and not file.is_restarted:
                 file.profile = profile_file(file.job, file.to_publish)
 
-    def take_back_outdated(self) -> list[Job]:
-        """Returns the jobs whose feed has changed since they were checked, to be run from the start."""
+    def put_off_outdated(self) -> None:
+        """Puts off the files whose feed another batch has changed since they were checked."""
         outdated = self._checker.outdated()
-        jobs = []
-        for key, file in [*self._files.items()]:
-            if file.sourcefile.key in outdated:
-                file.job.start_over(file.stored)
-                jobs.append(self._files.pop(key).job)
-        return jobs
+        for file in self._files.values():
+            file.is_put_off |= file.sourcefile.key in outdated
+
+    def take_back(self) -> list[Job]:
+        """Removes the jobs that were put off, and returns them to be run from the start."""
+        put_off = [self._files.pop(key) for key, file in [*self._files.items()] if file.is_put_off]
+        for file in put_off:
+            file.job.start_over(file.stored)
+        return [file.job for file in put_off]
 
     def finish(self) -> None:
         """Traces and publishes the batch. Each step is traced only after it has finished."""
@@ -172,8 +179,8 @@ class _Batch:
         with suppress(Exception):  # it comes again, in its turn
             feed = self._checker.feed_of(job, file.sourcefile)
             if (known := self._checker.past_of(job).known_shape(feed)).fields:
-                ahead = _ReadAhead(file, copy, known, parse(copy, feed, known, self._scratch))
-                self._unchecked.append(ahead)
+                reader = reader_of(copy, feed, self._scratch)
+                self._unchecked.append(ahead := _ReadAhead(file, copy, reader, reader(known)))
                 self._bytes += _expected_bytes(ahead)
                 return True
         return False
@@ -183,32 +190,40 @@ class _Batch:
         firsts: dict[str, _ReadAhead] = {}
         for one in waiting:
             if (first := firsts.setdefault(one.file.sourcefile.key, one)) is not one:
-                first.scans.following.append((one.parsed, one.scans))
+                first.read.scans.following.append(one.read)
         for one in waiting:
             self._bytes -= _expected_bytes(one)
-            self._load(one.file, one.copy, one)
+            self._load(one.file, one.copy, one.reader)
 
-    def _load(self, file: _File, copy: Path, ahead: _ReadAhead | None = None) -> None:
+    def _load(self, file: _File, copy: Path, reader: Reader | None = None) -> None:
         job = file.job
         with job.attempt(Step.TRUSTED):
             marker = MarkerCheck(self._lake, job, file.sourcefile, self._scratch)
             if not marker.lets_on():
                 return
             feed = self._checker.feed_of(job, file.sourcefile)
-            known = self._checker.past_of(job).known_shape(feed)
-            if ahead and ahead.known != known:  # a file before it has changed the feed's shape
-                ahead = None
+            reader = reader or reader_of(copy, feed, self._scratch)
+            if self._puts_off(file, reader):
+                return
             try:
-                parsed = ahead.parsed if ahead else parse(copy, feed, known, self._scratch)
+                parsed, scans = reader(self._checker.past_of(job).known_shape(feed))
                 self._checker.refuse_ragged(job, feed, parsed)
             except PermanentError:
                 marker.settle(agrees=False)
                 raise
             with keeping_in_trusted(self._lake.store, job, file.sourcefile, parsed, self._scratch):
-                to_publish = self._checker.check(job, feed, parsed, ahead.scans if ahead else None)
+                to_publish = self._checker.check(job, feed, parsed, scans)
             holds = to_publish.checked.holds
             marker.settle(agrees=all(hold.cause is not Cause.MARKER_TOTALS for hold in holds))
             self._keep(file, to_publish)
+
+    def _puts_off(self, file: _File, reader: Reader) -> bool:
+        """Only a published file is evidence, so one that relies on this batch's files waits for them."""
+        key = file.sourcefile.key
+        if key in self._feeds_put_off or self._checker.depends_on_batch(file.job, file.sourcefile, reader):
+            self._feeds_put_off.add(key)
+            file.is_put_off = True
+        return file.is_put_off
 
     def _archive(self, file: _File) -> Path | None:
         job = file.job
@@ -237,12 +252,14 @@ class _Batch:
                 if copy := self._archive(file):
                     self._load(file, copy)
                 return
-            parsed = fetch_from_trusted(self._lake.store, job, sourcefile, self._scratch)
-            if parsed is None and (copy := self._archive(file)):
-                parsed = parse(copy, feed, past.known_shape(feed), self._scratch)
-            if parsed:
+            reader = None
+            if parsed := fetch_from_trusted(self._lake.store, job, sourcefile, self._scratch):
+                reader = Reader(lambda _known: parsed)
+            elif copy := self._archive(file):
+                reader = reader_of(copy, feed, self._scratch)
+            if reader and not self._puts_off(file, reader):
                 file.is_restarted = True
-                self._keep(file, self._checker.check(job, feed, parsed))
+                self._keep(file, self._checker.check(job, feed, *reader(past.known_shape(feed))))
 
     @cached_property
     def _oldest_kept(self) -> datetime:
@@ -257,4 +274,4 @@ class _Batch:
 
 def _expected_bytes(ahead: _ReadAhead) -> int:
     """The memory that a file will take once its columns are scanned."""
-    return 4 * ahead.parsed.bytes_in_memory
+    return 4 * ahead.read.parsed.bytes_in_memory

@@ -11,8 +11,9 @@ from dls_core.actions.retrigger import plan_keys
 from dls_core.actions.retrigger_sending import apply_plan
 from dls_core.errors import PermanentError, Unavailable
 from dls_core.health.watchers.stuck_files import stuck_files
+from dls_core.holds.feed import Feed
 from dls_core.lake.lake import open_lake
-from dls_core.pipeline import batch, worker
+from dls_core.pipeline import worker
 from dls_core.pipeline.job import transient_among
 from dls_core.verifying.verify import verify
 from tests.support.feeds import ADMIN, drop, register, work
@@ -27,10 +28,10 @@ def fail_with(lake, monkeypatch):
     drop(lake, "shop/orders_1.csv", "id\n1\n")
 
     def run(error):
-        def parse(*_given):
+        def read(*_given, **_options):
             raise error
 
-        monkeypatch.setattr(batch, "parse", parse)
+        monkeypatch.setattr(Feed, "read", read)
         work(lake)
         return lake.deliveries.rows()[0].file_key
 

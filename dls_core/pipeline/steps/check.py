@@ -1,13 +1,14 @@
-"""Checking a batch's deliveries against their feeds, taking earlier ones in the batch into account."""
+"""Checking a batch's deliveries against their feeds, as if its earlier files were already published."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from dls_core.errors import RetryableError, Unavailable
+from dls_core.errors import PermanentError, RetryableError, Unavailable
 from dls_core.formats.levels.level import ParsedFile
 from dls_core.holds.checking import Checked, check_delivery
 from dls_core.holds.feed import Feed
@@ -20,6 +21,7 @@ from dls_core.lake.markers import kept_marker
 from dls_core.lake.queue.commands import Command
 from dls_core.lake.tables.rows import Claim, Step
 from dls_core.pipeline.job import Job, cause_of
+from dls_core.pipeline.steps.trusted import Reader
 from dls_core.profiling.scans import ColumnScans
 from dls_core.publishing.declarations import DeclaredTarget, declared_feed
 from dls_core.publishing.rejects import Rejects, accepted_rejects, write_rejects
@@ -35,25 +37,44 @@ class Checker:
         self._feeds: dict[str, Feed] = {}
         self._targets: dict[str, DeclaredTarget] = {}
         self._rejects: list[tuple[str, Rejects]] = []
-        self._loaded_as: dict[str, object] = {}
+        # The feeds as the batch found them. Those in `_feeds` also count its files that passed.
+        self._stored_feeds: dict[str, Feed] = {}
         self._readings = readings_of(lake, [job.delivery for job in jobs if job.reached(Step.TRUSTED)])
 
     def feed_of(self, job: Job, sourcefile: SourceFile) -> Feed:
-        if sourcefile.key not in self._feeds:
-            feed = self._feeds[sourcefile.key] = self._load(sourcefile)
-            self._loaded_as[sourcefile.key] = _evidence(feed)
-        return self._feeds[sourcefile.key].as_published_at(self.past_of(job).published_at)
+        if (key := sourcefile.key) not in self._feeds:
+            self._targets[key], feed, fault = _load(self._lake, sourcefile, self._scratch)
+            self._stored_feeds[key] = feed
+            self._feeds[key] = replace(feed, history=deepcopy(feed.history), columns=[*feed.columns])
+            self.unreachable |= {key: fault} if fault else {}
+        return self._feeds[key].as_published_at(self.past_of(job).published_at)
 
     def outdated(self) -> set[str]:
         """The source files whose deliveries might be judged otherwise by now, after other batches."""
 
         def is_current(feed: Feed) -> bool:
             with suppress(RetryableError):
-                now = Checker(self._lake, (), self._scratch)._load(feed.sourcefile)
-                return _evidence(now) == self._loaded_as[feed.sourcefile.key]
+                return _evidence(_load(self._lake, feed.sourcefile, self._scratch)[1]) == _evidence(feed)
             return False
 
-        return {key for key, feed in self._feeds.items() if not is_current(feed)}
+        return {key for key, feed in self._stored_feeds.items() if not is_current(feed)}
+
+    def depends_on_batch(self, job: Job, sourcefile: SourceFile, reader: Reader) -> bool:
+        """Whether a file would be read or judged otherwise if the batch's earlier files failed to publish."""
+        key, past = sourcefile.key, self.past_of(job)
+        feeds = self.feed_of(job, sourcefile), self._stored_feeds[key].as_published_at(past.published_at)
+        if key in self.unreachable or _evidence(feeds[0]) == _evidence(feeds[1]):
+            return False
+
+        def verdict(feed: Feed) -> object:
+            try:
+                parsed, scans = reader(past.known_shape(feed))
+            except PermanentError as error:
+                return str(error)
+            checked = self.check(job, feed, parsed, scans).checked
+            return parsed, checked.holds, checked.formats.decisions, checked.stand_ins, checked.records
+
+        return verdict(feeds[0]) != verdict(feeds[1])
 
     def past_of(self, job: Job) -> Past:
         published = (one.event_at for one in job.history if one.step == Step.PUBLISHED and one.url)
@@ -118,18 +139,18 @@ class Checker:
             [file.checked.reading(job.now(), self.past_of(job).request) for job, file in ready]
         )
 
-    def _load(self, sourcefile: SourceFile) -> Feed:
-        try:
-            declared, feed = declared_feed(self._lake, sourcefile)
-        except Exception as error:
-            # Only the contract says how to read the file, and which values must not be stored.
-            raise Unavailable(f"The contract of {sourcefile.key} cannot be read. {cause_of(error)}") from None
-        self._targets[sourcefile.key] = declared
-        try:
-            return declared.with_columns(self._lake, feed, self._scratch)
-        except RetryableError as fault:
-            self.unreachable[sourcefile.key] = str(fault)
-            return feed
+
+def _load(lake: Lake, sourcefile: SourceFile, scratch: Path) -> tuple[DeclaredTarget, Feed, str | None]:
+    """A source file's target and feed, and the error if the target's columns could not be read."""
+    try:
+        declared, feed = declared_feed(lake, sourcefile)
+    except Exception as error:
+        # Only the contract says how to read the file, and which values must not be stored.
+        raise Unavailable(f"The contract of {sourcefile.key} cannot be read. {cause_of(error)}") from None
+    try:
+        return declared, declared.with_columns(lake, feed, scratch), None
+    except RetryableError as fault:
+        return declared, feed, str(fault)
 
 
 def _evidence(feed: Feed) -> object:

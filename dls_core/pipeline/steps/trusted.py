@@ -1,9 +1,11 @@
 """Raw Archive to Trusted: the file is parsed, once, into one Parquet file per level."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 from uuid import uuid4
 
 from dls_core.errors import PermanentError
@@ -15,10 +17,33 @@ from dls_core.lake.catalog.sourcefiles import Normalization, SourceFile
 from dls_core.lake.storage.base import ObjectStore
 from dls_core.lake.tables.rows import Step
 from dls_core.pipeline.job import Job, zone_folder
+from dls_core.profiling.scans import ColumnScans
 
 
-def parse(copy: Path, feed: Feed, known: KnownShape, scratch: Path) -> ParsedFile:
-    return feed.read(copy, scratch, known, allows_ragged=True)
+class Read(NamedTuple):
+    parsed: ParsedFile
+    scans: ColumnScans
+
+
+class Reader:
+    """Parses one file, once for each known shape that it is read with."""
+
+    def __init__(self, parse: Callable[[KnownShape], ParsedFile]) -> None:
+        self._parse = parse
+        self._reads: list[tuple[KnownShape, Read]] = []
+
+    def __call__(self, known: KnownShape) -> Read:
+        if read := next((read for shape, read in self._reads if shape == known), None):
+            return read
+        parsed = self._parse(known)
+        # Most shapes give the same rows, which then need no second scan.
+        same = (read for _, read in self._reads if read.parsed == parsed)
+        self._reads.append((known, read := next(same, Read(parsed, ColumnScans()))))
+        return read
+
+
+def reader_of(copy: Path, feed: Feed, scratch: Path) -> Reader:
+    return Reader(partial(feed.read, copy, scratch, allows_ragged=True))
 
 
 @contextmanager
