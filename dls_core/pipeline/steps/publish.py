@@ -1,8 +1,9 @@
 """Trusted to Published, with one operation in the trace for each of a file's tables."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,6 +35,8 @@ from dls_core.publishing.staging.rejecting import TooManyRejects
 from dls_core.publishing.staging.staged_file import FileToPublish
 from dls_core.wording import counted
 
+_log = logging.getLogger(__name__)
+
 
 def publish_files(
     lake: Lake, ready: Sequence[tuple[Job, FileToPublish]], unreachable: Mapping[str, str], scratch: Path
@@ -51,7 +54,7 @@ def publish_files(
     for key, fault in unreachable.items():
         for attempt in by_sourcefile.pop(key, ()):
             attempt.postpone(fault)
-    for groups in _rounds(lake, [*by_sourcefile.values()], scratch):
+    for groups in _rounds([*by_sourcefile.values()]):
         for together in _publish_to_many(lake, groups, scratch) if len(groups) > 1 else groups:
             _publish(lake, together, scratch)
     remember_published(lake, [attempt.file.checked for attempt in attempts if attempt.is_published])
@@ -71,14 +74,13 @@ def refuse_expired(lake: Lake, jobs: Sequence[Job]) -> None:
     write_operations(lake, refused)
 
 
-def _rounds(lake: Lake, groups: list[list["_Attempt"]], scratch: Path) -> Iterator[list[list["_Attempt"]]]:
+def _rounds(groups: list[list["_Attempt"]]) -> Iterator[list[list["_Attempt"]]]:
     """Gathers the source files that follow each other and can be published in one round."""
     by_target: dict[str, list[_Attempt]] = {}
     for group in groups:
-        target, shares = group[0].file.declared.key.lower(), False
-        if len(groups) > 1 and not any(one.job.message.request.retries for one in group):
-            with suppress(Exception):  # `publish` reports it
-                shares = can_go_with_others(lake, [one.file for one in group], scratch)
+        target = group[0].file.declared.key.lower()
+        is_retried = any(one.job.message.request.retries for one in group)
+        shares = not is_retried and can_go_with_others([one.file for one in group])
         if not shares or target in by_target or len(by_target) == MOST_TARGETS:
             yield [*by_target.values()]
             by_target = {}
@@ -93,10 +95,13 @@ def _publish_to_many(lake: Lake, groups: list[list["_Attempt"]], scratch: Path) 
     """Returns the files that are still to be published, by source file."""
     waiting = {attempt.file.delivery.file_key: attempt for group in groups for attempt in group}
     outcomes = publish_to_many(lake, [[attempt.file for attempt in group] for group in groups], scratch)
-    with suppress(Exception), closing(outcomes):  # `publish` meets the same error, and reports it
-        for file_key, outcome in outcomes:
-            _record_rejects(lake, waiting[file_key], outcome)
-            waiting.pop(file_key).end(outcome)
+    try:
+        with closing(outcomes):
+            for file_key, outcome in outcomes:
+                _record_rejects(lake, waiting[file_key], outcome)
+                waiting.pop(file_key).end(outcome)
+    except Exception as error:
+        _log.warning("The targets of a batch are published one by one. %s", cause_of(error))
     left = ([one for one in group if one.file.delivery.file_key in waiting] for group in groups)
     return [group for group in left if group]
 
