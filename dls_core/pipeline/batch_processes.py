@@ -34,7 +34,7 @@ BATCH_FILES = 250
 _SMALL_BYTES, _MEMORY_BYTES = MIB, 64 * MIB
 
 
-def can_share(jobs: Sequence[Job]) -> bool:
+def _can_share(jobs: Sequence[Job]) -> bool:
     """Whether jobs may be split into batches. An admin's skip, for one, must overtake its file's load."""
     keys = {job.delivery.file_key for job in jobs if job.message.request.command.reads_file}
     return len(keys) == len(jobs) and 2 * sum(map(_suits_a_child, jobs)) > len(jobs)
@@ -61,18 +61,31 @@ class BatchProcesses:
     """The child processes of a worker. They end when they are stopped, or when the worker dies."""
 
     def __init__(self, lake: Lake, count: int) -> None:
-        self._lake, self.count = lake, count
+        self._lake, self._count = lake, count
         self._children: list[_Child] = []
         self._ending: list[_Child] = []
 
     @property
-    def are_running(self) -> bool:
-        return bool(self._children)
+    def capacity(self) -> int:
+        """The messages to receive at once while children run, and otherwise 0."""
+        # A bucket is slower, and a worker that is told to stop first finishes all that it has received.
+        each = BATCH_FILES * (1 if self._lake.store.is_remote else 2)
+        return each * (len(self._children) + 1) if self._children else 0
 
-    def start(self) -> None:
+    def fit_to(self, jobs: Sequence[Job], has_backlog: Callable[[], bool]) -> bool:
+        """Starts or stops the children as the jobs call for. Returns whether they can share these jobs."""
+        if not _can_share(jobs):
+            self.stop()
+        elif self._children:
+            return True
+        elif self._count and has_backlog():
+            self._start()  # they are ready by the next batch
+        return False
+
+    def _start(self) -> None:
         self.join()
         with suppress(OSError):  # without memory for another process, the worker goes on by itself
-            while len(self._children) < self.count:
+            while len(self._children) < self._count:
                 self._children.append(_Child(self._lake.store.url()))
 
     def stop(self) -> None:

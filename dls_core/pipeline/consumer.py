@@ -12,7 +12,7 @@ from dls_core.lake.detection import Feeds
 from dls_core.lake.lake import Lake
 from dls_core.lake.queue.base import Received
 from dls_core.lake.queue.messages import Message, decode_messages, send_all
-from dls_core.pipeline.batch_processes import BATCH_FILES, BatchProcesses, can_share
+from dls_core.pipeline.batch_processes import BatchProcesses
 from dls_core.pipeline.intake import take_in
 from dls_core.pipeline.job import Job, StepClock
 from dls_core.pipeline.landing.notifications import is_for_us
@@ -57,14 +57,10 @@ class Consumer:
         self._large_files = BackgroundThread("large-file")
         self._held_large: list[Received] = []
         self.processes = BatchProcesses(lake, processes - 1)
-        # A bucket is slower, and a worker that is told to stop first finishes all that it has received.
-        self._shared_limit = processes * BATCH_FILES * (1 if lake.store.is_remote else 2)
 
     @property
     def _limit(self) -> int:
-        return (
-            self._shared_limit if self.processes.are_running and self._size == BATCH_MESSAGES else self._size
-        )
+        return max(self._size, self.processes.capacity) if self._size == BATCH_MESSAGES else self._size
 
     def extend_visibility(self) -> None:
         """Keeps the messages in progress hidden on the queue. Called from another thread."""
@@ -76,13 +72,9 @@ class Consumer:
         self.processes.stop()
         self._large_files.join()
 
-    def consume(self, feeds: Callable[[], Feeds], wait_seconds: float, waiting: int = 0) -> bool:
+    def consume(self, feeds: Callable[[], Feeds], wait_seconds: float) -> bool:
         """Receives and handles one batch, loading `feeds` after the wait. Returns False if none came."""
-        limit = self._limit
-        if self.processes.count and limit == BATCH_MESSAGES and waiting > 2 * limit:
-            limit //= 2  # about as many as it handles while the child processes start
-        received = self._held = self._lake.queue.receive(limit, wait_seconds)
-        is_full = len(received) == limit and self._size == BATCH_MESSAGES
+        received = self._held = self._lake.queue.receive(self._limit, wait_seconds)
         try:
             if received and self._lake.external().files:  # it was mapped during the poll
                 self._held = []
@@ -91,7 +83,7 @@ class Consumer:
             batch = self._batch_from(self._readable(received))
             self._held = [one.received for one in batch]
             if batch:
-                self._handle(batch, feeds, is_full)
+                self._handle(batch, feeds)
             else:
                 self.processes.stop()
         finally:
@@ -124,7 +116,7 @@ class Consumer:
             self._lake.queue.acknowledge([one.received for one in others])
         return batch
 
-    def _handle(self, batch: list[_Taken], feeds: Callable[[], Feeds], is_full: bool) -> None:
+    def _handle(self, batch: list[_Taken], feeds: Callable[[], Feeds]) -> None:
         messages = [message for one in batch for message in one.messages]
         try:
             jobs = take_in(self._lake, messages, feeds(), self._clock) if messages else []
@@ -145,11 +137,7 @@ class Consumer:
             send_all(self._lake.queue, waiting, _LARGE_FILE_DELAY_SECONDS)
         set_aside = {id(job) for job in large.values()}
         small = [job for job in jobs if id(job) not in set_aside]
-        is_shared = self.processes.are_running and can_share(small)
-        if not can_share(small):
-            self.processes.stop()
-        elif is_full and self.processes.count and not is_shared and self._has_backlog():
-            self.processes.start()  # they are ready by the next batch
+        is_shared = self.processes.fit_to(small, lambda: len(batch) == BATCH_MESSAGES and self._has_backlog())
         self._run(small, self._held, is_shared)
 
     def _has_backlog(self) -> bool:

@@ -23,7 +23,6 @@ LONG_AGO = datetime(2026, 1, 1, tzinfo=UTC)
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr(consumer, "BATCH_MESSAGES", 4)
-    monkeypatch.setattr(consumer, "BATCH_FILES", 5)
     monkeypatch.setattr(batch_processes, "BATCH_FILES", 5)
 
 
