@@ -34,6 +34,10 @@ def read(request: ReadRequest) -> ParsedFile:
         # Arrow reports damaged content as an OSError too, but without an error number.
         if isinstance(error, MemoryError) or getattr(error, "errno", None):
             raise
+        with request.path.open("rb") as file:
+            start = file.read(3)
+        if not b"PAR".startswith(start):
+            raise UnreadableFile("The file is not Parquet. Check its source file's file type.") from None
         place = f"after row {level.records:,}" if level.fields else "in its footer or its first rows"
         raise UnreadableFile(
             f"The Parquet file is cut off, damaged or encrypted {place}. Ask the source to send it again."

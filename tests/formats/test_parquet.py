@@ -60,6 +60,11 @@ def test_nested_parts_as_json(read):
     ]
 
 
+def test_another_format_is_not_called_damaged(read):
+    with pytest.raises(UnreadableFile, match="is not Parquet"):
+        read(b"store,visits\n1,20\n", "x.parquet")
+
+
 def test_a_damaged_file_is_refused(read):
     content = parquet(pa.table({"a": range(1000)}))
     for damaged in (content[:-20], content[:4] + bytes(200) + content[204:]):
