@@ -1,6 +1,7 @@
 """The current state of given files: their copies, their publish outcome and their time left in Trusted."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, timedelta
 
 import pyarrow as pa
@@ -87,19 +88,29 @@ def file_states(lake: Lake, file_keys: Sequence[str]) -> pa.Table:
         ).to_arrow_table()
 
 
+@dataclass(frozen=True)
+class _Handle:
+    """Tells a table from one that replaced it and repeats its versions. Holding it keeps its id unique."""
+
+    id: int
+    table: object = field(compare=False)
+
+
 def withdrawn_files(lake: Lake) -> frozenset[str]:
     """Returns the keys of the withdrawn files, except those since restarted and published again."""
-    return _withdrawn(lake, lake.file_events.version())
+    with lake.file_events.latest() as table:
+        handle, version = _Handle(id(table), table), table.version()
+    return _withdrawn(lake, handle, version)
+
+
+@cached_per_lake(maxsize=1)
+def _ever_withdrawn(lake: Lake, _handle: _Handle) -> DistinctValues:
+    return DistinctValues(lake.file_events, "file_key", f"step = {literal(WITHDRAWN)}")
 
 
 @cached_per_lake(maxsize=2)
-def _withdrawn(lake: Lake, _version: int) -> frozenset[str]:
-    events, is_withdrawal = lake.file_events, f"step = {literal(WITHDRAWN)}"
-    if not (
-        ever := lake.cache(
-            withdrawn_files, lambda: DistinctValues(events, "file_key", is_withdrawal)
-        ).current()
-    ):
+def _withdrawn(lake: Lake, handle: _Handle, _version: int) -> frozenset[str]:
+    if not (ever := _ever_withdrawn(lake, handle).current()):
         return frozenset()
     states = file_states(lake, sorted(ever))
     return frozenset(states["file_key"].filter(states["withdrawn"]).to_pylist())

@@ -73,7 +73,7 @@ class ArrivalBounds:
             else:
                 read, events = self._events.read(day, columns=_COLUMNS)
                 rows = _by_source(_arrivals(events))
-            self._days[day] = DayExtract(day, rows, read, date.min)
+            self._days[day] = DayExtract(day, rows, read)
 
         self._loader.load([*filter(is_stale, days)], load)
         return tuple(self._days[day] for day in days)

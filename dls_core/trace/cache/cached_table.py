@@ -9,6 +9,7 @@ from datetime import UTC, date, datetime, timedelta
 from itertools import count
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection, TransactionException
 
 from dls_core.errors import DlsError
@@ -87,6 +88,13 @@ class CachedTable:
         self._no_rows = spec.reduce(events.schema.empty_table())
         with spec.selecting(self._db, self._no_rows) as rows:
             self._db.execute(f"create table {spec.name} as select *, 0::bigint as revision from ({rows})")
+        # Rows that lost to a row of another day. They count again if that day is dropped.
+        self._overtaken = f"overtaken_{spec.name}"
+        self._db.execute(f"create table {self._overtaken} as from {spec.name}")
+        # SQL for a relation with a row for each key and day.
+        self.daily_rows = (
+            f"(from {spec.name} union all from {self._overtaken})" if spec.spans_days else spec.name
+        )
         self._db.execute(f"create table {spec.rollup.table} as {spec.rollup.query('false')}")
         [self._first_read] = self._db.extract_statements(f"select 1 from {spec.rollup.table} limit 0")
 
@@ -147,16 +155,19 @@ class CachedTable:
             self._lock.release()
 
     def _load(self, day: date) -> None:
-        if day not in self._days:
-            files, events = self.events.read(day)
-            revision = self._insert_day(day, events)
-            with self._lock:
-                self._note_loaded(day, files, revision)
+        # Without the lock, a day that is being read again would look missing, and be inserted twice.
+        with self._lock:
+            if day in self._days:
+                return
+        files, events = self.events.read(day)
+        revision = self._insert_day(day, events)
+        with self._lock:
+            self._note_loaded(day, files, revision)
 
     def _insert_day(self, day: date, events: pa.Table) -> int:
         revision, rollup = next(self._revisions), self.spec.rollup
         with self._root.cursor() as db, _transaction(db):
-            self._insert(db, self.spec.reduce(events), revision)
+            self._insert(db, self.spec.name, self.spec.reduce(events), revision)
             db.execute(f"insert into {rollup.table} by name {rollup.query(one_of('day', [day]))}")
         return revision
 
@@ -216,28 +227,62 @@ class CachedTable:
             if ids := [
                 row_id for (row_id,) in db.execute(f"select rowid from {spec.name} where {where}").fetchall()
             ]:
-                columns = ", ".join(spec.restored.get(name, name) for name in fresh.column_names)
-                query = f"select {columns} from {spec.name} where {with_row_ids(ids)}"
-                rows = pa.concat_tables([db.sql(query).to_arrow_table().cast(fresh.schema), fresh])
-                self._delete(spec.name, with_row_ids(ids))
-            if rows.num_rows:
-                self._insert(db, spec.merge(rows) if ids else rows, revision)
-        times = rows.select(["day", spec.rollup.time]).group_by("day", use_threads=False)
-        for day, earliest in zip(
-            *times.aggregate([(spec.rollup.time, "min")]).to_pydict().values(), strict=True
-        ):
+                rows = pa.concat_tables([self._take(spec.name, with_row_ids(ids)), fresh])
+            if spec.spans_days and len(rows["day"].unique()) > 1:
+                rows = self._merge_days(rows, revision)
+            elif rows.num_rows:
+                self._insert(db, spec.name, spec.merge(rows) if ids else rows, revision)
+        self._note_changed(rows, revision)
+
+    def _merge_days(self, rows: pa.Table, revision: int) -> pa.Table:
+        """Inserts each key's newest row, and sets those of its other days aside. Returns all that it read."""
+        spec, db = self.spec, self._db
+        db.register("merging", rows.select([spec.id]))
+        earlier = self._take(self._overtaken, f"{spec.key} in (select {spec.key_sql} from merging)")
+        db.unregister("merging")
+        rows = pa.concat_tables([earlier, rows])
+        daily = pa.concat_tables(
+            spec.merge(rows.filter(pc.equal(rows["day"], day))) for day in rows["day"].unique()
+        )
+        numbers = pa.arange(0, len(daily))
+        is_newest = pc.is_in(numbers, spec.merge(daily.append_column("number", numbers))["number"])
+        self._insert(db, spec.name, daily.filter(is_newest), revision)
+        if overtaken := daily.filter(pc.invert(is_newest)):
+            self._insert(db, self._overtaken, overtaken, revision)
+        return rows
+
+    def _take(self, table: str, where: str) -> pa.Table:
+        """Deletes rows, and returns them as reduced rows."""
+        columns = ", ".join(self.spec.restored.get(name, name) for name in self._no_rows.column_names)
+        if rows := self._db.sql(f"select {columns} from {table} where {where}").to_arrow_table():
+            self._delete(table, where)
+        return rows.cast(self._no_rows.schema)
+
+    def _note_changed(self, rows: pa.Table, revision: int) -> None:
+        time = self.spec.rollup.time
+        times = rows.select(["day", time]).group_by("day", use_threads=False).aggregate([(time, "min")])
+        for day, earliest in zip(*times.to_pydict().values(), strict=True):
             self._unrolled.add(day)
             if day in self._days:
                 self._days[day] = self._days[day].changed(earliest, revision)
 
-    def _insert(self, db: DuckDBPyConnection, reduced: pa.Table, revision: int) -> None:
+    def _insert(self, db: DuckDBPyConnection, table: str, reduced: pa.Table, revision: int) -> None:
         with self.spec.selecting(db, reduced) as rows:
-            db.execute(f"insert into {self.spec.name} select *, {revision} from ({rows})")
+            db.execute(f"insert into {table} select *, {revision} from ({rows})")
 
     def _drop(self, days: list[date]) -> None:
+        spec, dropped, revision = self.spec, one_of("day", days), next(self._revisions)
+        uncovered = self._no_rows
         with _transaction(self._db):
-            self._delete(self.spec.name, one_of("day", days))
-            self._delete(self.spec.rollup.table, one_of("day", days))
+            if spec.spans_days:
+                self._delete(self._overtaken, dropped)
+                keys = f"select {spec.key} from {spec.name} where {dropped}"
+                if uncovered := self._take(self._overtaken, f"{spec.key} in ({keys})"):
+                    self._insert(self._db, spec.name, uncovered, revision)
+            self._delete(spec.name, dropped)
+            self._delete(spec.rollup.table, dropped)
+        self._note_changed(uncovered, revision)
+        self._unmerged.update(uncovered["day"].unique().to_pylist())
         for day in days:
             del self._days[day]
         self._unrolled.difference_update(days)

@@ -89,12 +89,24 @@ def _newest(
         np.maximum.at(newest, of_files, times)
         columns[name] = pa.array(newest, _TIME, mask=newest == NEVER)
         if name in _VALUES:
-            # Backwards, so that the first of several equally new rows is written last.
-            winners = np.flatnonzero(times == newest[of_files])[::-1]
-            any_row[of_files[winners]] = passing[winners]
-            column = _VALUES[name][0]
-            columns[column] = values[column].take(pa.array(any_row, mask=newest == NEVER))
+            column, is_known = _VALUES[name][0], newest > NEVER
+            winners = passing[times == newest[of_files]]
+            any_row[files[winners]] = winners
+            if len(winners) > np.count_nonzero(is_known):
+                _prefer_greatest(values[column], files, winners, any_row)
+            columns[column] = values[column].take(pa.array(any_row, mask=~is_known))
     return pa.table(columns)
+
+
+def _prefer_greatest(
+    values: pa.ChunkedArray, files: NDArray[np.int64], rows: NDArray[np.intp], chosen: NDArray[np.int64]
+) -> None:
+    """Settles ties among equally new `rows` by value, since the order of a scan is not repeatable."""
+    rivals = rows[rows != chosen[files[rows]]]
+    is_greater = pc.greater(values.take(rivals), values.take(chosen[files[rivals]]))
+    greater = rivals[is_greater.fill_null(False).to_numpy()]
+    ascending = greater[pc.sort_indices(values.take(greater)).to_numpy()]
+    chosen[files[ascending]] = ascending
 
 
 def numbered(column: pa.ChunkedArray) -> NDArray[np.int64]:

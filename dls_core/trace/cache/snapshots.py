@@ -34,6 +34,8 @@ class EventTable:
         self.schema = table.schema
         self._table = table
         self._version = ""
+        self._handle: DeltaTable | None = None
+        self._handles = 0
         self._files_by_day: dict[date, DayFiles] = {}
         self._bytes_by_day = Counter[date]()
         self._plain = True
@@ -41,7 +43,10 @@ class EventTable:
     @contextmanager
     def latest(self) -> Iterator["Snapshot"]:
         with self._table.latest() as delta:
-            version = f"{delta.metadata().id}@{delta.version()}"
+            # A table that was restored from a backup has a new handle, but repeats its id and versions.
+            if delta is not self._handle:
+                self._handle, self._handles = delta, self._handles + 1
+            version = f"{self._handles}@{delta.version()}"
             if version != self._version:
                 self._plain = _is_plain(delta)
                 self._version, self._files_by_day = version, self._list(delta, version)

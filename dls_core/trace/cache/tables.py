@@ -6,7 +6,7 @@ applied by itself, whatever the order of its rows and however often they repeat.
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from dls_core.lake.sql import literal
-from dls_core.lake.tables.rows import Step
+from dls_core.lake.tables.rows import PublishEvent, Step
 from dls_core.trace.cache.file_rows import NEVER, merged_files, microseconds, numbered, one_row_per_file
 from dls_core.trace.cache.rollups import FILE_ROLLUP, OPERATION_ROLLUP, Rollup
 from dls_core.trace.causes import cause_sql
@@ -108,13 +108,24 @@ def newest_rows(events: pa.Table) -> pa.Table:
     events = events.take(np.flatnonzero(times == newest[operations]))
     if len(events) == len(newest):
         return events
-    order = pc.sort_indices(events, sort_keys=[(name, "descending") for name in _OPERATION_ORDER])
+    names = [name for name in _OPERATION_ORDER if name in events.column_names]
+    order = pc.sort_indices(events, sort_keys=[(name, "descending") for name in names])
     ids = events["publish_id"].take(order)
     return events.take(order.take(pc.index_in(ids.unique(), ids)))
 
 
-# A final status wins a tie; the rest of the order only makes the choice repeatable.
-_OPERATION_ORDER = ["is_final", "outcome", "started_at"]
+# A final status wins a tie; the rest of the order only makes the choice repeatable. The columns that
+# extracts have come first, so that they choose alike.
+_OPERATION_ORDER = dict.fromkeys(
+    [
+        "is_final",
+        "outcome",
+        "started_at",
+        "error_type",
+        "file_key",
+        *(one.name for one in fields(PublishEvent)),
+    ]
+)
 
 
 def _derive_operations(reduced: pa.Table) -> str:

@@ -28,6 +28,7 @@ from dls_core.trace.cache.extracts import (
     Extract,
 )
 from dls_core.trace.cache.file_lookup import FileLookup
+from dls_core.trace.cache.given_files import GivenFiles
 from dls_core.trace.cache.loading import DayLoader, Turns
 from dls_core.trace.cache.partial_results import PartialResults
 from dls_core.trace.cache.resends import Resend, Resends
@@ -111,18 +112,18 @@ class TraceCache:
         """Yields a cursor whose view `among` has the files in `asked["file_key"]`, of any age."""
         with self._db.cursor() as db:
             db.register("asked", asked)
-            query = "select file_key, day from files semi join asked using (file_key)"
-            cached = db.sql(query).to_arrow_table()
-        others = asked.join(cached, "file_key", join_type="left anti")
-        uncached = self._uncached_files.rows(others["file_key"].drop_null().to_pylist())
-        days = set(cached["day"].unique().to_pylist())
+            query = "select distinct day from files semi join asked using (file_key)"
+            days = {day for (day,) in db.execute(query).fetchall()}
         with self.files_of_days(days) as db:
             db.register("asked", asked)
-            db.register("uncached", uncached)
+            # Only now, since a commit may have moved a file to another day.
+            query = f"""select file_key from (from files where {one_of("day", days)})
+                semi join asked using (file_key)"""
+            others = asked.join(db.sql(query).to_arrow_table(), "file_key", join_type="left anti")
+            db.register("uncached", self._uncached_files.rows(others["file_key"].drop_null().to_pylist()))
             db.execute(
                 f"""create temp view among as select *, {", ".join(FULL_URLS.values())} from (
                     from (from files where {one_of("day", days)}) semi join asked using (file_key)
-                        anti join uncached using (file_key)
                     union all by name from uncached)"""
             )
             yield db
@@ -165,7 +166,7 @@ class TraceCache:
     def unpublished(self, since: date) -> tuple[pa.Table, pa.Table]:
         """Returns the unpublished files from the day `since` on, and at least their operations."""
         files = self._unpublished_files.rows(since)
-        return files, self._unpublished_operations.rows(since, files["file_key"])
+        return files, self._unpublished_operations.rows(since, GivenFiles(files))
 
 
 @contextmanager
