@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from deltalake import DeltaTable
@@ -13,6 +14,7 @@ from dls_core.lake.lake import open_lake
 from dls_core.lake.tables.rows import WITHDRAWN
 from dls_core.trace.cache.loading import DayLoader
 from dls_core.trace.cache.snapshots import EventTable
+from dls_core.trace.cache.trace_cache import trace_cache
 from dls_core.trace.file_states import withdrawn_files
 from dls_core.trace.files import count_files, find_file
 from dls_core.trace.publishes import PublishFilters, operation_rows, publish_metrics
@@ -97,10 +99,11 @@ def test_a_file_without_a_landing_row_is_superseded(lake, is_cached):
 
 
 @pytest.mark.parametrize("is_cached", [False, True])
-@pytest.mark.parametrize(("statuses", "newest"), [(["failed"], "failed"), (["skipped", "done"], "published")])
+@pytest.mark.parametrize(
+    ("statuses", "newest"), [(["failed"], "failed"), (["skipped", "published"], "published")]
+)
 def test_operations_are_found_for_a_file_that_is_traced_after_them(lake, is_cached, statuses, newest):
     for days, status in enumerate(statuses):
-        status = status.replace("done", "published")
         lake.publish_events.append([publish("a", status, OLD + timedelta(days=days))])
     if is_cached:
         outcomes(lake)
@@ -134,3 +137,16 @@ def test_a_table_that_is_restored_and_reaches_the_same_version_is_read_again(lak
     shutil.copytree(tmp_path / "backup", url)
     fresh(lake).file_events.append(journey("b") + journey("c"))
     assert (count_files(lake, WEEK), withdrawn_files(lake)) == (2, set())
+
+
+def test_deleted_rows_are_freed_only_once_no_reader_relies_on_row_ids(lake, monkeypatch):
+    monkeypatch.setattr("dls_core.trace.cache.dead_rows._TOLERATED", 0)
+    lake.file_events.append(journey("a", "raw"))
+    dead_rows = trace_cache(lake)._files._dead_rows
+    dead_rows._db = Mock(wraps=dead_rows._db)
+    with trace_cache(lake).files(WEEK):
+        lake.file_events.append(journey("a"))
+        assert (count_files(lake, WEEK), outcomes(lake)) == (1, [])
+        dead_rows._db.execute.assert_not_called()
+    assert count_files(lake, WEEK) == 1
+    dead_rows._db.execute.assert_called_once_with("checkpoint")

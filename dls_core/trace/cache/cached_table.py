@@ -10,11 +10,12 @@ from itertools import count
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from duckdb import DuckDBPyConnection, TransactionException
+from duckdb import DuckDBPyConnection
 
 from dls_core.errors import DlsError
 from dls_core.lake.clock import Clock
 from dls_core.lake.sql import one_of
+from dls_core.trace.cache.dead_rows import DeadRows
 from dls_core.trace.cache.loading import THREADS, DayLoader
 from dls_core.trace.cache.snapshots import DayFiles, EventTable, Snapshot
 from dls_core.trace.cache.tables import TableSpec
@@ -23,7 +24,6 @@ KEEP_UNUSED_DAYS_FOR = timedelta(minutes=30)
 SLOT = timedelta(minutes=15)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FEW_ROWS = 50
-_TOLERATED_DEAD_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,13 @@ class CachedTable:
     """
 
     def __init__(
-        self, db: DuckDBPyConnection, events: EventTable, spec: TableSpec, loader: DayLoader, clock: Clock
+        self,
+        db: DuckDBPyConnection,
+        events: EventTable,
+        spec: TableSpec,
+        loader: DayLoader,
+        dead_rows: DeadRows,
+        clock: Clock,
     ) -> None:
         self.events = events
         self.spec = spec
@@ -84,7 +90,7 @@ class CachedTable:
         # Days whose keys may be on another day too, and days whose rollup is out of date.
         self._unmerged: set[date] = set()
         self._unrolled: set[date] = set()
-        self._dead_rows = 0
+        self._dead_rows = dead_rows
         self._no_rows = spec.reduce(events.schema.empty_table())
         with spec.selecting(self._db, self._no_rows) as rows:
             self._db.execute(f"create table {spec.name} as select *, 0::bigint as revision from ({rows})")
@@ -106,6 +112,14 @@ class CachedTable:
         self, is_wanted: Callable[[date], bool], rolled_up: Collection[date] = ()
     ) -> Iterator[tuple[DuckDBPyConnection, dict[date, CachedDay]]]:
         """Yields a cursor that sees the wanted days at one version of the lake, and their states."""
+        with self._dead_rows.staying():
+            cursor, states = self._begin(is_wanted, rolled_up)
+            with cursor:
+                yield cursor, states
+
+    def _begin(
+        self, is_wanted: Callable[[date], bool], rolled_up: Collection[date]
+    ) -> tuple[DuckDBPyConnection, dict[date, CachedDay]]:
         while True:
             with self._lock:
                 with self.events.latest() as snapshot:
@@ -118,10 +132,8 @@ class CachedTable:
                     states, cursor = {day: self._days[day] for day in days}, self._root.cursor()
                     # A transaction sees the state as of its first read.
                     cursor.begin().execute(self._first_read).fetchall()
-                    break
+                    return cursor, states
             self._loader.load(missing, self._load)
-        with cursor:
-            yield cursor, states
 
     @contextmanager
     def following(self) -> Iterator[None]:
@@ -129,7 +141,7 @@ class CachedTable:
 
         def follow() -> None:
             # A question that needs the table says why it cannot be read.
-            with self._lock, suppress(DlsError), self.events.latest() as snapshot:
+            with self._dead_rows.staying(), self._lock, suppress(DlsError), self.events.latest() as snapshot:
                 self._catch_up(snapshot, [day for day in self._days if is_recent(day, self._clock())])
 
         with ThreadPoolExecutor(1) as thread:
@@ -145,12 +157,8 @@ class CachedTable:
         try:
             unused_since = self._clock() - KEEP_UNUSED_DAYS_FOR
             if unused := [day for day in self._days if self._used_at[day] < unused_since]:
-                self._drop(unused)
-            if self._dead_rows > _TOLERATED_DEAD_ROWS:
-                # Only a checkpoint frees deleted rows. If a reader prevents one, the next call tries again.
-                with suppress(TransactionException):
-                    self._db.execute("checkpoint")
-                    self._dead_rows = 0
+                with self._dead_rows.staying():
+                    self._drop(unused)
         finally:
             self._lock.release()
 
@@ -288,7 +296,7 @@ class CachedTable:
         self._unrolled.difference_update(days)
 
     def _delete(self, table: str, where: str) -> None:
-        self._dead_rows += self._db.execute(f"delete from {table} where {where}").fetchall()[0][0]
+        self._dead_rows.add(self._db.execute(f"delete from {table} where {where}").fetchall()[0][0])
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from dls_core.lake.lake import Lake, PublicTables
 from dls_core.lake.sql import one_of
 from dls_core.trace.cache.arrival_bounds import ArrivalBounds
 from dls_core.trace.cache.cached_table import CachedTable
+from dls_core.trace.cache.dead_rows import DeadRows
 from dls_core.trace.cache.extracts import (
     ARRIVALS,
     FILE_NAMES,
@@ -64,12 +65,14 @@ class TraceCache:
             """set global timezone = 'UTC';
                set enable_external_access = false; set lock_configuration = true"""
         )
-        turns = Turns()
+        turns, dead_rows = Turns(), DeadRows(db)
         loader = partial(DayLoader, turns)
         self.file_events = EventTable(tables.file_events.reopened())
         publish_events = EventTable(tables.publish_events.reopened())
-        self._files = files = CachedTable(db, self.file_events, FILES, loader(), clock)
-        self._operations = operations = CachedTable(db, publish_events, OPERATIONS, loader(), clock)
+        self._files = files = CachedTable(db, self.file_events, FILES, loader(), dead_rows, clock)
+        self._operations = operations = CachedTable(
+            db, publish_events, OPERATIONS, loader(), dead_rows, clock
+        )
         self.file_results = PartialResults(files, turns, clock)
         self.operation_results = PartialResults(operations, turns, clock)
         self._arrivals = Extract(db, files, ARRIVALS, loader(), clock)
