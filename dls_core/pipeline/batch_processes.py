@@ -65,12 +65,13 @@ class BatchProcesses:
         self._children: list[_Child] = []
         self._ending: list[_Child] = []
 
-    @property
-    def capacity(self) -> int:
-        """The messages to receive at once while children run, and otherwise 0."""
-        # A bucket is slower, and a worker that is told to stop first finishes all that it has received.
-        each = BATCH_FILES * (1 if self._lake.store.is_remote else 2)
-        return each * (len(self._children) + 1) if self._children else 0
+    def batch_size(self, usual: int, waiting: int) -> int:
+        """The messages to receive at once, with `waiting` known to be on the queue."""
+        if self._children:
+            # A bucket is slower, and a worker that is told to stop first finishes all that it has received.
+            return (len(self._children) + 1) * BATCH_FILES * (1 if self._lake.store.is_remote else 2)
+        # Half is about as many as the worker handles while its children start.
+        return usual // 2 if self._count and waiting > 2 * usual else usual
 
     def fit_to(self, jobs: Sequence[Job], has_backlog: Callable[[], bool]) -> bool:
         """Starts or stops the children as the jobs call for. Returns whether they can share these jobs."""

@@ -58,10 +58,6 @@ class Consumer:
         self._held_large: list[Received] = []
         self.processes = BatchProcesses(lake, processes - 1)
 
-    @property
-    def _limit(self) -> int:
-        return max(self._size, self.processes.capacity) if self._size == BATCH_MESSAGES else self._size
-
     def extend_visibility(self) -> None:
         """Keeps the messages in progress hidden on the queue. Called from another thread."""
         if held := [*self._held, *(self._held_large if self._large_files.is_busy else ())]:
@@ -72,9 +68,10 @@ class Consumer:
         self.processes.stop()
         self._large_files.join()
 
-    def consume(self, feeds: Callable[[], Feeds], wait_seconds: float) -> bool:
+    def consume(self, feeds: Callable[[], Feeds], wait_seconds: float, waiting: int = 0) -> bool:
         """Receives and handles one batch, loading `feeds` after the wait. Returns False if none came."""
-        received = self._held = self._lake.queue.receive(self._limit, wait_seconds)
+        limit = self._limit(waiting)
+        received = self._held = self._lake.queue.receive(limit, wait_seconds)
         try:
             if received and self._lake.external().files:  # it was mapped during the poll
                 self._held = []
@@ -83,12 +80,15 @@ class Consumer:
             batch = self._batch_from(self._readable(received))
             self._held = [one.received for one in batch]
             if batch:
-                self._handle(batch, feeds)
+                self._handle(batch, feeds, is_full=self._size == BATCH_MESSAGES and len(batch) == limit)
             else:
                 self.processes.stop()
         finally:
             self._held = []
         return bool(received)
+
+    def _limit(self, waiting: int = 0) -> int:
+        return self.processes.batch_size(self._size, waiting) if self._size == BATCH_MESSAGES else self._size
 
     def _readable(self, received: Sequence[Received]) -> list[_Taken]:
         readable, dead = [], []
@@ -106,7 +106,7 @@ class Consumer:
     def _batch_from(self, taken: list[_Taken]) -> list[_Taken]:
         """Returns a batch of the least-received messages. The rest are requeued, so a crash spares them."""
         size = self._size = max((one.batch_size for one in taken), default=BATCH_MESSAGES)
-        batch = [one for one in taken if one.batch_size == size][: self._limit]
+        batch = [one for one in taken if one.batch_size == size][: self._limit()]
         chosen = {one.received for one in batch}
         if others := [one for one in taken if one.received not in chosen]:
             send_all(
@@ -116,7 +116,7 @@ class Consumer:
             self._lake.queue.acknowledge([one.received for one in others])
         return batch
 
-    def _handle(self, batch: list[_Taken], feeds: Callable[[], Feeds]) -> None:
+    def _handle(self, batch: list[_Taken], feeds: Callable[[], Feeds], *, is_full: bool) -> None:
         messages = [message for one in batch for message in one.messages]
         try:
             jobs = take_in(self._lake, messages, feeds(), self._clock) if messages else []
@@ -137,7 +137,7 @@ class Consumer:
             send_all(self._lake.queue, waiting, _LARGE_FILE_DELAY_SECONDS)
         set_aside = {id(job) for job in large.values()}
         small = [job for job in jobs if id(job) not in set_aside]
-        is_shared = self.processes.fit_to(small, lambda: len(batch) == BATCH_MESSAGES and self._has_backlog())
+        is_shared = self.processes.fit_to(small, lambda: is_full and self._has_backlog())
         self._run(small, self._held, is_shared)
 
     def _has_backlog(self) -> bool:

@@ -159,7 +159,7 @@ class Worker:
             left = depth.waiting + depth.in_flight + depth.delayed
             progress(self.files_handled, self.files_handled + left)
             # Only a long poll queries all of SQS's servers.
-            if self._consumer.consume(self._feeds, wait_seconds=1):
+            if self._consumer.consume(self._feeds, wait_seconds=1, waiting=depth.waiting):
                 self._run_tasks()
             elif not left:
                 return

@@ -2,11 +2,13 @@
 
 from datetime import date, timedelta
 from random import Random
+from unittest.mock import Mock
 
 import pytest
 
 from dls_core.formats.levels.paths import ROOT
 from dls_core.holds.feed_history import read_history
+from dls_core.pipeline.steps import check
 from tests.support.contracts import contract_json
 from tests.support.feeds import drop, register, work
 from tests.support.holds import deliver, put_contract, table
@@ -51,6 +53,16 @@ def test_files_that_only_differ_in_their_optional_keys_share_a_commit(tmp_path):
     assert len(reached(lake, "published")) == 12
     with lake.published("shop_orders").latest() as published:
         assert published.version() == 0
+
+
+@pytest.mark.parametrize("target", [{}, {"method": "merge", "keys": ["id"]}])
+def test_files_like_the_published_ones_are_checked_once(tmp_path, monkeypatch, target):
+    lake = new_lake(tmp_path / "lake")
+    register(lake, target=target)
+    deliver(lake, "id,qty\n9,9\n", "orders_first")
+    monkeypatch.setattr(check, "check_delivery", counted := Mock(wraps=check.check_delivery))
+    deliver_together(lake, *(f"id,qty\n{number},5\n" for number in range(3)))
+    assert counted.call_count == 3
 
 
 def messy_files(seed):

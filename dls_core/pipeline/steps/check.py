@@ -94,8 +94,10 @@ class Checker:
     def learn_from(self, file: FileToPublish) -> None:
         """Lets a file that is not held count for the checks of the next ones."""
         feed = file.checked.feed
-        if not file.checked.holds:
-            file.checked.add_to(feed.history)
+        if file.checked.holds:
+            return
+        file.checked.add_to(feed.history)
+        if feed.sourcefile.target.keys:  # only a merge is checked against the table's columns
             known = set(feed.columns)
             feed.columns.extend(
                 one.id for table in file.tables for one in table.fields if one.id not in known
