@@ -48,6 +48,8 @@ class _State(BaseModel):
     # The mapping, and their table's id and schema.
     layout: str = ""
     version: int = -1
+    # Which commit had that number, since a table that is restored from a backup repeats its versions.
+    commit: str | None = None
     # Checksums of their data files, by the first day that each may have rows of.
     data_files: dict[date, str] = {}
     # Checksums of the mirror's rows, by `row_day`. Empty for a day that was changed row by row.
@@ -166,7 +168,11 @@ class Mirror(MetaTable[Row]):
                 self._copy(theirs, state if state.layout == self._layout(theirs) else _State())
 
     def _is_current(self, theirs: DeltaTable, state: _State) -> bool:
-        return state.version == theirs.version() and state.layout == self._layout(theirs)
+        is_latest = state.version == theirs.version() and self._still_has_commit(state)
+        return is_latest and state.layout == self._layout(theirs)
+
+    def _still_has_commit(self, state: _State) -> bool:
+        return state.commit == self._theirs.commit_id(state.version)
 
     def _layout(self, theirs: DeltaTable) -> str:
         # What was filled in from the trace of files is stale once that trace is another.
@@ -183,6 +189,7 @@ class Mirror(MetaTable[Row]):
         translation = Translation(self.mapping, schema_of(theirs), self.schema)
         time = translation.columns[self.mapping.time_column]
         new = old.model_copy(update={"layout": self._layout(theirs), "version": theirs.version()})
+        new.commit = self._theirs.commit_id(new.version)
         files = data_files(theirs, None if self.mapping.time_format else time)
         new.data_files = _by_first_day(files, time)
         touched = {day for day, _ in old.data_files.items() ^ new.data_files.items()}
@@ -193,7 +200,7 @@ class Mirror(MetaTable[Row]):
                 engine(self.mapping.table, self.mapping.timezone, scratch) as db,
             ):
                 # Otherwise what a row becomes depends on other rows.
-                by_row = since > date.min and not translation.looked_up
+                by_row = since > date.min and not translation.looked_up and self._still_has_commit(old)
                 if by_row and (crowded := self._crowded_days()):
                     since = min(since, *crowded)
                 if by_row and not crowded and self._find_changes(db, theirs, translation, files, old.version):

@@ -48,6 +48,12 @@ class DeltaFolder:
             self._handle = None
             raise Unavailable(f"The table {self.url} cannot be used: {_cause(error)}") from None
 
+    def commit_id(self, version: int) -> str | None:
+        """What tells a version's commit from another with its number, or None if it is not in the log."""
+        known = self._known_commit
+        commit = known if known and known.key == self._commit_key(version) else self._commit(version)
+        return commit.version if commit else None
+
     def _caught_up(self) -> DeltaTable | None:
         options, handle = self.store.delta_options(), self._handle
         if handle is not None and options == self._options and self._is_same_table():

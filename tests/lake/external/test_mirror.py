@@ -368,3 +368,17 @@ def test_a_step_is_done_only_if_its_status_says_so(lake, theirs, statuses, publi
 def test_steps_that_contradict_themselves_are_refused(more, cause):
     with pytest.raises(ValidationError, match=cause):
         External.model_validate({"files": {"table": "/t", "columns": STEP_COLUMNS, **more}})
+
+
+@pytest.mark.parametrize("later", [["c"], ["c", "d"]], ids=["the same version", "a later version"])
+def test_a_table_that_is_restored_from_a_backup_is_followed(lake, theirs, tmp_path, later):
+    write(theirs, [audit_row("a", NOON)])
+    connect(lake, files=files_mapping(theirs))
+    shutil.copytree(theirs, tmp_path / "backup")
+    write(theirs, [audit_row("b", NOON)])
+    assert sorted({row.file_key for row in lake.file_events.rows()}) == ["a", "b"]
+    shutil.rmtree(theirs)
+    shutil.copytree(tmp_path / "backup", theirs)
+    for key in later:
+        write(theirs, [audit_row(key, NOON)])
+    assert sorted({row.file_key for row in lake.file_events.rows()}) == ["a", *later]
