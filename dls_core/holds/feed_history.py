@@ -62,6 +62,11 @@ class FeedHistory(BaseModel):
         formats = {path: set(shown) for path, shown in self.formats.items()}
         return shapes, formats, [*self.encodings], self.model_dump(exclude={"shapes", "formats", "encodings"})
 
+    def copy_for_adding(self) -> "FeedHistory":
+        """A copy that a delivery can be added to. A deep one would cost a small file as much as its check."""
+        formats = {path: dict(shown) for path, shown in self.formats.items()}
+        return self.model_copy(update={"encodings": dict(self.encodings), "formats": formats})
+
     def add_shape(self, shape: Shape) -> None:
         others = [one for one in self.shapes if one.file_key is None or one.file_key != shape.file_key]
         self.shapes = [*others, shape][-LATEST_DELIVERIES:]

@@ -46,6 +46,13 @@ def test_a_column_of_a_file_that_fails_is_not_missed_in_later_ones(lake):
     assert sum(event.file_name == "orders_01" and event.step == "raw" for event in events(lake)) == 1
 
 
+def test_a_later_file_does_not_change_an_earlier_ones_profile(lake):
+    register(lake)
+    deliver_together(lake, "id,day\n1,03/04/2026\n", "id,day\n2,25/04/2026\n")
+    types = {row.file_name: row.data_type for row in lake.profiles.rows() if row.field == "day"}
+    assert types == {"orders_00": "Varchar", "orders_01": "Date"}
+
+
 def test_files_that_only_differ_in_their_optional_keys_share_a_commit(tmp_path):
     lake = new_lake(tmp_path / "lake")
     register(lake, file_type="json")
@@ -79,7 +86,8 @@ def messy_files(seed):
 def test_a_batch_has_the_results_of_one_file_at_a_time(tmp_path, seed):
     def outcome(lake):
         shapes = [shape.fields[ROOT] for shape in read_history(lake, "shop/orders").shapes]
-        return errors(lake), table(lake, "id", "day", "a", "b"), shapes
+        types = sorted((row.file_name, row.field, row.data_type) for row in lake.profiles.rows())
+        return errors(lake), table(lake, "id", "day", "a", "b"), shapes, types
 
     together, apart = (new_lake(tmp_path / name) for name in ("together", "apart"))
     for lake in (together, apart):

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -44,8 +43,7 @@ class Checker:
     def feed_of(self, job: Job, sourcefile: SourceFile) -> Feed:
         if (key := sourcefile.key) not in self._feeds:
             self._targets[key], feed, fault = _load(self._lake, sourcefile, self._scratch)
-            self._stored_feeds[key] = feed
-            self._feeds[key] = replace(feed, history=deepcopy(feed.history), columns=[*feed.columns])
+            self._feeds[key] = self._stored_feeds[key] = feed
             self.unreachable |= {key: fault} if fault else {}
         return self._feeds[key].as_published_at(self.past_of(job).published_at)
 
@@ -93,15 +91,16 @@ class Checker:
 
     def learn_from(self, file: FileToPublish) -> None:
         """Lets a file that is not held count for the checks of the next ones."""
-        feed = file.checked.feed
         if file.checked.holds:
             return
-        file.checked.add_to(feed.history)
+        # A new feed, since the earlier files are yet to be profiled with the one that they were checked with.
+        feed = self._feeds[file.sourcefile.key]
+        history, columns = feed.history.copy_for_adding(), feed.columns
+        file.checked.add_to(history)
         if feed.sourcefile.target.keys:  # only a merge is checked against the table's columns
-            known = set(feed.columns)
-            feed.columns.extend(
-                one.id for table in file.tables for one in table.fields if one.id not in known
-            )
+            added = (one.id for table in file.tables for one in table.fields)
+            columns = [*dict.fromkeys([*columns, *added])]
+        self._feeds[file.sourcefile.key] = replace(feed, history=history, columns=columns)
 
     def check(
         self, job: Job, feed: Feed, parsed: ParsedFile, scans: ColumnScans | None = None
