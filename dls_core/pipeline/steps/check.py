@@ -70,7 +70,8 @@ class Checker:
             except PermanentError as error:
                 return str(error)
             checked = self.check(job, feed, parsed, scans).checked
-            return parsed, checked.holds, checked.formats.decisions, checked.stand_ins, checked.records
+            rows = parsed.levels, parsed.ragged, parsed.decisions.get("encoding")
+            return rows, checked.holds, checked.formats.decisions, checked.stand_ins, checked.records
 
         return verdict(feeds[0]) != verdict(feeds[1])
 
