@@ -57,8 +57,13 @@ def cause_words(cause: str) -> str:
     return _WORDS.get(cause, cause)
 
 
-def cause_sql() -> str:
+def cause_sql(*, reads_messages: bool) -> str:
     """Returns a SQL expression that computes the cause from the columns of `publish_events`."""
+    by_message = f"when trim(error) <> '' then {_general_message_sql()}" if reads_messages else ""
+    return f"case when trim(error_type) <> '' then trim(error_type) {by_message} else {literal(NO_CAUSE)} end"
+
+
+def _general_message_sql() -> str:
     # A Python traceback ends with its message, and other stack traces begin with it.
     line = r"""if(starts_with(error, 'Traceback'), regexp_extract(error, '([^\n]+)\s*$', 1),
                   regexp_extract(error, '\S[^\n]*'))"""
@@ -68,5 +73,4 @@ def cause_sql() -> str:
             text = f"replace({text}, ' ' || coalesce({name}, '…') || '{after}', ' …{after}')"
     for pattern, replacement in _REWRITES:
         text = f"regexp_replace({text}, {literal(pattern)}, {literal(replacement)}, 'g')"
-    return f"""case when trim(error_type) <> '' then trim(error_type)
-                    when trim(error) <> '' then trim({text}, ' .') else {literal(NO_CAUSE)} end"""
+    return f"trim({text}, ' .')"

@@ -78,24 +78,33 @@ def _newest(
     np.maximum.at(first, files, np.where(detected > NEVER, -detected, NEVER))
     columns = {name: rows[name].take(any_row) for name in ("day", "file_key")}
     columns["detected_at"] = pa.array(-first, _TIME, mask=first == NEVER)
+    # Most events have all descriptions or none, so one search serves several.
+    found: dict[object, tuple[pa.Array, NDArray[np.intp]]] = {}
     for name in _TIMES:
         times, test = candidates[name]
-        passing = np.flatnonzero(test)
-        if not passing.size:
+        if not test.any():
             columns[name] = pa.nulls(count, _TIME)
             columns |= {one: pa.nulls(count, values[one].type) for one in _VALUES.get(name, ())[:1]}
             continue
-        of_files, times, newest = files[passing], times[passing], np.full(count, NEVER)
-        np.maximum.at(newest, of_files, times)
-        columns[name] = pa.array(newest, _TIME, mask=newest == NEVER)
+        if (search := (id(times), np.packbits(test).tobytes())) not in found:
+            found[search] = _latest(files, count, times, np.flatnonzero(test))
+        columns[name], winners = found[search]
         if name in _VALUES:
-            column, is_known = _VALUES[name][0], newest > NEVER
-            winners = passing[times == newest[of_files]]
+            column, is_missing = _VALUES[name][0], columns[name].is_null().to_numpy(zero_copy_only=False)
             any_row[files[winners]] = winners
-            if len(winners) > np.count_nonzero(is_known):
+            if len(winners) > count - columns[name].null_count:
                 _prefer_greatest(values[column], files, winners, any_row)
-            columns[column] = values[column].take(pa.array(any_row, mask=~is_known))
+            columns[column] = values[column].take(pa.array(any_row, mask=is_missing))
     return pa.table(columns)
+
+
+def _latest(
+    files: NDArray[np.int64], count: int, times: _Times, rows: NDArray[np.intp]
+) -> tuple[pa.Array, NDArray[np.intp]]:
+    """Each file's newest time among these rows, and the rows that have it."""
+    files, times, newest = files[rows], times[rows], np.full(count, NEVER)
+    np.maximum.at(newest, files, times)
+    return pa.array(newest, _TIME, mask=newest == NEVER), rows[times == newest[files]]
 
 
 def _prefer_greatest(

@@ -132,13 +132,14 @@ def _derive_operations(reduced: pa.Table) -> str:
     is_failed = pc.equal(reduced["outcome"], Status.FAILED.value)
     # Planning the rewrite of messages takes longer than the rest of a commit, and most failures have a type.
     untyped = pc.equal(pc.utf8_trim_whitespace(reduced["error_type"].fill_null("")), "")
-    has_untyped = pc.any(pc.and_(is_failed, untyped)).as_py()
+    needs_message = pc.and_(pc.and_(is_failed, untyped), reduced["error"].is_valid())
     # The key hashes and the flags are much quicker to count and search than the text.
     return f"""select *, system || '/' || sourcefile as source, {_SYSTEM_NUMBER},
         if(file_key is null, null, hash(file_key)) as file_number, hash(publish_id) as publish_number,
         outcome = {literal(Status.FAILED)} as has_failed,
         lower(concat_ws(chr(10), concat_ws('/', system, sourcefile), target_table)) as searchable,
-        if(has_failed, {cause_sql() if has_untyped else "trim(error_type)"}, null) as cause from reduced"""
+        if(has_failed, {cause_sql(reads_messages=pc.any(needs_message).as_py())}, null) as cause
+        from reduced"""
 
 
 FILES = TableSpec(
