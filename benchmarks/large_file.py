@@ -1,5 +1,6 @@
 """2 GB files: CSV through a worker while small ones keep arriving; a zip and fixed-width text, read alone."""
 
+import os
 import resource
 import subprocess
 import sys
@@ -78,7 +79,8 @@ def _through_a_worker(folder: Path) -> Iterator[Result]:
     size = large.stat().st_size
     assert size >= 2 * 10**9
     command = [sys.executable, "-m", "dls_core", "worker", "--lake", lake.store.url()]
-    with subprocess.Popen(command) as worker:
+    # Arrow's allocator reserves 1 GiB at once, which the cap would count whether it is used or not.
+    with subprocess.Popen(command, env=os.environ | {"MIMALLOC_ARENA_RESERVE": "64MiB"}) as worker:
         try:
             resource.prlimit(worker.pid, resource.RLIMIT_DATA, (2 * GIB, 2 * GIB))
             start, small = time.perf_counter(), 0
