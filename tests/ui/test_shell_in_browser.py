@@ -112,3 +112,25 @@ def test_a_refresh_waits_for_a_dialog_and_an_error_in_one_shows_no_detail(url, p
     assert "a secret" not in page.content()
     page.keyboard.press("Escape")
     expect(page.get_by_text("Runs:")).not_to_have_text(runs)
+
+
+@pytest.mark.parametrize(
+    "act", [lambda page: page.mouse.click(900, 5), lambda page: page.keyboard.press("x")]
+)
+def test_a_refresh_never_follows_on_a_click_or_a_key_which_it_would_cancel(url, page, act):
+    page.clock.install(time=0)
+    page.goto(url)
+    wait_until_idle(page)
+    page.evaluate("""() => {
+        const count = (event) => { window.refreshes++; event.stopPropagation(); };
+        document.querySelector(".st-key-refresh_now button").addEventListener("click", count);
+    }""")
+    page.clock.pause_at(3600)
+    page.evaluate("window.refreshes = 0")
+
+    for _ in range(3):
+        act(page)
+        page.clock.run_for(9_000)
+    assert page.evaluate("refreshes") == 0
+    page.clock.run_for(11_500)
+    assert page.evaluate("refreshes") == 2
