@@ -6,10 +6,10 @@ import pytest
 
 from dls_core.profiling.statistics.value_counts import count_values, sketch_values
 
-SHORT = ["", "\0", "a", "a\0", "a\0\0", "å", "日本", "1234567", "1234568"]
+SHORT = ["", "\0", "a", "a\0", "a\0\0", "å", "ÿÿÿÿ", "日本", "1234567", "12345678", "12345679"]
 
 
-@pytest.mark.parametrize("last", [[], ["12345678", "12345679"]])
+@pytest.mark.parametrize("last", [[], ["123456788", "123456789"]])
 def test_short_and_long_texts_are_counted_exactly_in_the_order_of_their_appearance(last):
     texts = [*Random(1).choices(SHORT, k=100_000), *last]
     whole = pa.array(texts)

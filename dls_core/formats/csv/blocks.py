@@ -62,7 +62,7 @@ def parse_regular(block: bytes, end: int, layout: Layout) -> Rows | None:
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(pa.py_buffer(block).slice(0, end)),
-            arrow_csv.ReadOptions(column_names=numbers, use_threads=end > MIB, block_size=2 * MIB),
+            arrow_csv.ReadOptions(column_names=numbers, use_threads=end > MIB, block_size=MIB),
             arrow_csv.ParseOptions(
                 delimiter=dialect.delimiter,
                 quote_char=dialect.quote or False,

@@ -46,7 +46,7 @@ class TextColumn:
     # Exact counts if there are few distinct values, each then parsed once. Otherwise a sketch.
     value_counts: Counts | Sketch
     found: list[TypedBlock] | None
-    # The number of characters in each distinct value, if they were counted.
+    # Numbers of characters, with those of the shortest and the longest value. None if they are not known.
     lengths: NDArray[np.int32] | None = None
 
     @property
@@ -89,15 +89,18 @@ class TextColumn:
 def scan_text(chunks: Chunks, origin: Origin, grammar: Grammar) -> TextColumn:
     stats, counts = TypeStats(), count_values(pieces(chunks()))
     if counts is None:
+        lengths: list[int] = []
 
         def scanned() -> Iterable[pa.StringArray]:
             is_first_pass = not stats.count
             for piece in filled_pieces(chunks, origin):
                 if is_first_pass:
                     stats.add(piece, grammar)
+                    lengths.extend(_extreme_lengths(piece))
                 yield piece
 
-        return TextColumn(chunks, origin, grammar, stats, sketch_values(scanned), None)
+        sketch = sketch_values(scanned)
+        return TextColumn(chunks, origin, grammar, stats, sketch, None, np.array(lengths, np.int32))
     return _typed_columns([chunks], counts, np.array([0, len(counts.values)]), origin, grammar)[0]
 
 
@@ -246,9 +249,14 @@ def _text(value: Decimal | Timestamp | bool, data_type: DataType) -> str:
 
 
 def _length_range(column: TextColumn) -> tuple[int, int]:
-    counted = (pc.utf8_length(array).to_numpy() for array in column.texts())
-    ends = [(each.min(), each.max()) for each in (counted if column.lengths is None else [column.lengths])]
-    return int(min(low for low, _ in ends)), int(max(high for _, high in ends))
+    if (lengths := column.lengths) is None:
+        lengths = np.array([*map(_extreme_lengths, column.texts())], np.int32)
+    return int(lengths.min()), int(lengths.max())
+
+
+def _extreme_lengths(texts: pa.StringArray) -> tuple[int, int]:
+    lengths = pc.utf8_length(texts).to_numpy()
+    return lengths.min(), lengths.max()
 
 
 def _range(arrays: Iterable[pa.StringArray]) -> tuple[str, str]:

@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dls_core.profiling.columns import text_buffers
+
 EXACT_DISTINCT = 100_000
 TOP_VALUES = 10
 
@@ -15,6 +17,8 @@ _EXACT_BYTES = 64 * 2**20
 _RUN_BYTES = 16 * 2**20
 _BUCKETS = 2**16
 _FREQUENT_SHARE = 1 / 1000
+# By a text's length, what fills the rest of eight bytes. UTF-8 never has the byte FF.
+_PADDING = np.array([2**64 - 256**length for length in range(9)], np.uint64)
 
 Pieces = Callable[[], Iterable[pa.Array]]
 
@@ -77,9 +81,9 @@ def sketch_values(pieces: Pieces) -> Sketch:
         hashes = _hashes(piece)
         buckets += np.bincount(hashes.astype(np.uint16), minlength=_BUCKETS)
         waiting.append(hashes[hashes < smallest[-1]] if len(smallest) > EXACT_DISTINCT else hashes)
-        if sum(map(len, waiting)) > 2 * EXACT_DISTINCT:
-            smallest, waiting = _smallest([smallest, *waiting]), []
-    smallest = _smallest([smallest, *waiting])
+        if sum(map(len, waiting)) > EXACT_DISTINCT:
+            smallest, waiting = _smallest(smallest, waiting), []
+    smallest = _smallest(smallest, waiting)
     frequent = _frequent(pieces, buckets)
     if len(smallest) <= EXACT_DISTINCT:
         return Sketch(len(smallest), False, frequent)
@@ -102,8 +106,31 @@ def _running_counts(pieces: Iterable[pa.Array]) -> Iterator[Counts]:
 
 
 def _counted(arrays: list[pa.Array]) -> Counts:
-    found = pa.chunked_array(arrays).value_counts()
-    return Counts(found.field(0), found.field(1).to_numpy().copy())
+    words = _as_words(arrays)
+    found = pa.chunked_array(words or arrays).value_counts()
+    return Counts(_as_texts(found.field(0)) if words else found.field(0), found.field(1).to_numpy().copy())
+
+
+def _as_words(arrays: list[pa.Array]) -> list[pa.Array] | None:
+    """Texts of up to eight bytes as integers, which Arrow counts twice as fast. None if any is longer."""
+    if arrays[0].type != pa.string():
+        return None
+    words = []
+    for texts in arrays:
+        offsets, data = text_buffers(texts)
+        lengths = offsets[1:] - offsets[:-1]
+        if lengths.max(initial=0) > 8:
+            return None
+        at_each_byte = np.ndarray(len(data) + 1, "<u8", np.pad(data, (0, 8)), strides=(1,))
+        words.append(pa.array(at_each_byte[offsets[:-1]] | _PADDING.take(lengths)))
+    return words
+
+
+def _as_texts(words: pa.Array) -> pa.StringArray:
+    data = words.to_numpy().view(np.uint8)
+    is_text = data != 0xFF
+    offsets = np.append(0, is_text.cumsum()[7::8]).astype(np.int32)
+    return pa.StringArray.from_buffers(len(words), pa.py_buffer(offsets), pa.py_buffer(data[is_text]))
 
 
 def _hashes(piece: pa.Array) -> NDArray[np.uint64]:
@@ -135,6 +162,7 @@ def _frequent(pieces: Pieces, buckets: NDArray[np.int64]) -> Counts:
     return counted.where(counted.counts >= least)
 
 
-def _smallest(hashes: list[NDArray[np.uint64]]) -> NDArray[np.uint64]:
-    ordered = np.sort(np.concatenate(hashes))
+def _smallest(known: NDArray[np.uint64], more: list[NDArray[np.uint64]]) -> NDArray[np.uint64]:
+    # The stable sort only merges parts that are in order already.
+    ordered = np.sort(np.concatenate([known, *map(np.sort, more)]), kind="stable")
     return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]][:EXACT_DISTINCT]])
