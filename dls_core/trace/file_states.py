@@ -1,7 +1,6 @@
 """The current state of given files: their copies, their publish outcome and their time left in Trusted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import UTC, timedelta
 
 import pyarrow as pa
@@ -12,7 +11,8 @@ from dls_core.lake.lake import Lake, cached_per_lake
 from dls_core.lake.markers import WAITING
 from dls_core.lake.sql import literal
 from dls_core.lake.tables.distinct import DistinctValues
-from dls_core.lake.tables.rows import WITHDRAWN
+from dls_core.lake.tables.meta_table import MetaTable
+from dls_core.lake.tables.rows import WITHDRAWN, FileEvent
 from dls_core.publishing.failures import ErrorType
 from dls_core.trace.cache.trace_cache import trace_cache
 from dls_core.trace.unresolved import superseded_files
@@ -88,29 +88,21 @@ def file_states(lake: Lake, file_keys: Sequence[str]) -> pa.Table:
         ).to_arrow_table()
 
 
-@dataclass(frozen=True)
-class _Handle:
-    """Tells a table from one that replaced it and repeats its versions. Holding it keeps its id unique."""
-
-    id: int
-    table: object = field(compare=False)
-
-
 def withdrawn_files(lake: Lake) -> frozenset[str]:
     """Returns the keys of the withdrawn files, except those since restarted and published again."""
     with lake.file_events.latest() as table:
-        handle, version = _Handle(id(table), table), table.version()
-    return _withdrawn(lake, handle, version)
+        state = lake.file_events.folder.state_of(table)
+    return _withdrawn(lake, state)
 
 
 @cached_per_lake(maxsize=1)
-def _ever_withdrawn(lake: Lake, _handle: _Handle) -> DistinctValues:
-    return DistinctValues(lake.file_events, "file_key", f"step = {literal(WITHDRAWN)}")
+def _ever_withdrawn(_lake: Lake, events: MetaTable[FileEvent]) -> DistinctValues:
+    return DistinctValues(events, "file_key", f"step = {literal(WITHDRAWN)}")
 
 
 @cached_per_lake(maxsize=2)
-def _withdrawn(lake: Lake, handle: _Handle, _version: int) -> frozenset[str]:
-    if not (ever := _ever_withdrawn(lake, handle).current()):
+def _withdrawn(lake: Lake, _state: str) -> frozenset[str]:
+    if not (ever := _ever_withdrawn(lake, lake.file_events).current()):
         return frozenset()
     states = file_states(lake, sorted(ever))
     return frozenset(states["file_key"].filter(states["withdrawn"]).to_pylist())

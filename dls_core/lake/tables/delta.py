@@ -54,6 +54,10 @@ class DeltaFolder:
         commit = known if known and known.key == self._commit_key(version) else self._commit(version)
         return commit.version if commit else None
 
+    def state_of(self, table: DeltaTable) -> str:
+        """Differs after any commit, even if a table that was restored from a backup repeats a version."""
+        return f"{table.version()}@{self.commit_id(table.version())}"
+
     def _caught_up(self) -> DeltaTable | None:
         options, handle = self.store.delta_options(), self._handle
         if handle is not None and options == self._options and self._is_same_table():

@@ -18,13 +18,13 @@ class DistinctValues:
     def __init__(self, table: MetaTable[Any], column: str, predicate: str) -> None:
         self._table, self._column, self._predicate = table, column, predicate
         self._in_use = threading.Lock()
-        self._version = ""
+        self._state = ""
         self._files: dict[date, set[str]] = {}
         self._values: dict[date, set[str]] = {}
 
     def current(self) -> frozenset[str]:
         with self._in_use, self._table.latest() as table:
-            if (version := f"{table.metadata().id}@{table.version()}") != self._version:
+            if (state := self._table.folder.state_of(table)) != self._state:
                 files = _files_by_day(pa.table(table.get_add_actions(flatten=True)))
                 values = {day: self._values[day] for day in files if files[day] == self._files.get(day)}
                 changed: dict[date, set[str]] = {day: set() for day in files.keys() - values.keys()}
@@ -32,7 +32,7 @@ class DistinctValues:
                 for batch in stream(table, columns, predicate) if changed else ():
                     for row in pa.table(batch).drop_null().group_by(columns).aggregate([]).to_pylist():
                         changed[row["day"]].add(row[self._column])
-                self._version, self._files, self._values = version, files, values | changed
+                self._state, self._files, self._values = state, files, values | changed
             return frozenset().union(*self._values.values())
 
 

@@ -17,7 +17,7 @@ from dls_core.lake.sql import one_of
 from dls_core.lake.tables.delta import stream
 from dls_core.lake.tables.meta_table import MetaTable
 
-# Identifies a day's contents when it was read: its data files, or else the table's version.
+# Identifies a day's contents when it was read: its data files, or else the table's state.
 DayFiles = frozenset[str]
 
 # These leave the data files as plain Parquet, unlike column mapping and deletion vectors.
@@ -33,9 +33,7 @@ class EventTable:
     def __init__(self, table: MetaTable[Any]) -> None:
         self.schema = table.schema
         self._table = table
-        self._version = ""
-        self._handle: DeltaTable | None = None
-        self._handles = 0
+        self._state = ""
         self._files_by_day: dict[date, DayFiles] = {}
         self._bytes_by_day = Counter[date]()
         self._plain = True
@@ -43,13 +41,9 @@ class EventTable:
     @contextmanager
     def latest(self) -> Iterator["Snapshot"]:
         with self._table.latest() as delta:
-            # A table that was restored from a backup has a new handle, but repeats its id and versions.
-            if delta is not self._handle:
-                self._handle, self._handles = delta, self._handles + 1
-            version = f"{self._handles}@{delta.version()}"
-            if version != self._version:
+            if (state := self._table.folder.state_of(delta)) != self._state:
                 self._plain = _is_plain(delta)
-                self._version, self._files_by_day = version, self._list(delta, version)
+                self._state, self._files_by_day = state, self._list(delta, state)
             yield Snapshot(self._table, delta, self._plain, self._files_by_day)
 
     def read(
@@ -89,7 +83,7 @@ class EventTable:
         with self._table.folder.reaching():
             return {day for batch in events for day in batch["day"].cast(pa.date32()).unique().to_pylist()}
 
-    def _list(self, delta: DeltaTable, version: str) -> dict[date, DayFiles]:
+    def _list(self, delta: DeltaTable, state: str) -> dict[date, DayFiles]:
         missing = set(self._table.schema.names) - {column.name for column in delta.schema().fields}
         if missing:
             raise Unavailable(
@@ -110,7 +104,7 @@ class EventTable:
                     paths[day].add(path)
                     sizes[day] += size
         self._bytes_by_day = sizes
-        return {day: DayFiles(paths[day] if self._plain else [version]) for day in paths}
+        return {day: DayFiles(paths[day] if self._plain else [state]) for day in paths}
 
 
 @dataclass(frozen=True)
