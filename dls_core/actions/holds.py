@@ -96,10 +96,13 @@ def _send_through(lake: Lake, actor: Actor, file_keys: Iterable[str]) -> Result:
 
 def _with_renames(checked: Checked, found: list[Deviation]) -> tuple[Hold, ...]:
     """Returns the holds, where those about the file's fields first offer what may have been renamed."""
-    contract = checked.feed.contract
+    contract, shape = checked.feed.contract, checked.shape
+    # Renames cannot explain such a file, which is likelier to be an error page.
+    if not shape.is_recognised and len(shape.new) < len(shape.absent):
+        return checked.holds
     renames = [
         Fix(RENAMED, f"{field_name((one.level, one.alias_of or ''))} → {one.field}", rename=one)
-        for one in (possible_renames(contract, checked.shape.absent, found) if contract and found else ())
+        for one in (possible_renames(contract, shape.absent, found) if contract and found else ())
     ]
     return tuple(
         replace(hold, fixes=(*renames, *hold.fixes)) if any(fix.accepts_shape for fix in hold.fixes) else hold

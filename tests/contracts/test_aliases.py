@@ -69,6 +69,17 @@ def test_a_hold_offers_the_rename_in_a_nested_level_for_a_field_of_the_same_type
     assert table(lake, "qty", name="shop_orders__lines") == [(1,), (2,), (3,)]
 
 
+@pytest.mark.parametrize(
+    ("record", "renames"), [({"error": "Gone"}, 0), ({"article": "b", "title": "Bolt"}, 4)]
+)
+def test_an_unrecognised_file_is_offered_renames_only_if_it_has_fields_enough(lake, record, renames):
+    register(lake, file_type="json")
+    put_contract(lake, contract_json(sku="Varchar", name="Varchar"))
+    (hold,) = review_hold(lake, STEWARD, deliver(lake, json.dumps([record]))).holds
+    assert "does not look like a delivery" in hold.message
+    assert [one.label for one in hold.fixes].count("It was renamed") == renames
+
+
 @pytest.mark.slow
 def test_a_hidden_field_stays_hidden_under_its_alias(lake):
     register(lake)
