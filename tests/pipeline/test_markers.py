@@ -184,12 +184,13 @@ def test_wrong_totals_hold_a_file_until_the_marker_is_corrected_and_what_it_said
     for text, cause in [
         ("", "lacks the totals"),
         ("rows=5000\nsum=4321.30\n", "counts 5,000 records, but the file has 2"),
-        ("rows=2\nsum=8765.43\n", "sum for amount that differs"),
+        ("rows=2\nsum=9182736455.43\n", "sum for amount that differs"),
     ]:
         mark(lake, "orders_1.csv.done", text)
         held = again(lake, file)
         assert held.is_held and cause in held.error and "marker_totals" in held.error and not ids(lake)
-    assert "8765" not in stored_text(lake)
+    # Fewer digits would turn up by chance, in a time or a hash.
+    assert "9182736455" not in stored_text(lake)
     mark(lake, "orders_1.csv.done", "rows=2\r\nsum=4321.3\r\n".encode("utf-16"))
     assert (ids(lake), waits(lake)) == ([1, 2], [])
 
